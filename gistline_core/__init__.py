@@ -1,0 +1,1 @@
+"""All of gistline's logic, with no knowledge of ZenML."""
