@@ -11,3 +11,11 @@ class InputError(GistlineError):
     """The user's data, settings or model name is wrong."""
 
     exit_code = 2
+
+
+class TrainingError(GistlineError):
+    """Training cannot go on: the loss is not finite, the disk is full, or a worker died."""
+
+
+class OutOfMemory(TrainingError):
+    """A micro-batch did not fit."""

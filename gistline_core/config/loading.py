@@ -1,0 +1,104 @@
+"""Puts a run's configuration together: the pipeline's defaults, config files, flags, then `--set`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from gistline_core.config.problems import describe_problems
+from gistline_core.config.run import RunConfig
+from gistline_core.errors import InputError
+
+SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
+_GROUPS = {"parameters", "steps", "settings", "resources", "data", "model", "generate", "score", "gate"}
+_YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
+
+
+def load_config(
+    pipeline: str | None = None,
+    files: Iterable[str | Path] = (),
+    flags: Mapping[str, Any] | None = None,
+    overrides: Iterable[str] = (),
+) -> RunConfig:
+    """`flags` maps dotted keys to values; None means not given. All problems are reported at once."""
+    problems: list[str] = []
+    merged: dict[str, Any] = {}
+    for file in [*([SHIPPED_CONFIGS / f"{pipeline}.yaml"] if pipeline else []), *files]:
+        try:
+            merged = _merge(merged, _read(_find(Path(file))))
+        except InputError as error:
+            problems.append(str(error))
+    for key, value in (flags or {}).items():
+        if value is not None:
+            merged = _merge(merged, _nest(key, value))
+    for override in overrides:
+        try:
+            merged = _merge(merged, _nest(*_parse(override)))
+        except InputError as error:
+            problems.append(str(error))
+    try:
+        config = RunConfig.model_validate(merged)
+    except ValidationError as error:
+        problems.extend(describe_problems(error, RunConfig))
+    if problems:
+        raise InputError("\n  ".join(["The configuration needs fixing:", *problems]))
+    return config
+
+
+def _find(file: Path) -> Path:
+    """A file of the user's, or else one that ships with gistline: `lora` or `configs/lora.yaml`."""
+    shipped = SHIPPED_CONFIGS / f"{file.stem}.yaml"
+    if file.is_file():
+        return file
+    if file.as_posix() in (file.stem, f"configs/{shipped.name}") and shipped.is_file():
+        return shipped
+    names = ", ".join(sorted(path.stem for path in SHIPPED_CONFIGS.glob("*.yaml")))
+    raise InputError(f"{file}: no such config file. These come with gistline: {names}.")
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        content = YAML(typ="safe", pure=True).load(file.read_bytes())
+    except (YAMLError, OSError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{file}, line {mark.line + 1}" if mark else file
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(f"{place}: {cause}. Save it as UTF-8 YAML, indented with spaces.") from error
+    if not isinstance(content, dict | None):
+        raise InputError(f"{file}: expected keys such as `parameters:` and `steps:`.")
+    return content or {}
+
+
+def _parse(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {override}: write KEY=VALUE, such as train.num_train_epochs=1")
+    if not _YAML_VALUE.fullmatch(text):  # so that `summarize: `, `no` and `007` stay text
+        return key.strip(), text
+    try:
+        return key.strip(), YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        raise InputError(f"--set {override}: not a valid list or mapping. Put text in quotes.") from error
+
+
+def _nest(key: str, value: Any) -> dict[str, Any]:
+    parts = key.split(".")
+    if parts[0] not in RunConfig.model_fields:
+        parts.insert(0, "parameters")
+    for part in reversed(parts[1:]):
+        value = {part: value}
+    return {parts[0]: value}
+
+
+def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in overlay.items():
+        below = merged.get(key)
+        if isinstance(value, dict):
+            merged[key] = _merge(below if isinstance(below, dict) else {}, value)
+        elif value is not None or key not in _GROUPS:  # a heading with nothing under it changes nothing
+            merged[key] = value
+    return merged

@@ -1,0 +1,54 @@
+"""A whole run's configuration, in the shape of ZenML's run-config YAML."""
+
+import re
+
+from pydantic import Field, field_validator
+
+from gistline_core.config.data import DataSettings
+from gistline_core.config.model import ModelSettings, T5Model
+from gistline_core.config.scores import GateSettings, ScoreSettings
+from gistline_core.config.section import Section
+from gistline_core.config.steps import Steps, ZenMLSettings
+from gistline_core.config.train import TrainSettings
+from gistline_core.inference.manifest import Decoding
+
+NAME_PATTERN = r"\w[\w.-]{0,99}"
+
+
+class Parameters(Section):
+    task: str = "summarize"
+    name: str | None = None
+    promote: bool = True
+    output: str | None = None
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+    generate: Decoding = Decoding()
+    score: ScoreSettings = ScoreSettings()
+    gate: GateSettings = GateSettings()
+
+    @field_validator("name")
+    @classmethod
+    def _usable_as_a_model(cls, name: str | None) -> str | None:
+        if name in list(T5Model):
+            raise ValueError("small, base and large name the T5 sizes; choose another name")
+        if name is not None and not re.fullmatch(NAME_PATTERN, name):
+            raise ValueError("use at most 100 letters, digits, dots, dashes and underscores")
+        return name
+
+    @property
+    def registered_name(self) -> str:
+        return self.name or self.task
+
+    @property
+    def test_scores(self) -> ScoreSettings:
+        """The scores asked for, and those that the gate needs."""
+        return self.score.including(self.gate.metric, *self.gate.floors)
+
+
+class RunConfig(Section):
+    parameters: Parameters = Parameters()
+    steps: Steps = Steps()
+    settings: ZenMLSettings = ZenMLSettings()
+    enable_cache: bool = True
+    tags: list[str] = Field(default_factory=list)

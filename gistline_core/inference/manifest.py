@@ -1,0 +1,64 @@
+"""`gistline.json`: what a model folder needs, beyond its weights, to be run as it was scored."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..errors import InputError
+
+MANIFEST_FILE = "gistline.json"
+FORMAT_VERSION = 1
+
+
+def check_format(found: int, what: object) -> None:
+    if found > FORMAT_VERSION:
+        raise InputError(
+            f"{what} was stored in format {found}; this gistline reads up to format {FORMAT_VERSION}.\n"
+            "Upgrade gistline to open it."
+        )
+
+
+class Decoding(BaseModel):
+    """How text is generated. Stored with the model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    num_beams: int = Field(default=1, ge=1)
+    max_new_tokens: int = Field(default=128, ge=1)
+    no_repeat_ngram_size: int = Field(default=0, ge=0)
+    length_penalty: float = 1.0
+    quantization: Literal["none", "int8"] = "none"
+    long_inputs: Literal["truncate", "chunk"] = "truncate"
+    max_source_length: int | None = Field(default=None, ge=8)
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    prefix: str
+    max_source_length: int
+    max_target_length: int
+    decoding: Decoding = Decoding()
+    base_model: str
+    base_revision: str
+    data_fingerprint: str | None = None
+
+    @property
+    def source_limit(self) -> int:
+        return self.decoding.max_source_length or self.max_source_length
+
+    def with_decoding(self, **changes: Any) -> Self:
+        return self.model_copy(update={"decoding": Decoding(**self.decoding.model_dump() | changes)})
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        stored = json.loads((folder / MANIFEST_FILE).read_bytes())
+        check_format(stored["format_version"], folder)
+        return cls.model_validate(stored)
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
