@@ -1,4 +1,4 @@
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from gistline_core.config.section import Section
 
@@ -16,3 +16,20 @@ class DataSettings(Section):
     encoding: str | None = None
     max_train_rows: PositiveInt | None = None
     max_eval_rows: PositiveInt | None = None
+
+    validation_share: float = Field(default=0.1, gt=0, lt=0.5)
+    """The share of the training data that is held out when no validation split is given."""
+    test_share: float = Field(default=0.1, gt=0, lt=0.5)
+    separator: str | None = Field(default=None, pattern=r'^([^"\r\n]|tab)$')
+    """One character, or `tab`. Unset: detected."""
+    quoted: bool | None = None
+    """Whether double quotes wrap cells (true) or belong to the text (false). Unset: detected."""
+    columns: list[str] | None = Field(default=None, min_length=1)
+    """Names for the columns of a table that has no header row."""
+    sheet: str | None = None
+    hub_config: str | None = None
+    hub_revision: str | None = None
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target or []

@@ -1,0 +1,107 @@
+"""Which columns hold the source and the targets."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gistline_core.config.data import DataSettings
+from gistline_core.data.record import Record, plain_name
+from gistline_core.data.shape import Shape
+from gistline_core.errors import InputError
+
+HEAD_RECORDS = 200
+SHOWN_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class Column:
+    path: tuple[str, ...]
+    """Its name, after those of any mappings that it lies in."""
+
+    def __str__(self) -> str:
+        return ".".join(self.path)
+
+    def cell(self, record: Record) -> Any:
+        value: Any = record.cells
+        for name in self.path:
+            if not isinstance(value, dict):
+                return None
+            if name not in value:  # Records from different exports differ in case.
+                name = next((key for key in value if plain_name(str(key)) == plain_name(name)), name)
+            value = value.get(name)
+        return value
+
+
+class Columns:
+    """The columns that a table's first records have, each with a sample."""
+
+    def __init__(self, table: str, head: Iterable[Record]) -> None:
+        self.table = table
+        self.samples: dict[Column, Any] = {}
+        for record in head:
+            for column, value in _flatten(record.cells):
+                self.samples[column] = self.samples.get(column) or value
+
+    def find(self, name: str) -> Column | None:
+        """By its exact name, else whatever its case or padding, else inside a mapping."""
+        for matches in (
+            lambda column: str(column) == name,
+            lambda column: plain_name(str(column)) == plain_name(name),
+            lambda column: plain_name(column.path[-1]) == plain_name(name),
+        ):
+            found = list(filter(matches, self.samples))
+            if len({plain_name(str(column)) for column in found}) == 1:
+                return found[0]
+        return None
+
+    def error(self, problem: str, fix: str) -> InputError:
+        lines = [f"  {str(column)[:60]!r}: {str(sample)[:60]!r}" for column, sample in self.samples.items()]
+        if len(lines) > SHOWN_COLUMNS:
+            lines[SHOWN_COLUMNS:] = [f"  and {len(lines) - SHOWN_COLUMNS:,} more"]
+        return InputError("\n".join([f"{self.table}: {problem}. Its columns are:", *lines, fix]))
+
+
+def expected_columns(settings: DataSettings, shape: Shape) -> tuple[tuple[str, ...], ...]:
+    """The sets of names that would do, best first: a source, then its targets."""
+    if not shape.has_targets:
+        return ((settings.source,),) if settings.source else shape.usual_columns
+    # The usual pairs, then mixtures such as article and summary.
+    mixed = [(one[0], other[1]) for one in shape.usual_columns for other in shape.usual_columns]
+    pairs = [*shape.usual_columns, *mixed]
+    named = [(settings.source or source, *(settings.targets or [target])) for source, target in pairs]
+    return tuple(dict.fromkeys(names for names in named if names[0] not in names[1:])) or tuple(named[:1])
+
+
+def choose_columns(
+    columns: Columns, settings: DataSettings, shape: Shape, warnings: list[str]
+) -> Sequence[Column]:
+    """The source column, then the target columns."""
+    fix = "Name them with --set data.source=NAME --set data.target=NAME."
+    if not shape.has_targets:
+        fix = "Name the one with the text: --set data.source=NAME."
+    targets = settings.targets if shape.has_targets else []
+    for key, name in [("source", settings.source), *(("target", target) for target in targets)]:
+        if name and not columns.find(name):
+            raise columns.error(f"no column matches data.{key}={name!r}", fix)
+
+    found = (tuple(map(columns.find, names)) for names in expected_columns(settings, shape))
+    choices = list(dict.fromkeys(tuple(filter(None, choice)) for choice in found if all(choice)))
+    if not choices and not shape.has_targets and len(columns.samples) == 1:
+        return list(columns.samples)
+    if not choices:
+        no_header = "If the first row is already data, name its cells: --set data.columns=[source,target]."
+        raise columns.error("cannot tell which columns to use", f"{fix}\n{no_header}")
+    if choices[0][0] in choices[0][1:]:
+        raise columns.error(f"{str(choices[0][0])!r} is both the source and a target", fix)
+    if len(choices) > 1:
+        chosen, other = (" → ".join(map(str, choice)) for choice in choices[:2])
+        warnings.append(f"{columns.table}: using {chosen}, though {other} would also fit. {fix}")
+    return choices[0]
+
+
+def _flatten(cells: dict[str, Any], parents: tuple[str, ...] = ()) -> Iterator[tuple[Column, Any]]:
+    for name, value in cells.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, (*parents, str(name)))
+        else:
+            yield Column((*parents, str(name))), value

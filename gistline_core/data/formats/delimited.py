@@ -1,0 +1,62 @@
+"""CSV, TSV and their relatives."""
+
+import csv
+from collections.abc import Iterator
+
+from gistline_core.data.datafile import DataFile
+from gistline_core.data.formats import grid
+from gistline_core.data.formats.dialect import Dialect, detect
+from gistline_core.data.limits import MAX_CELL_CHARACTERS
+from gistline_core.data.record import EMPTY_ROW, Record
+
+QUOTING_FIX = (
+    'Put the cell in double quotes and double the quotes inside it (""). '
+    "If quotes are plain text in this file, use --set data.quoted=false."
+)
+
+
+def read(file: DataFile) -> Iterator[Record]:
+    dialect = detect(file)
+    header = grid.Header.find(file, dialect.head(file))
+    width = len(header.names)
+    rows = _numbered_rows(file, dialect)
+    yield from header.split_off(rows)
+    first_count, warned = 0, False
+    for line, cells in rows:
+        if len(cells) < width and width > 1 and grid.is_blank(cells):
+            yield Record(line, {}, EMPTY_ROW)
+            continue
+        first_count = first_count or len(cells)
+        if len(cells) < width > 1 or not grid.is_blank(cells[width:]):
+            raise file.error(
+                line,
+                f"the row has {len(cells)} cells, but the header has {width} "
+                f"(separated by {dialect.separator!r})",
+                "Add the missing cell, or put double quotes around one that holds a separator or a line "
+                "break. If the separator is another, set data.separator.",
+            )
+        if len(cells) > max(first_count, len(header.cells)) and not grid.is_blank(cells) and not warned:
+            file.warn(f"line {line} ends in an extra separator. Check that its cells have not shifted.")
+            warned = True
+        yield header.record(line, cells)
+
+
+def _numbered_rows(file: DataFile, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    start, lines_read = 1, 0
+
+    def lines() -> Iterator[str]:
+        nonlocal lines_read
+        for line in file.lines():
+            lines_read += 1
+            yield line
+
+    try:
+        for cells in dialect.rows(lines()):
+            yield start, cells
+            start = lines_read + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            problem = f"a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters"
+            raise file.error(start, problem, "Shorten it, or close its opening quote.") from error
+        problem = "a cell opens with a quote, but does not end with one"
+        raise file.error(start, problem, QUOTING_FIX) from error

@@ -1,0 +1,85 @@
+"""How a delimited file is written: its separator, and what its quotes mean."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from gistline_core.data.datafile import DataFile
+from gistline_core.data.formats import grid
+from gistline_core.data.limits import MAX_CELL_CHARACTERS
+
+SEPARATORS = ",\t;|"
+QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool = True
+    spaced: bool = False
+    """A space follows each separator."""
+
+    def rows(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        csv.field_size_limit(MAX_CELL_CHARACTERS)
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.spaced, strict=strict
+        )
+
+    def head(self, file: DataFile) -> list[list[str]]:
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # The real read reports it, with its line.
+            rows.extend(islice(self.rows(file.lines(), strict=False), grid.HEAD_ROWS))
+        return rows
+
+
+def detect(file: DataFile) -> Dialect:
+    given, quoted = file.settings.separator, file.settings.quoted
+    separators = {None: SEPARATORS, "tab": "\t"}.get(given, given or "")
+    candidates = [Dialect(separator, quoted is not False) for separator in separators]
+    dialect = max(candidates, key=lambda candidate: _fit(file, candidate))
+    header = grid.Header.find(file, dialect.head(file))
+    later_names = grid.trimmed(header.cells)[1:]
+    if later_names and all(name.startswith(" ") for name in later_names) and header.cells[0][:1] != " ":
+        dialect = replace(dialect, spaced=True)
+    if quoted is None and dialect.separator in "\t|" and len(header.names) > 1:
+        dialect = replace(dialect, quoted=_quotes_wrap_cells(file, dialect, header))
+    return dialect
+
+
+def _fit(file: DataFile, dialect: Dialect) -> tuple[bool, bool, float, bool]:
+    """Better with the expected names, several columns, rows as wide as the header, the right extension."""
+    head = replace(dialect, spaced=True).head(file)
+    expected = grid.expected_header(file, head)
+    start = grid.likely_header(head) if expected is None else expected
+    widths = [len(cells) for cells in head[start:] if not grid.is_blank(cells)] or [0]
+    as_named = dialect.separator == ("\t" if re.search(r"(?i)\.(tsv|tab)\b", file.name) else ",")
+    several = widths[0] > 1
+    return expected is not None, several, widths.count(widths[0]) / len(widths) * several, as_named
+
+
+def _quotes_wrap_cells(file: DataFile, dialect: Dialect, header: grid.Header) -> bool:
+    """Spreadsheets and pandas quote the cells of a TSV file. Most corpora do not, and hold stray quotes."""
+    width = len(header.names)
+    stray = escaped = wrapped = needless = False
+    for index, line in enumerate(islice(file.lines(), max(header.index, 0), None)):
+        cells = line.rstrip("\r\n").split(dialect.separator)
+        if index == 0 and header.index >= 0 and '"' in line:
+            return True
+        if line.strip() and not len(grid.trimmed(cells)) <= width <= len(cells):
+            return True  # Lines are not rows, so quotes must be holding them together.
+        for cell in (cell for cell in cells if '"' in cell):
+            if QUOTED_CELL.fullmatch(cell):
+                wrapped = True
+                escaped |= '"' in cell[1:-1]
+                needless |= not re.search('[",]', cell[1:-1])
+            else:
+                stray = True
+    quoted = not stray and (escaped or not needless)
+    if wrapped and not stray and not escaped:
+        reading = "removed" if quoted else "kept as text"
+        file.warn(f"the quotes around some cells were {reading}. If that is wrong, set data.quoted.")
+    return quoted

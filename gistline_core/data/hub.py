@@ -1,0 +1,42 @@
+"""Datasets on the Hugging Face Hub. `datasets` only says which files they are: its readers retype text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gistline_core.config.data import DataSettings
+from gistline_core.errors import InputError
+
+
+def hub_files(dataset: str, settings: DataSettings) -> dict[str, list[str]]:
+    """The files of each of the dataset's own splits, pinned to one revision."""
+    with _asking_hub(f"hf:{dataset}"):
+        import datasets
+
+        builder = datasets.load_dataset_builder(dataset, settings.hub_config, revision=settings.hub_revision)
+        if not builder.config.data_files:
+            raise FileNotFoundError("its files cannot be listed")
+        return {str(split): list(files) for split, files in builder.config.data_files.items()}
+
+
+def download(url: str) -> Path:
+    """Into the Hub's cache, so that the next run fetches nothing."""
+    with _asking_hub(url):
+        from huggingface_hub import HfFileSystem, hf_hub_download
+
+        file = HfFileSystem().resolve_path(url)
+        return Path(
+            hf_hub_download(file.repo_id, file.path_in_repo, repo_type=file.repo_type, revision=file.revision)
+        )
+
+
+@contextmanager
+def _asking_hub(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The two libraries raise a dozen unrelated kinds.
+        cause = " ".join(str(error).partition("Example of usage")[0].split())[:500]
+        raise InputError(
+            f"Cannot load {name}: {cause}\nCheck the id, data.hub_config, data.hub_revision and the network. "
+            "A private or gated dataset needs `hf auth login`. gistline never runs a dataset's script."
+        ) from error
