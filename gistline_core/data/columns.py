@@ -82,21 +82,28 @@ def choose_columns(
     targets = settings.targets if shape.has_targets else []
     for key, name in [("source", settings.source), *(("target", target) for target in targets)]:
         if name and not columns.find(name):
-            raise columns.error(f"no column matches data.{key}={name!r}", fix)
+            raise columns.error(f"no single column matches data.{key}={name!r}", fix)
 
     found = (tuple(map(columns.find, names)) for names in expected_columns(settings, shape))
     choices = list(dict.fromkeys(tuple(filter(None, choice)) for choice in found if all(choice)))
     if not choices and not shape.has_targets and len(columns.samples) == 1:
         return list(columns.samples)
     if not choices:
-        no_header = "If the first row is already data, name its cells: --set data.columns=[source,target]."
-        raise columns.error("cannot tell which columns to use", f"{fix}\n{no_header}")
+        raise columns.error("cannot tell which columns to use", fix + _hint(columns))
     if choices[0][0] in choices[0][1:]:
         raise columns.error(f"{str(choices[0][0])!r} is both the source and a target", fix)
     if len(choices) > 1:
         chosen, other = (" → ".join(map(str, choice)) for choice in choices[:2])
         warnings.append(f"{columns.table}: using {chosen}, though {other} would also fit. {fix}")
     return choices[0]
+
+
+def _hint(columns: Columns) -> str:
+    if languages := [column.path[1] for column in columns.samples if column.path[:-1] == ("translation",)]:
+        return f"\nFor a translation, each NAME is a language: {', '.join(languages[:SHOWN_COLUMNS])}."
+    if any(len(str(column).split()) > 2 or str(column).endswith(".") for column in columns.samples):
+        return "\nIf the file has no header row, name its columns: --set 'data.columns=[source, target]'."
+    return ""
 
 
 def _flatten(cells: dict[str, Any], parents: tuple[str, ...] = ()) -> Iterator[tuple[Column, Any]]:

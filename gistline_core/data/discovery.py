@@ -33,15 +33,17 @@ def find_tables(
 ) -> dict[str, list[Table]]:
     """The tables of each split that the user has. A lone file is UNSPLIT."""
     named = {split: name for split in SPLITS if (name := getattr(settings, split))}
-    if settings.path is None and not named:
-        return Folder.at(str(SAMPLES / shape.sample), settings, shape).splits({}, needed, warnings)
-    path = _expanded(settings.path or "")
-    base = path if path and not _is_hub_id(path) and storage.is_folder(path) else None
-    tables = {split: _named(f"data.{split}", name, base, settings, shape) for split, name in named.items()}
-    if base:
-        tables = Folder.at(base, settings, shape).splits(tables, needed, warnings)
-    elif _is_hub_id(path):
-        tables = _hub_folder(path, settings).splits(tables, needed, warnings)
+    is_sample = settings.path is None and not named
+    path = str(SAMPLES / shape.sample) if is_sample else _expanded(settings.path or "")
+    folder = _folder(path, settings, shape)
+    base = path if folder and not _is_hub_id(path) else None
+    listed = folder.wholes if folder else {}
+    tables = {
+        split: listed.get(name) or _named(f"data.{split}", name, base, settings, shape)
+        for split, name in named.items()
+    }
+    if folder:
+        tables = folder.splits(tables, needed, warnings)
     elif path and "train" in tables:
         warnings.append(f"{storage.shown(path)} is not used, because data.train names the training data.")
     elif path or not tables:
@@ -70,9 +72,11 @@ def _is_hub_id(path: str) -> bool:
     return path.startswith("hf:") and not path.startswith("hf://")
 
 
-def _hub_folder(path: str, settings: DataSettings) -> Folder:
-    splits = hub_files(path.removeprefix("hf:"), settings)
-    return Folder(path, {split: [Table((url,)) for url in urls] for split, urls in splits.items()})
+def _folder(path: str, settings: DataSettings, shape: Shape) -> Folder | None:
+    if _is_hub_id(path):
+        splits = hub_files(path.removeprefix("hf:"), settings)
+        return Folder(path, {split: [Table((url,)) for url in urls] for split, urls in splits.items()})
+    return Folder.at(path, settings, shape) if path and storage.is_folder(path) else None
 
 
 def _expanded(path: str) -> str:

@@ -71,6 +71,6 @@ def _first_bad_line(chunks: Chunks, encoding: str) -> int | None:
 
 def _looks_western(chunk: bytes) -> bool:
     """Nearly any bytes decode as Windows-1252, so rule out other alphabets and damaged UTF-8."""
-    other_alphabet = re.search(rb"[\xc0-\xff]{4}|[\x80-\x9f\xa1-\xff]{6}|\0", chunk)
+    other_alphabet = re.search(rb"[\xc0-\xff]{4}|(?:[\xc0-\xff][\x80-\xff]){3}|\0", chunk)
     some_utf8 = re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]|\xf0\x9f", chunk)
     return not other_alphabet and not some_utf8

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from gistline_core.config.data import DataSettings
 from gistline_core.errors import InputError
@@ -24,7 +25,7 @@ def download(url: str) -> Path:
     with _asking_hub(url):
         from huggingface_hub import HfFileSystem, hf_hub_download
 
-        file = HfFileSystem().resolve_path(url)
+        file: Any = HfFileSystem().resolve_path(url)
         return Path(
             hf_hub_download(file.repo_id, file.path_in_repo, repo_type=file.repo_type, revision=file.revision)
         )

@@ -1,7 +1,7 @@
 """From a table's records to sources and targets, with an account of what was left out."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from gistline_core.config.data import DataSettings
@@ -13,6 +13,7 @@ from gistline_core.data.tables import Table
 from gistline_core.errors import InputError
 
 MANY_LEFT_OUT = 0.1
+MAX_LEADING_EMPTY_ROWS = 100_000
 
 
 class Row(NamedTuple):
@@ -30,7 +31,7 @@ def read_rows(
     records = table.records(settings, expected_columns(settings, shape), profile.warnings)
     head = _head(records)
     if not any(map(_has_values, head)):
-        raise InputError(f"{name} has no rows of data.\nCheck that it is the right file, with a header row.")
+        raise InputError(f"{name} has no rows of data.\nCheck that it is the right file, and complete.")
     if table.aligned_columns:
         source, *targets = (Column((column,)) for column in table.aligned_columns)
     else:
@@ -67,9 +68,9 @@ def cell_texts(table: str, record: Record, column: Column) -> list[str]:
 
 
 def _head(records: Iterator[Record]) -> list[Record]:
-    """Enough records to see the columns, however many empty ones come first."""
+    """Enough records to see the columns, even when many empty ones come first."""
     head: list[Record] = []
-    for record in records:
+    for record in islice(records, MAX_LEADING_EMPTY_ROWS):
         head.append(record)
         if len(head) >= HEAD_RECORDS and _has_values(record):
             break

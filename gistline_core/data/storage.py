@@ -21,6 +21,7 @@ def is_remote(path: str) -> bool:
 
 def shown(path: str) -> str:
     """The path as it is printed and stored: a URL's password and query may be secrets."""
+    path = path.encode(errors="replace").decode()  # A file name need not be valid Unicode.
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", path) if is_remote(path) else path
 
 
@@ -59,7 +60,7 @@ def names_in(folder: str) -> list[str]:
 @contextmanager
 def local_copy(path: str) -> Iterator[Path]:
     """A file on this disk that can be read more than once, which a download or a pipe cannot."""
-    if path.startswith("hf://"):
+    if path.startswith("hf://datasets/"):
         yield download(path)
     elif not is_remote(path) and Path(path).is_file():
         yield Path(path)

@@ -23,17 +23,18 @@ def read(file: DataFile) -> Iterator[Record]:
     yield from header.split_off(rows)
     first_count, warned = 0, False
     for line, cells in rows:
-        if len(cells) < width and width > 1 and grid.is_blank(cells):
+        too_short = width > 1 and len(cells) < width
+        if too_short and grid.is_blank(cells):
             yield Record(line, {}, EMPTY_ROW)
             continue
         first_count = first_count or len(cells)
-        if len(cells) < width > 1 or not grid.is_blank(cells[width:]):
+        if too_short or not grid.is_blank(cells[width:]):
             raise file.error(
                 line,
-                f"the row has {len(cells)} cells, but the header has {width} "
-                f"(separated by {dialect.separator!r})",
-                "Add the missing cell, or put double quotes around one that holds a separator or a line "
-                "break. If the separator is another, set data.separator.",
+                f"the header has {width} cells (separated by {dialect.separator!r}), but this row has "
+                f"{len(cells)}: {dialect.separator.join(cells)[:60]!r}",
+                "Put double quotes around a cell that holds a separator or a line break, add a missing cell, "
+                "or remove a line that is no data. If the separator is another, set data.separator.",
             )
         if len(cells) > max(first_count, len(header.cells)) and not grid.is_blank(cells) and not warned:
             file.warn(f"line {line} ends in an extra separator. Check that its cells have not shifted.")

@@ -24,9 +24,12 @@ class Dialect:
 
     def rows(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
         csv.field_size_limit(MAX_CELL_CHARACTERS)
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
-            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.spaced, strict=strict
+            lines,
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.spaced,
+            strict=strict,
         )
 
     def head(self, file: DataFile) -> list[list[str]]:
@@ -38,7 +41,7 @@ class Dialect:
 
 def detect(file: DataFile) -> Dialect:
     given, quoted = file.settings.separator, file.settings.quoted
-    separators = {None: SEPARATORS, "tab": "\t"}.get(given, given or "")
+    separators = "\t" if given == "tab" else given or SEPARATORS
     candidates = [Dialect(separator, quoted is not False) for separator in separators]
     dialect = max(candidates, key=lambda candidate: _fit(file, candidate))
     header = grid.Header.find(file, dialect.head(file))
@@ -63,23 +66,35 @@ def _fit(file: DataFile, dialect: Dialect) -> tuple[bool, bool, float, bool]:
 
 def _quotes_wrap_cells(file: DataFile, dialect: Dialect, header: grid.Header) -> bool:
     """Spreadsheets and pandas quote the cells of a TSV file. Most corpora do not, and hold stray quotes."""
-    width = len(header.names)
-    stray = escaped = wrapped = needless = False
-    for index, line in enumerate(islice(file.lines(), max(header.index, 0), None)):
+    width, start = len(header.names), max(header.index, 0)
+    kinds: set[str] = set()
+    for index, line in enumerate(islice(file.lines(), start, None), start):
         cells = line.rstrip("\r\n").split(dialect.separator)
-        if index == 0 and header.index >= 0 and '"' in line:
-            return True
-        if line.strip() and not len(grid.trimmed(cells)) <= width <= len(cells):
-            return True  # Lines are not rows, so quotes must be holding them together.
-        for cell in (cell for cell in cells if '"' in cell):
-            if QUOTED_CELL.fullmatch(cell):
-                wrapped = True
-                escaped |= '"' in cell[1:-1]
-                needless |= not re.search('[",]', cell[1:-1])
-            else:
-                stray = True
-    quoted = not stray and (escaped or not needless)
-    if wrapped and not stray and not escaped:
-        reading = "removed" if quoted else "kept as text"
-        file.warn(f"the quotes around some cells were {reading}. If that is wrong, set data.quoted.")
+        if not _fills(cells, width) or (index == header.index and '"' in line):
+            return True  # Quotes hold a row's lines together, or wrap even the names.
+        kinds.update(_quote_kind(cell) for cell in cells if '"' in cell)
+    if not kinds or "inside" in kinds or not _parses(file, dialect, width, start):
+        return False
+    if "doubled" in kinds:
+        return True
+    quoted = kinds == {"around a comma"}
+    reading = "removed" if quoted else "kept as text"
+    file.warn(f"the quotes around some cells were {reading}. If that is wrong, set data.quoted.")
     return quoted
+
+
+def _quote_kind(cell: str) -> str:
+    if QUOTED_CELL.fullmatch(cell):
+        return "doubled" if '"' in cell[1:-1] else "around a comma" if "," in cell else "around plain text"
+    return "inside" if '"' in cell.strip('"').replace('""', "") else "at one end"
+
+
+def _parses(file: DataFile, dialect: Dialect, width: int, start: int) -> bool:
+    try:
+        return all(_fills(cells, width) for cells in dialect.rows(islice(file.lines(), start, None)))
+    except csv.Error:
+        return False
+
+
+def _fills(cells: list[str], width: int) -> bool:
+    return grid.is_blank(cells) or len(grid.trimmed(cells)) <= width <= len(cells)

@@ -64,6 +64,11 @@ class Cursor:
             self._take(":")
             yield key
 
+    def skip(self, mark: str) -> bool:
+        found = self.peek() == mark
+        self._position += found
+        return found
+
     def _entries(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)
         while self.peek() != closing:
@@ -73,9 +78,8 @@ class Cursor:
         self._take(closing)
 
     def _take(self, mark: str) -> None:
-        if self.peek() != mark:
+        if not self.skip(mark):
             raise self._invalid(f"Expecting {mark!r}" if self.peek() else "The file ends too early")
-        self._position += 1
 
     def _advance(self, position: int) -> None:
         self.line += self._buffer.count("\n", self._position, position)
@@ -98,7 +102,7 @@ class Cursor:
             line = self.line + self._buffer.count("\n", self._position, error.pos)
             near = self._buffer[max(self._position, error.pos - 20) : error.pos + 20]
             cause += f" near {near!r}" + (f" on line {line}" if line != self.line else "")
-        fix = "JSON needs double quotes around keys and texts, \\n for a line break, and no comments."
+        fix = "JSON has double quotes around texts, \\n for a line break, and no comments or ``` fences."
         return self.file.error(self.line, f"not valid JSON. {cause}", fix)
 
     def _too_deep(self) -> InputError:

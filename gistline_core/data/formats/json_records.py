@@ -6,7 +6,7 @@ from typing import Any
 
 from gistline_core.data.datafile import DataFile
 from gistline_core.data.formats.json_cursor import Cursor
-from gistline_core.data.record import EMPTY_ROW, Record, has_columns
+from gistline_core.data.record import Record, has_columns
 
 
 def read_lines(file: DataFile) -> Iterator[Record]:
@@ -16,27 +16,33 @@ def read_lines(file: DataFile) -> Iterator[Record]:
         while start := cursor.peek():
             for _ in cursor.items() if start == "[" else [None]:
                 yield _record(cursor)
+            cursor.skip(",")
 
 
 def read_document(file: DataFile) -> Iterator[Record]:
     outline = _outline(file)
-    if outline is None or has_columns(outline.others, file.expected):
-        yield from _unless_columns(file, read_lines(file))
-    elif outline.lists:
-        yield from _under_key(file, _choose_list(file, outline.lists))
-    elif not outline.others:
-        yield from _keyed_by_id(file)
-    else:
-        yield from _unless_columns(file, read_lines(file))
+    if outline is None:
+        return read_lines(file)
+    fitting = [key for key, first in outline.lists.items() if has_columns(first, file.expected)]
+    if not fitting and has_columns(outline.keys, file.expected):
+        return _one_object(file)
+    lists = fitting or list(outline.lists)
+    if len(lists) > 1:
+        problem = f"there are several lists of records: {', '.join(map(repr, lists[:10]))}"
+        raise file.error(None, problem, "Save each list as a file of its own, such as train.json.")
+    if lists:
+        return _under_key(file, lists[0])
+    return _keyed_by_id(file) if outline.only_objects else _one_object(file)
 
 
 @dataclass
 class _Outline:
-    """The keys of a document that is one object. Those that hold an object are not listed."""
+    """What a document that is one object holds."""
 
+    keys: list[str] = field(default_factory=list)
     lists: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The first record of each list of records."""
-    others: list[str] = field(default_factory=list)
+    only_objects: bool = True
 
 
 def _outline(file: DataFile) -> _Outline | None:
@@ -46,23 +52,15 @@ def _outline(file: DataFile) -> _Outline | None:
         if cursor.peek() != "{":
             return None
         for key in cursor.members():
+            outline.keys.append(key)
             if cursor.peek() == "[":
+                outline.only_objects = False
                 for _ in cursor.items():
                     if isinstance(item := cursor.value(), dict):
                         outline.lists.setdefault(key, item)
-                if key not in outline.lists:
-                    outline.others.append(key)
-            elif not isinstance(value := cursor.value(), dict | None) or (value and "0" in value):
-                outline.others.append(key)
+            else:
+                outline.only_objects &= isinstance(cursor.value(), dict | None)
         return None if cursor.peek() else outline
-
-
-def _choose_list(file: DataFile, lists: dict[str, dict[str, Any]]) -> str:
-    keys = [key for key, first in lists.items() if has_columns(first, file.expected)] or list(lists)
-    if len(keys) > 1:
-        problem = f"there are several lists of records: {', '.join(map(repr, keys[:10]))}"
-        raise file.error(None, problem, "Save each list as a file of its own, such as train.json.")
-    return keys[0]
 
 
 def _under_key(file: DataFile, wanted: str) -> Iterator[Record]:
@@ -81,20 +79,19 @@ def _keyed_by_id(file: DataFile) -> Iterator[Record]:
         cursor = Cursor(file, text)
         for key in cursor.members():
             record = _record(cursor)
-            yield record if record.left_out else record._replace(cells={"id": key} | record.cells)
+            yield Record(record.line, {"id": key} | record.cells)
 
 
-def _unless_columns(file: DataFile, records: Iterator[Record]) -> Iterator[Record]:
-    """A lone object of equally long columns, as pandas and `datasets` write, is a table and not one row."""
-    head = [record for record in (next(records, None), next(records, None)) if record]
-    columns = head[0].cells if len(head) == 1 else {}
-    if _all_alike(list(columns.values())):
-        first = next(iter(columns.values()))
-        for number, key in enumerate(first if isinstance(first, dict) else range(len(first)), 1):
-            yield Record(number, {name: column[key] for name, column in columns.items()})
-    else:
-        yield from head
-        yield from records
+def _one_object(file: DataFile) -> Iterator[Record]:
+    """One row, unless its values are equally long columns, as pandas and `datasets` write them."""
+    [record] = read_lines(file)
+    columns = list(record.cells.values())
+    if not _all_alike(columns):
+        yield record
+        return
+    file.warn("one object of equally long values, so each value was read as a column.")
+    for number, key in enumerate(columns[0] if isinstance(columns[0], dict) else range(len(columns[0])), 1):
+        yield Record(number, {name: column[key] for name, column in record.cells.items()})
 
 
 def _all_alike(columns: list[Any]) -> bool:
@@ -107,7 +104,7 @@ def _record(cursor: Cursor) -> Record:
     cursor.peek()
     line, value = cursor.line, cursor.value()
     if value is None:
-        return Record(line, {}, EMPTY_ROW)
+        return Record(line, {})
     if isinstance(value, str):
         return Record(line, {"text": value})
     if not isinstance(value, dict):

@@ -1,0 +1,68 @@
+import pytest
+
+from gistline_core.data.texts import read_texts
+from gistline_core.errors import InputError
+
+
+@pytest.mark.parametrize("header", ["article,highlights", " Source ,TARGET", "article,summary"])
+def test_usual_names_are_found(bench, header):
+    assert bench.read(bench.write("a.csv", f"id,{header}\n1,a,b\n")) == [("a", "b")]
+    assert bench.profile.files[0].columns == header.replace(",", " → ")
+
+
+def test_unknown_names_stop_with_a_sample_of_each(bench):
+    path = bench.write("a.csv", "body,gist,other gist\nLong text,Short,Brief\n")
+    with pytest.raises(InputError, match=r"(?s)'body': 'Long text'.*'gist': 'Short'.*data\.source"):
+        bench.read(path)
+    with pytest.raises(InputError, match=r"data\.target='gits'"):
+        bench.read(path, source="body", target="gits")
+    with pytest.raises(InputError, match="both the source and a target"):
+        bench.read(path, source="body", target="body")
+    assert bench.read(path, source="Body", target=["gist", "other_gist"]) == [("Long text", "Short", "Brief")]
+
+
+def test_a_second_fitting_choice_is_reported(bench):
+    assert bench.read(bench.write("a.csv", "text,article,highlights\na,b,c\n")) == [("b", "c")]
+    assert "text → highlights would also fit" in bench.profile.warnings[0]
+
+
+def test_a_translation_mapping_needs_its_languages(bench):
+    path = bench.write("a.jsonl", '{"translation": {"de": "null", "en": "zero"}}')
+    with pytest.raises(InputError, match="a language: de, en"):
+        bench.read(path)
+    assert bench.read(path, source="en", target="de") == [("zero", "null")]
+
+
+def test_a_task_without_targets_takes_lines_or_the_only_column(bench):
+    assert bench.read(bench.write("a.txt", " a, b\n\nc\n"), bench.plain_text) == [(" a, b",), ("c",)]
+    assert bench.left_out() == {"empty row": [2]}
+    assert bench.read(bench.write("a.csv", "review\na; b\nc\n"), bench.plain_text) == [("a; b",), ("c",)]
+
+
+def test_swapped_columns_are_reported(bench):
+    bench.split(bench.write_pairs("a.jsonl", [(b, a) for a, b in bench.pairs(100)]))
+    assert "probably swapped" in bench.profile.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("out.de", "a\u2028b\r\n\r\nc\rd\n", [["a\u2028b"], [""], ["c\rd"]]),
+        ("a.csv", "id,Prediction\n1,a\n2,\n,\n", [["a"], [""], [""]]),
+        ("a.csv", "only\na\n\nb\n", [["a"], [""], ["b"]]),
+        ("a.jsonl", '{"prediction": ["a", "b"]}\n{"prediction": []}\n{}', [["a", "b"], [""], [""]]),
+        ("a.json", '["a", null]', [["a"], [""]]),
+        ("a.txt", "", []),
+    ],
+)
+def test_texts_for_scoring_keep_every_row(bench, name, content, texts):
+    assert read_texts(str(bench.write(name, content)), ["prediction"]) == texts
+
+
+def test_texts_for_scoring_need_a_clear_column(bench):
+    path = str(bench.write("a.csv", "one,two\na,b\n"))
+    assert read_texts(path, ["prediction"], column="two") == [["b"]]
+    with pytest.raises(InputError, match="cannot tell which column"):
+        read_texts(path, ["prediction"])
+    with pytest.raises(InputError, match="does not exist"):
+        read_texts(path + "*", ["prediction"])

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+from gistline_core.data.formats import json_cursor
+from gistline_core.errors import InputError
+
+RECORDS = [{"text": "11", "summary": "true"}, {"text": "2024-01-02", "summary": "null"}]
+ROWS = [tuple(record.values()) for record in RECORDS]
+LAYOUTS = {
+    "list": json.dumps(RECORDS, indent=2),
+    "under a key": json.dumps({"source": "web", "target": "all", "by": [{"name": "x"}], "data": RECORDS}),
+    "keyed by id": json.dumps(dict(enumerate(RECORDS))),
+    "repeated id": '{{"a": {}, "a": {}}}'.format(*map(json.dumps, RECORDS)),
+    "lines": "\n\n".join(map(json.dumps, RECORDS)),
+    "indented lines": ",\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "columns": json.dumps({"text": ["11", "2024-01-02"], "summary": ["true", "null"]}),
+    "indexed columns": json.dumps({"text": {7: "11", 3: "2024-01-02"}, "summary": {7: "true", 3: "null"}}),
+}
+
+
+@pytest.mark.parametrize("buffer", [1, 7, 2**20])
+@pytest.mark.parametrize("content", LAYOUTS.values(), ids=LAYOUTS)
+def test_layouts_give_the_same_rows_wherever_the_buffer_ends(bench, monkeypatch, content, buffer):
+    monkeypatch.setattr(json_cursor, "BUFFER_CHARACTERS", buffer)
+    assert bench.read(bench.write("a.json", content)) == ROWS
+
+
+def test_numbers_keep_their_spelling(bench):
+    path = bench.write("a.jsonl", '{"text": 1.10, "summary": 11}\n{"text": 1e3, "summary": true}')
+    assert bench.read(path) == [("1.10", "11"), ("1e3", "true")]
+
+
+def test_lists_are_joined_as_a_source_and_are_references_as_a_target(bench):
+    path = bench.write("a.json", '[{"source": ["One.", "Two."], "target": ["a", "b"]}]')
+    assert bench.read(path) == [("One. Two.", "a", "b")]
+
+
+def test_unusable_records_are_counted(bench):
+    lines = ['{"text": "a", "summary": "b"}', '{"text": "a", "summary": NaN}', "", "null"]
+    lines += ['{"text": "\\ud83d", "summary": "b"}', '{"summary": "b"}', '{"Text": "c", "Summary": "d"}']
+    assert bench.read(bench.write("a.jsonl", "\n".join(lines))) == [("a", "b"), ("c", "d")]
+    assert bench.left_out() == {"no target": [2], "empty row": [4], "broken Unicode": [5], "no source": [6]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"text": "a", "summary": "b"}\n{"text": "a\n{}', "line 2: not valid JSON"),
+        ('[{"text": "a", "summary": "b"}', "ends too early"),
+        ('[{"text": "a", "text": "b"}]', "'text' appears twice"),
+        ('[{"text": [{"says": "a"}], "summary": "b"}]', "line 1: 'text' holds nested data"),
+        (json.dumps({"train": RECORDS, "test": RECORDS}), "several lists of records: 'train', 'test'"),
+        ("[1, 2]", "expected a record"),
+    ],
+)
+def test_faults_are_refused_with_their_cause(bench, content, message):
+    with pytest.raises(InputError, match=message):
+        bench.read(bench.write("a.json", content))

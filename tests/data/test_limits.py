@@ -1,0 +1,43 @@
+import gzip
+import json
+
+import pytest
+
+from gistline_core.data import datafile, limits
+from gistline_core.data.formats import json_cursor
+from gistline_core.errors import InputError
+
+HUGE = "x" * (limits.MAX_CELL_CHARACTERS + 1)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_huge_cell_is_refused(bench, name):
+    content = f"text,summary\n{HUGE},b" if name == "a.csv" else json.dumps({"text": HUGE, "summary": "b"})
+    with pytest.raises(InputError, match=r"line \d: .*limit .*10,000,000"):
+        bench.read(bench.write(name, content))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_an_endless_row_is_refused(bench, monkeypatch, name):
+    monkeypatch.setattr(datafile, "MAX_ROW_CHARACTERS", 100)
+    monkeypatch.setattr(json_cursor, "MAX_ROW_CHARACTERS", 100)
+    with pytest.raises(InputError, match="line 2: the row is longer"):
+        bench.read(bench.write(name, '"a"\n"' + "x" * 1000), bench.plain_text)
+
+
+@pytest.mark.parametrize("depth", [limits.MAX_NESTING, 100_000])
+def test_deep_nesting_is_refused(bench, depth):
+    path = bench.write("a.jsonl", f'{{"text": "a", "summary": "b", "more": {"[" * depth}{"]" * depth}}}')
+    with pytest.raises(InputError, match="nested deeper"):
+        bench.read(path)
+
+
+def test_a_file_that_unpacks_enormously_is_refused(bench, monkeypatch):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 2**20)
+    with pytest.raises(InputError, match="unpacks to over 1 MiB"):
+        bench.read(bench.write("a.csv.gz", gzip.compress(b"a,b\n" * 2**20)))
+
+
+def test_a_pickle_is_never_opened(bench):
+    with pytest.raises(InputError, match=r"does not read \.pkl"):
+        bench.read(bench.write("a.pkl", b"\x80\x04N."), bench.plain_text)

@@ -1,0 +1,74 @@
+import functools
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import fsspec
+import pytest
+
+from gistline_core.errors import InputError
+
+CSV = "text,summary\n007,null\n"
+
+
+@pytest.fixture
+def datasets(monkeypatch, tmp_path):
+    import datasets
+    import huggingface_hub
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / ".cache")
+    return datasets
+
+
+@pytest.fixture
+def address(tmp_path):
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_remote_folder(bench):
+    memory, folder = fsspec.filesystem("memory"), f"memory://{bench.folder.name}"
+    memory.pipe({f"{folder}/train.csv": CSV.encode(), f"{folder}/test/a.csv": b"text,summary\na,b\n"})
+    assert bench.read(folder) == [("007", "null"), ("a", "b")]
+
+
+def test_a_url_is_read_and_its_query_is_not_recorded(bench, address):
+    bench.write("a.csv", CSV)
+    assert bench.read(f"{address}/a.csv?token=secret") == [("007", "null")]
+    assert bench.profile.files[0].name == f"{address}/a.csv"
+    with pytest.raises(InputError, match=r"b\.csv was not found"):
+        bench.read(f"{address}/b.csv?token=secret")
+
+
+def test_an_unknown_protocol_is_explained(bench):
+    with pytest.raises(InputError, match="Protocol not known"):
+        bench.read("nowhere://a.csv")
+
+
+def test_a_saved_datasets_folder(bench, datasets):
+    texts = {"train": ["a", "b"], "validation": ["c"], "test": ["d"]}
+    parts = {name: datasets.Dataset.from_dict({"text": v, "summary": v}) for name, v in texts.items()}
+    datasets.DatasetDict(parts).save_to_disk(bench.folder / "saved", num_shards={"train": 2})
+    assert bench.split(bench.folder / "saved") == texts
+    assert bench.profile.warnings == []
+
+
+def test_a_hub_dataset_is_read_by_config_with_its_text_unchanged(bench, datasets):
+    configs = "".join(f"- config_name: {name}\n  data_files: {name}.csv\n" for name in ("old", "new"))
+    bench.write("set/README.md", f"---\nconfigs:\n{configs}---\n")
+    bench.write("set/old.csv", "text,summary\na,b\n")
+    bench.write("set/new.csv", CSV)
+    assert bench.read(f"hf:{bench.folder}/set", hub_config="new") == [("007", "null")]
+    with pytest.raises(InputError, match=r"(?s)'old', 'new'.*data\.hub_config"):
+        bench.read(f"hf:{bench.folder}/set")
+
+
+def test_a_hub_dataset_script_is_not_run(bench, datasets):
+    bench.write("set/set.py", f"open({str(bench.folder / 'ran')!r}, 'w')")
+    with pytest.raises(InputError, match="script"):
+        bench.read(f"hf:{bench.folder}/set")
+    assert not (bench.folder / "ran").exists()
