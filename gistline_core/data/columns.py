@@ -42,12 +42,12 @@ class Columns:
             for column, value in _flatten(record.cells):
                 self.samples[column] = self.samples.get(column) or value
 
-    def find(self, name: str) -> Column | None:
-        """By its exact name, else whatever its case or padding, else inside a mapping."""
+    def find(self, name: str, nested: bool = False) -> Column | None:
+        """By its exact name, else whatever its case or padding, else, if `nested`, inside a mapping."""
         for matches in (
             lambda column: str(column) == name,
             lambda column: plain_name(str(column)) == plain_name(name),
-            lambda column: plain_name(column.path[-1]) == plain_name(name),
+            lambda column: nested and plain_name(column.path[-1]) == plain_name(name),
         ):
             found = list(filter(matches, self.samples))
             if len({plain_name(str(column)) for column in found}) == 1:
@@ -81,10 +81,14 @@ def choose_columns(
         fix = "Name the one with the text: --set data.source=NAME."
     targets = settings.targets if shape.has_targets else []
     for key, name in [("source", settings.source), *(("target", target) for target in targets)]:
-        if name and not columns.find(name):
+        if name and not columns.find(name, nested=True):
             raise columns.error(f"no single column matches data.{key}={name!r}", fix)
 
-    found = (tuple(map(columns.find, names)) for names in expected_columns(settings, shape))
+    # A usual name inside a mapping, such as meta.source, is rarely the text.
+    found = (
+        [columns.find(name, nested=name in (settings.source, *targets)) for name in names]
+        for names in expected_columns(settings, shape)
+    )
     choices = list(dict.fromkeys(tuple(filter(None, choice)) for choice in found if all(choice)))
     if not choices and not shape.has_targets and len(columns.samples) == 1:
         return list(columns.samples)

@@ -12,6 +12,8 @@ from gistline_core.errors import InputError
 def hub_files(dataset: str, settings: DataSettings) -> dict[str, list[str]]:
     """The files of each of the dataset's own splits, pinned to one revision."""
     with _asking_hub(f"hf:{dataset}"):
+        if not dataset.strip():
+            raise ValueError("the id is missing, as in hf:owner/name")
         import datasets
 
         builder = datasets.load_dataset_builder(dataset, settings.hub_config, revision=settings.hub_revision)

@@ -21,6 +21,18 @@ def test_unknown_names_stop_with_a_sample_of_each(bench):
     assert bench.read(path, source="Body", target=["gist", "other_gist"]) == [("Long text", "Short", "Brief")]
 
 
+def test_unknown_names_are_shown_whatever_the_separator(bench):
+    with pytest.raises(InputError, match="'body': 'a, b'"):
+        bench.read(bench.write("a.csv", "body;gist\na, b;c\nd;e, f\n"))
+
+
+def test_nested_fields_are_used_only_when_named(bench):
+    path = bench.write("a.jsonl", '{"meta": {"source": "web", "target": "all"}, "body": "a"}')
+    with pytest.raises(InputError, match="cannot tell"):
+        bench.read(path)
+    assert bench.read(path, source="body", target="meta.target") == [("a", "all")]
+
+
 def test_a_second_fitting_choice_is_reported(bench):
     assert bench.read(bench.write("a.csv", "text,article,highlights\na,b,c\n")) == [("b", "c")]
     assert "text → highlights would also fit" in bench.profile.warnings[0]

@@ -31,8 +31,8 @@ def read(file: DataFile) -> Iterator[Record]:
         if too_short or not grid.is_blank(cells[width:]):
             raise file.error(
                 line,
-                f"the header has {width} cells (separated by {dialect.separator!r}), but this row has "
-                f"{len(cells)}: {dialect.separator.join(cells)[:60]!r}",
+                f"the header has {width} cell{'s' * (width != 1)} (separated by {dialect.separator!r}), "
+                f"but this row has {len(cells)}: {dialect.separator.join(cells)[:60]!r}",
                 "Put double quotes around a cell that holds a separator or a line break, add a missing cell, "
                 "or remove a line that is no data. If the separator is another, set data.separator.",
             )

@@ -53,15 +53,15 @@ def detect(file: DataFile) -> Dialect:
     return dialect
 
 
-def _fit(file: DataFile, dialect: Dialect) -> tuple[bool, bool, float, bool]:
-    """Better with the expected names, several columns, rows as wide as the header, the right extension."""
+def _fit(file: DataFile, dialect: Dialect) -> tuple[float, ...]:
+    """Best with the expected names, then several columns, even rows, no title, and the right extension."""
     head = replace(dialect, spaced=True).head(file)
     expected = grid.expected_header(file, head)
     start = grid.likely_header(head) if expected is None else expected
     widths = [len(cells) for cells in head[start:] if not grid.is_blank(cells)] or [0]
     as_named = dialect.separator == ("\t" if re.search(r"(?i)\.(tsv|tab)\b", file.name) else ",")
     several = widths[0] > 1
-    return expected is not None, several, widths.count(widths[0]) / len(widths) * several, as_named
+    return expected is not None, several, widths.count(widths[0]) / len(widths) * several, -start, as_named
 
 
 def _quotes_wrap_cells(file: DataFile, dialect: Dialect, header: grid.Header) -> bool:
