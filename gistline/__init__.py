@@ -1,0 +1,19 @@
+"""Fine-tune a model on your texts, and promote it only when it is really better."""
+
+from typing import TYPE_CHECKING, Any
+
+from gistline_core.errors import GistlineError, InputError
+
+if TYPE_CHECKING:
+    from gistline.api import Model, RunResult, load, run
+
+__all__ = ["GistlineError", "InputError", "Model", "RunResult", "load", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """Keeps `import gistline`, and with it `--help`, instant."""
+    if name not in __all__:
+        raise AttributeError(f"module 'gistline' has no attribute {name!r}")
+    from gistline import api
+
+    return getattr(api, name)

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from gistline_core.errors import GistlineError
 
-COMMANDS = ("data",)
+COMMANDS = ("data", "score", "models", "dashboard")
 
 
 def main() -> NoReturn:

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import xxhash
@@ -46,10 +46,30 @@ def link_folder(source: Path, destination: Path, without: Iterable[str] = ()) ->
     shutil.copytree(source, destination, copy_function=link_or_copy, ignore=ignore, dirs_exist_ok=True)
 
 
+def share_storage(folder: Path, pool: Path) -> None:
+    """Makes files that were seen before into links to their first copy, which `pool` remembers."""
+    for path in files_under(folder):
+        first = pool / hash_files([path], folder)
+        with suppress(OSError):  # without links, each keeps its own copy
+            if first.exists():
+                os.link(first, partial_name(path))
+                partial_name(path).replace(path)
+            else:
+                os.link(path, first)
+    for pooled in pool.iterdir():
+        with suppress(FileNotFoundError):
+            if pooled.stat().st_nlink == 1:
+                pooled.unlink()
+
+
+def partial_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
 @contextmanager
 def whole_or_absent(folder: Path) -> Iterator[Path]:
     """Yields a place to write `folder`, which gets its name only once it is complete and on disk."""
-    partial = folder.with_name(f".{folder.name}.partial")
+    partial = partial_name(folder)
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     try:

@@ -6,6 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gistline.commands.options import add_overrides
+
 if TYPE_CHECKING:
     from gistline_core.config.data import DataSettings
     from gistline_core.data.profile import Profile
@@ -15,13 +17,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="PATH", help="a file, a folder, a remote path or hf:ID")
     parser.add_argument("--task", default="summarize", help="summarize (the default), translate or mlm")
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a setting, such as data.source=article or data.test=test.csv",
-    )
+    add_overrides(parser, "data.source=article or data.test=test.csv")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the profile as JSON")
     output.add_argument("--rows", action="store_true", help="print each row as JSON, before any splitting")
@@ -61,20 +57,13 @@ def _print_rows(settings: "DataSettings", shape: "Shape") -> None:
 
 
 def _print_profile(profile: "Profile") -> None:
-    from rich.table import Table
-
-    from gistline.terminal import console, plain
+    from gistline.terminal import print_facts
 
     facts = profile.facts()
     for number, example in enumerate(profile.examples, 1):
         texts = [example.source, *(f"→ {target}" for target in example.targets)]
         facts.append((f"Example {number}", "\n".join(" ".join(text.split()) for text in texts)))
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    for label, text in facts:
-        table.add_row(plain(label), plain(text))
-    console().print(table)
+    print_facts(facts)
 
 
 def _warn(warnings: list[str]) -> None:

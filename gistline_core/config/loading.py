@@ -23,7 +23,7 @@ def load_config(
     flags: Mapping[str, Any] | None = None,
     overrides: Iterable[str] = (),
 ) -> RunConfig:
-    """`flags` maps dotted keys to values; None means not given. All problems are reported at once."""
+    """`flags` maps dotted keys to values, and `overrides` are `KEY=VALUE`. All problems are reported at once."""
     problems: list[str] = []
     merged: dict[str, Any] = {}
     for file in [*([SHIPPED_CONFIGS / f"{pipeline}.yaml"] if pipeline else []), *files]:
@@ -32,8 +32,7 @@ def load_config(
         except InputError as error:
             problems.append(str(error))
     for key, value in (flags or {}).items():
-        if value is not None:
-            merged = _merge(merged, _nest(key, value))
+        merged = _merge(merged, _nest(key, str(value) if isinstance(value, Path) else value))
     for override in overrides:
         try:
             merged = _merge(merged, _nest(*_parse(override)))

@@ -8,7 +8,7 @@ from gistline_core.config.data import DataSettings
 from gistline_core.config.model import ModelSettings, T5Model
 from gistline_core.config.scores import GateSettings, ScoreSettings
 from gistline_core.config.section import Section
-from gistline_core.config.steps import Steps, ZenMLSettings
+from gistline_core.config.steps import Resources, Steps, ZenMLSettings
 from gistline_core.config.train import TrainSettings
 from gistline_core.inference.manifest import Decoding
 
@@ -52,3 +52,14 @@ class RunConfig(Section):
     settings: ZenMLSettings = ZenMLSettings()
     enable_cache: bool = True
     tags: list[str] = Field(default_factory=list)
+
+    def resources(self, step: str) -> Resources:
+        """The step's own, over those given for the whole pipeline."""
+        own: Resources = getattr(self.steps, step).settings.resources
+        return self.settings.resources.model_copy(update=own.model_dump(exclude_none=True))
+
+    def with_processes(self) -> Parameters:
+        """The parameters with a training process for each GPU, unless `train.processes` says how many."""
+        train = self.parameters.train
+        processes = train.processes or self.resources("train_model").gpu_count or 1
+        return self.parameters.model_copy(update={"train": train.model_copy(update={"processes": processes})})

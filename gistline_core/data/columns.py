@@ -72,9 +72,7 @@ def expected_columns(settings: DataSettings, shape: Shape) -> tuple[tuple[str, .
     return tuple(dict.fromkeys(names for names in named if names[0] not in names[1:])) or tuple(named[:1])
 
 
-def choose_columns(
-    columns: Columns, settings: DataSettings, shape: Shape, warnings: list[str]
-) -> Sequence[Column]:
+def choose_columns(columns: Columns, settings: DataSettings, shape: Shape, warnings: list[str]) -> Sequence[Column]:
     """The source column, then the target columns."""
     fix = "Name them with --set data.source=NAME --set data.target=NAME."
     if not shape.has_targets:

@@ -39,8 +39,7 @@ def find_tables(
     base = path if folder and not _is_hub_id(path) else None
     listed = folder.wholes if folder else {}
     tables = {
-        split: listed.get(name) or _named(f"data.{split}", name, base, settings, shape)
-        for split, name in named.items()
+        split: listed.get(name) or _named(f"data.{split}", name, base, settings, shape) for split, name in named.items()
     }
     if folder:
         tables = folder.splits(tables, needed, warnings)

@@ -28,9 +28,7 @@ def download(url: str) -> Path:
         from huggingface_hub import HfFileSystem, hf_hub_download
 
         file: Any = HfFileSystem().resolve_path(url)
-        return Path(
-            hf_hub_download(file.repo_id, file.path_in_repo, repo_type=file.repo_type, revision=file.revision)
-        )
+        return Path(hf_hub_download(file.repo_id, file.path_in_repo, repo_type=file.repo_type, revision=file.revision))
 
 
 @contextmanager

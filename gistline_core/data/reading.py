@@ -23,9 +23,7 @@ class Row(NamedTuple):
     targets: list[str]
 
 
-def read_rows(
-    table: Table, split: str, settings: DataSettings, shape: Shape, profile: Profile
-) -> Iterator[Row]:
+def read_rows(table: Table, split: str, settings: DataSettings, shape: Shape, profile: Profile) -> Iterator[Row]:
     """The usable rows, in file order. The file, its columns and all other rows are noted in the profile."""
     name = table.name
     records = table.records(settings, expected_columns(settings, shape), profile.warnings)

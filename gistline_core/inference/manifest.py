@@ -10,6 +10,14 @@ from ..errors import InputError
 
 MANIFEST_FILE = "gistline.json"
 FORMAT_VERSION = 1
+_TOKEN_KEYS = (
+    "bos_token_id",
+    "eos_token_id",
+    "pad_token_id",
+    "decoder_start_token_id",
+    "forced_bos_token_id",
+    "bad_words_ids",
+)
 
 
 def check_format(found: int, what: object) -> None:
@@ -32,6 +40,16 @@ class Decoding(BaseModel):
     quantization: Literal["none", "int8"] = "none"
     long_inputs: Literal["truncate", "chunk"] = "truncate"
     max_source_length: int | None = Field(default=None, ge=8)
+
+
+def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) -> dict[str, Any]:
+    """`decoding` in transformers' terms. Of a checkpoint's own settings, only its special tokens are kept."""
+    config = {key: stored[key] for key in _TOKEN_KEYS if stored.get(key) is not None}
+    if decoding:
+        config |= decoding.model_dump(include={"num_beams", "max_new_tokens", "no_repeat_ngram_size"})
+        if decoding.num_beams > 1:  # CTranslate2 always stops early
+            config |= {"early_stopping": True, "length_penalty": decoding.length_penalty}
+    return config
 
 
 class Manifest(BaseModel):

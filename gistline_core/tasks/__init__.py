@@ -1,7 +1,8 @@
-from types import SimpleNamespace as N
-from gistline_core.data.shape import Shape
-TASKS = {
- "summarize": N(shape=Shape("summarize", (("article","highlights"),("document","summary"),("dialogue","summary"),("text","summary"),("article","summary"),("src","tgt"),("source","target")), targets_are_shorter=True)),
- "translate": N(shape=Shape("translate", (("source","target"),("src","tgt")))),
- "mlm": N(shape=Shape("mlm", (("text",),("sentence",),("document",),("source",)), has_targets=False)),
-}
+"""What differs between summarizing, translating and filling masks. Importing this loads no heavy library."""
+
+from gistline_core.tasks.masked_lm import MaskedLM
+from gistline_core.tasks.summarize import Summarize
+from gistline_core.tasks.task import Task
+from gistline_core.tasks.translate import Translate
+
+TASKS: dict[str, Task] = {task.name: task for task in (Summarize(), Translate(), MaskedLM())}

@@ -1,0 +1,40 @@
+"""The Python API."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gistline.models import Model, open_model
+from gistline.request import build_request
+from gistline.runs import launch
+from gistline.terminal import show_messages
+from gistline_core.report.result import RunResult
+
+__all__ = ["Model", "RunResult", "load", "run"]
+
+
+def run(
+    pipeline: str,
+    *,
+    data: str | Path | None = None,
+    model: str | Path | None = None,
+    name: str | None = None,
+    output: str | Path | None = None,
+    config: str | Path | Sequence[str | Path] = (),
+    settings: Mapping[str, Any] | None = None,
+    promote: bool | None = None,
+    cache: bool = True,
+    stack: str | None = None,
+    verbose: bool = False,
+) -> RunResult:
+    """Runs a pipeline as the command line does. `settings` maps dotted keys to values, like `--set`."""
+    show_messages(verbose)
+    files = [config] if isinstance(config, str | Path) else config
+    flags = {"data.path": data, "model.name": model, "name": name, "output": output, "promote": promote}
+    given = {key: value for key, value in flags.items() if value is not None} | dict(settings or {})
+    return launch(build_request(pipeline, files, given | ({} if cache else {"enable_cache": False}), stack=stack))
+
+
+def load(model: str | Path, settings: Mapping[str, Any] | None = None) -> Model:
+    """Loads `NAME`, `NAME@N`, a folder or a hub id. `settings` overrides what is stored, like `--set`."""
+    return open_model(str(model), dict(settings or {}))

@@ -1,0 +1,59 @@
+"""Finds and loads a model by the name that the user gives, without ZenML's start-up."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gistline.stack import find_registry
+from gistline_core.config.loading import load_config
+from gistline_core.config.run import Parameters
+from gistline_core.errors import InputError
+from gistline_core.inference.loading import load_predictor
+from gistline_core.inference.predictor import Predictor
+from gistline_core.registry.pins import pin_model
+from gistline_core.registry.starting_point import manifest_for_use, stored_manifest
+from gistline_core.tasks import TASKS
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model that is ready to answer."""
+
+    name: str
+    """`NAME@N` for a registered version; else the folder or the hub id."""
+    folder: Path
+    predictor: Predictor
+
+    def predict(self, texts: Sequence[str]) -> list[str]:
+        """One output for each text, in order."""
+        return self.predictor.predict(texts)
+
+
+def open_model(
+    reference: str,
+    flags: Mapping[str, Any] | None = None,
+    overrides: Iterable[str] = (),
+    stack: str | None = None,
+) -> Model:
+    flags = {"model.name": reference, **(flags or {})}
+    own = load_config(None, (), flags, overrides).parameters
+    registry = find_registry(stack)
+    pin = pin_model(own.model, registry)
+    folder = pin.fetch(registry)
+    parameters = load_config(_task(own, folder), (), flags, overrides).parameters
+    manifest = manifest_for_use(pin, folder, parameters, own.generate.model_dump(exclude_unset=True))
+    return Model(pin.name, folder, load_predictor(folder, manifest))
+
+
+def task_of(parameters: Parameters, stack: str | None) -> str:
+    registry = find_registry(stack)
+    return _task(parameters, pin_model(parameters.model, registry).fetch(registry, weights=False))
+
+
+def _task(parameters: Parameters, folder: Path) -> str:
+    """The task that the model was trained for. For a model that is not ours, the `task` setting."""
+    task = stored.task if (stored := stored_manifest(folder)) else parameters.task
+    if task not in TASKS:
+        raise InputError(f"task: there is no task {task}. There are: {', '.join(TASKS)}.")
+    return task

@@ -1,0 +1,65 @@
+"""Generation with CTranslate2, on the CPU."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+
+from ..batching import batches_by_length
+from ..manifest import Decoding
+from .conversion import converted
+
+BATCH_TOKENS = 4096
+
+
+class CTranslateEngine:
+    name = "ctranslate2"
+    device = "cpu"
+
+    def __init__(
+        self, folder: Path, config: dict[str, Any], quantization: str, threads: int | None, keep: bool
+    ) -> None:
+        cores = threads or _usable_cores()
+        workers = min(cores, 4)
+        with converted(folder, config, keep) as engine_folder:
+            self._translator = ctranslate2.Translator(
+                str(engine_folder),
+                compute_type="int8" if quantization == "int8" else "float32",
+                inter_threads=workers,  # batches side by side scale better than threads within one
+                intra_threads=cores // workers,
+                max_queued_batches=-1,
+            )
+            self._pieces: list[str] = json.loads((engine_folder / "shared_vocabulary.json").read_bytes())
+        self._ids = {piece: number for number, piece in reversed(list(enumerate(self._pieces)))}
+
+    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[int]]]:
+        workers = self._translator.num_translators
+        rows = min(32, -(-len(sources) // workers))
+        pending: list[tuple[int, Any]] = []
+        for batch in batches_by_length([len(source) for source in sources], BATCH_TOKENS, rows):
+            pending.extend(zip(batch, self._submit([sources[row] for row in batch], decoding), strict=True))
+            while len(pending) > 2 * workers * rows:  # a short queue, so that Ctrl-C is prompt
+                yield self._collect(*pending.pop(0))
+        yield from (self._collect(*waiting) for waiting in pending)
+
+    def _submit(self, sources: list[list[int]], decoding: Decoding) -> Any:
+        return self._translator.translate_batch(
+            [[self._pieces[token] for token in source] for source in sources],
+            asynchronous=True,
+            beam_size=decoding.num_beams,
+            length_penalty=decoding.length_penalty,
+            no_repeat_ngram_size=decoding.no_repeat_ngram_size,
+            max_decoding_length=decoding.max_new_tokens,
+            min_decoding_length=0,
+            max_input_length=0,
+        )
+
+    def _collect(self, row: int, result: Any) -> tuple[int, list[int]]:
+        return row, [self._ids[piece] for piece in result.result().hypotheses[0]]
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

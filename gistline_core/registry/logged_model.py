@@ -1,0 +1,78 @@
+"""Stores a model folder as an MLflow pyfunc model that needs neither gistline nor ZenML."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow.pyfunc
+from mlflow.entities import LoggedModelOutput, LoggedModelStatus
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+
+from gistline_core.files import hash_folder, link_folder
+from gistline_core.home import home
+from gistline_core.inference.manifest import Manifest
+from gistline_core.registry.store import MODEL_SUBFOLDER, Registry, local_path
+
+# Stated, because MLflow's inference of them is slow, and omits torch or pins a local build.
+REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "xxhash")
+_REQUEST_PARAMETERS = {
+    "num_beams": "long",
+    "max_new_tokens": "long",
+    "no_repeat_ngram_size": "long",
+    "length_penalty": "double",
+    "long_inputs": "string",
+}
+_CORE = Path(__file__).parents[1]
+
+
+def signature(manifest: Manifest) -> ModelSignature:
+    """Texts in, texts out. A request's decoding settings default to the stored ones."""
+    stored = manifest.decoding.model_dump()
+    parameters = ParamSchema([ParamSpec(name, kind, stored[name]) for name, kind in _REQUEST_PARAMETERS.items()])
+    return ModelSignature(Schema([ColSpec("string")]), Schema([ColSpec("string")]), parameters)
+
+
+def log_model(registry: Registry, run_id: str, name: str, folder: Path) -> str:
+    """Returns the logged model's id. On a local store the weights are linked, not copied."""
+    client = registry.client
+    experiment_id = client.get_run(run_id).info.experiment_id
+    logged = client.create_logged_model(experiment_id, name.replace(".", "_"), source_run_id=run_id)
+    with TemporaryDirectory(dir=home("scratch")) as temporary:
+        saved = Path(temporary) / "pyfunc"
+        description = Model(run_id=run_id, model_id=logged.model_id, artifact_path=logged.artifact_location)
+        _save_without_weights(Manifest.read(folder), description, Path(temporary), saved)
+        link_folder(folder, saved / MODEL_SUBFOLDER)
+        if destination := local_path(logged.artifact_location):
+            link_folder(saved, destination)
+        else:
+            registry.repository(logged.artifact_location).log_artifacts(str(saved))
+    client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    return str(logged.model_id)
+
+
+def _save_without_weights(manifest: Manifest, description: Model, scratch: Path, destination: Path) -> None:
+    """MLflow would copy the weights, so it is shown an empty folder in their place."""
+    (scratch / "model").mkdir()
+    package = _bundle_code(scratch)
+    mlflow.pyfunc.save_model(
+        str(destination),
+        mlflow_model=description,
+        python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+        artifacts={"model": str(scratch / "model")},
+        code_paths=[str(package)],
+        model_config={"package": package.name},
+        signature=signature(manifest),
+        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+    )
+
+
+def _bundle_code(scratch: Path) -> Path:
+    """Named by content: MLflow puts it first on `sys.path`, where it must shadow no other copy."""
+    bundle = scratch / "bundle"
+    shutil.copytree(_CORE / "inference", bundle / "inference", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(_CORE / "errors.py", bundle)
+    (bundle / "__init__.py").touch()
+    return bundle.rename(scratch / f"gistline_model_{hash_folder(bundle)[:12]}")

@@ -1,0 +1,91 @@
+"""Moves the `champion` alias: on the gate's verdict, by hand, or back."""
+
+import json
+
+from gistline_core.errors import InputError
+from gistline_core.registry.store import Registry
+from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, Version
+from gistline_core.scoring.gate import Verdict
+
+_HISTORY = f"{TAG}champions"
+_HISTORY_LENGTH = 200
+
+
+def apply_verdict(registry: Registry, version: Version, verdict: Verdict, compared_with: str | None) -> Verdict:
+    """Records the verdict, unless things have changed. `compared_with` is the champion it was reached against."""
+    with registry.lock(f"promote {version.name}"):
+        version, champion = registry.get(str(version)), registry.champion(version.name)
+        if version.reason is not None:
+            return already_judged(version)
+        if version == champion:  # an earlier run stopped between the alias and the tags
+            verdict = verdict.model_copy(update={"promoted": True, "reason": "It is the champion."})
+        elif verdict.promoted and _rollback_tag(version) in registry.entry(version.name).tags:
+            verdict = verdict.refused("This model was rolled back before, so it can only be promoted by hand.")
+        elif verdict.promoted and (str(champion) if champion else None) != compared_with:
+            verdict = verdict.refused(
+                f"The champion changed to {champion} during this run, and the two have not been compared."
+            )
+        if verdict.promoted:
+            _crown(registry, version, "gate")
+        else:
+            registry.client.set_registered_model_alias(version.name, CHALLENGER, str(version.version))
+        _tag(registry, version, "reason", verdict.reason)
+        return verdict
+
+
+def already_judged(version: Version) -> Verdict:
+    standing = "the champion" if CHAMPION in version.aliases else "not the champion"
+    return Verdict(promoted=False, reason=f"This model is registered already, as {version} ({standing}).")
+
+
+def promote_by_hand(registry: Registry, reference: str) -> Version:
+    with registry.lock(f"promote {reference.partition('@')[0]}"):
+        version = registry.get(reference)
+        if CHAMPION not in version.aliases:
+            _crown(registry, version, "hand")
+        return registry.get(reference)
+
+
+def roll_back(registry: Registry, name: str) -> tuple[Version, Version]:
+    """Returns the champion that was withdrawn and the one that is back."""
+    with registry.lock(f"promote {name}"):
+        withdrawn = registry.get(name)
+        earlier = [version for version in champions(registry, name) if version != withdrawn]
+        if not earlier:
+            raise InputError(f"{withdrawn} has no earlier champion to go back to. Use `models promote {name}@N`.")
+        registry.client.set_registered_model_tag(name, _rollback_tag(withdrawn), str(withdrawn.version))
+        registry.client.set_registered_model_alias(name, CHAMPION, str(earlier[-1].version))
+        _write_history(registry, name, earlier)
+        return withdrawn, registry.get(name)
+
+
+def champions(registry: Registry, name: str) -> list[Version]:
+    """Each champion in turn, ending with today's, also if its alias was set in MLflow itself."""
+    versions = {version.version: version for version in registry.versions(name)}
+    numbers = json.loads(registry.entry(name).tags.get(_HISTORY, "[]")) if versions else []
+    history = [versions[number] for number in numbers if number in versions]
+    today = [version for version in versions.values() if CHAMPION in version.aliases]
+    return history if history[-1:] == today else history + today
+
+
+def _crown(registry: Registry, version: Version, by: str) -> None:
+    history = champions(registry, version.name)
+    registry.client.set_registered_model_alias(version.name, CHAMPION, str(version.version))
+    _write_history(registry, version.name, [*history, version])
+    _tag(registry, version, "promoted_by", by)
+    if CHALLENGER in version.aliases:
+        registry.client.delete_registered_model_alias(version.name, CHALLENGER)
+
+
+def _write_history(registry: Registry, name: str, history: list[Version]) -> None:
+    numbers = [version.version for version in history[-_HISTORY_LENGTH:]]
+    registry.client.set_registered_model_tag(name, _HISTORY, json.dumps(numbers))
+
+
+def _rollback_tag(version: Version) -> str:
+    """On the name, and by content, so that it outlasts pruning the version."""
+    return f"{TAG}rolled_back.{version.fingerprint}"
+
+
+def _tag(registry: Registry, version: Version, key: str, value: str) -> None:
+    registry.client.set_model_version_tag(version.name, str(version.version), TAG + key, value)

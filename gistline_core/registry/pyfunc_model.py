@@ -1,0 +1,21 @@
+"""The MLflow model. This file is stored with each version, beside a copy of the inference package."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+from mlflow.models import set_model
+from mlflow.pyfunc.model import PythonModel
+
+
+class TextModel(PythonModel):
+    def load_context(self, context: Any) -> None:
+        loading = importlib.import_module(f"{context.model_config['package']}.inference.loading")
+        self.predictor = loading.load_predictor(Path(context.artifacts["model"]))
+
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+        # MLflow would take type hints for the signature, and has checked the input against ours.
+        return self.predictor.predict(model_input.iloc[:, 0].tolist(), **(params or {}))
+
+
+set_model(TextModel())

@@ -1,0 +1,71 @@
+"""What MLflow is told about a run: its settings, curves, scores and files."""
+
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from mlflow.entities import Metric, Param
+from mlflow.tracking._tracking_service.utils import _use_tracking_uri
+
+from gistline_core.home import home
+from gistline_core.registry.store import Registry
+
+_PARAMETER_LENGTH = 250  # what every MLflow store takes; config.json has the values whole
+
+
+@contextmanager
+def tracked_run(registry: Registry, experiment: str, name: str, tags: dict[str, str]) -> Iterator[str]:
+    client = registry.client
+    with registry.lock("experiments"):
+        found = client.get_experiment_by_name(experiment)
+        if found is None:
+            location = home("mlflow", experiment).as_uri() if registry.is_sqlite else None
+            found = client.get_experiment(client.create_experiment(experiment, artifact_location=location))
+        elif found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+    run_id, status = client.create_run(found.experiment_id, run_name=name, tags=tags).info.run_id, "FAILED"
+    try:
+        with _as_global_store(registry):
+            yield run_id
+        status = "FINISHED"
+    finally:
+        client.set_terminated(run_id, status)
+
+
+@contextmanager
+def _as_global_store(registry: Registry) -> Iterator[None]:
+    """Parts of MLflow ignore the client's address, and would open a new store in the working directory."""
+    variable = os.environ.get("MLFLOW_TRACKING_URI")
+    try:
+        with _use_tracking_uri(registry.uri):
+            yield
+    finally:  # MLflow sets the variable too, and does not put it back
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        os.environ.update({"MLFLOW_TRACKING_URI": variable} if variable else {})
+
+
+def log_settings(registry: Registry, run_id: str, config: dict[str, Any]) -> None:
+    registry.client.log_dict(run_id, config, "config.json")
+    parameters = [Param(key, str(value)[:_PARAMETER_LENGTH]) for key, value in _flatten(config["parameters"])]
+    registry.client.log_batch(run_id, params=parameters)
+
+
+def log_scores(
+    registry: Registry, run_id: str, scores: Mapping[str, float], history: Sequence[Mapping[str, float]] = ()
+) -> None:
+    now = int(time.time() * 1000)
+    points = [(name, value, 0) for name, value in scores.items()]
+    points += [(name, value, int(line["step"])) for line in history for name, value in line.items() if name != "step"]
+    metrics = [Metric(re.sub(r"[^\w./ -]", "_", name), value, now, step) for name, value, step in points]
+    registry.client.log_batch(run_id, metrics=metrics)
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, value

@@ -1,0 +1,58 @@
+"""A registered version, as its MLflow tags describe it."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from gistline_core.inference.manifest import check_format
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+TAG = "gistline."
+
+
+class Lineage(BaseModel):
+    """What a version was made from. Each field is a tag."""
+
+    fingerprint: str
+    """Of the model folder: the weights and their decoding settings."""
+    task: str
+    base_model: str
+    base_revision: str
+    data_fingerprint: str
+    zenml_run_id: str
+
+
+class Version(Lineage):
+    name: str
+    version: int
+    aliases: list[str]
+    metrics: dict[str, float]
+    created: datetime
+    reason: str | None = None
+    """The gate's verdict. None until it has judged."""
+    promoted_by: str | None = None
+    mlflow_run_id: str
+    model_uri: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @classmethod
+    def from_mlflow(cls, found: Any, aliases: dict[str, Any]) -> Self | None:
+        """None for a version that another tool registered."""
+        tags = {key.removeprefix(TAG): value for key, value in found.tags.items() if key.startswith(TAG)}
+        if "format_version" not in tags:
+            return None
+        check_format(int(tags["format_version"]), f"{found.name}@{found.version}")
+        facts = {
+            "name": found.name,
+            "version": found.version,
+            "aliases": sorted(alias for alias, number in aliases.items() if str(number) == str(found.version)),
+            "metrics": json.loads(tags["metrics"]),
+            "created": datetime.fromtimestamp(found.creation_timestamp // 1000, UTC),
+            "mlflow_run_id": found.run_id,
+            "model_uri": found.source,
+        }
+        return cls.model_validate(tags | facts)

@@ -1,0 +1,1 @@
+"""What a run tells people: the HTML report, the model card and the result."""

@@ -1,0 +1,75 @@
+"""Our settings in the terms of Hugging Face's `TrainingArguments`."""
+
+import dataclasses
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from gistline_core.config.section import unknown_key
+from gistline_core.config.train import TrainSettings
+from gistline_core.errors import InputError
+from gistline_core.training.job import Job
+
+_SAME_NAME = {
+    "per_device_train_batch_size",
+    "gradient_accumulation_steps",
+    "seed",
+    "warmup_steps",
+    "weight_decay",
+    "max_grad_norm",
+    "dataloader_num_workers",
+}
+_VALIDATION_TIMEOUT_SECONDS = 6 * 3600  # the other processes wait while the first one validates
+
+
+def precision(settings: TrainSettings, device: str) -> str:
+    """Never fp16: T5 overflows in it."""
+    has_bf16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if settings.precision == "bf16" and device == "cuda" and not has_bf16:
+        raise InputError("This GPU has no bf16. Set train.precision to auto or fp32.")
+    return settings.precision if settings.precision != "auto" else "bf16" if has_bf16 else "fp32"
+
+
+def check_extra(settings: TrainSettings) -> None:
+    known = [field.name for field in dataclasses.fields(TrainingArguments)]
+    for key in settings.extra:
+        if key not in known:
+            raise InputError(f"train.extra.{key}: {unknown_key(key, known)}")
+        if key in TrainSettings.model_fields and key != "optim":
+            raise InputError(f"train.extra.{key}: gistline has this setting itself. Use train.{key}.")
+    if settings.extra.get("fp16"):
+        raise InputError("train.extra.fp16: T5 overflows in fp16. train.precision uses bf16 where it can.")
+
+
+def training_arguments(job: Job, steps: int) -> TrainingArguments:
+    settings = job.settings
+    check_extra(settings)
+    mixed = precision(settings, job.device) == "bf16"
+    schedule = settings.lr_scheduler_type
+    chosen: dict[str, Any] = settings.model_dump(include=_SAME_NAME) | {
+        "output_dir": str(job.workdir),
+        "max_steps": steps,
+        "optim": "adamw_torch_fused" if settings.optim == "adamw" else "adafactor",
+        "learning_rate": settings.learning_rate or 0.0,
+        "lr_scheduler_type": "constant_with_warmup" if schedule == "constant" else schedule,  # or warm-up is ignored
+        "use_cpu": job.device == "cpu",
+        "bf16": mixed,
+        "tf32": True if mixed and job.device == "cuda" else None,
+        "dataloader_pin_memory": job.device == "cuda",
+        "remove_unused_columns": False,
+        "logging_nan_inf_filter": False,
+        "logging_strategy": "no",  # the Cadence callback decides when to log, validate and save
+        "save_strategy": "no",
+        "report_to": "none",
+        "disable_tqdm": True,
+    }
+    if job.processes > 1:
+        chosen |= {"ddp_find_unused_parameters": False, "ddp_timeout": _VALIDATION_TIMEOUT_SECONDS}
+        chosen |= {"ddp_backend": "gloo"} if job.device == "cpu" else {}
+    try:
+        arguments = TrainingArguments(**chosen | settings.extra)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"train.extra: {error}") from error
+    arguments._n_gpu = min(arguments.n_gpu, 1)  # one GPU a process, never DataParallel
+    return arguments

@@ -1,0 +1,86 @@
+"""Which examples meet in a batch, and how they are padded. All of it follows from the seed and the epoch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import Dataset, Sampler
+
+from gistline_core.config.train import TrainSettings
+from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.tasks.task import IGNORED, Example, Task
+
+FILLER = -1
+_WINDOWS_SORTED_TOGETHER = 50
+
+Draw = tuple[int, int]
+"""An epoch and a row."""
+
+
+class Examples(Dataset[Example]):
+    def __init__(self, table: pa.Table, task: Task, vocabulary: Vocabulary, settings: TrainSettings) -> None:
+        self.table, self.task, self.vocabulary, self.settings = table, task, vocabulary, settings
+        self.lengths = pc.list_value_length(table["input_ids"]).to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, draw: Draw) -> Example:
+        epoch, row = draw
+        if row == FILLER:
+            return Example(self[epoch, 0].input_ids[:1], [IGNORED])
+        stored = Example(**self.table.slice(row, 1).to_pylist()[0])
+        random = np.random.default_rng([self.settings.seed, epoch, row])
+        return self.task.present(stored, self.vocabulary, self.settings, random)
+
+
+class Order(Sampler[Draw]):
+    """Each optimizer step gets the same rows however its window is shared among processes and micro-batches."""
+
+    def __init__(
+        self, examples: Examples, window: int, by_length: bool, multiple: int, epoch: Callable[[], int]
+    ) -> None:
+        self.examples, self.window, self.by_length, self.epoch = examples, window, by_length, epoch
+        self.fillers = -len(examples) % multiple  # or else accelerate repeats rows to give each process its share
+
+    def __len__(self) -> int:
+        return len(self.examples) + self.fillers
+
+    def __iter__(self) -> Iterator[Draw]:
+        epoch = self.epoch()
+        random = np.random.default_rng([self.examples.settings.seed, epoch])
+        rows = random.permutation(len(self.examples))
+        if self.by_length:
+            whole = len(rows) - len(rows) % self.window
+            group = np.arange(whole) // (self.window * _WINDOWS_SORTED_TOGETHER)
+            windows = rows[np.lexsort((self.examples.lengths[rows[:whole]], group))].reshape(-1, self.window)
+            rows[:whole] = random.permutation(windows).ravel()
+        return ((epoch, row) for row in [*rows.tolist(), *[FILLER] * self.fillers])
+
+
+class Collator:
+    """The only place where padding is added, so that it never counts in the loss."""
+
+    def __init__(self, model: Any) -> None:
+        self.pad_id: int = model.config.pad_token_id or 0
+        self.decoder_start = model.generation_config.decoder_start_token_id if model.config.is_encoder_decoder else None
+
+    def __call__(self, examples: Sequence[Example]) -> dict[str, Tensor]:
+        batch = {
+            "input_ids": _pad([one.input_ids for one in examples], self.pad_id),
+            "attention_mask": _pad([[1] * len(one.input_ids) for one in examples], 0),
+            "labels": _pad([one.labels for one in examples], IGNORED),
+        }
+        if self.decoder_start is not None:
+            shifted = [[self.decoder_start, *one.labels[:-1]] for one in examples]
+            batch["decoder_input_ids"] = _pad(shifted, self.pad_id)
+        return batch
+
+
+def _pad(rows: list[list[int]], value: int) -> Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)

@@ -1,0 +1,1 @@
+"""One Trainer callback a file."""

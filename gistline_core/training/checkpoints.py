@@ -1,0 +1,86 @@
+"""A training's checkpoints on disk. Only a complete one, of the same job, is ever resumed."""
+
+import json
+import shutil
+from pathlib import Path
+
+from gistline_core.errors import InputError, TrainingError
+from gistline_core.files import files_under
+from gistline_core.inference.manifest import FORMAT_VERSION, check_format
+from gistline_core.progress import log
+from gistline_core.training.job import Job
+
+_CONTENTS_FILE = "checkpoint.json"
+
+
+def step_of(checkpoint: Path) -> int:
+    return int(json.loads((checkpoint / _CONTENTS_FILE).read_bytes())["step"])
+
+
+class Checkpoints:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def at(self, step: int) -> Path:
+        return self.job.workdir / f"checkpoint-{step}"
+
+    def find(self, step: int) -> Path:
+        """An earlier checkpoint of this training: one of its own, or one beside the named checkpoint."""
+        places = [self.at(step)]
+        if named := self.job.settings.resume_from_checkpoint:
+            places += [Path(named), Path(named).with_name(self.at(step).name)]
+        for place in places:
+            if not self._fault(place) and step_of(place) == step:
+                return place
+        raise TrainingError(
+            f"The best weights are those of step {step}, and {self.at(step)} is gone or damaged.\n"
+            f"Delete {self.job.workdir} to train afresh."
+        )
+
+    def seal(self, folder: Path, step: int) -> None:
+        """Lists what belongs to a checkpoint, so that a missing or cut file is noticed."""
+        sizes = {path.name: path.stat().st_size for path in files_under(folder)}
+        contents = {
+            "format_version": FORMAT_VERSION,
+            "identity": self.job.identity,
+            "step": step,
+            "files": sizes,
+        }
+        (folder / _CONTENTS_FILE).write_text(json.dumps(contents, indent=2))
+
+    def to_resume(self) -> Path | None:
+        """The named checkpoint, or else the last complete one."""
+        if named := self.job.settings.resume_from_checkpoint:
+            if fault := self._fault(Path(named)):
+                raise InputError(
+                    f"train.resume_from_checkpoint: {named} {fault}.\n"
+                    "Name another, or leave the key out to go on from this training's last checkpoint."
+                )
+            return Path(named)
+        for step in reversed(self._steps()):
+            if not (fault := self._fault(self.at(step))):
+                return self.at(step)
+            log.warning(f"Passing over {self.at(step)}: it {fault}.")
+        return None
+
+    def rotate(self, newest: int, best: int | None) -> None:
+        steps = self._steps()
+        kept = [step for step in steps if step <= newest][-self.job.settings.save_total_limit :]
+        for step in set(steps) - {*kept, best}:
+            shutil.rmtree(self.at(step))
+
+    def _steps(self) -> list[int]:
+        return sorted(int(path.name.partition("-")[2]) for path in self.job.workdir.glob("checkpoint-*"))
+
+    def _fault(self, folder: Path) -> str | None:
+        try:
+            contents = json.loads((folder / _CONTENTS_FILE).read_bytes())
+        except (OSError, ValueError):
+            return "is not a complete gistline checkpoint"
+        check_format(contents["format_version"], folder)
+        if contents["identity"] != self.job.identity:
+            return "was made with other data, settings or code"
+        for name, size in contents["files"].items():
+            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+                return f"is incomplete ({name} is missing or cut short)"
+        return None

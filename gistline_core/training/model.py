@@ -1,0 +1,60 @@
+"""Builds the model to train, and saves it as an ordinary Hugging Face folder."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from gistline_core.errors import InputError, TrainingError
+from gistline_core.tasks import TASKS
+from gistline_core.training.job import Job
+
+_DROPOUT_KEYS = (
+    "dropout",
+    "dropout_rate",
+    "attention_dropout",
+    "activation_dropout",
+    "hidden_dropout_prob",
+    "attention_probs_dropout_prob",
+)
+
+
+def build_model(job: Job) -> Any:
+    """Weights are float32 whatever the checkpoint holds: small updates vanish in half precision."""
+    model_class = getattr(transformers, TASKS[job.manifest.task].model_class)
+    config = transformers.AutoConfig.from_pretrained(job.base_folder, trust_remote_code=False)
+    if job.dropout is not None:
+        config.update({key: job.dropout for key in _DROPOUT_KEYS if hasattr(config, key)})
+    if not job.random_init:
+        return model_class.from_pretrained(job.base_folder, config=config, dtype=torch.float32, trust_remote_code=False)
+    model = model_class.from_config(config, dtype=torch.float32, trust_remote_code=False)
+    if not getattr(config, "scale_decoder_outputs", True):  # T5 v1.1 has its own head, which transformers ties
+        model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight) * config.d_model**-0.5)
+    return model
+
+
+def add_adapters(model: Any, job: Job) -> Any:
+    """LoRA layers go into `model` itself. The wrapper that is returned can merge them."""
+    from peft import LoraConfig, get_peft_model
+
+    lora = job.settings.lora
+    targets = lora.target_modules or "all-linear"
+    try:
+        return get_peft_model(
+            model,
+            LoraConfig(r=lora.r, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets),
+        )
+    except ValueError as error:
+        raise InputError(f"train.lora.target_modules: {error}") from error
+
+
+def save_model(model: Any, job: Job, folder: Path, keep_training: bool = False) -> None:
+    if job.settings.lora.r:
+        model = (copy.deepcopy(model) if keep_training else model).merge_and_unload()
+    if not all(weight.isfinite().all() for weight in model.parameters()):
+        raise TrainingError("Training left weights that are not finite. Lower train.learning_rate.")
+    model.save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(job.base_folder, trust_remote_code=False).save_pretrained(folder)
+    job.manifest.write(folder)

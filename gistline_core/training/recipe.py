@@ -1,0 +1,84 @@
+"""One process's part in a training, from the base model to the saved weights."""
+
+from itertools import pairwise
+from pathlib import Path
+
+from transformers import set_seed
+
+from gistline_core.data.rows import Splits
+from gistline_core.files import whole_or_absent
+from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.progress import log
+from gistline_core.tasks import TASKS
+from gistline_core.tasks.tokenized import Tokenized
+from gistline_core.training.arguments import precision
+from gistline_core.training.batches import Collator, Examples
+from gistline_core.training.callbacks.progress import Progress
+from gistline_core.training.checkpoints import step_of
+from gistline_core.training.job import Job, TrainingRecord
+from gistline_core.training.model import add_adapters, build_model, save_model
+from gistline_core.training.objective import Objective
+from gistline_core.training.packed_t5.forward import is_supported
+from gistline_core.training.trained_rows import remember_rows
+from gistline_core.training.trainer import Trainer
+from gistline_core.training.validation import validation_loss, validation_scores
+
+
+def run_job(job: Job) -> None:
+    settings, task = job.settings, TASKS[job.manifest.task]
+    set_seed(settings.seed)
+    model = build_model(job)
+    packed = (
+        settings.fast_path and is_supported(model) and (job.device, precision(settings, job.device)) == ("cpu", "fp32")
+    )
+    objective = Objective(model, settings.label_smoothing_factor, packed, settings.gradient_checkpointing)
+    savable = add_adapters(model, job) if settings.lora.r else model
+
+    vocabulary, tokenized = Vocabulary.load(job.base_folder), Tokenized(job.tokenized)
+    train, validation = (Examples(tokenized[split], task, vocabulary, settings) for split in ("train", "validation"))
+    collator = Collator(model)
+
+    def validate() -> dict[str, float]:
+        loss = validation_loss(job, objective, validation, collator)
+        return {"loss": loss} | validation_scores(job, savable, validation)
+
+    trainer, progress = Trainer(job, objective, train, collator, validate), Progress()
+    trainer.add_callback(progress)
+    if checkpoint := trainer.checkpoints.to_resume():
+        log.info(f"Resuming from step {step_of(checkpoint):,}: {checkpoint}")
+    try:
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+    finally:
+        progress.close()
+    if not trainer.is_world_process_zero():
+        return
+
+    if trainer.best_step and trainer.best_step != trainer.state.global_step:
+        log.info(f"Keeping the weights of step {trainer.best_step:,}, the best in validation.")
+        trainer.load_weights(trainer.checkpoints.find(trainer.best_step))
+    with whole_or_absent(job.finished) as folder:
+        save_model(savable, job, folder / "weights")
+        remember_rows(Splits(job.splits)["train"], job.base_folder, folder / "weights")
+        (folder / "record.json").write_text(_record(trainer, progress, checkpoint).model_dump_json())
+
+
+def _record(trainer: Trainer, progress: Progress, checkpoint: Path | None) -> TrainingRecord:
+    job, state = trainer.job, trainer.state
+    history = [line for line in state.log_history if "loss" in line or "eval_loss" in line]
+    losses = [(0, 0.0), *((line["step"], line["loss"]) for line in history if "loss" in line)]
+    first_step = step_of(checkpoint) if checkpoint else 0
+    examples_a_step = (state.epoch or 0) * len(trainer.examples) / state.global_step
+    return TrainingRecord(
+        steps=state.global_step,
+        loss=sum((step - before) * loss for (before, _), (step, loss) in pairwise(losses)) / state.global_step,
+        examples_per_second=(state.global_step - first_step) * examples_a_step / progress.seconds,
+        resumed_from_step=first_step or None,
+        best_step=trainer.best_step,
+        stopped_early=state.global_step < state.max_steps,
+        micro_batch=job.settings.per_device_train_batch_size,
+        device=job.device,
+        precision=precision(job.settings, job.device),
+        forward_pass="padding-free" if trainer.objective.packed else "stock",
+        processes=job.processes,
+        history=history,
+    )

@@ -1,0 +1,1 @@
+"""How each artifact is stored, hashed and shown. ZenML records these import paths, so they must not move."""

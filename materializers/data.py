@@ -1,0 +1,33 @@
+from zenml.enums import ArtifactType
+from zenml.metadata.metadata_types import MetadataType
+
+from gistline_core.data.rows import SPLITS, Rows, Splits
+from gistline_core.tasks.tokenized import Tokenized
+from materializers.files import FilesMaterializer
+
+
+class SplitsMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (Splits,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
+    STORED_AS = "splits"
+
+    def extract_metadata(self, data: Splits) -> dict[str, MetadataType]:
+        return {f"{split}_rows": len(data[split]) for split in SPLITS}
+
+
+class RowsMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (Rows,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
+    STORED_AS = "rows.arrow"
+
+    def extract_metadata(self, data: Rows) -> dict[str, MetadataType]:
+        return {"rows": len(data)}
+
+
+class TokenizedMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (Tokenized,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
+    STORED_AS = "tokenized"
+
+    def extract_metadata(self, data: Tokenized) -> dict[str, MetadataType]:
+        return {f"{split}_examples": len(data[split]) for split in ("train", "validation")}

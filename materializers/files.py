@@ -1,0 +1,56 @@
+"""The base for artifacts that are a folder or a file: Arrow, safetensors, JSON and HTML, never a pickle."""
+
+import atexit
+import shutil
+from pathlib import Path
+from typing import Any, ClassVar
+
+from zenml.io import fileio
+from zenml.utils.io_utils import is_remote
+
+from gistline_core.files import files_under, hash_files, link_or_copy
+from materializers.base import VersionedMaterializer
+
+
+class FilesMaterializer(VersionedMaterializer):
+    """Stores the `path` of its value. On a local store, saving makes hard links and loading copies nothing."""
+
+    SKIP_REGISTRATION: ClassVar[bool] = True
+    STORED_AS: ClassVar[str]
+
+    @classmethod
+    def location(cls, artifact_uri: str) -> str:
+        return f"{artifact_uri}/{cls.STORED_AS}"
+
+    def save(self, data: Any) -> None:
+        for path in _files(data.path):
+            name = (self.STORED_AS / path.relative_to(data.path)).as_posix()
+            if is_remote(self.uri):
+                fileio.copy(str(path), f"{self.uri}/{name}", overwrite=True)
+            else:
+                Path(self.uri, name).parent.mkdir(exist_ok=True)
+                link_or_copy(path, Path(self.uri, name))
+        self.mark_format()
+
+    def load(self, data_type: type[Any]) -> Any:
+        self.check_format()
+        kind, stored = self.ASSOCIATED_TYPES[0], self.location(self.uri)
+        if not is_remote(self.uri):
+            return kind(Path(stored))
+        with self.get_temporary_directory(delete_at_exit=False) as temporary:
+            atexit.register(shutil.rmtree, temporary, ignore_errors=True)  # ZenML clears it only inside a step
+            copy = Path(temporary, self.STORED_AS)
+            if copy.suffix:
+                fileio.copy(stored, str(copy))
+            else:
+                copy.mkdir()
+                for name in map(fileio.convert_to_str, self.artifact_store.listdir(stored)):
+                    fileio.copy(f"{stored}/{name}", str(copy / name))
+            return kind(copy)
+
+    def compute_content_hash(self, data: Any) -> str:
+        return hash_files(_files(data.path), data.path)
+
+
+def _files(path: Path) -> list[Path]:
+    return files_under(path) if path.is_dir() else [path]

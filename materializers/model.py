@@ -1,0 +1,15 @@
+from zenml.enums import ArtifactType
+from zenml.metadata.metadata_types import MetadataType
+
+from gistline_core.inference.manifest import Manifest
+from gistline_core.training.packaging import ModelFolder
+from materializers.files import FilesMaterializer
+
+
+class ModelMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (ModelFolder,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.MODEL
+    STORED_AS = "model"
+
+    def extract_metadata(self, data: ModelFolder) -> dict[str, MetadataType]:
+        return Manifest.read(data.path).model_dump(exclude={"decoding", "format_version"}, exclude_none=True)

@@ -1,0 +1,32 @@
+from typing import ClassVar
+
+from pydantic import BaseModel
+from zenml.enums import ArtifactType, VisualizationType
+
+from gistline_core.files import hash_values
+from gistline_core.registry.pins import ModelPin
+from materializers.base import VersionedMaterializer
+
+_RECORD_FILE = "record.json"
+
+
+class RecordMaterializer(VersionedMaterializer):
+    """The small, typed results: profiles, pins, the training record, the verdict."""
+
+    SKIP_REGISTRATION: ClassVar[bool] = True  # users' own pydantic outputs stay with ZenML's materializer
+    ASSOCIATED_TYPES = (BaseModel,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
+
+    def save(self, data: BaseModel) -> None:
+        self.write_json(_RECORD_FILE, data.model_dump(mode="json"))
+        self.mark_format()
+
+    def load(self, data_type: type[BaseModel]) -> BaseModel:
+        self.check_format()
+        return data_type.model_validate(self.read_json(_RECORD_FILE))
+
+    def compute_content_hash(self, data: BaseModel) -> str:
+        return data.fingerprint if isinstance(data, ModelPin) else hash_values(data.model_dump(mode="json"))
+
+    def save_visualizations(self, data: BaseModel) -> dict[str, VisualizationType]:
+        return {f"{self.uri}/{_RECORD_FILE}": VisualizationType.JSON}

@@ -1,0 +1,27 @@
+from zenml.enums import ArtifactType, VisualizationType
+from zenml.metadata.metadata_types import MetadataType
+
+from gistline_core.report.pages import REPORT_FILE, Report
+from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
+from materializers.files import FilesMaterializer
+
+
+class EvaluationMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (Evaluation,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.STATISTICS
+    STORED_AS = "evaluation"
+
+    def extract_metadata(self, data: Evaluation) -> dict[str, MetadataType]:
+        return {name: round(value, 2) for name, value in data.summary.values.items()}
+
+    def save_visualizations(self, data: Evaluation) -> dict[str, VisualizationType]:
+        return {f"{self.location(self.uri)}/{SUMMARY_FILE}": VisualizationType.JSON}
+
+
+class ReportMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (Report,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA_ANALYSIS
+    STORED_AS = REPORT_FILE
+
+    def save_visualizations(self, data: Report) -> dict[str, VisualizationType]:
+        return {self.location(self.uri): VisualizationType.HTML}

@@ -1,0 +1,9 @@
+"""Wiring only: which step feeds which."""
+
+from collections.abc import Callable
+
+from gistline_core.tasks import TASKS
+from pipelines.evaluate import evaluate
+from pipelines.fine_tune import fine_tune
+
+GRAPHS: dict[str, Callable[..., None]] = {**dict.fromkeys(TASKS, fine_tune), "evaluate": evaluate}

@@ -1,0 +1,116 @@
+"""The tests of a process share one temporary store: ZenML's start-up costs more than a tiny run."""
+
+import atexit
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+STATE = Path(tempfile.mkdtemp(prefix="gistline-tests-")).resolve()
+atexit.register(shutil.rmtree, STATE, ignore_errors=True)
+for variable in [name for name in os.environ if name.startswith(("ZENML_", "MLFLOW_", "GISTLINE_NOTIFY"))]:
+    del os.environ[variable]
+os.environ |= {
+    "ZENML_CONFIG_PATH": str(STATE / "zenml"),
+    "HF_ASSETS_CACHE": str(STATE / "assets"),
+    "HF_METRICS_CACHE": str(STATE / "metrics"),
+    "HF_MODULES_CACHE": str(STATE / "modules"),
+    "OMP_NUM_THREADS": "1",
+}
+
+import gistline  # noqa: E402, F401  (turns telemetry off before a test imports a library)
+
+RUN_PY = Path(__file__).parents[1] / "run.py"
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        assert (self.code, "Traceback" in self.err) == (2, False), self.err
+        return self.err
+
+
+def flags(arguments, settings):
+    pairs = [("--set", f"{key}={value}") for key, value in (settings or {}).items()]
+    return [str(argument) for argument in (*arguments, *(part for pair in pairs for part in pair))]
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
+@pytest.fixture
+def cli(capfd):
+    """The command line, in this process. `settings` become `--set` flags."""
+    from gistline.cli import execute
+
+    def run(*arguments, settings=None):
+        capfd.readouterr()
+        code = execute(flags(arguments, settings))
+        return Finished(code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def command():
+    """The argument list that starts the command line in a process of its own."""
+    return lambda *arguments, settings=None: [sys.executable, str(RUN_PY), *flags(arguments, settings)]
+
+
+@pytest.fixture
+def fresh_cli(command):
+    def run(*arguments, settings=None, env=None, stdin=""):
+        line = command(*arguments, settings=settings)
+        done = subprocess.run(line, env=os.environ | (env or {}), input=stdin, capture_output=True, text=True)
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def name():
+    """A registry name that no other test has."""
+    return f"model-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a tiny, untrained model of an architecture."""
+    import tiny
+
+    root = tmp_path_factory.mktemp("models")
+    return lambda kind="t5": root / kind if (root / kind).exists() else tiny.build_model(kind, root / kind)
+
+
+@pytest.fixture(scope="session")
+def orders(tmp_path_factory):
+    """A folder of split rows that a tiny model learns in a second."""
+    import tiny
+
+    return tiny.write_orders(tmp_path_factory.mktemp("orders"))
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not (folder := os.environ.get("GISTLINE_TEST_DATA")):
+        pytest.skip("set GISTLINE_TEST_DATA to the folder of public data sets")
+    return Path(folder)
