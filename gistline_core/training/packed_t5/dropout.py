@@ -26,17 +26,8 @@ class Dropout:
     def __call__(self, states: Tensor) -> Tensor:
         return _Masked.apply(states, self.keep(states.shape), self.scale) if self.active else states
 
-    def add(self, residual: Tensor, update: Tensor, scale: float = 1.0) -> Tensor:
-        """`residual + dropout(scale * update)`."""
-        if not self.active:
-            return residual.add(update, alpha=scale)
-        return _Masked.apply(update, self.keep(update.shape), self.scale * scale).add_(residual)
-
-    def relu_unscaled(self, states: Tensor) -> Tensor:
-        """Drops before the ReLU, in place. Its gradient is zero at zero, so no mask has to be kept."""
-        if self.active:
-            states.detach().mul_(self.keep(states.shape))
-        return states.relu_()
+    def add(self, residual: Tensor, update: Tensor) -> Tensor:
+        return self(update).add_(residual) if self.active else residual + update
 
 
 class _Masked(torch.autograd.Function):

@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from gistline_core.tasks.task import IGNORED
 from gistline_core.training.packed_t5.attention import Lengths, attend
 from gistline_core.training.packed_t5.dropout import Dropout
+from gistline_core.training.packed_t5.sparse_relu import relu_feed_forward
 
 _ARCHITECTURES = ("T5ForConditionalGeneration", "MT5ForConditionalGeneration")
 _TRANSFORMERS_MAJOR = "5"
@@ -71,8 +72,8 @@ class _Layers:
 
     def feed_forward(self, layer: Any, states: Tensor) -> Tensor:
         dense, normed = layer.DenseReluDense, _norm(layer.layer_norm, states)
-        if self.config.feed_forward_proj == "relu":  # `wo` has no bias, so dropout's scale can come after it
-            return self.dropout.add(states, dense.wo(self.dropout.relu_unscaled(dense.wi(normed))), self.dropout.scale)
+        if self.config.feed_forward_proj == "relu" and type(dense.wi) is type(dense.wo) is nn.Linear:  # not LoRA
+            return self.dropout.add(states, relu_feed_forward(normed, dense.wi.weight, dense.wo.weight, self.dropout))
         if not self.config.is_gated_act:
             hidden = dense.act(dense.wi(normed))
         elif self.config.dense_act_fn == "gelu_new":  # transformers spells this out in eight operations
