@@ -6,6 +6,8 @@ from typing import Any
 
 from gistline.request import Request
 from gistline.stack import find_registry
+from gistline_core.batch.job import output_path
+from gistline_core.batch.source import Source
 from gistline_core.config.steps import Steps
 from gistline_core.data.loading import load_splits, load_test_rows
 from gistline_core.errors import InputError
@@ -34,6 +36,10 @@ def dry_run(request: Request) -> dict[str, Any]:
 
 def _count_rows(request: Request, folder: Path) -> dict[str, Any]:
     parameters = request.config.parameters
+    if request.pipeline == "predict":
+        survey = Source(parameters.data, TASKS[parameters.task].shape).survey()
+        facts = {"Rows": f"{survey.rows:,}", "Output": str(output_path(parameters.output or ""))}
+        return {"rows": {"predicted": survey.rows}, "facts": facts}
     _, profile = load_test_rows(parameters.data, TASKS[parameters.task].shape, folder)
     return {"rows": profile.rows, "facts": dict(profile.facts())}
 

@@ -22,6 +22,7 @@ class Model:
 
     name: str
     """`NAME@N` for a registered version; else the folder or the hub id."""
+    revision: str
     folder: Path
     predictor: Predictor
 
@@ -43,7 +44,7 @@ def open_model(
     folder = pin.fetch(registry)
     parameters = load_config(_task(own, folder), (), flags, overrides).parameters
     manifest = manifest_for_use(pin, folder, parameters, own.generate.model_dump(exclude_unset=True))
-    return Model(pin.name, folder, load_predictor(folder, manifest))
+    return Model(pin.name, pin.revision, folder, load_predictor(folder, manifest))
 
 
 def task_of(parameters: Parameters, stack: str | None) -> str:

@@ -15,6 +15,12 @@ _BASELINES = {"lead": "Lead sentences", "base": "Untuned", "champion": "Champion
 
 def print_summary(result: RunResult) -> None:
     out = console()
+    if "predicted" in result.rows:
+        model = f"{result.name}@{result.version}" if result.version else result.name
+        out.print(
+            plain(f"Wrote {result.rows['predicted']:,} predictions by {model} to {result.predictions}"), soft_wrap=True
+        )
+        return
     if not result.metrics:
         out.print(f"Submitted the run {result.run_id}. Follow it in the dashboard.")
         return

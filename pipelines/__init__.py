@@ -5,5 +5,6 @@ from collections.abc import Callable
 from gistline_core.tasks import TASKS
 from pipelines.evaluate import evaluate
 from pipelines.fine_tune import fine_tune
+from pipelines.predict import predict
 
-GRAPHS: dict[str, Callable[..., None]] = {**dict.fromkeys(TASKS, fine_tune), "evaluate": evaluate}
+GRAPHS: dict[str, Callable[..., None]] = {**dict.fromkeys(TASKS, fine_tune), "evaluate": evaluate, "predict": predict}

@@ -27,8 +27,7 @@ def report_evaluation(
     findings = Findings(model.name, parameters.gate.metric, model.manifest_in(folder), profile, candidate, {})
     if seen := int(candidate.seen.sum()):
         log.warning(f"{model.name} was trained on {seen:,} of these rows, so the scores flatter it.")
-    name, _, number = model.name.partition("@") if model.origin == "registry" else (model.name, "", None)
-    report, result = publish(findings, name=name, version=number, model_dir=str(folder))
+    report, result = publish(findings, **model.name_and_version, model_dir=str(folder))
     with tracked_run(registry, "evaluate", get_step_context().pipeline_run.name, {"model": model.name}) as run_id:
         log_settings(registry, run_id, resolved_config(parameters))
         log_scores(registry, run_id, result.metrics)

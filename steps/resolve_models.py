@@ -12,6 +12,7 @@ from gistline_core.inference.manifest import Decoding
 from gistline_core.progress import log
 from gistline_core.registry.pins import ModelPin, pin_model
 from gistline_core.registry.starting_point import new_manifest
+from gistline_core.scoring.metrics import check_extra_metrics
 from gistline_core.training.trained_rows import trained_rows
 from materializers.records import RecordMaterializer
 from steps.runtime.context import open_registry, show_on_step
@@ -34,6 +35,8 @@ def resolve_models(
         raise InputError(f"{champion} is a {champion.task} model. Give this {parameters.task} model its own --name.")
     if champion and not np.isin(splits["train"].table()["key"], trained_rows(registry.folder(champion))).any():
         log.warning(f"This data has no row in common with that of {champion}. If it is another job, use --name.")
+
+    check_extra_metrics(parameters.score)
 
     log.info(f"Model: {pin.name} ({pin.revision[:8]}), to be compared with {champion or 'its untuned self'}")
     show_on_step({"base_model": pin.name, "revision": pin.revision, "champion": str(champion or "none yet")})

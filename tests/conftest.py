@@ -22,10 +22,11 @@ os.environ |= {
     "HF_ASSETS_CACHE": str(STATE / "assets"),
     "HF_METRICS_CACHE": str(STATE / "metrics"),
     "HF_MODULES_CACHE": str(STATE / "modules"),
+    "HF_HUB_OFFLINE": "1",
     "OMP_NUM_THREADS": "1",
 }
 
-import gistline  # noqa: E402, F401  (turns telemetry off before a test imports a library)
+import gistline  # noqa: E402  (turns telemetry off before a test imports a library)
 
 RUN_PY = Path(__file__).parents[1] / "run.py"
 
@@ -114,3 +115,31 @@ def public_data():
     if not (folder := os.environ.get("GISTLINE_TEST_DATA")):
         pytest.skip("set GISTLINE_TEST_DATA to the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def summarize(cli, tiny_model, orders, name):
+    """Runs the main job on a tiny model, under this test's own name."""
+    import tiny
+
+    def run(*arguments, data=orders, model=None, settings=None):
+        fixed = ("--pipeline", "summarize", "--data", data, "--model", model or tiny_model(), "--name", name, "--json")
+        return cli(*fixed, *arguments, settings=tiny.QUICK | (settings or {}))
+
+    return run
+
+
+@pytest.fixture
+def registry():
+    from gistline_core.registry.store import Registry
+
+    return Registry.for_tracker()
+
+
+@pytest.fixture(scope="session")
+def champion(tiny_model, orders):
+    """The result of a run that made `orders@1` the champion. Tests leave that name as it is."""
+    import tiny
+
+    settings = tiny.QUICK | {"train.eval_strategy": "steps", "train.eval_steps": 30}
+    return gistline.run("summarize", data=orders, model=tiny_model(), name="orders", settings=settings)

@@ -1,7 +1,8 @@
-"""List, show, promote, roll back and prune registered models."""
+"""List, show, promote, roll back, export and prune registered models."""
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gistline.commands.options import add_json, add_stack
@@ -13,14 +14,17 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     parsers = {}
-    for action in (list_, show, promote, rollback, prune):
+    for action in (list_, show, promote, rollback, export, prune):
         name = action.__name__.rstrip("_")
         parsers[name] = actions.add_parser(name, help=action.__doc__, description=action.__doc__)
         parsers[name].set_defaults(action=action)
         parsers[name].add_argument("--verbose", action="store_true", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
         add_stack(parsers[name])
     parsers["list"].add_argument("name", nargs="?", metavar="NAME")
-    parsers["show"].add_argument("model", metavar="MODEL", help="NAME@N, or NAME for its champion")
+    for name in ("show", "export"):
+        parsers[name].add_argument("model", metavar="MODEL", help="NAME@N, or NAME for its champion")
+    parsers["export"].add_argument("folder", metavar="DIR", type=Path)
+    parsers["export"].add_argument("--ctranslate2", action="store_true", help="also convert it, into DIR/ctranslate2")
     parsers["promote"].add_argument("model", metavar="NAME@N")
     parsers["rollback"].add_argument("name", metavar="NAME")
     parsers["prune"].add_argument("--yes", action="store_true", help="do not ask first")
@@ -101,6 +105,17 @@ def rollback(args: argparse.Namespace) -> None:
 
     withdrawn, restored = rollback(args.name, args.stack)
     print(f"{restored} is the champion again. {withdrawn} can now be promoted only by hand.")
+
+
+def export(args: argparse.Namespace) -> None:
+    """write a plain Hugging Face folder, with its model card"""
+    from gistline.stack import find_registry
+    from gistline_core.report.export import export
+
+    registry = find_registry(args.stack)
+    version = registry.get(args.model)
+    export(registry, version, args.folder, args.ctranslate2)
+    print(f"Exported {version} to {args.folder}")
 
 
 def prune(args: argparse.Namespace) -> None:

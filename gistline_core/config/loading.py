@@ -5,15 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from gistline_core.config.problems import describe_problems
+from gistline_core.config.problems import describe_problems, subsection
 from gistline_core.config.run import RunConfig
 from gistline_core.errors import InputError
 
 SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
-_GROUPS = {"parameters", "steps", "settings", "resources", "data", "model", "generate", "score", "gate"}
 _YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
 
 
@@ -68,7 +67,17 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"{place}: {cause}. Save it as UTF-8 YAML, indented with spaces.") from error
     if not isinstance(content, dict | None):
         raise InputError(f"{file}: expected keys such as `parameters:` and `steps:`.")
-    return content or {}
+    return _without_empty_groups(content or {}, RunConfig)
+
+
+def _without_empty_groups(content: dict[str, Any], section: type[BaseModel]) -> dict[str, Any]:
+    """A heading with nothing under it, as commenting out leaves behind, changes nothing."""
+    kept = {}
+    for key, value in content.items():
+        if (group := subsection(section, key)) and isinstance(value, dict | None):
+            value = _without_empty_groups(value or {}, group)
+        kept[key] = value
+    return kept
 
 
 def _parse(override: str) -> tuple[str, Any]:
@@ -96,8 +105,5 @@ def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in overlay.items():
         below = merged.get(key)
-        if isinstance(value, dict):
-            merged[key] = _merge(below if isinstance(below, dict) else {}, value)
-        elif value is not None or key not in _GROUPS:  # a heading with nothing under it changes nothing
-            merged[key] = value
+        merged[key] = _merge(below if isinstance(below, dict) else {}, value) if isinstance(value, dict) else value
     return merged

@@ -38,13 +38,13 @@ def describe_problems(error: ValidationError, root: type[BaseModel]) -> Iterator
 
 def dotted_keys(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name in section.model_fields:
-        if inner := _subsection(section, name):
+        if inner := subsection(section, name):
             yield from dotted_keys(inner, f"{prefix}{name}.")
         else:
             yield prefix + name
 
 
-def _subsection(section: type[BaseModel], name: str) -> type[BaseModel] | None:
+def subsection(section: type[BaseModel], name: str) -> type[BaseModel] | None:
     field = section.model_fields.get(name)
     kind = field.annotation if field else None
     return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None
@@ -55,7 +55,7 @@ def _follow(section: type[BaseModel], location: tuple[int | str, ...]) -> tuple[
     path = []
     for part in map(str, location):
         path.append(part)
-        if not (inner := _subsection(section, part)):
+        if not (inner := subsection(section, part)):
             break
         section = inner
     return section, path
@@ -64,8 +64,10 @@ def _follow(section: type[BaseModel], location: tuple[int | str, ...]) -> tuple[
 def _suggest(name: str, section: type[BaseModel], root: type[BaseModel]) -> str:
     if _KNOWN_AS.get(name) in section.model_fields:
         return unknown_key(_KNOWN_AS[name], section.model_fields)
-    if section is root and (parameters := _subsection(root, "parameters")) and name in parameters.model_fields:
+    if section is root and (parameters := subsection(root, "parameters")) and name in parameters.model_fields:
         return "unknown key at the top of a config file. Put it under `parameters:`."
-    if elsewhere := [key for key in dotted_keys(root) if key.endswith(f".{name}")]:
+    if not any(name in key for key in section.model_fields) and (
+        elsewhere := [key for key in dotted_keys(root) if key.endswith(f".{name}")]
+    ):
         return f"unknown key. Did you mean {elsewhere[0].removeprefix('parameters.')}?"
     return unknown_key(name, section.model_fields)

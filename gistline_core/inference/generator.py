@@ -19,8 +19,8 @@ class Generator(Predictor):
     def __init__(self, folder: Path, manifest: Manifest, hardware: Hardware, keep_engine: bool) -> None:
         super().__init__(folder, manifest)
         self.engine = open_engine(folder, self.config, manifest.decoding.quantization, hardware, keep_engine)
-        self.engine_name, self.device = self.engine.name, self.engine.device
-        self.precision = "int8" if manifest.decoding.quantization == "int8" else "fp32"
+        precision = "int8" if manifest.decoding.quantization == "int8" else "fp32"
+        self.method = {"engine": self.engine.name, "device": self.engine.device, "precision": precision}
 
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
         manifest = self.manifest.with_decoding(**decoding)

@@ -17,12 +17,10 @@ from .predictor import Advance, Hardware, Output, Predictor
 
 
 class MaskFiller(Predictor):
-    engine_name = "transformers"
-    precision = "fp32"
-
     def __init__(self, folder: Path, manifest: Manifest, hardware: Hardware) -> None:
         super().__init__(folder, manifest)
         self.device = hardware.device or ("cuda" if torch.cuda.is_available() else "cpu")
+        self.method = {"engine": "transformers", "device": self.device, "precision": "fp32"}
         model = AutoModelForMaskedLM.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
         self.model = model.to(self.device).eval()
         self.mask_id: int = self.vocabulary.tokenizer.mask_token_id

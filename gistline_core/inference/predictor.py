@@ -52,9 +52,8 @@ def check_lengths(config: dict[str, Any], manifest: Manifest) -> None:
 
 
 class Predictor(ABC):
-    engine_name: str
-    device: str
-    precision: str
+    method: dict[str, str]
+    """The engine, device and precision that it really uses."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.manifest = manifest

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -36,6 +36,11 @@ class ModelPin(BaseModel):
     def fingerprint(self) -> str:
         """A registered version has that of its model folder, so the two share their cached evaluations."""
         return hash_values(self.revision, self.manifest.model_dump()) if self.manifest else self.revision
+
+    @property
+    def name_and_version(self) -> dict[str, Any]:
+        name, _, number = self.name.partition("@")
+        return {"name": name, "version": int(number)} if self.origin == "registry" else {"name": self.name}
 
     def run_as(self, manifest: Manifest) -> Self:
         return self.model_copy(update={"manifest": manifest})

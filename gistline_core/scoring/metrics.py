@@ -41,6 +41,14 @@ def score_all(
     return scores
 
 
+def check_extra_metrics(settings: ScoreSettings) -> None:
+    """Loads each once, so that a wrong name shows before training rather than after it."""
+    for name in settings.extra_metrics:
+        from gistline_core.scoring.hf_evaluate import load_metric
+
+        load_metric(name)
+
+
 def is_degenerate(text: str) -> bool:
     """Empty, or mostly a repetition of itself."""
     if len(text) < 32:

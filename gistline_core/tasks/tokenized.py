@@ -66,7 +66,7 @@ class TokenProfile(BaseModel):
         if any(side.unknown_share > max_share for side in self.sides.values()):
             raise InputError(
                 f"{manifest.base_model} cannot spell {self.facts()[1][1]}\n"
-                f"Use a model whose vocabulary has these characters, such as {TASKS[manifest.task].multilingual_model}, "
+                f"Use a model that has these characters, such as {TASKS[manifest.task].multilingual_model}, "
                 f"or accept the loss by raising model.max_unknown_share from {max_share:g}."
             )
 

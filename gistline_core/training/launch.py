@@ -29,7 +29,8 @@ def train(job: Job, folder: Path) -> TrainingRecord:
             log.info("This training was finished by an earlier run. Taking its weights.")
         while not job.finished.is_dir():
             job = _attempt(job)
-            gc.collect()
+        if job.device == "cuda":
+            gc.collect()  # leaves the GPU's memory to the next step
         link_folder(job.finished / "weights", folder)
         return TrainingRecord.model_validate_json((job.finished / "record.json").read_bytes())
     finally:
@@ -60,26 +61,20 @@ def _lock(workdir: Path) -> FileLock:
 
 def _attempt(job: Job) -> Job:
     """Returns the job to try next if this one does not finish."""
-    try:
+    with suppress(OutOfMemory):
         run_under_torchrun(job) if job.processes > 1 else run_here(job)
-    except OutOfMemory:
-        size, accumulation = (
-            job.settings.per_device_train_batch_size,
-            job.settings.gradient_accumulation_steps,
+        return job
+    gc.collect()  # the failed trainer holds its tensors in reference cycles
+    size, accumulation = job.settings.per_device_train_batch_size, job.settings.gradient_accumulation_steps
+    if size == 1:
+        raise OutOfMemory(
+            "Out of memory, even with one example at a time. Try train.gradient_checkpointing=true,\n"
+            "train.lora.r=16, train.optim=adafactor, a lower model.max_source_length, or a smaller model."
         )
-        if size == 1:
-            raise OutOfMemory(
-                "Out of memory, even with one example at a time. Try train.gradient_checkpointing=true,\n"
-                "train.lora.r=16, train.optim=adafactor, a lower model.max_source_length, or a smaller model."
-            ) from None
-        parts = next(divisor for divisor in range(2, size + 1) if size % divisor == 0)
-        log.warning(
-            f"Out of memory with {size} examples at a time. "
-            f"Going on with {size // parts}, at the same effective batch of {job.effective_batch}."
-        )
-        smaller = {
-            "per_device_train_batch_size": size // parts,
-            "gradient_accumulation_steps": accumulation * parts,
-        }
-        return job.model_copy(update={"settings": job.settings.model_copy(update=smaller)})
-    return job
+    parts = next(divisor for divisor in range(2, size + 1) if size % divisor == 0)
+    log.warning(
+        f"Out of memory with {size} examples at a time. "
+        f"Going on with {size // parts}, at the same effective batch of {job.effective_batch}."
+    )
+    smaller = {"per_device_train_batch_size": size // parts, "gradient_accumulation_steps": accumulation * parts}
+    return job.model_copy(update={"settings": job.settings.model_copy(update=smaller)})

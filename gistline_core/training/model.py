@@ -27,11 +27,18 @@ def build_model(job: Job) -> Any:
     config = transformers.AutoConfig.from_pretrained(job.base_folder, trust_remote_code=False)
     if job.dropout is not None:
         config.update({key: job.dropout for key in _DROPOUT_KEYS if hasattr(config, key)})
-    if not job.random_init:
-        return model_class.from_pretrained(job.base_folder, config=config, dtype=torch.float32, trust_remote_code=False)
-    model = model_class.from_config(config, dtype=torch.float32, trust_remote_code=False)
-    if not getattr(config, "scale_decoder_outputs", True):  # T5 v1.1 has its own head, which transformers ties
+    options = {"dtype": torch.float32, "trust_remote_code": False}
+    if job.random_init:
+        model = model_class.from_config(config, **options)
+    else:
+        model = model_class.from_pretrained(job.base_folder, config=config, **options)
+    if job.random_init and not getattr(config, "scale_decoder_outputs", True):
+        # T5 v1.1 has an output head of its own, but transformers ties a new one to the embeddings.
         model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight) * config.d_model**-0.5)
+    if config.model_type == "marian":
+        # Marian starts decoding from a zero vector, stored as the padding's embedding. The tied head would move it.
+        padding = torch.tensor([config.pad_token_id])
+        model.lm_head.weight.register_hook(lambda gradient: gradient.index_fill(0, padding.to(gradient.device), 0))
     return model
 
 

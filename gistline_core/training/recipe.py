@@ -1,7 +1,6 @@
 """One process's part in a training, from the base model to the saved weights."""
 
 from itertools import pairwise
-from pathlib import Path
 
 from transformers import set_seed
 
@@ -44,8 +43,9 @@ def run_job(job: Job) -> None:
 
     trainer, progress = Trainer(job, objective, train, collator, validate), Progress()
     trainer.add_callback(progress)
-    if checkpoint := trainer.checkpoints.to_resume():
-        log.info(f"Resuming from step {step_of(checkpoint):,}: {checkpoint}")
+    checkpoint = trainer.checkpoints.to_resume()
+    if first_step := step_of(checkpoint) if checkpoint else 0:
+        log.info(f"Resuming from step {first_step:,}: {checkpoint}")
     try:
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     finally:
@@ -59,14 +59,13 @@ def run_job(job: Job) -> None:
     with whole_or_absent(job.finished) as folder:
         save_model(savable, job, folder / "weights")
         remember_rows(Splits(job.splits)["train"], job.base_folder, folder / "weights")
-        (folder / "record.json").write_text(_record(trainer, progress, checkpoint).model_dump_json())
+        (folder / "record.json").write_text(_record(trainer, progress, first_step).model_dump_json())
 
 
-def _record(trainer: Trainer, progress: Progress, checkpoint: Path | None) -> TrainingRecord:
+def _record(trainer: Trainer, progress: Progress, first_step: int) -> TrainingRecord:
     job, state = trainer.job, trainer.state
     history = [line for line in state.log_history if "loss" in line or "eval_loss" in line]
     losses = [(0, 0.0), *((line["step"], line["loss"]) for line in history if "loss" in line)]
-    first_step = step_of(checkpoint) if checkpoint else 0
     examples_a_step = (state.epoch or 0) * len(trainer.examples) / state.global_step
     return TrainingRecord(
         steps=state.global_step,

@@ -16,11 +16,17 @@ from gistline_core.training.job import Job
 
 
 def run_here(job: Job) -> None:
-    from gistline_core.training.cpu import tuned_for_training
+    import torch
+
     from gistline_core.training.recipe import run_job
 
-    with explained(job), tuned_for_training(job.threads):
-        run_job(job)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(job.threads or threads)
+    try:
+        with explained(job):
+            run_job(job)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def run_under_torchrun(job: Job) -> None:

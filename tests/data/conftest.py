@@ -1,5 +1,4 @@
 import json
-import os
 import random
 import tempfile
 from pathlib import Path
@@ -60,11 +59,3 @@ class Workbench:
 @pytest.fixture
 def bench(tmp_path):
     return Workbench(tmp_path)
-
-
-@pytest.fixture
-def public_data():
-    folder = os.environ.get("GISTLINE_TEST_DATA")
-    if not folder:
-        pytest.skip("GISTLINE_TEST_DATA does not name a folder with the public data sets")
-    return Path(folder)

@@ -32,8 +32,15 @@ def convert(folder: Path, config: dict[str, Any], destination: Path, quantizatio
         raise NotConvertible(f"{config.get('model_type')} models are not converted")
     from ctranslate2.converters import TransformersConverter
 
+    class Converter(TransformersConverter):  # type: ignore[misc]
+        def load_model(self, *args: Any, **kwargs: Any) -> Any:
+            model = super().load_model(*args, **kwargs)
+            if config["model_type"] == "marian" and model.get_input_embeddings().weight[config["pad_token_id"]].any():
+                raise NotConvertible("this Marian model's start embedding is not zero, as CTranslate2 assumes")
+            return model
+
     try:
-        TransformersConverter(str(folder)).convert(str(destination), quantization=quantization, force=True)
+        Converter(str(folder)).convert(str(destination), quantization=quantization, force=True)
     except (ValueError, KeyError) as error:
         raise NotConvertible(f"this model does not convert ({error})") from error
 

@@ -1,0 +1,50 @@
+"""How often the gate promotes, in a seeded simulation on the per-row ROUGE-L of four real systems."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import arguments, report
+from gistline_core.config.scores import GateSettings
+from gistline_core.data.texts import read_texts
+from gistline_core.scoring.bootstrap import compare
+from gistline_core.scoring.gate import weigh
+from gistline_core.scoring.rouge import measure_rouge
+from gistline_core.scoring.statistics import Floats, ratio
+
+OUTPUTS = "mts-dialog/MTS-Dialog-Automatic-Summaries-ValidationSet.csv"
+
+
+def promotion_rate(pairs: Floats, rows: int, gain: float, trials: int) -> float:
+    """Swapping each pair at random makes the two models exactly as good, before `gain` is added to one."""
+    chance, promoted = np.random.default_rng(0), 0
+    for _ in range(trials):
+        ours, theirs = chance.permuted(chance.choice(pairs, rows), axis=1).T
+        comparison = compare("rougeL", ratio(ours + gain, "").rows, ratio(theirs, "").rows)
+        promoted += weigh(comparison, "", GateSettings())[0]
+    return promoted / trials
+
+
+def measure() -> Iterator[dict[str, Any]]:
+    args = arguments(trials=1000)
+    outputs, references = (
+        read_texts(str(args.data / OUTPUTS), [name]) for name in ("Automatic Summary", "Reference Summary")
+    )
+    scores = measure_rouge([cell[0] for cell in outputs], references, ["rougeL"])["rougeL"].rows[:, 0]
+    pairs = np.vstack([np.column_stack(two) for two in combinations(scores.reshape(4, -1), 2)])
+    spread = float(np.sqrt(np.mean(np.diff(pairs) ** 2)))
+    for rows in (50, 500, 5000):
+        gain = round(2.49 * spread / rows**0.5, 1)  # what theory says is found four times in five
+        yield {
+            "Test rows": rows,
+            "Spread of a row's gain": spread,
+            "Equal models promoted": f"{promotion_rate(pairs, rows, 0, args.trials):.1%}",
+            "Gain": gain,
+            "Promoted with that gain": f"{promotion_rate(pairs, rows, gain, args.trials // 5):.0%}",
+        }
+
+
+if __name__ == "__main__":
+    report("gate", measure())

@@ -1,0 +1,83 @@
+"""What the benchmarks share: the public data, fair timing and printing."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from gistline_core.config.data import DataSettings
+from gistline_core.data.loading import load_splits
+from gistline_core.data.rows import Splits
+from gistline_core.tasks import TASKS
+
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "build" / "benchmarks"
+GISTLINE = [sys.executable, str(ROOT / "run.py")]
+DATA_SETS: dict[str, dict[str, str]] = {
+    "SciTLDR": {"path": "scitldr"},
+    "MTS-Dialog": {
+        "path": "mts-dialog",
+        "source": "dialogue",
+        "target": "section_text",
+        "validation": "MTS-Dialog-ValidationSet.csv",
+    },
+}
+
+
+def arguments(**defaults: Any) -> argparse.Namespace:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, help="the folder that holds scitldr/ and mts-dialog/")
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
+    return parser.parse_args()
+
+
+def splits_of(name: str, data: Path, folder: Path, **caps: int) -> Splits:
+    settings = DATA_SETS[name] | {"path": str(data / DATA_SETS[name]["path"])} | caps
+    folder.mkdir()
+    return load_splits(DataSettings.model_validate(settings), TASKS["summarize"].shape, folder)[0]
+
+
+def t5_small() -> Path:
+    from gistline_core.registry.hub import hub_folder, pin_revision
+
+    return hub_folder("google-t5/t5-small", pin_revision("google-t5/t5-small", None, False), True, False)
+
+
+def interleaved(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, tuple[float, Any]]:
+    """Each one's median seconds and last result. They take turns, so that the machine's drift hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    results = {}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            start = time.perf_counter()
+            results[name] = contender()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: (median(seconds[name]), results[name]) for name in contenders}
+
+
+def peak_memory_mb(process: "subprocess.Popen[Any]") -> int:
+    """Waits for the process, which must succeed."""
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{process.args!r} failed")
+    return usage.ru_maxrss // 1024
+
+
+def report(name: str, rows: Iterable[dict[str, Any]]) -> None:
+    """Prints a Markdown table as the rows come, and keeps them for the chart."""
+    kept: list[dict[str, Any]] = []
+    for row in rows:
+        if not kept:
+            print(f"\n{name}\n\n| {' | '.join(row)} |\n{'|---' * len(row)}|")
+        cells = (f"{value:.2f}" if isinstance(value, float) else str(value) for value in row.values())
+        print(f"| {' | '.join(cells)} |", flush=True)
+        kept.append(row)
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(json.dumps(kept, indent=2))

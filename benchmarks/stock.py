@@ -1,0 +1,70 @@
+"""The baselines: plain transformers code, as its documentation would have it."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from transformers import (
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    DataCollatorForSeq2Seq,
+    PrinterCallback,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
+    TrainerCallback,
+)
+
+
+class Stopwatch(TrainerCallback):
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
+        self.start = time.perf_counter()
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        self.seconds = time.perf_counter() - self.start
+
+
+def train(base: Path, examples: list[dict[str, list[int]]], batch: int, grouped: bool, folder: Path) -> float:
+    """Examples a second over one epoch, at an effective batch of 8."""
+    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(base), AutoTokenizer.from_pretrained(base)
+    settings = Seq2SeqTrainingArguments(
+        str(folder),
+        num_train_epochs=1,
+        learning_rate=5e-4,
+        per_device_train_batch_size=batch,
+        gradient_accumulation_steps=8 // batch,
+        train_sampling_strategy="group_by_length" if grouped else "random",
+        optim="adamw_torch_fused",
+        save_strategy="no",
+        use_cpu=True,
+        disable_tqdm=True,
+    )
+    collator, watch = DataCollatorForSeq2Seq(tokenizer, model), Stopwatch()
+    trainer = Seq2SeqTrainer(model, settings, collator, Dataset.from_list(examples), callbacks=[watch])
+    trainer.remove_callback(PrinterCallback)
+    trainer.train()
+    return len(examples) / watch.seconds
+
+
+class Generator:
+    """`generate` on batches sorted by length."""
+
+    def __init__(self, folder: Path, batch: int, **decoding: Any) -> None:
+        self.model, self.tokenizer = (
+            AutoModelForSeq2SeqLM.from_pretrained(folder),
+            AutoTokenizer.from_pretrained(folder),
+        )
+        self.batch, self.decoding = batch, decoding
+
+    def predict(self, texts: list[str]) -> list[str]:
+        order, outputs = sorted(range(len(texts)), key=lambda row: len(texts[row])), {}
+        for start in range(0, len(order), self.batch):
+            rows = order[start : start + self.batch]
+            prompts = ["summarize: " + texts[row] for row in rows]
+            inputs = self.tokenizer(prompts, truncation=True, max_length=512, padding=True, return_tensors="pt")
+            with torch.inference_mode():
+                ids = self.model.generate(**inputs, **self.decoding)
+            decoded = self.tokenizer.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            outputs |= dict(zip(rows, decoded, strict=True))
+        return [outputs[row].strip() for row in range(len(texts))]

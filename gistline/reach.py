@@ -1,0 +1,71 @@
+"""Refuses a run whose steps would need, on another machine, what only this one has."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gistline.placement import host_of
+from gistline.pods import mount_points
+from gistline.scheduling.paths import is_local, is_model_folder
+from gistline_core.config.run import Parameters, RunConfig
+from gistline_core.config.steps import Steps
+from gistline_core.data.rows import SPLITS
+from gistline_core.data.storage import shown
+from gistline_core.errors import InputError
+from gistline_core.registry.store import Registry
+
+if TYPE_CHECKING:
+    from zenml.client import Client
+
+_LOOPBACK = re.compile(r"://([^/]*@)?(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(?![\w.-])")
+_NEED_NO_REGISTRY = {"load_data", "package_model", "evaluate_lead"}
+_READ_THE_MODEL = {"resolve_models", "tokenize_data", "train_model", "evaluate_model", "predict_file"}
+
+
+def check_reachable(config: RunConfig, client: "Client") -> None:
+    stack, problems = client.active_stack, list[str]()
+    for step in Steps.model_fields:
+        host = host_of(step, config, stack)
+        if host.config.is_local or getattr(host.config, "skip_local_validations", False):
+            continue
+        levels = (config.settings.model_dump(), getattr(config.steps, step).settings.model_dump())
+        mounts = mount_points(host, *levels)
+        problems += _services(step, client)
+        for key, place, fix in _places(step, config.parameters):
+            mounted = any(Path(place).is_relative_to(mount) for mount in mounts)
+            if _LOOPBACK.search(place) or (is_local(place) and not mounted):
+                problems.append(f"{key}: {shown(place)}. {fix}, or an absolute path on a volume that the pods mount.")
+    if problems:
+        heading = f"The stack {stack.name} runs steps on other machines, which cannot reach these:"
+        raise InputError("\n  ".join([heading, *dict.fromkeys(problems)]))
+
+
+def _services(step: str, client: "Client") -> Iterator[str]:
+    stack, store = client.active_stack, client.zen_store
+    if store.is_local_store() or _LOOPBACK.search(store.url):
+        yield "ZenML's store, which is on this machine. Connect to a ZenML server: zenml login URL."
+    if stack.artifact_store.config.is_local:
+        yield f"The artifact store {stack.artifact_store.name}, a local folder. Use one on S3, GCS or Azure."
+    registry = Registry.for_tracker(stack.experiment_tracker)
+    if step not in _NEED_NO_REGISTRY and _is_on_this_machine(registry.uri):
+        yield f"The model registry {registry.address}. Give the stack an experiment tracker with an MLflow server."
+
+
+def _is_on_this_machine(uri: str) -> bool:
+    return uri.startswith(("sqlite:", "file:", "/", ".")) or bool(_LOOPBACK.search(uri))
+
+
+def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]:
+    """The paths that a step opens, each with its key and what to use instead."""
+    data, model = parameters.data, parameters.model.name
+    if step in ("load_data", "predict_file"):
+        for key in ("path", *SPLITS):
+            place: Any = getattr(data, key)
+            inside_the_folder = key != "path" and data.path and place and is_local(place) and place[0] not in "/~"
+            if place and not inside_the_folder:
+                yield f"data.{key}", place, "Use a bucket, hf:ID"
+    if step in _READ_THE_MODEL and (is_model_folder(model) or Path(model).is_absolute()):
+        yield "model.name", model, "Use a registered model, a hub id"
+    if step == "predict_file" and parameters.output:
+        yield "output", parameters.output, "Use a bucket"

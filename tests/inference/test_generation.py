@@ -1,0 +1,141 @@
+import shutil
+
+import pytest
+import tiny
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from gistline_core.errors import InputError
+from gistline_core.inference.engines import conversion
+from gistline_core.inference.engines.stock import TransformersEngine
+from gistline_core.inference.loading import load_predictor
+from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.predictor import Hardware
+
+ROWS = list(tiny.order_rows(24, seed=7))
+TEXTS = [row["text"] for row in ROWS]
+
+
+def load(folder, task="summarize", device="cpu", **decoding):
+    lengths = {"max_source_length": 32, "max_target_length": 40}
+    decoding = Decoding(**{"max_new_tokens": 40} | decoding)
+    manifest = Manifest(task=task, prefix="", base_model="tiny", base_revision="0", decoding=decoding, **lengths)
+    return load_predictor(folder, manifest, Hardware(device, 1))
+
+
+@pytest.fixture(scope="module")
+def taught(tiny_model, tmp_path_factory):
+    """Models that have half learnt the orders, so that their outputs vary and come to an end."""
+    root = tmp_path_factory.mktemp("taught")
+
+    def teach(kind):
+        if not (root / kind).exists():
+            torch.manual_seed(0)
+            model, tokenizer = (
+                auto.from_pretrained(tiny_model(kind)) for auto in (AutoModelForSeq2SeqLM, AutoTokenizer)
+            )
+            batch = tokenizer(TEXTS, text_target=[row["summary"] for row in ROWS], padding=True, return_tensors="pt")
+            batch["labels"][batch["labels"] == tokenizer.pad_token_id] = -100
+            optimizer = torch.optim.Adam(model.parameters(), 0.01)
+            for _ in range(50):
+                model.zero_grad()
+                model(**batch).loss.backward()
+                if kind == "marian":
+                    model.lm_head.weight.grad[tokenizer.pad_token_id] = 0
+                optimizer.step()
+            model.save_pretrained(root / kind)
+            tokenizer.save_pretrained(root / kind)
+        return root / kind
+
+    return teach
+
+
+@pytest.mark.parametrize("kind", ["t5", "t5-v1_1", "mt5", "marian"])
+@pytest.mark.parametrize(
+    "decoding", [{}, {"num_beams": 3}, {"no_repeat_ngram_size": 3}, {"max_new_tokens": 3}], ids=str
+)
+def test_both_engines_give_the_same_text(taught, kind, decoding):
+    predictor = load(taught(kind), **decoding)
+    assert predictor.method["engine"] == "ctranslate2"
+    fast = predictor.run(TEXTS)
+    predictor.engine = TransformersEngine(taught(kind), "cpu")
+    assert predictor.run(TEXTS) == fast
+    assert all(output.reached_limit for output in fast) == ("max_new_tokens" in decoding)
+
+
+def test_outputs_keep_their_order_and_an_empty_source_gives_nothing(taught):
+    predictor = load(taught("t5"))
+    together = predictor.predict([*TEXTS, " "])
+    assert together == [predictor.predict([text])[0] for text in TEXTS] + [""]
+    assert len(set(together)) > 5
+
+
+def test_a_model_that_is_not_converted_runs_on_transformers(taught):
+    predictor = load(taught("bart"))
+    assert predictor.method["engine"] == "transformers"
+    assert predictor.predict(TEXTS[:1])[0].startswith("the customer wants")
+    with pytest.raises(InputError, match="int8 needs CTranslate2"):
+        load(taught("bart"), quantization="int8")
+
+
+def test_a_marian_model_that_would_convert_wrongly_is_not_converted(taught, tmp_path):
+    model = AutoModelForSeq2SeqLM.from_pretrained(taught("marian"))
+    model.lm_head.weight.data[model.config.pad_token_id] = 0.1
+    model.save_pretrained(shutil.copytree(taught("marian"), tmp_path / "moved"))
+    assert load(tmp_path / "moved").method["engine"] == "transformers"
+
+
+def test_int8_really_runs_in_int8(taught):
+    predictor = load(taught("t5"), quantization="int8")
+    assert predictor.engine._translator.compute_type.startswith("int8")
+    assert predictor.predict(TEXTS[:1])[0].startswith("the customer wants")
+
+
+def test_a_long_source_is_cut_with_a_warning_or_read_in_parts(taught, caplog, monkeypatch):
+    predictor, long, read = load(taught("t5")), " ".join(TEXTS), []
+    predictor.predict([long, TEXTS[0]])
+    assert "1 of 2 sources were cut to 32 tokens" in caplog.text
+    assert not predictor.run([long], max_source_length=1000)[0].source_was_cut
+
+    generate = predictor.engine.generate
+    monkeypatch.setattr(predictor.engine, "generate", lambda ids, how: (read.append(ids), generate(ids, how))[1])
+    (output,) = predictor.run([long], long_inputs="chunk")
+    assert output.text.startswith("the customer wants")
+    assert not output.source_was_cut
+    assert " ".join(map(predictor.vocabulary.decode, read[0])) == long
+
+
+def test_summaries_that_never_shrink_end_and_are_reported_as_cut(tiny_model):
+    assert load(tiny_model(), long_inputs="chunk").run([" ".join(TEXTS[:3])])[0].source_was_cut
+
+
+def test_a_long_translation_is_its_parts_joined(taught):
+    (output,) = load(taught("t5"), "translate", long_inputs="chunk").predict([" ".join(TEXTS[:6])])
+    assert output.count("the customer") >= 6
+
+
+def test_lengths_beyond_a_models_positions_are_refused(tiny_model):
+    with pytest.raises(InputError, match=r"at most 512 tokens. Lower generate.max_new_tokens"):
+        load(tiny_model("bart"), max_new_tokens=600)
+
+
+def test_a_conversion_is_reused_and_only_a_few_are_kept(taught, monkeypatch):
+    for kind in ("t5", "t5-v1_1", "mt5", "marian"):
+        load(taught(kind))
+    assert len(list(conversion.engine_cache().iterdir())) == conversion.KEPT_ENGINES
+    monkeypatch.delattr(conversion, "convert")
+    assert load(taught("marian"), num_beams=2).method["engine"] == "ctranslate2"
+
+
+def test_masks_are_filled_in_place_however_long_the_text(tiny_model):
+    text = "Send  ONE [MASK]! " + "please " * 80 + "Then a [MASK]?"
+    filled, untouched = load(tiny_model("bert"), "mlm").predict([text, "No mask."])
+    assert "[MASK]" not in filled
+    assert filled.startswith("Send  ONE ")
+    assert "please " * 80 + "Then a " in filled
+    assert untouched == "No mask."
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_a_gpu_gives_the_text_of_the_cpu(taught):
+    assert load(taught("t5"), device="cuda").predict(TEXTS) == load(taught("t5")).predict(TEXTS)

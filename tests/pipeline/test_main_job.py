@@ -1,0 +1,144 @@
+import json
+import shutil
+from pathlib import Path
+
+import tiny
+from transformers import AutoModelForSeq2SeqLM
+
+from gistline.stack import connected
+from gistline_core.home import home
+
+EXPENSIVE = ("tokenize_data", "train_model", "evaluate_model", "evaluate_base", "evaluate_champion", "evaluate_lead")
+
+
+def ran(result):
+    return {step for step in EXPENSIVE if result["steps"][step] == "completed"}
+
+
+def test_a_first_run_beats_the_untuned_model_and_becomes_the_champion(champion, registry):
+    assert (champion.name, champion.version, champion.promoted) == ("orders", 1, True)
+    assert champion.metrics["rougeL"] > champion.baselines["base"]["rougeL"] + 50
+    assert set(champion.baselines) == {"base", "lead"}
+    assert champion.rows == {"train": 96, "validation": 12, "test": 30}
+    assert (champion.train["steps"], champion.train["resumed_from_step"]) == (60, None)
+    assert len(Path(champion.predictions).read_text().splitlines()) == 30
+    assert AutoModelForSeq2SeqLM.from_pretrained(champion.model_dir).generation_config.max_new_tokens == 12
+    assert registry.champion("orders").promoted_by == "gate"
+
+
+def test_a_version_leads_back_to_its_run_data_config_and_base(champion, registry, tiny_model):
+    version = registry.get("orders")
+    assert (version.zenml_run_id, version.base_model) == (champion.run_id, str(tiny_model()))
+    files = Path(registry.files(version))
+    assert json.loads((files / "config.json").read_text())["parameters"]["train"]["max_steps"] == 60
+    assert {"report.html", "model_card.md", "predictions.jsonl"} <= {path.name for path in files.iterdir()}
+    losses = registry.client.get_metric_history(version.mlflow_run_id, "loss")
+    assert sorted(point.step for point in losses) == [1, 10, 20, 30, 40, 50, 60]
+    assert registry.client.get_run(version.mlflow_run_id).data.metrics["rougeL"] == champion.metrics["rougeL"]
+
+    with connected() as client:
+        run = client.get_pipeline_run(version.zenml_run_id)
+        assert run.run_metadata["model"] == "orders@1"
+        assert run.steps["load_data"].outputs["data_splits"][0].content_hash == version.data_fingerprint
+        for step in ("train_model", "evaluate_model"):
+            assert {"device", "precision"} <= set(run.steps[step].run_metadata)
+        assert client.get_model_version("orders", "production").name == "v1"
+    with connected("default") as client:
+        assert client.zen_store.get_server_settings().enable_analytics is False
+
+
+def test_artifacts_hold_no_pickle_and_the_weights_are_stored_once(champion):
+    with connected() as client:
+        steps = client.get_pipeline_run(champion.run_id).steps.values()
+        stored = [path for step in steps for (one,) in step.outputs.values() for path in Path(one.uri).rglob("*.*")]
+    assert {path.suffix for path in stored} == {".json", ".jsonl", ".arrow", ".safetensors", ".npy", ".html"}
+    weights = [path for path in stored if path.suffix == ".safetensors"] + [
+        Path(champion.model_dir, "model.safetensors")
+    ]
+    assert (len(weights), len({path.stat().st_ino for path in weights})) == (3, 1)
+    assert not list(home("scratch").glob(f"{champion.run_id}*"))
+
+
+def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, registry, name):
+    data = Path(shutil.copytree(orders, tmp_path / "orders"))
+    first = summarize(data=data).json
+    assert first["promoted"]
+
+    again = summarize(data=data).json
+    assert (ran(again), again["version"], again["promoted"]) == (set(), 1, False)
+    assert again["baselines"]["champion"] == first["metrics"]
+
+    beams = summarize(data=data, settings={"generate.num_beams": 2}).json
+    assert (ran(beams), beams["version"]) == ({"evaluate_model", "evaluate_base"}, 2)
+
+    train = data / "train.jsonl"
+    train.write_text(train.read_text().replace("wants", "needs", 1))
+    changed = summarize(data=data).json
+    assert (ran(changed), changed["version"]) == (
+        {"tokenize_data", "train_model", "evaluate_model", "evaluate_lead"},
+        3,
+    )
+
+    afresh = summarize("--no-cache", data=data).json
+    assert (ran(afresh), afresh["version"]) == (set(EXPENSIVE), 3)
+    with connected() as client:
+        assert client.list_model_versions(model=name).total == len(registry.versions(name)) == 3
+    assert not list(Path.cwd().iterdir())
+
+
+def test_changed_code_changes_the_keys_of_the_steps_that_use_it(tmp_path, monkeypatch):
+    with connected():
+        from steps.runtime import cache
+
+    core = Path(shutil.copytree(cache._CORE, tmp_path / "core"))
+    monkeypatch.setattr(cache, "_CORE", core)
+    keys = (cache.tokenizing_code, cache.training_code, cache.evaluation_code)
+
+    def changed_by(file):
+        before = [key() for key in keys]
+        with (core / file).open("a") as source:
+            source.write("CHANGED = True\n")
+        return [key() != old for key, old in zip(keys, before, strict=True)]
+
+    assert changed_by("training/packed_t5/attention.py") == [False, True, False]
+    assert changed_by("inference/vocabulary.py") == [True, True, True]
+    assert changed_by("report/pages.py") == [False, False, False]
+
+
+def test_the_terminal_shows_scores_examples_and_what_to_do_next(champion, cli, tiny_model, orders, name):
+    arguments = ("--pipeline", "summarize", "--data", orders, "--model", tiny_model(), "--name", name, "--no-promote")
+    done = cli(*arguments, settings=tiny.QUICK)
+    for expected in ("Untuned", "Tuned", "Reference", "the customer wants", "--no-promote", f"models promote {name}@1"):
+        assert expected in done.out
+    assert cli("models", "list", name, "--json").json[0]["aliases"] == ["challenger"]
+
+
+def test_evaluate_scores_any_rows_and_leaves_the_registry_alone(champion, cli, registry, orders):
+    before = registry.versions("orders"), registry.names()
+    done = cli("--pipeline", "evaluate", "--model", "orders", "--data", orders / "test.jsonl", "--json").json
+    assert (done["metrics"], done["version"]) == (champion.metrics, 1)
+
+    seen = cli(
+        "--pipeline",
+        "evaluate",
+        "--model",
+        "orders@1",
+        "--data",
+        orders / "train.jsonl",
+        "--json",
+        settings={"generate.max_new_tokens": 2},
+    )
+    assert "was trained on 96 of these rows" in seen.err
+    assert seen.json["metrics"]["at_limit"] == 100
+    assert (registry.versions("orders"), registry.names()) == before
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text(summarize, tmp_path):
+    data = tiny.write_orders(tmp_path / "<b>orders")
+    rows = [row | {"text": "<script>alert(1)</script> " + row["text"]} for row in tiny.order_rows(12, seed=9)]
+    tiny.write_rows(data / "test.jsonl", rows)
+    page = Path(summarize(data=data, settings={"model.max_source_length": 16}).json["report"]).read_text()
+    assert "&lt;script&gt;alert(1)" in page
+    assert not any(part in page for part in ("<script", "<b>orders", "http", "src="))
+    for expected in ("<svg", "First ", "Rows that gained most", "of sources (over 16 tokens)", "Cut in testing"):
+        assert expected in page

@@ -1,0 +1,93 @@
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import tiny
+
+from gistline_core.home import zenml_folder
+from gistline_core.registry.promotion import apply_verdict, promote_by_hand, roll_back
+from gistline_core.registry.pruning import delete_version, prunable
+from gistline_core.registry.registration import register
+from gistline_core.registry.version import Lineage
+from gistline_core.scoring.gate import Verdict
+
+BETTER = Verdict(promoted=True, reason="It is better.")
+TEXT = "please now. send one red lamp soon."
+
+
+@pytest.fixture
+def add_version(champion, registry, name):
+    """Registers the champion's files under this test's name, as if they were the model `fingerprint`."""
+
+    def add(fingerprint):
+        lineage = Lineage(**registry.get("orders").model_dump() | {"fingerprint": fingerprint})
+        return register(registry, name, Path(champion.model_dir), lineage, {}, lambda run_id: None, "test")
+
+    return add
+
+
+def test_of_two_runs_that_finish_together_only_one_replaces_the_champion(add_version, registry, name):
+    first, *rivals = map(add_version, "abc")
+    apply_verdict(registry, first, BETTER, compared_with=None)
+    with ThreadPoolExecutor() as pool:
+        verdicts = list(pool.map(lambda version: apply_verdict(registry, version, BETTER, str(first)), rivals))
+    loser, winner = sorted(verdicts, key=lambda verdict: verdict.promoted)
+    assert (loser.promoted, winner.promoted) == (False, True)
+    assert f"The champion changed to {registry.champion(name)}" in loser.reason
+
+
+def test_rollback_walks_back_and_what_it_withdrew_never_returns_by_itself(add_version, registry, name, cli):
+    for fingerprint in "abc":
+        in_use = registry.champion(name)
+        apply_verdict(registry, add_version(fingerprint), BETTER, in_use and str(in_use))
+    assert [version.version for version in prunable(registry, name)] == [1]
+    assert not delete_version(registry, registry.get(f"{name}@2"))
+    assert [roll_back(registry, name)[1].version for _ in range(2)] == [2, 1]
+    assert "no earlier champion" in cli("models", "rollback", name).refusal
+
+    assert not apply_verdict(registry, add_version("c"), BETTER, f"{name}@1").promoted
+    assert delete_version(registry, registry.get(f"{name}@3"))
+    assert "rolled back before" in apply_verdict(registry, add_version("c"), BETTER, f"{name}@1").reason
+    assert promote_by_hand(registry, f"{name}@4").aliases == ["champion"]
+
+
+def test_a_newer_format_is_refused(add_version, registry, name, cli):
+    registry.client.set_model_version_tag(name, str(add_version("a").version), "gistline.format_version", "99")
+    try:
+        assert "Upgrade gistline" in cli("models", "list", name).refusal
+    finally:
+        registry.client.delete_registered_model(name)
+
+
+def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, registry, name, tmp_path):
+    assert summarize().json["promoted"]
+    answer = cli("predict", name, TEXT).out
+
+    data = tiny.write_orders(tmp_path / "shuffled")
+    chance = random.Random(0)
+    tiny.write_rows(
+        data / "train.jsonl", (row | {"summary": chance.choice(tiny.FILLER)} for row in tiny.order_rows(96))
+    )
+    bad = summarize(data=data).json
+    assert (bad["version"], bad["promoted"], bad["champion"]) == (2, False, 1)
+    assert f"no better than the champion {name}@1" in bad["reason"]
+
+    assert cli("models", "promote", f"{name}@2").code == 0
+    assert cli("models", "show", name, "--json").json["promoted_by"] == "hand"
+    assert "champion (by hand)" in cli("models", "list").out
+    assert cli("predict", name, TEXT).out != answer
+    assert cli("models", "rollback", name).code == 0
+    assert cli("predict", name, TEXT).out == answer
+
+    weights = Path(bad["model_dir"], "model.safetensors").read_bytes()
+    assert f"{name}@2" in cli("models", "prune").out
+    assert len(registry.versions(name)) == 2
+    assert cli("models", "prune", "--yes").code == 0
+    assert [version["version"] for version in json.loads(cli("models", "list", name, "--json").out)] == [1]
+    assert not [path for path in zenml_folder().rglob("model.safetensors") if path.read_bytes() == weights]
+    assert cli("predict", name, TEXT).out == answer
+
+    again = summarize(data=data).json
+    assert (again["steps"]["train_model"], again["version"], again["metrics"]) == ("completed", 3, bad["metrics"])

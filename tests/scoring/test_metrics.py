@@ -1,0 +1,101 @@
+import random
+import string
+
+import pytest
+import sacrebleu
+from rouge_score.rouge_scorer import RougeScorer
+
+from gistline_core.config.scores import ScoreSettings
+from gistline_core.inference.sentences import split_sentences
+from gistline_core.scoring.bootstrap import estimate
+from gistline_core.scoring.metrics import ROUGE_METRICS, is_degenerate, measure_texts
+from gistline_core.scoring.statistics import overall
+
+WORDS = "the a cats cat Running runs ran dog's 3.14 x_y e-mail generously it was skies dying".split()  # noqa: SIM905
+
+
+def scores(prediction, *references, **settings):
+    measured = measure_texts([prediction], [references], ScoreSettings(**settings))
+    return {name: overall(name, one.rows) for name, one in measured.items()}
+
+
+def ascii_text(chance):
+    ends = [" "] * 20 + [". ", "\n", *string.punctuation]
+    return "".join(chance.choice(WORDS) + chance.choice(ends) for _ in range(chance.choice([0, 1, 8, 30, 90])))
+
+
+@pytest.mark.parametrize("stem", [True, False])
+def test_rouge_on_ascii_equals_rouge_score_row_by_row(stem):
+    chance = random.Random(0)
+    predictions = [ascii_text(chance) for _ in range(120)]
+    references = [[ascii_text(chance) for _ in range(chance.randint(1, 3))] for _ in predictions]
+    measured = measure_texts(predictions, references, ScoreSettings(metrics=list(ROUGE_METRICS), stem=stem))
+    theirs = RougeScorer(ROUGE_METRICS, use_stemmer=stem)
+    for row, (prediction, several) in enumerate(zip(predictions, references, strict=True)):
+        in_lines = ["\n".join(split_sentences(text)) for text in (prediction, *several)]
+        for name, score in theirs.score_multi(in_lines[1:], in_lines[0]).items():
+            assert measured[name].rows[row, 0] == 100 * score.fmeasure
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference", "rouge1"),
+    [
+        ("кот спит", "Кот спит.", 100),
+        ("bàn", "bán", 0),
+        ("ba\u0300n", "bàn", 100),
+        ("猫が寝る", "犬が寝る", 75),
+        ("แมวนอน", "แมว", 200 / 3),
+        ("किताब", "कुतुब", 0),
+        ("GPU加速", "gpu 加 速", 100),
+    ],
+)
+def test_rouge_in_other_scripts(prediction, reference, rouge1):
+    assert scores(prediction, reference)["rouge1"] == pytest.approx(rouge1)
+
+
+def test_rouge_lsum_finds_the_sentences_itself():
+    swapped = scores("Cats sleep. Dogs bark.", "Dogs bark. Cats sleep.")
+    assert (swapped["rougeL"], swapped["rougeLsum"]) == (50, 100)
+
+
+def test_several_references_count_by_the_best_or_the_mean():
+    assert scores("a b", "a b", "c d")["rouge1"] == 100
+    assert scores("a b", "a b", "c d", references="mean")["rouge1"] == 50
+
+
+def test_bleu_and_chrf_equal_sacrebleu_with_uneven_references():
+    predictions = ["the cat sat on the mat today", "a dog ran in the big park", "it rains a lot in here"]
+    references = [["the cat sat on a mat today"], ["the dog ran in the park", "a dog ran in a big park"], ["it rains"]]
+    sets = [[row[0] for row in references], [None, references[1][1], None]]
+    found = estimate(measure_texts(predictions, references, ScoreSettings(metrics=["bleu", "chrf"])))
+    assert found["bleu"].value == pytest.approx(sacrebleu.corpus_bleu(predictions, sets).score)
+    assert found["chrf"].value == pytest.approx(sacrebleu.corpus_chrf(predictions, sets).score)
+    assert "tok:13a" in found["bleu"].signature
+
+
+def test_chinese_gets_its_own_bleu_tokenizer():
+    prediction, reference = "今天天气很好我们去公园", "今天天气很好我们去学校"
+    expected = sacrebleu.corpus_bleu([prediction], [[reference]], tokenize="zh").score
+    assert scores(prediction, reference, metrics=["bleu"])["bleu"] == pytest.approx(expected)
+    assert expected > 50
+
+
+def test_our_rouge_is_an_evaluate_metric():
+    from gistline_core.scoring.hf_evaluate import Rouge
+
+    found = Rouge(keep_in_memory=True).compute(predictions=["a b", "c"], references=[["a b", "x"], ["d"]])
+    assert found == {"rouge1": 50, "rouge2": 50, "rougeL": 50, "rougeLsum": 50}
+
+
+@pytest.mark.parametrize(
+    ("text", "degenerate"),
+    [
+        (" ", True),
+        ("the patient is " * 8, True),
+        ("哈" * 40, True),
+        ("No.", False),
+        ("The customer asked for a refund, and the agent gave the customer a refund.", False),
+    ],
+)
+def test_degenerate_outputs(text, degenerate):
+    assert is_degenerate(text) == degenerate

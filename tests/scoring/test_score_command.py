@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+METRIC_SCRIPT = """
+import datasets
+import evaluate
+
+
+class SameLength(evaluate.Metric):
+    def _info(self):
+        features = datasets.Features(predictions=datasets.Value("string"), references=datasets.Value("string"))
+        return evaluate.MetricInfo(description="", citation="", features=features)
+
+    def _compute(self, predictions, references):
+        same = [float(len(a) == len(b)) for a, b in zip(predictions, references)]
+        return {"same_length": sum(same) / len(same), "rows": same}
+"""
+
+
+@pytest.fixture
+def files(tmp_path):
+    texts = {"references": "a b c d\n" * 30, "weak": "a x y z\n\n" * 15, "strong": "a b c z\n" * 30, "short": "a\n"}
+    for name, text in texts.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    return {name: tmp_path / f"{name}.txt" for name in texts}
+
+
+def test_one_system_has_its_metrics_at_the_top(cli, files):
+    result = cli("score", "--predictions", files["weak"], "--references", files["references"], "--json").json
+    assert (result["rouge1"], result["gen_len"], result["rows"]) == (12.5, 2, 30)
+    assert result["scores"]["rouge1"]["low"] < 12.5 < result["scores"]["rouge1"]["high"]
+
+
+def test_later_systems_are_tested_against_the_first(cli, files):
+    arguments = ["score", "--predictions", files["weak"], files["strong"], "--references", files["references"]]
+    test = cli(*arguments, "--json").json["systems"][1]["against_first"]["rouge1"]
+    assert test["gain"] == 62.5
+    assert test["p_value"] < 0.01
+    assert "+62.50" in cli(*arguments).out
+
+
+def test_a_table_can_hold_both_sides(cli, tmp_path):
+    table = tmp_path / "rows.jsonl"
+    table.write_text(json.dumps({"prediction": "a b", "targets": ["x", "a b"]}) + "\n")
+    assert cli("score", "--predictions", table, "--references", table, "--json").json["rouge2"] == 100
+
+
+def test_files_of_unequal_length_are_refused(cli, files):
+    assert "has 1 rows" in cli("score", "--predictions", files["short"], "--references", files["references"]).refusal
+
+
+def test_a_further_metric_comes_through_evaluate(cli, files, tmp_path):
+    (tmp_path / "same_length").mkdir()
+    (tmp_path / "same_length" / "same_length.py").write_text(METRIC_SCRIPT)
+    arguments = ["score", "--predictions", files["weak"], "--references", files["references"], "--json"]
+    scores = cli(*arguments, settings={"score.extra_metrics": f"[{tmp_path / 'same_length'}]"}).json["scores"]
+    for name in ("same_length", "same_length_rows"):
+        assert scores[name]["low"] < scores[name]["value"] == 0.5 < scores[name]["high"]
+
+
+def test_the_published_wmt17_figures(cli, public_data):
+    published = {"uedin-nmt": 28.30, "KIT": 26.08, "RWTH-nmt-ensemble": 26.02, "online-F": 15.45}
+    folder = public_data / "wmt17-en-de"
+    systems = [folder / f"{name}.de" for name in published]
+    arguments = ["score", "--predictions", *systems, "--references", folder / "reference.de", "--metric", "bleu"]
+    found = cli(*arguments, "--json", settings={"score.metrics": "[bleu]"}).json["systems"]
+    assert [system["bleu"] for system in found] == pytest.approx(list(published.values()), abs=0.01)

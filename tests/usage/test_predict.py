@@ -1,0 +1,154 @@
+import csv
+import gzip
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as parquet
+import pytest
+import tiny
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+import gistline
+from gistline_core.batch import job
+from gistline_core.inference.generator import Generator
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+@pytest.fixture
+def tested(champion):
+    """The test rows' sources, and what the evaluation step made of them."""
+    rows = read_lines(champion.predictions)
+    return [row["source"] for row in rows], [row["prediction"] for row in rows]
+
+
+def test_every_way_in_gives_the_text_that_was_scored(tested, cli, fresh_cli, orders):
+    sources, expected = tested
+    assert len(set(expected)) > 3
+    assert gistline.load("orders").predict(sources) == expected
+    assert cli("predict", "orders@1", sources[0]).out == expected[0] + "\n"
+    cold = fresh_cli("predict", "orders", stdin=sources[1], env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert cold.out == expected[1] + "\n"
+    assert not re.search(r"\| +(zenml|torch)$", cold.err, re.MULTILINE)
+
+    result = cli("--pipeline", "predict", "--model", "orders", "--data", orders, "--output", "out.jsonl", "--json").json
+    assert (result["version"], result["rows"]["predicted"]) == (1, 30)
+    assert [row["prediction"] for row in read_lines("out.jsonl")] == expected
+
+
+def test_plain_mlflow_loads_it_without_gistline_or_zenml(tested, registry):
+    sources, expected = tested
+    script = (
+        "import json, sys; sys.modules.update(gistline=None, gistline_core=None, zenml=None); import mlflow;"
+        "model = mlflow.pyfunc.load_model('models:/orders@champion'); texts = json.load(sys.stdin);"
+        "print(json.dumps([model.predict(texts), model.predict(texts[:1], params={'max_new_tokens': 2})]))"
+    )
+    environment = os.environ | {"MLFLOW_TRACKING_URI": registry.uri}
+    done = subprocess.run(
+        [sys.executable, "-c", script], input=json.dumps(sources), env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [expected, ["the customer"]]
+
+
+def test_an_export_works_with_plain_transformers(tested, cli):
+    sources, expected = tested
+    assert cli("models", "export", "orders", "exported", "--ctranslate2").code == 0
+    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained("exported"), AutoTokenizer.from_pretrained("exported")
+    inputs = tokenizer(["summarize: " + text for text in sources], padding=True, return_tensors="pt")
+    assert tokenizer.batch_decode(model.generate(**inputs), skip_special_tokens=True) == expected
+    assert "# orders@1" in Path("exported/README.md").read_text()
+    assert Path("exported/ctranslate2/model.bin").is_file()
+    assert Path("exported/model.safetensors").stat().st_nlink == 1
+    assert gistline.load("exported").predict(sources) == expected
+    assert "not an empty folder" in cli("models", "export", "orders", "exported").refusal
+
+
+ROWS = [
+    {"id": "007", "text": "send one red lamp.", "note": "=HYPERLINK(1)", "n": -5, "mixed": 1},
+    {"id": "008", "text": "", "note": 'a,\n"b"', "n": None, "mixed": "one", "prediction": "old"},
+]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_a_file_keeps_its_rows_and_columns(champion, cli, suffix):
+    tiny.write_rows(Path("in.jsonl"), ROWS)
+    assert cli("predict", "orders", "--data", "in.jsonl", "--output", f"out.{suffix}").code == 0
+    if suffix == "csv":
+        with Path("out.csv").open(newline="") as file:
+            first, second = csv.DictReader(file)
+    else:
+        first, second = read_lines("out.jsonl") if suffix == "jsonl" else parquet.read_table("out.parquet").to_pylist()
+    assert (first["id"], first["model_version"], second["note"]) == ("007", "orders@1", ROWS[1]["note"])
+    assert first["prediction"].startswith("the customer wants")
+    assert (second["prediction"], second["input_prediction"]) == ("", "old")
+    assert (first["note"], first["n"]) == (("'=HYPERLINK(1)", "-5") if suffix == "csv" else ("=HYPERLINK(1)", -5))
+    assert sorted(os.listdir()) == ["in.jsonl", f"out.{suffix}"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize(
+    ("file", "content"), [("in.txt.gz", "red lamp\n\nblue\n"), ("in.csv.gz", "body\nred lamp\n\nblue\n")]
+)
+def test_empty_lines_keep_their_place(champion, cli, file, content):
+    Path(file).write_bytes(gzip.compress(content.encode()))
+    assert cli("predict", "orders", "--data", file, "--output", "out.jsonl").code == 0
+    assert [bool(row["prediction"]) for row in read_lines("out.jsonl")] == [True, False, True]
+
+
+def test_an_interrupted_job_goes_on_and_gives_the_same_file(champion, cli, monkeypatch):
+    tiny.write_rows(Path("in.jsonl"), tiny.order_rows(50))
+    monkeypatch.setattr(job, "CHUNK_ROWS", 10)
+    arguments, run, sizes = ("predict", "orders", "--data", "in.jsonl", "--output"), Generator.run, []
+    cli(*arguments, "unbroken.jsonl")
+
+    def interrupting(self, texts, advance):
+        sizes.append(len(texts))
+        if len(sizes) in (3, 8):
+            raise KeyboardInterrupt
+        return run(self, texts, advance)
+
+    monkeypatch.setattr(Generator, "run", interrupting)
+    assert (cli(*arguments, "out.jsonl").code, Path("out.jsonl").exists()) == (1, False)
+    with Path(".out.jsonl.progress").open("a") as journal:
+        journal.write('[["half a li')
+    assert "Going on from row 21" in cli(*arguments, "out.jsonl").err
+    assert (len(sizes), Path("out.jsonl").read_bytes()) == (6, Path("unbroken.jsonl").read_bytes())
+
+    assert cli(*arguments, "out.jsonl").code == 1
+    assert "Starting afresh" in cli(*arguments, "out.jsonl", settings={"generate.max_new_tokens": 2}).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["orders", "--data", "in.jsonl", "--output", "./in.jsonl"], "is the input itself"),
+        (["orders", "--data", "in.jsonl", "--output", "out.xlsx"], ".jsonl, .csv, .parquet"),
+        (["orders", "--data", "in.jsonl"], "both --data PATH and --output FILE"),
+        (["orders@9", "text"], "Name a version: orders@1"),
+    ],
+)
+def test_mistakes(champion, cli, arguments, cause):
+    tiny.write_rows(Path("in.jsonl"), ROWS)
+    assert cause in cli("predict", *arguments).refusal
+    assert read_lines("in.jsonl") == ROWS
+
+
+def test_the_manuals_python_example(orders, tiny_model, monkeypatch, capfd):
+    (example,) = re.findall(r"```python\n(import gistline\n.*?)```", (DOCS / "using-a-model.md").read_text(), re.DOTALL)
+    Path("tickets").symlink_to(orders)
+    run = gistline.run
+
+    def on_a_tiny_model(pipeline, settings, **options):
+        return run(pipeline, model=tiny_model(), settings=settings | tiny.QUICK, **options)
+
+    monkeypatch.setattr(gistline, "run", on_a_tiny_model)
+    exec(example, {})
+    assert "the customer wants" in capfd.readouterr().out
