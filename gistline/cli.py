@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from gistline_core.errors import GistlineError
 
-COMMANDS = ("data", "score", "models", "dashboard")
+COMMANDS = ("data", "score", "predict", "serve", "models", "dashboard", "schedules")
 
 
 def main() -> NoReturn:

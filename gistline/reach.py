@@ -1,4 +1,4 @@
-"""Refuses a run whose steps would need, on another machine, what only this one has."""
+"""Refuses a stack that cannot work, such as one whose steps need elsewhere what only this machine has."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,23 @@ _NEED_NO_REGISTRY = {"load_data", "package_model", "evaluate_lead"}
 _READ_THE_MODEL = {"resolve_models", "tokenize_data", "train_model", "evaluate_model", "predict_file"}
 
 
-def check_reachable(config: RunConfig, client: "Client") -> None:
+def check_stack(config: RunConfig, client: "Client") -> None:
+    from zenml.exceptions import StackValidationError
+
+    name = client.active_stack_model.name
+    try:
+        _check_reachable(config, client)
+        client.active_stack.validate()
+    except ImportError as error:
+        raise InputError(
+            f"The stack {name} needs a package that is not installed: {error}\n"
+            "gistline's extras have those for Kubernetes and S3: pip install '.[kubernetes,s3]'"
+        ) from error
+    except StackValidationError as error:
+        raise InputError(f"The stack {name} cannot be used: {error}") from error
+
+
+def _check_reachable(config: RunConfig, client: "Client") -> None:
     stack, problems = client.active_stack, list[str]()
     for step in Steps.model_fields:
         host = host_of(step, config, stack)
@@ -35,7 +51,7 @@ def check_reachable(config: RunConfig, client: "Client") -> None:
         for key, place, fix in _places(step, config.parameters):
             mounted = any(Path(place).is_relative_to(mount) for mount in mounts)
             if _LOOPBACK.search(place) or (is_local(place) and not mounted):
-                problems.append(f"{key}: {shown(place)}. {fix}, or an absolute path on a volume that the pods mount.")
+                problems.append(f"{key}: {shown(place)}. Use {fix}an absolute path on a volume that the pods mount.")
     if problems:
         heading = f"The stack {stack.name} runs steps on other machines, which cannot reach these:"
         raise InputError("\n  ".join([heading, *dict.fromkeys(problems)]))
@@ -57,15 +73,15 @@ def _is_on_this_machine(uri: str) -> bool:
 
 
 def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]:
-    """The paths that a step opens, each with its key and what to use instead."""
+    """The paths that a step opens, each with its key and what else could be used."""
     data, model = parameters.data, parameters.model.name
     if step in ("load_data", "predict_file"):
         for key in ("path", *SPLITS):
             place: Any = getattr(data, key)
             inside_the_folder = key != "path" and data.path and place and is_local(place) and place[0] not in "/~"
             if place and not inside_the_folder:
-                yield f"data.{key}", place, "Use a bucket, hf:ID"
+                yield f"data.{key}", place, "a bucket, hf:ID, or "
     if step in _READ_THE_MODEL and (is_model_folder(model) or Path(model).is_absolute()):
-        yield "model.name", model, "Use a registered model, a hub id"
+        yield "model.name", model, "a registered model, a hub id, or "
     if step == "predict_file" and parameters.output:
-        yield "output", parameters.output, "Use a bucket"
+        yield "output", parameters.output, ""

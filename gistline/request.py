@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gistline.scheduling.expression import checked
 from gistline_core.config.loading import load_config
 from gistline_core.config.run import RunConfig
 from gistline_core.errors import InputError
@@ -45,5 +46,7 @@ def build_request(
     config = load_config(task, files, flags, overrides)
     if config.parameters.task != task:
         raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
+    schedule = None if config.schedule is None else checked(config.schedule)
     parameters = TASKS[task].prepare(config.with_processes())
-    return Request(pipeline, config.model_copy(update={"parameters": parameters}), stack, decoding)
+    config = config.model_copy(update={"parameters": parameters, "schedule": schedule})
+    return Request(pipeline, config, stack, decoding)

@@ -5,50 +5,57 @@ from contextlib import nullcontext
 from datetime import datetime
 from typing import Any
 
+from gistline.placement import zenml_options
+from gistline.reach import check_stack
 from gistline.request import Request
-from gistline.stack import check_not_shadowed, connected
+from gistline.stack import check_not_shadowed, connected, is_own_stack
 from gistline_core.data.discovery import find_tables
+from gistline_core.errors import InputError
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
 
-_SAME_STEP_AS = {"evaluate_base": "evaluate_model", "evaluate_champion": "evaluate_model"}
-
 
 def launch(request: Request) -> RunResult:
-    parameters = request.config.parameters
+    if request.config.schedule:
+        raise InputError("These settings have a `schedule`. Create it with the command line, or set it to None.")
     check_not_shadowed()
-    if request.pipeline in TASKS:  # a mistyped path should not wait for ZenML to start
-        find_tables(parameters.data, TASKS[parameters.task].shape, warnings=[])
+    if is_own_stack(request.stack):  # a mistyped path should not wait for ZenML to start
+        check_data(request)
     with connected(request.stack) as client:
         from gistline.liveness import watched
+        from steps.runtime.resources import runs_in_this_process
 
-        name = parameters.name or request.pipeline
+        check_stack(request.config, client)
+        name = request.config.parameters.name or request.pipeline
         run_name = f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         pipeline, arguments = configured_pipeline(request, run_name=run_name)
-        with watched(run_name) if client.active_stack.orchestrator.config.is_local else nullcontext():
+        with watched(run_name) if runs_in_this_process(client.active_stack.orchestrator) else nullcontext():
             run = pipeline(**arguments)
         return result_of(run)
+
+
+def check_data(request: Request) -> None:
+    """That the training files are there, as seen from this machine."""
+    if request.pipeline in TASKS:
+        find_tables(request.config.parameters.data, TASKS[request.pipeline].shape, warnings=[])
 
 
 def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str, Any]]:
     """The pipeline and its arguments. Call it when connected: importing the steps opens the store."""
     from zenml import pipeline
+    from zenml.client import Client
     from zenml.enums import ExecutionMode
 
     from pipelines import GRAPHS
     from steps.runtime.alerts import announce_failure
 
-    config = request.config
-    given = config.model_dump(include={"steps", "settings"}, exclude_defaults=True)
-    steps = given.get("steps", {})
-    steps |= {step: steps[same] for step, same in _SAME_STEP_AS.items() if same in steps}
+    config, stack = request.config, Client().active_stack
     configured = pipeline(name=request.pipeline)(GRAPHS[request.pipeline]).with_options(
-        steps=steps,
-        settings=given.get("settings"),
         tags=config.tags or None,
         enable_cache=None if config.enable_cache else False,  # True would also cache the steps that must run
         execution_mode=ExecutionMode.FAIL_FAST,  # the one mode that raises the cause itself
         on_failure=announce_failure,
+        **zenml_options(config, stack),
         **options,
     )
     decoding = {} if request.pipeline in TASKS else {"decoding": request.decoding}

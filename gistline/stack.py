@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from zenml.client import Client
 
 PACKAGE_ROOT = Path(__file__).resolve().parents[1]
+IS_INSTALLED = PACKAGE_ROOT.name in ("site-packages", "dist-packages")
+CRON_FLAVOR = "gistline_cron"
 _TOP_LEVEL_PACKAGES = ("pipelines", "steps", "materializers")
 _STACK_VARIABLE = "ZENML_ACTIVE_STACK_ID"
 
@@ -44,10 +46,22 @@ def connected(stack: str | None = None) -> Iterator["Client"]:
 
 def find_registry(stack: str | None = None) -> Registry:
     """The registry that a run would use. ZenML takes seconds to start, so it is asked only when needed."""
-    if os.environ.get("MLFLOW_TRACKING_URI") or (stack is None and _default_stack_is_active()):
+    if os.environ.get("MLFLOW_TRACKING_URI") or is_own_stack(stack):
         return Registry.for_tracker()
     with connected(stack) as client:
         return Registry.for_tracker(client.active_stack.experiment_tracker)
+
+
+def is_own_stack(stack: str | None) -> bool:
+    """Whether a run is sure to use gistline's local stack, found out without ZenML."""
+    return stack is None and _default_stack_is_active()
+
+
+def register_cron_flavor(client: "Client") -> None:
+    from zenml.enums import StackComponentType
+
+    if not client.list_flavors(name=CRON_FLAVOR).items:
+        client.create_flavor("gistline.scheduling.orchestrator.CronOrchestratorFlavor", StackComponentType.ORCHESTRATOR)
 
 
 def check_not_shadowed() -> None:
@@ -71,8 +85,7 @@ def _open_client() -> "Client":
         if isinstance(handler, ZenMLConsoleHandler):  # it writes to standard output
             logging.getLogger().removeHandler(handler)
     # The root goes first on `sys.path` and into remote images: never the user's folder, nor all of site-packages.
-    installed = PACKAGE_ROOT.name in ("site-packages", "dist-packages")
-    set_custom_source_root(str(home("source") if installed else PACKAGE_ROOT))
+    set_custom_source_root(str(home("source") if IS_INSTALLED else PACKAGE_ROOT))
     return Client()
 
 
@@ -85,14 +98,15 @@ def _named_stack(client: "Client", name: str) -> Any:
 
 
 def _own_stack(client: "Client", default: Any) -> Any:
-    """The default stack plus an embedded MLflow. On a shared server, each client's has its own name."""
+    """The default stack with cron and an embedded MLflow. On a shared server, each client's has its own name."""
     from zenml.enums import StackComponentType as Kind
 
     name = "gistline" if client.zen_store.is_local_store() else f"gistline-{hash_values(embedded_uri())[:8]}"
     if found := client.list_stacks(name=name).items:
         return found[0]
     components = {kind: parts[0].id for kind, parts in default.components.items()}
-    own = {Kind.EXPERIMENT_TRACKER: ("mlflow", {"tracking_uri": embedded_uri()})}
+    register_cron_flavor(client)
+    own = {Kind.EXPERIMENT_TRACKER: ("mlflow", {"tracking_uri": embedded_uri()}), Kind.ORCHESTRATOR: (CRON_FLAVOR, {})}
     for kind, (flavor, configuration) in own.items():
         existing = client.list_stack_components(name=name, type=kind).items
         components[kind] = (

@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from gistline.commands.options import add_json, add_overrides, add_stack
+from gistline.commands.schedules import shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", action="append", default=[], metavar="FILE", help="a YAML file; later ones win")
     add_overrides(parser, "train.num_train_epochs=1")
     add_stack(parser)
+    add("--schedule", metavar="CRON", help='run it at these times instead of now, such as "0 3 * * *"')
     add("--no-cache", action="store_true", help="run every step afresh")
     add("--dry-run", action="store_true", help="show the resolved config, the steps and the memory need")
     add_json(parser)
@@ -30,6 +32,7 @@ def run(args: argparse.Namespace) -> None:
 
     flags = {"data.path": args.data, "model.name": args.model, "name": args.name, "output": args.output}
     flags |= {"promote": False if args.no_promote else None, "enable_cache": False if args.no_cache else None}
+    flags |= {"schedule": args.schedule}
     given = {key: value for key, value in flags.items() if value is not None}
     with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
         request = build_request(args.pipeline, args.config, given, args.set, args.stack)
@@ -37,6 +40,10 @@ def run(args: argparse.Namespace) -> None:
             from gistline.dry_run import dry_run
 
             found = dry_run(request)
+        elif request.config.schedule:
+            from gistline.scheduling.creation import create
+
+            schedule = create(request)
         else:
             from gistline.runs import launch
 
@@ -44,6 +51,8 @@ def run(args: argparse.Namespace) -> None:
 
     if args.dry_run:
         print_json(found) if args.json else _print_dry_run(found)
+    elif request.config.schedule:
+        print_json(schedule.model_dump(mode="json")) if args.json else print(shown(schedule))
     elif args.json:
         print_json(result.model_dump(mode="json"))
     else:

@@ -52,6 +52,15 @@ class RunConfig(Section):
     settings: ZenMLSettings = ZenMLSettings()
     enable_cache: bool = True
     tags: list[str] = Field(default_factory=list)
+    schedule: str | None = None
+    """A cron expression. With one, the run is scheduled instead of started."""
+
+    @field_validator("schedule", mode="before")
+    @classmethod
+    def _also_as_zenml_writes_it(cls, schedule: object) -> object:
+        if isinstance(schedule, dict) and set(schedule) != {"cron_expression"}:
+            raise ValueError('give a cron expression, such as "0 3 * * *", alone or as cron_expression')
+        return schedule["cron_expression"] if isinstance(schedule, dict) else schedule
 
     def resources(self, step: str) -> Resources:
         """The step's own, over those given for the whole pipeline."""

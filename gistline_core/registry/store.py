@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 MODEL_SUBFOLDER = "artifacts/model"
+FROM_THE_TRACKER: set[str] = set()
+"""The variables that this process has filled with a stack's credentials: MLflow takes them no other way."""
 
 
 def embedded_uri() -> str:
@@ -43,8 +45,9 @@ class Registry:
         if tracker is None or tracker.flavor != "mlflow":
             return cls(embedded_uri())
         for key in ("tracking_username", "tracking_password", "tracking_token", "tracking_insecure_tls"):
-            if value := getattr(tracker.config, key):
-                os.environ.setdefault(f"MLFLOW_{key.upper()}", str(value))
+            if (variable := f"MLFLOW_{key.upper()}") not in os.environ and (value := getattr(tracker.config, key)):
+                os.environ[variable] = str(value)
+                FROM_THE_TRACKER.add(variable)
         return cls(tracker.get_tracking_uri())
 
     @property

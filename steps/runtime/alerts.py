@@ -27,8 +27,15 @@ def announce(title: str, body: str) -> None:
 def announce_failure(error: BaseException) -> None:
     """The pipelines' failure hook."""
     context = get_step_context()
-    cause = "It was interrupted." if isinstance(error, KeyboardInterrupt) else f"{error}"[:1000]
-    announce(f"gistline: {context.pipeline_run.name} failed in {context.step_name}", cause or type(error).__name__)
+    announce_once(f"gistline: {context.pipeline_run.name} failed in {context.step_name}", error)
+
+
+def announce_once(title: str, error: BaseException) -> None:
+    """A firing sees the errors of its steps again, after their hook has."""
+    if not vars(error).get("announced"):
+        vars(error)["announced"] = True
+        cause = "It was interrupted." if isinstance(error, KeyboardInterrupt) else f"{error}"[:1000]
+        announce(title, cause or type(error).__name__)
 
 
 def _alerter(title: str, body: str) -> bool:

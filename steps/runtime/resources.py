@@ -5,16 +5,22 @@ import math
 from zenml import get_step_context
 from zenml.client import Client
 from zenml.config.step_configurations import StepConfiguration
+from zenml.orchestrators import LocalOrchestrator
 
 from gistline_core.config.steps import Resources
 from gistline_core.inference.predictor import Hardware
 from gistline_core.training.machine import check_resources, gpu_count
 
 
+def runs_in_this_process(component: object) -> bool:
+    """ZenML's `is_local` also holds for containers, and for a cluster on this machine."""
+    return isinstance(component, LocalOrchestrator)
+
+
 def check_every_step() -> None:
     """Refuses at the start what a later step would ask of this machine in vain."""
     snapshot = get_step_context().pipeline_run.snapshot
-    if snapshot and Client().active_stack.orchestrator.config.is_local:
+    if snapshot and runs_in_this_process(Client().active_stack.orchestrator):
         for name, step in snapshot.step_configurations.items():
             if not step.config.step_operator:
                 check_resources(name, _resources(step.config))

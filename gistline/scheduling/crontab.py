@@ -1,0 +1,69 @@
+"""gistline's lines in the user's crontab, changed through the `crontab` on PATH. Other lines stay as they are."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from uuid import UUID
+
+import psutil
+
+from gistline_core.errors import GistlineError, InputError
+from gistline_core.home import host_lock
+
+FORMAT = "gistline-v1"
+"""On each line, so that a later release can tell what wrote it."""
+
+_NO_TABLE_YET = re.compile(rb"no crontab|No such file|\A\s*\Z", re.IGNORECASE)
+
+
+def add(schedule_id: UUID, expression: str, script: Path) -> None:
+    _replace(schedule_id, f"{expression} /bin/sh {quoted(script)} {FORMAT} {schedule_id}\n")
+
+
+def remove(schedule_id: UUID) -> None:
+    _replace(schedule_id, "")
+
+
+def quoted(path: Path) -> str:
+    """One shell word. Crons differ on what `%`, `#` and a backslash mean, so `printf` spells such paths."""
+    if re.fullmatch(r"[^%#\\]*", str(path)) and str(path).isprintable():
+        return shlex.quote(str(path))
+    spelled = re.sub(rb"[^\w/. -]", lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
+    return f"\"$(printf '{spelled.decode()}')\""
+
+
+def daemon_is_running() -> bool:
+    commands = (process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"]))
+    programs = (command[1:2] if Path(command[0]).name == "busybox" else command[:1] for command in commands if command)
+    return any(Path(name).name in ("cron", "crond", "fcron") for program in programs for name in program)
+
+
+def _replace(schedule_id: UUID, line: str) -> None:
+    ours = re.compile(rf"^.* gistline-v\d+ {schedule_id}$\n?".encode(), re.MULTILINE)
+    with host_lock("crontab"):
+        listed = _crontab("-l")
+        if listed.returncode and not _NO_TABLE_YET.search(listed.stderr):  # or the user's lines would be lost
+            raise _refused("read", listed)
+        before = b"" if listed.returncode else listed.stdout
+        others = ours.sub(b"", before)
+        separator = b"\n" if line and others[-1:] not in (b"", b"\n") else b""
+        after = others + separator + os.fsencode(line)
+        if after != before and (written := _crontab("-", after)).returncode:
+            raise _refused("write", written)
+
+
+def _crontab(argument: str, text: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+    if not (program := shutil.which("crontab")):
+        raise InputError(
+            "Schedules on this machine need cron, and there is no `crontab` on PATH.\n"
+            "Install it (on Debian: apt install cron), or choose a stack that schedules with --stack."
+        )
+    return subprocess.run([program, argument], input=text, capture_output=True, env=os.environ | {"LC_ALL": "C"})
+
+
+def _refused(verb: str, done: "subprocess.CompletedProcess[bytes]") -> GistlineError:
+    cause = done.stderr.decode(errors="replace").strip()
+    return GistlineError(f"`crontab` could not {verb} your table: {cause}\nCheck that this user may use cron.")

@@ -1,0 +1,59 @@
+"""Cron expressions, limited to what every cron and Kubernetes read the same way."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from croniter import CroniterBadDateError, croniter
+
+from gistline_core.errors import InputError
+
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+_VALUE = r"([0-9]{1,2}|[a-z]{3})"
+_ITEM = re.compile(rf"{_VALUE}|(\*|{_VALUE}-{_VALUE})(/[0-9]{{1,2}})?", re.IGNORECASE)
+
+
+def checked(expression: str) -> str:
+    """The expression as five fields with single spaces."""
+    fields = _NICKNAMES.get(expression.strip(), expression).split()
+    plain = " ".join(fields)
+    if len(fields) != 5:
+        cause = "it needs five fields"
+    elif odd := [item for item in re.split("[ ,]", plain) if not _ITEM.fullmatch(item)]:
+        cause = f"{odd[0]!r} is not a value, a range, `*`, or one of the last two with a step"
+    elif any(int(first) > int(last) for first, last in re.findall("([0-9]+)-([0-9]+)", plain)):
+        cause = "a range runs backwards"
+    elif not croniter.is_valid(plain):
+        cause = "a value is out of range"
+    elif not next_times(plain, UTC):
+        cause = "that date never comes"
+    else:
+        return plain
+    raise InputError(
+        f"schedule: {expression!r} is not a usable cron expression: {cause}.\n"
+        'Give minute (0-59), hour (0-23), day (1-31), month (1-12) and weekday (0-6): "0 3 * * *" is 03:00 daily.'
+    )
+
+
+def next_times(expression: str, zone: tzinfo) -> list[datetime]:
+    times = croniter(expression, datetime.now(zone), implement_cron_bug=True)  # as cron combines day and weekday
+    try:
+        return [times.get_next(datetime) for _ in range(3)]
+    except CroniterBadDateError:
+        return []
+
+
+def system_zone() -> tzinfo:
+    """The daemon keeps the machine's time, whatever `TZ` says in this shell."""
+    try:
+        with Path("/etc/localtime").open("rb") as file:
+            return ZoneInfo.from_file(file)
+    except FileNotFoundError:
+        return UTC

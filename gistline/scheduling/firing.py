@@ -1,0 +1,93 @@
+"""One firing of a schedule: `python -m gistline.scheduling.firing NAME FORMAT ID`, started by cron."""
+
+import os
+import signal
+import sys
+import traceback
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import UUID
+
+from filelock import Timeout
+
+from gistline.scheduling import crontab, launcher
+from gistline.scheduling.record import KILLED, Firing, firing_lock
+from gistline.stack import connected
+from gistline.terminal import show_error, show_messages
+from gistline_core.errors import GistlineError
+
+_LOGS_KEPT = 30
+
+
+def main(name: str, line_format: str, schedule_id: str) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    launcher.folder(UUID(schedule_id)).joinpath(launcher.START_LOG).write_text("")  # it has started
+    try:
+        turn = firing_lock(name).acquire(timeout=2)  # `schedules list` holds it for a moment
+    except Timeout:
+        return 0  # the previous firing is still at work
+    with turn:
+        return _recorded(name, line_format, UUID(schedule_id))
+
+
+def _recorded(name: str, line_format: str, schedule_id: UUID) -> int:
+    previous, now = Firing.read(schedule_id), datetime.now(UTC)
+    firing = Firing(status="running", started=now, log=str(_start_log(schedule_id, now)))
+    firing.save(schedule_id)
+    show_messages(verbose=False)
+    try:
+        if line_format != crontab.FORMAT:
+            raise GistlineError(f"Another release of gistline wrote this cron line ({line_format}). Create it again.")
+        _run(schedule_id, firing, after_a_kill=previous is not None and previous.status == "running")
+        firing.status = "completed"
+    except (Exception, KeyboardInterrupt) as error:
+        firing.status, firing.error = "failed", str(error).strip()[:1000] or type(error).__name__
+        show_error(str(error)) if isinstance(error, GistlineError) else traceback.print_exc()
+        from steps.runtime.alerts import announce_once
+
+        announce_once(f"gistline: the schedule {name} failed", error)
+    finally:
+        firing.save(schedule_id)
+    return int(firing.status == "failed")
+
+
+def _run(schedule_id: UUID, firing: Firing, after_a_kill: bool) -> None:
+    with connected() as client:
+        from zenml.execution.pipeline.utils import submit_pipeline
+        from zenml.pipelines.run_utils import create_placeholder_run
+
+        from gistline.liveness import watched
+        from gistline.runs import result_of
+        from steps.runtime.alerts import announce
+
+        found = client.list_schedules(id=schedule_id).items
+        if not found or found[0].is_archived:  # deleted from another machine, which could not reach this crontab
+            crontab.remove(schedule_id)
+            launcher.remove(schedule_id)
+            return
+        if after_a_kill:
+            announce(f"gistline: the previous firing of {found[0].name} failed", KILLED)
+        stored = client.list_snapshots(schedule_id=schedule_id, named_only=False).items[0]
+        snapshot = client.get_snapshot(stored.id)
+        snapshot.get_resources().schedule = None  # to be run now; the stored one links the run to its schedule
+        run = create_placeholder_run(snapshot)
+        firing.run_id = str(run.id)
+        firing.save(schedule_id)
+        with watched(run.name):
+            submit_pipeline(snapshot, client.active_stack, run)
+        print(result_of(client.get_pipeline_run(run.id)).model_dump_json(indent=2), flush=True)
+
+
+def _start_log(schedule_id: UUID, now: datetime) -> Path:
+    """Sends both outputs, and those of child processes, to a new file."""
+    path = launcher.folder(schedule_id) / f"firing-{now:%Y%m%d-%H%M%S}.log"
+    with path.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    for old in sorted(path.parent.glob("firing-*.log"))[:-_LOGS_KEPT]:
+        old.unlink()
+    return path
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

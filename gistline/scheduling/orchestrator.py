@@ -1,0 +1,62 @@
+"""ZenML's local orchestrator, with the timing of schedules left to cron. ZenML stores this import path."""
+
+from typing import Any
+
+from zenml.models import PipelineSnapshotResponse, ScheduleResponse, ScheduleUpdate
+from zenml.orchestrators import SubmissionResult
+from zenml.orchestrators.local.local_orchestrator import (
+    LocalOrchestrator,
+    LocalOrchestratorConfig,
+    LocalOrchestratorFlavor,
+)
+
+from gistline.scheduling import crontab, launcher
+from gistline.scheduling.expression import checked
+from gistline.stack import CRON_FLAVOR
+from gistline_core.errors import InputError
+
+
+class CronOrchestrator(LocalOrchestrator):
+    def submit_pipeline(self, snapshot: PipelineSnapshotResponse, *args: Any, **kwargs: Any) -> SubmissionResult | None:
+        if not (schedule := snapshot.schedule):
+            return super().submit_pipeline(snapshot, *args, **kwargs)
+        expression = checked(schedule.cron_expression or "")
+        choices = {key: value for key, value in kwargs["base_environment"].items() if key.startswith("ZENML_ACTIVE_")}
+        launcher.write(schedule.id, schedule.name, choices)
+        crontab.add(schedule.id, expression, launcher.script(schedule.id))
+        return None
+
+    def update_schedule(self, schedule: ScheduleResponse, update: ScheduleUpdate) -> None:
+        expression = checked(update.cron_expression or schedule.cron_expression or "")
+        if not (script := launcher.script(schedule.id)).is_file():
+            raise InputError(f"{schedule.name} belongs to another machine's cron. Change it there, or create it again.")
+        if schedule.active if update.active is None else update.active:
+            crontab.add(schedule.id, expression, script)
+        else:
+            crontab.remove(schedule.id)
+
+    def delete_schedule(self, schedule: ScheduleResponse) -> None:
+        """If another machine has the line, its next firing finds the schedule gone and removes it."""
+        if launcher.folder(schedule.id).is_dir():
+            crontab.remove(schedule.id)
+            launcher.remove(schedule.id)
+
+
+class CronOrchestratorConfig(LocalOrchestratorConfig):
+    @property
+    def is_schedulable(self) -> bool:
+        return True
+
+
+class CronOrchestratorFlavor(LocalOrchestratorFlavor):
+    @property
+    def name(self) -> str:
+        return CRON_FLAVOR
+
+    @property
+    def config_class(self) -> type[CronOrchestratorConfig]:
+        return CronOrchestratorConfig
+
+    @property
+    def implementation_class(self) -> type[CronOrchestrator]:
+        return CronOrchestrator

@@ -1,0 +1,41 @@
+"""A firing has no working directory of the user's, so paths are fixed when the schedule is created."""
+
+import glob
+from pathlib import Path
+
+from gistline_core.config.model import T5Model
+from gistline_core.config.run import Parameters
+from gistline_core.data.rows import SPLITS
+
+
+def is_local(path: str) -> bool:
+    return "://" not in path and not path.startswith("hf:")
+
+
+def is_model_folder(name: str) -> bool:
+    return name not in list(T5Model) and (Path(name).expanduser() / "config.json").is_file()
+
+
+def with_absolute_paths(parameters: Parameters) -> Parameters:
+    given = parameters.model_dump()
+    data, model, train, score = (given[section] for section in ("data", "model", "train", "score"))
+    data["path"], given["output"] = _absolute(data["path"]), _absolute(given["output"])
+    for split in SPLITS:  # a name is looked for in the data's folder first, and may be one of a hub's splits
+        if (name := data[split]) and _exists(Path(name)) and not (data["path"] and _exists(Path(data["path"], name))):
+            data[split] = _absolute(name)
+    if is_model_folder(model["name"]):
+        model["name"] = _absolute(model["name"])
+    for key in ("checkpoint_dir", "resume_from_checkpoint"):
+        train[key] = _absolute(train[key])
+    score["extra_metrics"] = [_absolute(name) if Path(name).exists() else name for name in score["extra_metrics"]]
+    return Parameters.model_validate(given)
+
+
+def _absolute(path: str | None) -> str | None:
+    """Links are kept, so that one named `latest` is followed at each firing."""
+    return str(Path(path).expanduser().absolute()) if path and is_local(path) else path
+
+
+def _exists(path: Path) -> bool:
+    """Also as the shared beginning of line-aligned files, such as `train.en` and `train.de`."""
+    return path.exists() or any(path.parent.glob(f"{glob.escape(path.name)}.*"))

@@ -1,0 +1,84 @@
+"""What is worked out, or refused, before anything is sent to a cluster."""
+
+import pytest
+
+from gistline.pods import pod_resources
+from gistline.request import build_request
+from gistline.runs import configured_pipeline
+from gistline.stack import connected
+from gistline_core.config.steps import Resources
+
+VOLUME = "{volume_mounts: [{name: shared, mountPath: /shared}]}"
+
+
+@pytest.fixture
+def stack(name):
+    """Registers a stack with the given part on Kubernetes, and all else local. No cluster is contacted."""
+
+    def register(kind="orchestrator", **configuration):
+        with connected() as client:
+            parts = {key.value: found[0].id for key, found in client.active_stack_model.components.items()}
+            added = {
+                kind: ("kubernetes", {"incluster": True} | configuration),
+                "container_registry": ("default", {"uri": "registry.invalid"}),
+            }
+            for key, (flavor, settings) in added.items():
+                parts[key] = client.create_stack_component(name, flavor, key, settings).id
+            return client.create_stack(name, parts).name
+
+    return register
+
+
+def compiled_steps(stack, *overrides):
+    request = build_request("summarize", ["kubernetes"], {"settings.docker.parent_image": "image"}, overrides, stack)
+    with connected(stack):
+        pipeline, arguments = configured_pipeline(request)
+        pipeline.prepare(**arguments)
+        return pipeline._compile(steps=pipeline._run_args["step_configurations"])[0].step_configurations
+
+
+def test_resources_in_the_units_of_kubernetes():
+    assert pod_resources(Resources(gpu_count=0)) == {}
+    limits = {"memory": "16G", "nvidia.com/gpu": "2"}
+    asked = Resources(gpu_count=2, cpu_count=0.5, memory="16GB")
+    assert pod_resources(asked) == {"requests": limits | {"cpu": "0.5"}, "limits": limits}
+
+
+def test_resources_join_the_pod_settings_of_every_level(stack, name):
+    steps = compiled_steps(
+        stack(local=True, pod_settings={"image_pull_secrets": ["pull"]}),
+        f"settings.orchestrator.pod_settings={VOLUME}",
+        "steps.train_model.settings.orchestrator.pod_settings.node_selectors.pool=gpu",
+    )
+    pods = {
+        step: one.config.settings[f"orchestrator:{name}"].model_dump()["pod_settings"] for step, one in steps.items()
+    }
+    with_gpus = {step for step, pod in pods.items() if "nvidia.com/gpu" in pod["resources"]["limits"]}
+    assert with_gpus == {"train_model", "evaluate_model", "evaluate_base", "evaluate_champion"}
+    assert pods["train_model"]["node_selectors"] == {"pool": "gpu"}
+    assert pods["load_data"]["resources"]["requests"] == {"memory": "2Gi", "cpu": "1"}
+    assert all(pod["image_pull_secrets"] == ["pull"] and pod["volume_mounts"] for pod in pods.values())
+    assert steps["train_model"].config.docker_settings.parent_image == "image"
+
+
+def test_a_step_operator_gets_its_step_and_the_resources(stack, name):
+    steps = compiled_steps(stack("step_operator"), f"steps.train_model.step_operator={name}")
+    assert [step for step, one in steps.items() if one.config.step_operator] == ["train_model"]
+    settings = steps["train_model"].config.settings[f"step_operator:{name}"].model_dump()
+    assert settings["pod_settings"]["resources"]["limits"] == {"memory": "16Gi", "nvidia.com/gpu": "1"}
+
+
+def test_a_missing_step_operator_is_refused(cli):
+    refusal = cli("--pipeline", "summarize", settings={"steps.train_model.step_operator": "big"}).refusal
+    assert "has no step operator big" in refusal
+
+
+def test_what_pods_cannot_reach_is_refused_all_at_once(cli, stack, orders, tiny_model, monkeypatch):
+    run = ["--pipeline", "summarize", "--stack", stack()]
+    refusal = cli(*run, "--data", orders, "--model", tiny_model()).refusal
+    for part in ("ZenML's store", "artifact store default", "registry sqlite", f"data.path: {orders}", "model.name"):
+        assert part in refusal
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:1")
+    refusal = cli(*run, "--data", "/shared/rows.csv", settings={"settings.orchestrator.pod_settings": VOLUME}).refusal
+    assert ("registry http://127.0.0.1:1" in refusal, "data.path" in refusal) == (True, False)

@@ -1,0 +1,126 @@
+import json
+import shutil
+import subprocess
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from uuid import UUID
+
+import pytest
+
+from gistline.scheduling import crontab, launcher
+from gistline.scheduling.paths import with_absolute_paths
+from gistline.scheduling.record import Firing, firing_lock
+from gistline.stack import connected
+from gistline_core.config.loading import load_config
+
+
+def fire(table):
+    """The line's command, with as little environment as cron gives."""
+    command = table.read_text().split(" ", 5)[5]
+    return subprocess.run(["/bin/sh", "-c", command], env={}, cwd="/", capture_output=True, text=True)
+
+
+@pytest.fixture
+def notices(monkeypatch):
+    received = []
+
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("GISTLINE_NOTIFY_URL", f"json://127.0.0.1:{server.server_port}/secret-token")
+        yield received
+        server.shutdown()
+
+
+def test_create_update_pause_resume_delete(schedule, cli, table, monkeypatch):
+    monkeypatch.setattr(crontab, "daemon_is_running", lambda: False)
+    created = schedule()
+    assert "No cron daemon is running" in created.err
+    assert [datetime.fromisoformat(time).hour for time in created.json["next_times"]] == [3, 3, 3]
+
+    Path("nightly.yaml").write_text("schedule:\n  cron_expression: 30 4 * * *\n")
+    updated = schedule("--config", "nightly.yaml", cron=None).json
+    assert cli("schedules", "list", "--json").json == [updated]
+    assert (updated["cron"], updated["active"], updated["last_status"]) == ("30 4 * * *", True, None)
+    (line,) = table.read_text().splitlines()
+    assert line.startswith("30 4 * * * ")
+
+    assert "paused" in cli("schedules", "pause", updated["id"][:8]).out
+    assert table.read_text() == ""
+    assert "active" in cli("schedules", "resume", updated["name"]).out
+    assert table.read_text().splitlines() == [line]
+    assert updated["name"] in cli("schedules", "delete", "unknown").refusal
+    assert cli("schedules", "delete", updated["id"]).code == 0
+    assert (table.read_text(), cli("schedules", "list", "--json").json) == ("", [])
+    assert not launcher.folder(UUID(updated["id"])).exists()
+
+
+def test_what_is_refused_leaves_the_schedule_as_it_was(schedule, cli, table):
+    created, before = schedule().json, table.read_text()
+    assert "out of range" in schedule(cron="61 25 * * *").refusal
+    assert "no file or folder" in schedule(data="missing.csv").refusal
+    assert "--flavor=gistline_cron" in schedule("--stack", "default").refusal
+    table.with_name("crontab").write_text("#!/bin/sh\necho not allowed >&2; exit 1")
+    assert "not allowed" in schedule(cron="0 4 * * *").err
+    assert (cli("schedules", "list", "--json").json, table.read_text()) == ([created], before)
+    table.with_name("crontab").write_text("#!/bin/sh")
+
+
+def test_a_failed_firing_is_announced_once_and_listed(schedule, cli, table, orders, notices):
+    created = schedule(data=shutil.copytree(orders, "it's 100% data")).json
+    assert "secret-token" not in table.read_text()
+    assert launcher.script(UUID(created["id"])).stat().st_mode & 0o077 == 0
+    shutil.rmtree("it's 100% data")
+
+    with firing_lock(created["name"]):  # as an earlier firing would hold it
+        assert fire(table).returncode == 0
+    assert cli("schedules", "list", "--json").json == [created]
+
+    assert fire(table).returncode == 1
+    (listed,) = cli("schedules", "list", "--json").json
+    cause = f"no file or folder at {Path.cwd()}/it's 100% data"
+    assert listed["last_status"] == "failed"
+    assert cause in Path(listed["last_log"]).read_text()
+    assert [cause in notice["message"] for notice in notices] == [True]
+    with connected() as client:
+        (run,) = client.list_pipeline_runs(schedule_id=created["id"]).items
+        assert (str(run.id), run.status) == (listed["last_run_id"], "failed")
+
+
+def test_a_firing_that_was_killed_or_never_started_is_listed_as_failed(schedule, cli, table, monkeypatch):
+    monkeypatch.setattr("sys.executable", "/removed/python")
+    created = schedule().json
+    Firing(status="running", started=datetime.now(UTC)).save(UUID(created["id"]))
+    with firing_lock(created["name"]):
+        assert "running" in cli("schedules", "list").out
+    assert "It was killed" in cli("schedules", "list").out
+    fire(table)
+    (listed,) = cli("schedules", "list", "--json").json
+    assert (listed["last_status"], "/removed/python" in listed["last_error"]) == ("failed", True)
+
+
+@pytest.mark.parametrize("pipeline", [["evaluate"], ["predict", "--output", "out.jsonl"]])
+def test_evaluate_and_predict_are_scheduled_too(schedule, cli, table, tiny_model, orders, pipeline):
+    job = ["--pipeline", *pipeline, "--model", tiny_model(), "--data", orders / "test.jsonl"]
+    assert cli(*job, "--schedule", "@hourly", "--json").json["id"] in table.read_text()
+
+
+def test_paths_become_absolute_and_other_names_stay(tiny_model):
+    here = Path.cwd()
+    Path("latest").symlink_to(tiny_model())
+    Path("data").mkdir()
+    for file in ("data/train.csv", "train.csv", "held.en", "held.de"):
+        Path(file).touch()
+    flags = {"data.path": "data", "data.train": "train.csv", "data.test": "held", "model.name": "latest"}
+    fixed = with_absolute_paths(load_config(flags=flags | {"output": "out.csv"}).parameters)
+    assert (fixed.data.path, fixed.data.train, fixed.data.test) == (f"{here}/data", "train.csv", f"{here}/held")
+    assert (fixed.model.name, fixed.output) == (f"{here}/latest", f"{here}/out.csv")
+    remote = load_config(flags={"data.path": "hf:a/b", "data.test": "dev", "model.name": "a/b"}).parameters
+    assert with_absolute_paths(remote).model_dump() == remote.model_dump()
