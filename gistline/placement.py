@@ -5,10 +5,8 @@ from typing import Any
 
 from gistline.pods import is_kubernetes, request_resources, settings_for
 from gistline_core.config.run import RunConfig
-from gistline_core.config.steps import Steps
+from gistline_core.config.steps import SAME_STEP_AS, Steps
 from gistline_core.errors import InputError
-
-_SAME_STEP_AS = {"evaluate_base": "evaluate_model", "evaluate_champion": "evaluate_model"}
 
 
 def host_of(step: str, config: RunConfig, stack: Any) -> Any:
@@ -33,7 +31,7 @@ def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
     for step, host in hosts.items():
         if is_kubernetes(host):
             request_resources(host, steps.setdefault(step, {}).setdefault("settings", {}), config.resources(step))
-    steps |= {step: steps[same] for step, same in _SAME_STEP_AS.items() if same in steps}
+    steps |= {step: steps[same] for step, same in SAME_STEP_AS.items() if same in steps}
 
     if config.schedule and is_kubernetes(stack.orchestrator):  # a CronJob's firings overlap unless it says so
         policy = stack.orchestrator.config.concurrency_policy or "Forbid"

@@ -7,4 +7,5 @@ from pipelines.evaluate import evaluate
 from pipelines.fine_tune import fine_tune
 from pipelines.predict import predict
 
-GRAPHS: dict[str, Callable[..., None]] = {**dict.fromkeys(TASKS, fine_tune), "evaluate": evaluate, "predict": predict}
+GRAPHS: dict[str, Callable[..., None]] = {"evaluate": evaluate, "predict": predict}
+GRAPHS |= dict.fromkeys(TASKS, fine_tune)

@@ -34,5 +34,5 @@ def fine_tune(parameters: Parameters) -> None:
 
     version = register_model(model, candidate, training, parameters)
     evidence = {"version": version, "candidate": candidate, "champion_model": champion, **baselines}
-    verdict = promote_model(parameters=parameters, **evidence)
+    verdict = promote_model(gate=parameters.gate, seed=scores.seed, promote=parameters.promote, **evidence)
     write_report(verdict, profile=profile, tokens=tokens, training=training, metric=metric, **evidence)

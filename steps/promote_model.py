@@ -2,7 +2,7 @@ from typing import Annotated
 
 from zenml import step
 
-from gistline_core.config.run import Parameters
+from gistline_core.config.scores import GateSettings
 from gistline_core.registry.pins import ModelPin
 from gistline_core.registry.promotion import already_judged, apply_verdict
 from gistline_core.registry.version import Version
@@ -21,7 +21,9 @@ def promote_model(
     base: Evaluation,
     champion: Evaluation | None,
     champion_model: ModelPin | None,
-    parameters: Parameters,
+    gate: GateSettings,
+    seed: int,
+    promote: bool,
     lead: Evaluation | None = None,
 ) -> Annotated[Verdict, "verdict"]:
     """Makes the version the champion if the evidence says that it is better, and else the challenger."""
@@ -30,8 +32,8 @@ def promote_model(
     else:
         in_use = champion_model.name if champion_model else None
         rival = f"the champion {in_use}" if in_use else "the untuned model"
-        verdict = judge(candidate, champion or base, rival, lead, parameters.gate, parameters.score.seed)
-        if not parameters.promote:
+        verdict = judge(candidate, champion or base, rival, lead, gate, seed)
+        if not promote:
             verdict = verdict.refused(
                 f"Promotion is off (--no-promote); {verdict.reason[0].lower()}{verdict.reason[1:]}"
             )

@@ -42,7 +42,7 @@ def train_model(
         settings=settings,
         random_init=random_init,
         dropout=dropout,
-        device=hardware.device,
+        device=hardware.device or "cpu",
         threads=hardware.threads,
         processes=settings.processes or 1,
         checkpoint_root=Path(settings.checkpoint_dir or home("checkpoints")).expanduser().absolute(),

@@ -15,6 +15,7 @@ from pydantic import (
 
 from gistline_core.config.section import Section, unknown_key
 
+SAME_STEP_AS = {"evaluate_base": "evaluate_model", "evaluate_champion": "evaluate_model"}
 _PASSED_TO_ZENML = ("docker", "orchestrator", "step_operator", "experiment_tracker", "image_builder")
 
 

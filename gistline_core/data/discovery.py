@@ -11,8 +11,6 @@ from gistline_core.data.shape import Shape
 from gistline_core.data.tables import Table
 from gistline_core.errors import InputError
 
-SAMPLES = Path(__file__).parent / "samples"
-
 
 def tables_to_train(settings: DataSettings, shape: Shape, warnings: list[str]) -> dict[str, list[Table]]:
     tables = find_tables(settings, shape, warnings)
@@ -34,7 +32,7 @@ def find_tables(
     """The tables of each split that the user has. A lone file is UNSPLIT."""
     named = {split: name for split in SPLITS if (name := getattr(settings, split))}
     is_sample = settings.path is None and not named
-    path = str(SAMPLES / shape.sample) if is_sample else _expanded(settings.path or "")
+    path = str(storage.SAMPLES / shape.sample) if is_sample else _expanded(settings.path or "")
     folder = _folder(path, settings, shape)
     base = path if folder and not _is_hub_id(path) else None
     listed = folder.wholes if folder else {}

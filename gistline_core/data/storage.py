@@ -14,6 +14,8 @@ from gistline_core.errors import InputError
 
 FOLDER_DEPTH = 2
 
+SAMPLES = Path(__file__).parent / "samples"
+
 
 def is_remote(path: str) -> bool:
     return "://" in path
@@ -22,7 +24,7 @@ def is_remote(path: str) -> bool:
 def shown(path: str) -> str:
     """The path as it is printed and stored: a URL's password and query may be secrets."""
     path = path.encode(errors="replace").decode()  # A file name need not be valid Unicode.
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", path) if is_remote(path) else path
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", path) if is_remote(path) else path.replace(str(SAMPLES), "(built-in)")
 
 
 def join(folder: str, name: str) -> str:

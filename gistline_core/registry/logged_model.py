@@ -17,7 +17,7 @@ from gistline_core.registry.store import MODEL_SUBFOLDER, Registry, local_path
 
 # Stated, because MLflow's inference of them is slow, and omits torch or pins a local build.
 REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "xxhash")
-_REQUEST_PARAMETERS = {
+REQUEST_PARAMETERS = {
     "num_beams": "long",
     "max_new_tokens": "long",
     "no_repeat_ngram_size": "long",
@@ -30,7 +30,7 @@ _CORE = Path(__file__).parents[1]
 def signature(manifest: Manifest) -> ModelSignature:
     """Texts in, texts out. A request's decoding settings default to the stored ones."""
     stored = manifest.decoding.model_dump()
-    parameters = ParamSchema([ParamSpec(name, kind, stored[name]) for name, kind in _REQUEST_PARAMETERS.items()])
+    parameters = ParamSchema([ParamSpec(name, kind, stored[name]) for name, kind in REQUEST_PARAMETERS.items()])
     return ModelSignature(Schema([ColSpec("string")]), Schema([ColSpec("string")]), parameters)
 
 

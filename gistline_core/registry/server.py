@@ -57,8 +57,8 @@ class _ServedModel:
 
 
 def _texts(data: Any) -> list[str]:
-    if isinstance(data, dict | pd.DataFrame) and len(data.keys()) == 1:
-        data = data[next(iter(data))]
+    if isinstance(data, pd.DataFrame) and len(data.columns) == 1:
+        data = data.iloc[:, 0]
     texts = np.atleast_1d(np.asarray(data, dtype=object)).tolist()
     if not all(isinstance(text, str) for text in texts):
         raise InputError('Send strings, as a list or as one column: {"inputs": ["Your text."]}')
@@ -66,7 +66,7 @@ def _texts(data: Any) -> list[str]:
         raise InputError(f"Send at most {MAX_TEXTS} texts in a request; this one has {len(texts):,}.")
     if any(re.search("[\ud800-\udfff]", text) for text in texts):
         raise InputError("A text has broken Unicode: half of a surrogate pair.")
-    return texts
+    return list(texts)
 
 
 class _Guard:

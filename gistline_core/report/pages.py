@@ -43,9 +43,13 @@ def _render(template: str, findings: Findings) -> str:
     )
     environment.filters |= {
         "label": label,
-        "clip": lambda text, width=700: text if len(text) <= width else text[:width] + " …",
+        "clip": _clip,
         "markdown": lambda text: re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", textwrap.shorten(str(text), 10_000)),
         "quoted": json.dumps,
     }
     environment.globals |= {"axis": axis, "thinned": thinned, "direction": direction}
     return environment.get_template(template).render(run=findings)
+
+
+def _clip(text: str, width: int = 700) -> str:
+    return text if len(text) <= width else text[:width] + " …"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import regex
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu import BLEU, CHRF
 
 from gistline_core.scoring.statistics import Measured
 

@@ -67,7 +67,8 @@ def extra_scores(
     def compute(rows: Sequence[int]) -> dict[str, Any]:
         return dict(metric.compute(predictions=[predictions[r] for r in rows], references=[given[r] for r in rows]))
 
-    scores, resampled, count = {}, [], len(predictions)
+    scores, count = {}, len(predictions)
+    resampled: list[dict[str, Any]] = []
     for key, value in compute(range(count)).items():
         title = key if key == metric.name else f"{metric.name}_{key}"
         if isinstance(value, list) and len(value) == count and all(isinstance(one, Real) for one in value):

@@ -13,7 +13,7 @@ TEXT_METRICS = (*ROUGE_METRICS, "bleu", "chrf")
 def measure_texts(
     predictions: Sequence[str], references: Sequence[Sequence[str]], settings: ScoreSettings
 ) -> dict[str, Measured]:
-    measured = {}
+    measured: dict[str, Measured] = {}
     if wanted := [name for name in settings.metrics if name in ROUGE_METRICS]:
         from gistline_core.scoring.rouge import measure_rouge
 

@@ -36,7 +36,7 @@ def ratio(numerators: ArrayLike, signature: str, denominators: ArrayLike = 1.0) 
 def from_sums(metric: str, sums: Floats) -> Floats:
     """The score for each line of summed statistics."""
     if metric in ("bleu", "chrf"):
-        from sacrebleu.metrics import BLEU, CHRF
+        from sacrebleu import BLEU, CHRF
 
         scorer: Any = BLEU() if metric == "bleu" else CHRF()
         return np.array([scorer._compute_score_from_stats(line).score for line in sums.tolist()])

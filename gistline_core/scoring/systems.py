@@ -11,7 +11,7 @@ from gistline_core.errors import InputError
 from gistline_core.progress import log
 from gistline_core.scoring.bootstrap import Comparison, Score, compare
 from gistline_core.scoring.metrics import TEXT_METRICS, measure_texts, score_all
-from gistline_core.scoring.statistics import ratio
+from gistline_core.scoring.statistics import Measured, ratio
 
 _PREDICTION_COLUMNS = ("prediction", "predictions", "hypothesis", "output", "generated", "summary", "text")
 _REFERENCE_COLUMNS = ("reference", "references", "targets", "target", "tgt", "summary", "highlights", "text")
@@ -33,9 +33,9 @@ def score_files(
     if foreign := [name for name in settings.metrics if name not in TEXT_METRICS]:
         raise InputError(f"{foreign[0]} needs the model itself. Use --pipeline evaluate.")
     reference_sets = [
-        (file, read_texts(file, _REFERENCE_COLUMNS, column, data.encoding))
+        (file, read_texts(file, _REFERENCE_COLUMNS, column or None, data.encoding))
         for file in reference_files
-        for column in data.targets or [None]
+        for column in data.targets or [""]
     ]
     systems = [(file, read_texts(file, _PREDICTION_COLUMNS, data.source, data.encoding)) for file in prediction_files]
     _check_aligned(reference_sets + systems)
@@ -46,14 +46,12 @@ def score_files(
     if empty := [number for number, several in enumerate(references, 1) if several == [""]]:
         log.warning(f"{len(empty):,} rows have no reference and cannot match; the first is row {empty[0]}.")
 
-    scored, first = [], None
+    scored: list[Scored] = []
+    first: dict[str, Measured] = {}
     for file, rows in systems:
         predictions = [" ".join(cell) for cell in rows]
         measured = measure_texts(predictions, references, settings)
-        tests = {
-            name: compare(name, measured[name].rows, one.rows, seed=settings.seed)
-            for name, one in (first or {}).items()
-        }
+        tests = {name: compare(name, measured[name].rows, one.rows, seed=settings.seed) for name, one in first.items()}
         lengths = {"gen_len": ratio([len(text.split()) for text in predictions], "unit:words")}
         scores = score_all(measured | lengths, predictions, references, settings)
         scored.append(Scored(file=file, rows=len(rows), scores=scores, against_first=tests))

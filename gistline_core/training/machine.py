@@ -4,7 +4,7 @@ import os
 
 import psutil
 
-from gistline_core.config.steps import Resources
+from gistline_core.config.steps import SAME_STEP_AS, Resources
 from gistline_core.errors import InputError
 
 
@@ -15,6 +15,7 @@ def gpu_count() -> int:
 
 
 def check_resources(step: str, asked: Resources) -> None:
+    step = SAME_STEP_AS.get(step, step)
     key = f"steps.{step}.settings.resources"
     if asked.gpu_count and asked.gpu_count > (gpus := gpu_count()):
         raise InputError(

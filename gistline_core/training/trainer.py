@@ -39,7 +39,8 @@ class Trainer(transformers.Trainer):
         steps_per_epoch, steps = count_steps(settings, len(examples), job.processes)
         arguments = training_arguments(job, steps)
         super().__init__(model=objective, args=arguments, train_dataset=examples, data_collator=collator)
-        self.job, self.objective, self.examples, self.validate = job, objective, examples, validate
+        self.job, self.examples, self.validate = job, examples, validate
+        self.objective: Objective = objective
         self.checkpoints = Checkpoints(job)
         self.model_accepts_loss_kwargs = True  # has the window's label tokens counted for `compute_loss`
         self.remove_callback(transformers.PrinterCallback)

@@ -68,7 +68,7 @@ def show_on_step(facts: Mapping[str, Any]) -> None:
 
 
 def show_on_run(facts: Mapping[str, Any]) -> None:
-    log_metadata(_readable(facts), run_id_name_or_prefix=get_step_context().pipeline_run.id)
+    log_metadata(metadata=_readable(facts), run_id_name_or_prefix=get_step_context().pipeline_run.id)
 
 
 def _readable(facts: Mapping[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,6 @@ def test_each_of_mlflows_request_forms(post, answers):
     forms = [
         (json.dumps({"inputs": texts}), JSON),
         (json.dumps({"instances": texts}), JSON),
-        (json.dumps({"inputs": {"text": texts}}), JSON),
         (json.dumps({"dataframe_records": [{"text": text} for text in texts]}), JSON),
         (json.dumps({"dataframe_split": {"columns": ["text"], "data": [[text] for text in texts]}}), JSON),
         ("\n".join(["text", *texts]), "text/csv"),

@@ -1,7 +1,7 @@
 """Attention over concatenated sequences, one sequence at a time so that its scores stay in the cache."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ def attend(
     query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, lengths: Lengths, dropout: Dropout
 ) -> Tensor:
     """Takes and returns (tokens, heads, width). Each sequence adds the top left corner of `bias`."""
-    return _Attention.apply(query, key, value, bias, lengths, dropout)
+    return cast(Tensor, _Attention.apply(query, key, value, bias, lengths, dropout))
 
 
 def _sequences(lengths: list[int], *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:

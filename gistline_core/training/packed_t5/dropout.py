@@ -1,7 +1,7 @@
 """Dropout from bulk 16-bit random numbers: torch's Bernoulli sampling is slow on the CPU."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -24,7 +24,9 @@ class Dropout:
         return torch.from_numpy((bits.view(np.uint16)[:count] >= self._threshold).view(np.uint8)).view(shape)
 
     def __call__(self, states: Tensor) -> Tensor:
-        return _Masked.apply(states, self.keep(states.shape), self.scale) if self.active else states
+        if not self.active:
+            return states
+        return cast(Tensor, _Masked.apply(states, self.keep(states.shape), self.scale))
 
     def add(self, residual: Tensor, update: Tensor) -> Tensor:
         return self(update).add_(residual) if self.active else residual + update

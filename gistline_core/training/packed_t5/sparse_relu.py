@@ -1,6 +1,6 @@
 """A trained T5's ReLUs are about 96% zeros, so five of a feed-forward layer's six products can skip them."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ def relu_feed_forward(states: Tensor, w_in: Tensor, w_out: Tensor, dropout: Drop
     if dropout.active:
         places = places[dropout.keep(torch.Size(places.shape)).numpy().view(bool)]
     values = torch.from_numpy(hidden.detach().numpy().ravel()[places])
-    return _SparseProducts.apply(states, w_in, w_out, values, torch.from_numpy(places), dropout.scale)
+    return cast(Tensor, _SparseProducts.apply(states, w_in, w_out, values, torch.from_numpy(places), dropout.scale))
 
 
 class _Pattern:
