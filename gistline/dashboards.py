@@ -25,7 +25,8 @@ def show_zenml(port: int, verbose: bool) -> None:
             return
         settle_dead_runs()
         user = client.active_user  # a first visit would open a survey instead of the runs
-        client.update_user(user.id, updated_metadata=user.user_metadata | {"finished_onboarding_survey": True})
+        answered = user.user_metadata | {"finished_onboarding_survey": True}
+        client.update_user(user.id, updated_email_opt_in=bool(user.email_opted_in), updated_metadata=answered)
     # The blocking form: the other one switches the user's ZenML configuration over to the server.
     login = ["login", "--local", "--blocking", "--ip-address", _HOST, "--port", str(port)]
     command = ["-c", "from zenml.cli.cli import cli; cli()", *login]

@@ -11,9 +11,12 @@ from gistline_core.config.run import Parameters
 from gistline_core.errors import InputError
 from gistline_core.inference.loading import load_predictor
 from gistline_core.inference.predictor import Predictor
+from gistline_core.progress import log
 from gistline_core.registry.pins import pin_model
 from gistline_core.registry.starting_point import manifest_for_use, stored_manifest
 from gistline_core.tasks import TASKS
+
+_FIXED_IN_TRAINING = {"prefix", "max_source_length", "max_target_length"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ def task_of(parameters: Parameters, stack: str | None) -> str:
 def _task(parameters: Parameters, folder: Path) -> str:
     """The task that the model was trained for. For a model that is not ours, the `task` setting."""
     task = stored.task if (stored := stored_manifest(folder)) else parameters.task
+    if stored and (fixed := sorted(parameters.model.model_fields_set & _FIXED_IN_TRAINING)):
+        log.warning(f"model.{fixed[0]} has no effect on a trained model; the `generate` settings do.")
     if task not in TASKS:
         raise InputError(f"task: there is no task {task}. There are: {', '.join(TASKS)}.")
     return task

@@ -1,8 +1,10 @@
 from typing import Annotated
 
+from mlflow.exceptions import MlflowException
 from zenml import get_step_context, step
 
 from gistline_core.config.run import Parameters
+from gistline_core.errors import GistlineError
 from gistline_core.inference.manifest import Manifest
 from gistline_core.registry.registration import register
 from gistline_core.registry.tracking import log_scores, log_settings
@@ -30,7 +32,13 @@ def register_model(
         registry.client.log_artifact(run_id, str(evaluation.path / PREDICTIONS_FILE))
 
     name, run_name = parameters.registered_name, context.pipeline_run.name
-    version = register(registry, name, model.path, lineage, scores, describe_run, run_name)
+    try:
+        version = register(registry, name, model.path, lineage, scores, describe_run, run_name)
+    except (MlflowException, OSError) as error:
+        raise GistlineError(
+            f"Registering the model failed: {str(error).replace(registry.uri, registry.address)[:300]}\n"
+            "The trained model is kept, and the same command tries again without retraining."
+        ) from error
     if is_new := version.zenml_run_id == lineage.zenml_run_id:
         mirror_version(version, [artifacts[0].id for artifacts in context.inputs.values()])
     show_on_step({"version": str(version), "new": is_new, "mlflow_run_id": version.mlflow_run_id})

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
 
 from gistline_core.config.model import ModelSettings, T5Model
 from gistline_core.config.run import NAME_PATTERN
@@ -88,5 +89,10 @@ def _pin_folder(folder: Path) -> ModelPin:
             f"{folder} is not a model folder: it has no {', '.join(missing)}.\n"
             "Save both the model and its tokenizer there with save_pretrained."
         )
+    for weights in folder.glob("model*.safetensors"):
+        try:
+            safe_open(weights, "numpy")
+        except SafetensorError as error:
+            raise InputError(f"{weights} is damaged ({error}).\nCopy or download it again.") from error
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
     return ModelPin(origin="folder", name=str(folder), revision=hash_files(files, folder))

@@ -49,7 +49,7 @@ class TokenProfile(BaseModel):
 
     def facts(self) -> list[tuple[str, str]]:
         cut = [
-            f"{side.cut / side.texts:.1%} of {name} (over {side.limit:,} tokens)"
+            f"{side.cut:,} of {side.texts:,} {name} ({side.cut / side.texts:.1%}), to {side.limit:,} tokens"
             for name, side in self.sides.items()
             if side.cut
         ]

@@ -46,11 +46,12 @@ def test_only_dead_runs_are_settled():
 
 
 def test_a_failed_registration_is_retried_without_retraining(summarize, registry, name, monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(ConnectionError):
-        patch.setattr(
-            "mlflow.MlflowClient.create_model_version", lambda *_, **__: (_ for _ in ()).throw(ConnectionError)
-        )
-        summarize(settings={"train.seed": 5})
+    def unreachable(*_, **__):
+        raise ConnectionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr("mlflow.MlflowClient.create_model_version", unreachable)
+        assert "without retraining" in summarize(settings={"train.seed": 5}).err
     assert registry.versions(name) == []
     retried = summarize(settings={"train.seed": 5}).json
     assert (retried["steps"]["train_model"], retried["version"], retried["promoted"]) == ("cached", 1, True)

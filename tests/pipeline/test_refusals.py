@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import os
 import shutil
 import socket
 import threading
@@ -50,6 +51,12 @@ def test_a_model_that_brings_its_own_code(summarize, tiny_model, tmp_path):
     config = json.loads((folder / "config.json").read_text()) | {"auto_map": {"AutoConfig": "custom.Config"}}
     (folder / "config.json").write_text(json.dumps(config))
     assert "never runs code" in summarize(model=folder).refusal
+
+
+def test_a_model_whose_weights_are_cut_short(summarize, tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model(), tmp_path / "model")
+    os.truncate(folder / "model.safetensors", 5000)
+    assert "model.safetensors is damaged" in summarize(model=folder).refusal
 
 
 def test_a_model_that_cannot_spell_the_data(summarize, tmp_path):
