@@ -1,6 +1,7 @@
 """The command line: finds the command, runs it, and turns failures into messages and exit codes."""
 
 import argparse
+import errno
 import importlib
 import os
 import signal
@@ -43,6 +44,11 @@ def execute(arguments: Sequence[str]) -> int:
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        show_error(f"The disk is full ({error}).\nFree some space (`models prune` can), and run the command again.")
+        return 1
     return 0
 
 

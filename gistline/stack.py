@@ -79,6 +79,7 @@ def _open_client() -> "Client":
         log.info(f"Setting up a store in {zenml_folder()}")
     from zenml.client import Client
     from zenml.logger import ZenMLConsoleHandler
+    from zenml.utils.env_utils import temporary_environment
     from zenml.utils.source_utils import set_custom_source_root
 
     for handler in logging.getLogger().handlers[:]:
@@ -86,6 +87,10 @@ def _open_client() -> "Client":
             logging.getLogger().removeHandler(handler)
     # The root goes first on `sys.path` and into remote images: never the user's folder, nor all of site-packages.
     set_custom_source_root(str(home("source") if IS_INSTALLED else PACKAGE_ROOT))
+    repository = Client.find_repository()
+    if repository and not (repository / ".zen" / "config.yaml").exists():
+        with temporary_environment({"ZENML_REPOSITORY_PATH": str(home())}):  # or ZenML writes one there
+            return Client()
     return Client()
 
 

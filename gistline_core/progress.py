@@ -16,8 +16,8 @@ class StandardError:
     encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
 
     def write(self, text: str) -> None:
-        if not os.isatty(2) and text.startswith("\r"):
-            text = text.strip() + "\n"  # a log file gets a line for each redrawn bar
+        if not os.isatty(2):  # a log file gets a line for each redrawn bar
+            text = text.strip() + "\n" if text.strip() else ""
         os.write(2, text.encode(self.encoding, "backslashreplace"))
 
     def flush(self) -> None:

@@ -17,12 +17,16 @@ from gistline_core.home import home, zenml_folder
 def test_the_same_command_resumes_a_killed_run(summarize, command, tiny_model, orders, name, tmp_path, how):
     settings = {"train.max_steps": 120, "train.save_steps": 5, "train.checkpoint_dir": tmp_path}
     arguments = ("--pipeline", "summarize", "--data", orders, "--model", tiny_model(), "--name", name)
+    for folder in (".zen", "steps"):  # the user's own, which must be neither used nor written to
+        Path(folder).mkdir()
+    Path("steps/__init__.py").write_text("raise SystemExit")
     with subprocess.Popen(command(*arguments, settings=tiny.QUICK | settings), stderr=subprocess.PIPE) as process:
         while not list(tmp_path.glob("*/checkpoint-*")):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.01)
         process.send_signal(how)
         assert b"Traceback" not in process.stderr.read()
+    assert not list(Path(".zen").iterdir())
 
     resumed = summarize(settings=settings)
     assert f"Resuming from step {resumed.json['train']['resumed_from_step']}" in resumed.err
