@@ -42,7 +42,10 @@ def _recorded(name: str, line_format: str, schedule_id: UUID) -> int:
         firing.status = "completed"
     except (Exception, KeyboardInterrupt) as error:
         firing.status, firing.error = "failed", str(error).strip()[:1000] or type(error).__name__
-        show_error(str(error)) if isinstance(error, GistlineError) else traceback.print_exc()
+        if not isinstance(error, GistlineError | KeyboardInterrupt):
+            traceback.print_exc()
+            firing.error += "\nIf gistline has changed since the schedule was created, create it again."
+        show_error(firing.error)
         from steps.runtime.alerts import announce_once
 
         announce_once(f"gistline: the schedule {name} failed", error)
