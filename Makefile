@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint bench
+.PHONY: install run test test-integration lint bench
 
 install: .venv/installed
 
@@ -16,6 +16,15 @@ run: install
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-integration: install
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile tests/integration $(ARGS)
+
+# DATA is a folder that holds scitldr/ and mts-dialog/. ONLY picks some of the benchmarks.
+ONLY ?= training generation chart scoring gate waiting large_prediction
+bench: install
+	$(if $(DATA),,$(error Name the data: make bench DATA=FOLDER))
+	for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit 1; done
 
 lint: install
 	$(BIN)/ruff check .
