@@ -15,6 +15,7 @@ from gistline_core.scoring.rouge import measure_rouge
 from gistline_core.scoring.statistics import Floats, ratio
 
 OUTPUTS = "mts-dialog/MTS-Dialog-Automatic-Summaries-ValidationSet.csv"
+TRIALS = {50: 10_000, 500: 3_000, 5000: 200}  # by the number of test rows
 
 
 def promotion_rate(pairs: Floats, rows: int, gain: float, trials: int) -> float:
@@ -28,21 +29,22 @@ def promotion_rate(pairs: Floats, rows: int, gain: float, trials: int) -> float:
 
 
 def measure() -> Iterator[dict[str, Any]]:
-    args = arguments(trials=1000)
+    args = arguments()
     outputs, references = (
         read_texts(str(args.data / OUTPUTS), [name]) for name in ("Automatic Summary", "Reference Summary")
     )
     scores = measure_rouge([cell[0] for cell in outputs], references, ["rougeL"])["rougeL"].rows[:, 0]
     pairs = np.vstack([np.column_stack(two) for two in combinations(scores.reshape(4, -1), 2)])
     spread = float(np.sqrt(np.mean(np.diff(pairs) ** 2)))
-    for rows in (50, 500, 5000):
+    for rows, trials in TRIALS.items():
         gain = round(2.49 * spread / rows**0.5, 1)  # what theory says is found four times in five
         yield {
             "Test rows": rows,
             "Spread of a row's gain": spread,
-            "Equal models promoted": f"{promotion_rate(pairs, rows, 0, args.trials):.1%}",
+            "Trials": trials,
+            "Equal models promoted": f"{promotion_rate(pairs, rows, 0, trials):.1%}",
             "Gain": gain,
-            "Promoted with that gain": f"{promotion_rate(pairs, rows, gain, args.trials // 5):.0%}",
+            "Promoted with that gain": f"{promotion_rate(pairs, rows, gain, 200):.0%}",
         }
 
 

@@ -60,26 +60,28 @@ def compare(metric: str, ours: Floats, theirs: Floats, min_gain: float = 0.0, se
     low, high = np.percentile(gains, [2.5, 97.5])
     share = (np.count_nonzero(gains <= min_gain + 1e-9) + 1) / (RESAMPLES + 1)
     our_score, their_score = overall(metric, ours), overall(metric, theirs)
+    gain, error = direction(metric) * (our_score - their_score), float(gains.std())
     return Comparison(
         metric=metric,
         rows=len(ours),
         ours=our_score,
         theirs=their_score,
-        gain=direction(metric) * (our_score - their_score),
+        gain=gain,
         low=low,
         high=high,
-        standard_error=float(gains.std()),
-        p_value=_widen_for_few_rows(float(share), len(ours)),
+        standard_error=error,
+        p_value=_p_value(float(share), gain - min_gain, error, len(ours)),
     )
 
 
-def _widen_for_few_rows(share: float, rows: int) -> float:
-    """The plain bootstrap is too sure of itself on few rows; Student's t corrects that."""
+def _p_value(share: float, margin: float, error: float, rows: int) -> float:
+    """The plain bootstrap is too sure of itself on few or skewed rows, so Student's t has the last word."""
     from scipy.special import stdtr
 
     if rows < 2 or share >= 1:
         return 1.0
-    return float(stdtr(rows - 1, _NORMAL.inv_cdf(share) * math.sqrt((rows - 1) / rows)))
+    distance = min(-_NORMAL.inv_cdf(share), margin / error if error else math.inf)
+    return float(stdtr(rows - 1, -distance * math.sqrt((rows - 1) / rows)))
 
 
 def _resampled_sums(tables: Sequence[Floats], seed: int) -> list[Floats]:
