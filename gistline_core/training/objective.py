@@ -7,6 +7,7 @@ from torch.nn.functional import cross_entropy
 
 from gistline_core.tasks.task import IGNORED
 from gistline_core.training.packed_t5.forward import packed_logits
+from gistline_core.training.packed_t5.loss import summed_cross_entropy
 
 
 class Objective(nn.Module):
@@ -14,23 +15,17 @@ class Objective(nn.Module):
 
     def __init__(self, model: Any, label_smoothing: float = 0.0, packed: bool = False, recompute: bool = False) -> None:
         super().__init__()
-        self.model, self.label_smoothing, self.packed, self.recompute = (
-            model,
-            label_smoothing,
-            packed,
-            recompute,
-        )
+        self.model, self.label_smoothing, self.packed, self.recompute = model, label_smoothing, packed, recompute
         if recompute and not packed:
             model.gradient_checkpointing_enable({"use_reentrant": False})
 
     def forward(self, **batch: Tensor) -> Tensor:
-        if self.packed:
-            logits, labels = packed_logits(self.model, batch, self.recompute and self.training)
-        else:
-            labels = batch.pop("labels").flatten()
-            no_cache = {"use_cache": False} if "decoder_input_ids" in batch else {}
-            logits = self.model(**batch, **no_cache).logits.flatten(0, 1)
         smoothing = self.label_smoothing if self.training else 0.0
+        if self.packed:
+            return summed_cross_entropy(*packed_logits(self.model, batch, self.recompute and self.training), smoothing)
+        labels = batch.pop("labels").flatten()
+        no_cache = {"use_cache": False} if "decoder_input_ids" in batch else {}
+        logits = self.model(**batch, **no_cache).logits.flatten(0, 1)
         return cross_entropy(logits.float(), labels, ignore_index=IGNORED, reduction="sum", label_smoothing=smoothing)
 
     def trainable(self) -> dict[str, Tensor]:

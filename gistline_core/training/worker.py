@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gistline_core import errors
 from gistline_core.progress import log
+from gistline_core.training.allocator import reusing_memory
 from gistline_core.training.failures import explained
 from gistline_core.training.job import Job
 
@@ -23,7 +24,7 @@ def run_here(job: Job) -> None:
     threads = torch.get_num_threads()
     torch.set_num_threads(job.threads or threads)
     try:
-        with explained(job):
+        with explained(job), reusing_memory():
             run_job(job)
     finally:
         torch.set_num_threads(threads)
