@@ -7,38 +7,50 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks import stock
-from benchmarks.harness import DATA_SETS, arguments, interleaved, report, splits_of, t5_small
-from benchmarks.training import MANIFEST
+from benchmarks.harness import DATA_SETS, MANIFEST, arguments, interleaved, report, splits_of, t5_small
 from gistline_core.inference.loading import load_predictor
 from gistline_core.scoring.rouge import measure_rouge
 from gistline_core.scoring.statistics import overall
 
 DECODING = {"max_new_tokens": 128, "no_repeat_ngram_size": 3}
+STOCK_BATCHES = (8, 16, 32)
 STOCK = "stock generate"
+OURS = {"gistline, float32": "none", "gistline, int8": "int8"}
 
 
-def measure() -> Iterator[dict[str, Any]]:
-    args, base = arguments(rows=100, rounds=3, stock_batch=16), t5_small()
-    systems: dict[str, Any] = {STOCK: stock.Generator(base, args.stock_batch, **DECODING)}
-    for title, quantization in {"gistline, float32": "none", "gistline, int8": "int8"}.items():
-        systems[title] = load_predictor(base, MANIFEST.with_decoding(**DECODING, quantization=quantization))
-    for name in DATA_SETS:
-        with TemporaryDirectory() as scratch:
-            rows = splits_of(name, args.data, Path(scratch, "splits"), max_eval_rows=args.rows)["test"].table()
-            texts, references = rows["source"].to_pylist(), rows["targets"].to_pylist()
-        timed = interleaved({title: partial(system.predict, texts) for title, system in systems.items()}, args.rounds)
-        stock_seconds, stock_texts = timed[STOCK]
-        for title, (seconds, outputs) in timed.items():
-            same = sum(ours == theirs for ours, theirs in zip(outputs, stock_texts, strict=True))
-            yield {
-                "Data": name,
-                "Engine": title,
-                "Rows/s": len(texts) / seconds,
-                "× stock": stock_seconds / seconds,
-                "Same text": f"{same}/{len(texts)}",
-                "ROUGE-L": overall("rougeL", measure_rouge(outputs, references, ["rougeL"])["rougeL"].rows),
-            }
+def measure(name: str, data: Path, count: int, rounds: int) -> Iterator[dict[str, Any]]:
+    with TemporaryDirectory() as scratch:
+        rows = splits_of(name, data, Path(scratch, "splits"))["test"].table().sort_by("key")
+        sources, references = rows["source"].to_pylist(), rows["targets"].to_pylist()
+    base, texts = t5_small(), sources[:count]
+    generator = stock.Generator(base, **DECODING)
+    ours = {
+        title: load_predictor(base, MANIFEST.with_decoding(**DECODING, quantization=q)) for title, q in OURS.items()
+    }
+
+    trials = interleaved({size: partial(generator.predict, texts, size) for size in STOCK_BATCHES}, 1)
+    batch = min(trials, key=lambda size: trials[size][0])
+    contenders = {STOCK: partial(generator.predict, texts, batch)}
+    timed = interleaved(contenders | {title: partial(one.predict, texts) for title, one in ours.items()}, rounds)
+
+    stock_seconds, stock_texts = timed[STOCK]
+    for title, (seconds, outputs) in timed.items():
+        same = sum(text == theirs for text, theirs in zip(outputs, stock_texts, strict=True))
+        rouge = ""
+        if title in ours:  # on every test row: a few would not show half a point
+            measured = measure_rouge(outputs + ours[title].predict(sources[count:]), references, ["rougeL"])
+            rouge = f"{overall('rougeL', measured['rougeL'].rows):.2f}"
+        yield {
+            "Data": name,
+            "Engine": title,
+            "Batch": batch if title == STOCK else "",
+            "Rows/s": len(texts) / seconds,
+            "× stock": stock_seconds / seconds,
+            "Same text": f"{same}/{len(texts)}",
+            "ROUGE-L": rouge,
+        }
 
 
 if __name__ == "__main__":
-    report("generation", measure())
+    args = arguments(rows=64, rounds=3)
+    report("generation", (row for name in DATA_SETS for row in measure(name, args.data, args.rows, args.rounds)))

@@ -14,6 +14,7 @@ from typing import Any
 from gistline_core.config.data import DataSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.data.rows import Splits
+from gistline_core.inference.manifest import Manifest
 from gistline_core.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]
@@ -28,6 +29,14 @@ DATA_SETS: dict[str, dict[str, str]] = {
         "validation": "MTS-Dialog-ValidationSet.csv",
     },
 }
+MANIFEST = Manifest(
+    task="summarize",
+    prefix="summarize: ",
+    max_source_length=512,
+    max_target_length=128,
+    base_model="",
+    base_revision="",
+)
 
 
 def arguments(**defaults: Any) -> argparse.Namespace:
@@ -50,9 +59,9 @@ def t5_small() -> Path:
     return hub_folder("google-t5/t5-small", pin_revision("google-t5/t5-small", None, False), True, False)
 
 
-def interleaved(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, tuple[float, Any]]:
+def interleaved(contenders: Mapping[Any, Callable[[], Any]], rounds: int) -> dict[Any, tuple[float, Any]]:
     """Each one's median seconds and last result. They take turns, so that the machine's drift hits all alike."""
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    seconds: dict[Any, list[float]] = {name: [] for name in contenders}
     results = {}
     for _ in range(rounds):
         for name, contender in contenders.items():

@@ -25,8 +25,10 @@ class Stopwatch(TrainerCallback):
         self.seconds = time.perf_counter() - self.start
 
 
-def train(base: Path, examples: list[dict[str, list[int]]], batch: int, grouped: bool, folder: Path) -> float:
+def train(base: Path, examples: list[dict[str, list[int]]], batch: int, by_length: bool, folder: Path) -> float:
     """Examples a second over one epoch, at an effective batch of 8."""
+    if by_length:  # `group_by_length` comes near this on a whole data set, but not on a benchmark's few rows
+        examples = sorted(examples, key=lambda example: -len(example["input_ids"]))
     model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(base), AutoTokenizer.from_pretrained(base)
     settings = Seq2SeqTrainingArguments(
         str(folder),
@@ -34,7 +36,7 @@ def train(base: Path, examples: list[dict[str, list[int]]], batch: int, grouped:
         learning_rate=5e-4,
         per_device_train_batch_size=batch,
         gradient_accumulation_steps=8 // batch,
-        train_sampling_strategy="group_by_length" if grouped else "random",
+        train_sampling_strategy="sequential" if by_length else "random",
         optim="adamw_torch_fused",
         save_strategy="no",
         use_cpu=True,
@@ -50,17 +52,17 @@ def train(base: Path, examples: list[dict[str, list[int]]], batch: int, grouped:
 class Generator:
     """`generate` on batches sorted by length."""
 
-    def __init__(self, folder: Path, batch: int, **decoding: Any) -> None:
+    def __init__(self, folder: Path, **decoding: Any) -> None:
         self.model, self.tokenizer = (
             AutoModelForSeq2SeqLM.from_pretrained(folder),
             AutoTokenizer.from_pretrained(folder),
         )
-        self.batch, self.decoding = batch, decoding
+        self.decoding = decoding
 
-    def predict(self, texts: list[str]) -> list[str]:
+    def predict(self, texts: list[str], batch: int) -> list[str]:
         order, outputs = sorted(range(len(texts)), key=lambda row: len(texts[row])), {}
-        for start in range(0, len(order), self.batch):
-            rows = order[start : start + self.batch]
+        for start in range(0, len(order), batch):
+            rows = order[start : start + batch]
             prompts = ["summarize: " + texts[row] for row in rows]
             inputs = self.tokenizer(prompts, truncation=True, max_length=512, padding=True, return_tensors="pt")
             with torch.inference_mode():

@@ -13,9 +13,8 @@ from typing import Any
 import torch
 
 from benchmarks import stock
-from benchmarks.harness import DATA_SETS, arguments, report, splits_of, t5_small
+from benchmarks.harness import DATA_SETS, MANIFEST, arguments, report, splits_of, t5_small
 from gistline_core.config.train import TrainSettings
-from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.tasks.tokenized import tokenize
 from gistline_core.training import recipe  # noqa: F401  (imported before forking, like the stock trainer)
@@ -23,15 +22,7 @@ from gistline_core.training.job import Job
 from gistline_core.training.launch import discard, train
 
 DYNAMIC, OURS = "stock, dynamic padding", "gistline"
-TUNED = {"stock, grouped 4 × 2": 4, "stock, grouped 2 × 4": 2, "stock, unpadded 1 × 8": 1}
-MANIFEST = Manifest(
-    task="summarize",
-    prefix="summarize: ",
-    max_source_length=512,
-    max_target_length=128,
-    base_model="",
-    base_revision="",
-)
+TUNED = {"stock, sorted 4 × 2": 4, "stock, sorted 2 × 4": 2, "stock, unpadded 1 × 8": 1}
 
 
 def ours(job: Job) -> float:
