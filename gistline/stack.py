@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML
 
+from gistline_core.environment import variable_set
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
 from gistline_core.home import home, host_lock, zenml_folder
 from gistline_core.progress import log
-from gistline_core.registry.store import Registry, embedded_uri
+from gistline_core.registry.embedded import embedded_uri
+from gistline_core.registry.store import Registry
 
 if TYPE_CHECKING:
     from zenml.client import Client
@@ -35,13 +37,8 @@ def connected(stack: str | None = None) -> Iterator["Client"]:
         if chosen.name == "default":
             (home() / "default_stack_id").write_text(str(chosen.id))
             chosen = chosen if stack else _own_stack(client, chosen)
-    before = os.environ.get(_STACK_VARIABLE)
-    os.environ[_STACK_VARIABLE] = str(chosen.id)
-    try:
+    with variable_set(_STACK_VARIABLE, str(chosen.id)):
         yield client
-    finally:
-        del os.environ[_STACK_VARIABLE]
-        os.environ.update({_STACK_VARIABLE: before} if before else {})
 
 
 def find_registry(stack: str | None = None) -> Registry:
@@ -79,7 +76,6 @@ def _open_client() -> "Client":
         log.info(f"Setting up a store in {zenml_folder()}")
     from zenml.client import Client
     from zenml.logger import ZenMLConsoleHandler
-    from zenml.utils.env_utils import temporary_environment
     from zenml.utils.source_utils import set_custom_source_root
 
     for handler in logging.getLogger().handlers[:]:
@@ -89,7 +85,7 @@ def _open_client() -> "Client":
     set_custom_source_root(str(home("source") if IS_INSTALLED else PACKAGE_ROOT))
     repository = Client.find_repository()
     if repository and not (repository / ".zen" / "config.yaml").exists():
-        with temporary_environment({"ZENML_REPOSITORY_PATH": str(home())}):  # or ZenML writes one there
+        with variable_set("ZENML_REPOSITORY_PATH", str(home())):  # or ZenML writes one there
             return Client()
     return Client()
 

@@ -12,15 +12,16 @@ import psutil
 
 from gistline_core.errors import GistlineError, InputError
 from gistline_core.home import host_lock
+from gistline_core.inference.manifest import FORMAT_VERSION
 
-FORMAT = "gistline-v1"
-"""On each line, so that a later release can tell what wrote it."""
+MARK = "gistline-v"
+"""On each line, before its format version."""
 
 _NO_TABLE_YET = re.compile(rb"no crontab|No such file|\A\s*\Z", re.IGNORECASE)
 
 
 def add(schedule_id: UUID, expression: str, script: Path) -> None:
-    _replace(schedule_id, f"{expression} /bin/sh {quoted(script)} {FORMAT} {schedule_id}\n")
+    _replace(schedule_id, f"{expression} /bin/sh {quoted(script)} {MARK}{FORMAT_VERSION} {schedule_id}\n")
 
 
 def remove(schedule_id: UUID) -> None:
@@ -42,7 +43,7 @@ def daemon_is_running() -> bool:
 
 
 def _replace(schedule_id: UUID, line: str) -> None:
-    ours = re.compile(rf"^.* gistline-v\d+ {schedule_id}$\n?".encode(), re.MULTILINE)
+    ours = re.compile(rf"^.* {MARK}\d+ {schedule_id}$\n?".encode(), re.MULTILINE)
     with host_lock("crontab"):
         listed = _crontab("-l")
         if listed.returncode and not _NO_TABLE_YET.search(listed.stderr):  # or the user's lines would be lost

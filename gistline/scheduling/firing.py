@@ -1,4 +1,7 @@
-"""One firing of a schedule: `python -m gistline.scheduling.firing NAME FORMAT ID`, started by cron."""
+"""One firing of a schedule: `python -m gistline.scheduling.firing NAME FORMAT ID`, started by cron.
+
+Users' scripts hold this command, so it must not change.
+"""
 
 import os
 import signal
@@ -15,6 +18,7 @@ from gistline.scheduling.record import KILLED, Firing, firing_lock
 from gistline.stack import connected
 from gistline.terminal import show_error, show_messages
 from gistline_core.errors import GistlineError
+from gistline_core.inference.manifest import check_format
 
 _LOGS_KEPT = 30
 
@@ -36,15 +40,13 @@ def _recorded(name: str, line_format: str, schedule_id: UUID) -> int:
     firing.save(schedule_id)
     show_messages(verbose=False)
     try:
-        if line_format != crontab.FORMAT:
-            raise GistlineError(f"Another release of gistline wrote this cron line ({line_format}). Create it again.")
+        check_format(int(line_format.removeprefix(crontab.MARK)), "This schedule")
         _run(schedule_id, firing, after_a_kill=previous is not None and previous.status == "running")
         firing.status = "completed"
     except (Exception, KeyboardInterrupt) as error:
         firing.status, firing.error = "failed", str(error).strip()[:1000] or type(error).__name__
         if not isinstance(error, GistlineError | KeyboardInterrupt):
             traceback.print_exc()
-            firing.error += "\nIf gistline has changed since the schedule was created, create it again."
         show_error(firing.error)
         from steps.runtime.alerts import announce_once
 

@@ -1,11 +1,12 @@
 """The predictions made so far, kept beside the output so that an interrupted job can go on."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from gistline_core.inference.manifest import FORMAT_VERSION
+from gistline_core.inference.manifest import FORMAT_VERSION, check_format
 from gistline_core.inference.predictor import Output
 from gistline_core.progress import log
 
@@ -19,7 +20,8 @@ class Journal:
         path.touch()
         with path.open("r+b") as file:
             if (found := file.readline()) != heading:
-                if found:
+                if written_in := re.match(rb'{"format_version": (\d+)', found):
+                    check_format(int(written_in[1]), path)
                     log.info("The unfinished output there was for other rows or another model. Starting afresh.")
                 file.seek(0)
                 file.write(heading)

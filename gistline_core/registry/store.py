@@ -14,6 +14,7 @@ from filelock import FileLock
 from gistline_core.errors import GistlineError, InputError
 from gistline_core.files import hash_values, whole_or_absent
 from gistline_core.home import home, host_lock
+from gistline_core.registry.embedded import embedded_uri, upgrade_embedded_store
 from gistline_core.registry.version import CHAMPION, Version
 
 if TYPE_CHECKING:
@@ -22,10 +23,6 @@ if TYPE_CHECKING:
 MODEL_SUBFOLDER = "artifacts/model"
 FROM_THE_TRACKER: set[str] = set()
 """The variables that this process has filled with a stack's credentials: MLflow takes them no other way."""
-
-
-def embedded_uri() -> str:
-    return f"sqlite:///{home() / 'mlflow.db'}"
 
 
 def local_path(uri: str) -> Path | None:
@@ -62,14 +59,13 @@ class Registry:
     @cached_property
     def client(self) -> "MlflowClient":
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its default waits for minutes
-        from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
 
         if self.is_sqlite:  # or else MLflow leaves an `mlruns` in the working directory
             os.environ.setdefault("_MLFLOW_SERVER_ARTIFACT_ROOT", str(home("mlflow")))
         try:
             with self.lock("open"):  # two first openings of a SQLite store collide
-                client = MlflowClient(self.uri, self.uri)
+                client = self._connect()
                 client.search_registered_models(max_results=1)
         except MlflowException as error:
             cause = error.message.splitlines()[0].replace(self.uri, self.address)[:200]
@@ -78,6 +74,18 @@ class Registry:
                 "Check MLFLOW_TRACKING_URI, or the stack's experiment tracker."
             ) from error
         return client
+
+    def _connect(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return MlflowClient(self.uri, self.uri)
+        except MlflowException as error:
+            if self.uri != embedded_uri() or "out-of-date database schema" not in error.message:
+                raise
+        upgrade_embedded_store()
+        return MlflowClient(self.uri, self.uri)
 
     def lock(self, purpose: str) -> FileLock:
         """MLflow has no compare-and-swap, so changes take turns. That holds among one host's processes."""

@@ -1,6 +1,5 @@
 """What MLflow is told about a run: its settings, curves, scores and files."""
 
-import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 from mlflow.entities import Metric, Param
 from mlflow.tracking._tracking_service.utils import _use_tracking_uri
 
+from gistline_core.environment import variable_set
 from gistline_core.home import home
 from gistline_core.registry.store import Registry
 
@@ -28,23 +28,12 @@ def tracked_run(registry: Registry, experiment: str, name: str, tags: dict[str, 
             client.restore_experiment(found.experiment_id)
     run_id, status = client.create_run(found.experiment_id, run_name=name, tags=tags).info.run_id, "FAILED"
     try:
-        with _as_global_store(registry):
+        # Parts of MLflow ignore the client's address, and would open a new store in the working directory.
+        with variable_set("MLFLOW_TRACKING_URI", registry.uri), _use_tracking_uri(registry.uri):
             yield run_id
         status = "FINISHED"
     finally:
         client.set_terminated(run_id, status)
-
-
-@contextmanager
-def _as_global_store(registry: Registry) -> Iterator[None]:
-    """Parts of MLflow ignore the client's address, and would open a new store in the working directory."""
-    variable = os.environ.get("MLFLOW_TRACKING_URI")
-    try:
-        with _use_tracking_uri(registry.uri):
-            yield
-    finally:  # MLflow sets the variable too, and does not put it back
-        os.environ.pop("MLFLOW_TRACKING_URI", None)
-        os.environ.update({"MLFLOW_TRACKING_URI": variable} if variable else {})
 
 
 def log_settings(registry: Registry, run_id: str, config: dict[str, Any]) -> None:

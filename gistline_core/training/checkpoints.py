@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 from gistline_core.errors import InputError, TrainingError
 from gistline_core.files import files_under
@@ -14,7 +15,11 @@ _CONTENTS_FILE = "checkpoint.json"
 
 
 def step_of(checkpoint: Path) -> int:
-    return int(json.loads((checkpoint / _CONTENTS_FILE).read_bytes())["step"])
+    return int(_contents(checkpoint)["step"])
+
+
+def _contents(checkpoint: Path) -> Any:
+    return json.loads((checkpoint / _CONTENTS_FILE).read_bytes())
 
 
 class Checkpoints:
@@ -43,12 +48,20 @@ class Checkpoints:
         contents = {
             "format_version": FORMAT_VERSION,
             "identity": self.job.identity,
+            "code": self.job.code,
             "step": step,
             "files": sizes,
         }
         (folder / _CONTENTS_FILE).write_text(json.dumps(contents, indent=2))
 
     def to_resume(self) -> Path | None:
+        if checkpoint := self._choose():
+            log.info(f"Resuming from step {step_of(checkpoint):,}: {checkpoint}")
+            if _contents(checkpoint)["code"] != self.job.code:
+                log.warning(f"gistline or a library has changed since. To train afresh, delete {self.job.workdir}.")
+        return checkpoint
+
+    def _choose(self) -> Path | None:
         """The named checkpoint, or else the last complete one."""
         if named := self.job.settings.resume_from_checkpoint:
             if fault := self._fault(Path(named)):
@@ -74,12 +87,12 @@ class Checkpoints:
 
     def _fault(self, folder: Path) -> str | None:
         try:
-            contents = json.loads((folder / _CONTENTS_FILE).read_bytes())
+            contents = _contents(folder)
         except (OSError, ValueError):
             return "is not a complete gistline checkpoint"
         check_format(contents["format_version"], folder)
         if contents["identity"] != self.job.identity:
-            return "was made with other data, settings or code"
+            return "was made with other data or settings"
         for name, size in contents["files"].items():
             if not (folder / name).is_file() or (folder / name).stat().st_size != size:
                 return f"is incomplete ({name} is missing or cut short)"

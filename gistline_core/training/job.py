@@ -29,7 +29,9 @@ class Job(BaseModel):
     splits: Path
     tokenized: Path
     inputs_fingerprint: str
-    """Of the base model, the tokenized rows and the code."""
+    """Of the base model and the rows."""
+    code: str = ""
+    """A hash of the training code and its libraries. It is no part of the identity: checkpoints outlast upgrades."""
     manifest: Manifest
     settings: TrainSettings
     random_init: bool = False
@@ -45,7 +47,7 @@ class Job(BaseModel):
 
     @property
     def identity(self) -> str:
-        """A checkpoint is taken up only by a job with the same identity."""
+        """A checkpoint is taken up only by a job with the same identity. It is part of the stored format."""
         recipe = self.settings.model_dump(exclude=_FREE_TO_CHANGE_WHEN_RESUMING)
         start = (self.inputs_fingerprint, self.random_init, self.dropout)
         return hash_values(start, recipe, self.effective_batch, self.processes)[:16]

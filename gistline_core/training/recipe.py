@@ -44,8 +44,7 @@ def run_job(job: Job) -> None:
     trainer, progress = Trainer(job, objective, train, collator, validate), Progress()
     trainer.add_callback(progress)
     checkpoint = trainer.checkpoints.to_resume()
-    if first_step := step_of(checkpoint) if checkpoint else 0:
-        log.info(f"Resuming from step {first_step:,}: {checkpoint}")
+    first_step = step_of(checkpoint) if checkpoint else 0
     try:
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     finally:

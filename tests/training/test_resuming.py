@@ -80,10 +80,23 @@ def test_other_data_or_settings_never_take_up_a_checkpoint(trained, make_job, in
         assert trained(other.model_copy(update=same_place)).record.resumed_from_step is None
 
 
+def test_a_checkpoint_outlasts_a_change_of_code_with_a_warning(trained, interrupted, caplog):
+    assert trained(interrupted.model_copy(update={"code": "newer"})).record.resumed_from_step == 4
+    assert "has changed since" in caplog.text
+
+
+def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(trained, interrupted):
+    contents = interrupted.workdir / "checkpoint-4" / "checkpoint.json"
+    contents.write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="stored in format 99"):
+        trained(interrupted)
+    assert contents.is_file()
+
+
 def test_a_named_checkpoint(trained, interrupted):
     named = {"resume_from_checkpoint": str(interrupted.workdir / "checkpoint-2")}
     assert trained(**named).record.resumed_from_step == 2
-    with pytest.raises(InputError, match="other data, settings or code"):
+    with pytest.raises(InputError, match="other data or settings"):
         trained(seed=1, **named)
 
 
