@@ -8,6 +8,7 @@ parameters:
     optim: adafactor
     learning_rate: null  # relative steps, scaled by each parameter's size
     adafactor_warmup_init: true
+    per_device_train_batch_size: 16
     eval_strategy: steps
     eval_steps: 1000
     save_steps: 1000

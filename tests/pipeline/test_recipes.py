@@ -60,7 +60,7 @@ def test_a_recipe_plans_and_runs(cli, tiny_model, data, name, recipe):
 def test_each_pipeline_has_a_sample_and_a_dry_run_stores_nothing(cli, tiny_model, registry, name, task, kind):
     plan = cli("--pipeline", task, "--model", tiny_model(kind), "--name", name, "--dry-run", "--json").json
     assert plan["rows"]["test"] >= 50
-    assert plan["plan"]["steps"] == 3 * -(-plan["plan"]["examples"] // 8)
+    assert plan["plan"]["steps"] == 3 * -(-plan["plan"]["examples"] // (32 if task == "translate" else 8))
     assert registry.versions(name) == []
 
 
