@@ -17,7 +17,8 @@ class StandardError:
 
     def write(self, text: str) -> None:
         if not os.isatty(2):  # a log file gets a line for each redrawn bar
-            text = text.strip() + "\n" if text.strip() else ""
+            text = text.replace("\x1b[A", "").strip()  # a bar within a bar moves the cursor up
+            text += "\n" * bool(text)
         os.write(2, text.encode(self.encoding, "backslashreplace"))
 
     def flush(self) -> None:
