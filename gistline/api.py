@@ -1,16 +1,32 @@
 """The Python API."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gistline.models import Model, open_model
+from gistline.models import open_model
 from gistline.request import build_request
 from gistline.runs import launch
 from gistline.terminal import show_messages
+from gistline_core.inference.predictor import Predictor
 from gistline_core.report.result import RunResult
 
 __all__ = ["Model", "RunResult", "load", "run"]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model that is ready to answer."""
+
+    name: str
+    """`NAME@N` for a registered version; else the folder or the hub id."""
+    folder: Path
+    _predictor: Predictor = field(repr=False)
+
+    def predict(self, texts: Sequence[str]) -> list[str]:
+        """One output for each text, in order."""
+        return self._predictor.predict(texts)
 
 
 def run(
@@ -35,6 +51,7 @@ def run(
     return launch(build_request(pipeline, files, given | ({} if cache else {"enable_cache": False}), stack=stack))
 
 
-def load(model: str | Path, settings: Mapping[str, Any] | None = None) -> Model:
+def load(model: str | Path, *, settings: Mapping[str, Any] | None = None, stack: str | None = None) -> Model:
     """Loads `NAME`, `NAME@N`, a folder or a hub id. `settings` overrides what is stored, like `--set`."""
-    return open_model(str(model), dict(settings or {}))
+    pin, predictor = open_model(str(model), settings, stack=stack)
+    return Model(pin.name, predictor.folder, predictor)

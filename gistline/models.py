@@ -1,7 +1,6 @@
 """Finds and loads a model by the name that the user gives, without ZenML's start-up."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +11,11 @@ from gistline_core.errors import InputError
 from gistline_core.inference.loading import load_predictor
 from gistline_core.inference.predictor import Predictor
 from gistline_core.progress import log
-from gistline_core.registry.pins import pin_model
+from gistline_core.registry.pins import ModelPin, pin_model
 from gistline_core.registry.starting_point import manifest_for_use, stored_manifest
 from gistline_core.tasks import TASKS
 
 _FIXED_IN_TRAINING = {"prefix", "max_source_length", "max_target_length"}
-
-
-@dataclass(frozen=True)
-class Model:
-    """A model that is ready to answer."""
-
-    name: str
-    """`NAME@N` for a registered version; else the folder or the hub id."""
-    revision: str
-    folder: Path
-    predictor: Predictor
-
-    def predict(self, texts: Sequence[str]) -> list[str]:
-        """One output for each text, in order."""
-        return self.predictor.predict(texts)
 
 
 def open_model(
@@ -39,7 +23,7 @@ def open_model(
     flags: Mapping[str, Any] | None = None,
     overrides: Iterable[str] = (),
     stack: str | None = None,
-) -> Model:
+) -> tuple[ModelPin, Predictor]:
     flags = {"model.name": reference, **(flags or {})}
     own = load_config(None, (), flags, overrides).parameters
     registry = find_registry(stack)
@@ -47,7 +31,7 @@ def open_model(
     folder = pin.fetch(registry)
     parameters = load_config(_task(own, folder), (), flags, overrides).parameters
     manifest = manifest_for_use(pin, folder, parameters, own.generate.model_dump(exclude_unset=True))
-    return Model(pin.name, pin.revision, folder, load_predictor(folder, manifest))
+    return pin, load_predictor(folder, manifest)
 
 
 def task_of(parameters: Parameters, stack: str | None) -> str:

@@ -42,12 +42,12 @@ def write_orders(folder, train=96, validation=12, test=30):
     return folder
 
 
-def build_model(kind, folder):
+def build_model(kind, folder, **sizes):
     import torch
 
     folder.mkdir()
     torch.manual_seed(0)
-    model, tokenizer = {"bert": _bert, "marian": _marian, "bart": _bart}.get(kind, _t5)(kind, folder)
+    model, tokenizer = {"bert": _bert, "marian": _marian, "bart": _bart}.get(kind, _t5)(kind, folder, **sizes)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
@@ -60,15 +60,17 @@ def _t5_tokenizer():
     return T5Tokenizer(vocab=pieces + [(character, -8.0) for character in "▁" + CHARACTERS], extra_ids=0)
 
 
-def _t5(kind, folder):
+def _t5(kind, folder, **sizes):
     """`t5`; or with a gated feed-forward and a separate head, `t5-v1_1` and `mt5`."""
     import torch
     from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
     tokenizer = _t5_tokenizer()
-    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4, "vocab_size": len(tokenizer)}
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4} | sizes
     newer = {} if kind == "t5" else {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
-    config = AutoConfig.for_model(kind.partition("-")[0], decoder_start_token_id=0, **sizes, **newer)
+    config = AutoConfig.for_model(
+        kind.partition("-")[0], decoder_start_token_id=0, vocab_size=len(tokenizer), **sizes, **newer
+    )
     model = AutoModelForSeq2SeqLM.from_config(config)
     if newer:
         model.lm_head.weight = torch.nn.Parameter(torch.randn(len(tokenizer), 32) * 0.2)

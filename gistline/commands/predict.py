@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> None:
         text = sys.stdin.buffer.read().decode("utf-8-sig") if args.text in (None, "-") else args.text.encode().decode()
     except UnicodeError:
         raise InputError("The text is not UTF-8. Convert it, or give it as a file with --data.") from None
-    (prediction,) = open_model(args.model, overrides=args.set, stack=args.stack).predict([text.strip()])
+    _, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
+    (prediction,) = predictor.predict([text.strip()])
     print(visible(prediction) if sys.stdout.isatty() else prediction)
 
 
@@ -42,6 +43,6 @@ def _predict_file(args: argparse.Namespace) -> None:
 
     data = load_config(flags={"data.path": args.data}, overrides=args.set).parameters.data
     output_path(args.output)
-    model = open_model(args.model, overrides=args.set, stack=args.stack)
-    written = predict_file(model.predictor, model.name, model.revision, data, args.output)
+    model, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
+    written = predict_file(predictor, model.name, model.revision, data, args.output)
     print(f"Wrote {written.rows:,} predictions by {model.name} to {written.path}")

@@ -25,8 +25,8 @@ def run(args: argparse.Namespace) -> None:
     from gistline_core.progress import log
     from gistline_core.registry.server import scoring_app
 
-    model = open_model(args.model, overrides=args.set, stack=args.stack)
-    app = scoring_app(model.predictor)
+    model, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
+    app = scoring_app(predictor)
     ipv6 = ":" in args.host
     try:
         listener = socket.create_server((args.host, args.port), family=socket.AF_INET6 if ipv6 else socket.AF_INET)

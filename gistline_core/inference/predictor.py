@@ -56,7 +56,7 @@ class Predictor(ABC):
     """The engine, device and precision that it really uses."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.manifest = manifest
+        self.folder, self.manifest = folder, manifest
         self.config = read_model_config(folder)
         check_lengths(self.config, manifest)
         self.vocabulary = Vocabulary.load(folder)

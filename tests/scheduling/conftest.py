@@ -1,20 +1,14 @@
 import os
 
 import pytest
-
-STAND_IN = """#!/bin/sh
-table="$(dirname "$0")/table"
-if [ "$1" != -l ]; then cat >"$table"; elif [ -e "$table" ]; then cat "$table"; else
-    echo "no crontab for you" >&2; exit 1
-fi
-"""
+from stored_example import CRONTAB
 
 
 @pytest.fixture
 def table(tmp_path_factory, monkeypatch):
     """The file behind a stand-in `crontab`, which is first on PATH."""
     folder = tmp_path_factory.mktemp("cron")
-    (folder / "crontab").write_text(STAND_IN)
+    (folder / "crontab").write_text(CRONTAB)
     (folder / "crontab").chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     return folder / "table"

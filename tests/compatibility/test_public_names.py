@@ -1,0 +1,100 @@
+"""public_names.txt is the promise. A name may be added to it; none may leave."""
+
+import argparse
+import inspect
+import re
+from pathlib import Path
+from typing import Literal, get_args, get_origin
+
+import pytest
+from pydantic import BaseModel
+
+import gistline
+from gistline.cli import COMMANDS, build_parser
+from gistline.request import PIPELINES, Request
+from gistline.runs import configured_pipeline
+from gistline.scheduling.schedules import Listing
+from gistline.stack import connected
+from gistline_core.config.loading import SHIPPED_CONFIGS, load_config
+from gistline_core.config.run import RunConfig
+from gistline_core.config.steps import StepConfig
+from gistline_core.data.profile import Profile
+from gistline_core.registry.logged_model import REQUEST_PARAMETERS
+from gistline_core.scoring.systems import Scored
+
+HERE = Path(__file__).parent
+PROMISED = set((HERE / "public_names.txt").read_text().splitlines())
+
+
+def commands(parser, path):
+    yield path
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for name, inner in action.choices.items():
+                yield from commands(inner, f"{path} {name}")
+        elif action.dest not in ("help", "verbose"):
+            yield from (f"{path} {name}" for name in action.option_strings or [action.metavar])
+
+
+def kinds_in(annotation):
+    yield annotation
+    for inner in get_args(annotation):
+        yield from kinds_in(inner)
+
+
+def fields(model, prefix):
+    """Dotted names, and the values of those that offer a choice."""
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        for kind in kinds_in(field.annotation):
+            if get_origin(kind) is Literal:
+                yield from (f"{prefix}{name}={value}" for value in get_args(kind))
+            elif inspect.isclass(kind) and issubclass(kind, BaseModel) and kind is not StepConfig:
+                yield from fields(kind, f"{prefix}{name}.")
+
+
+def python_names():
+    yield from (f"python {name}" for name in gistline.__all__)
+    yield from (f"python Model {name}" for name in gistline.Model.__dataclass_fields__ if name[0] != "_")
+    for function in (gistline.run, gistline.load, gistline.Model.predict):
+        for place, one in enumerate(inspect.signature(function).parameters.values()):
+            how = "keyword" if one.kind is one.KEYWORD_ONLY else f"argument {place}"
+            how += " required" * (one.default is one.empty)
+            yield from [f"python {function.__qualname__} {how} {one.name}"] * (one.name != "self")
+
+
+def graph_names():
+    for name in PIPELINES:
+        config = load_config(None if name in ("evaluate", "predict") else name, flags={"output": "out.csv"})
+        with connected():
+            pipeline, arguments = configured_pipeline(Request(name, config))
+            pipeline.prepare(**arguments)
+        yield f"pipeline {name}"
+        for step, invocation in pipeline.invocations.items():
+            yield f"step {step}"
+            yield from (f"step {step} {artifact}" for artifact in invocation.step.entrypoint_definition.outputs)
+
+
+@pytest.fixture
+def offered(champion, cli):
+    names = {*python_names(), *graph_names(), *fields(RunConfig, "config "), *fields(StepConfig, "config steps.STEP.")}
+    for command in ("pipeline", *COMMANDS):
+        names |= set(commands(build_parser(command), f"command {command}"))
+    for command, model in {"run": gistline.RunResult, "data": Profile, "score": Scored, "schedules": Listing}.items():
+        names |= set(fields(model, f"json {command} "))
+    names |= {f"json run train.{key}" for key in champion.train}
+    names |= {f"json models {key}" for key in cli("models", "show", "orders", "--json").json}
+    names |= {f"recipe {path.stem}" for path in SHIPPED_CONFIGS.glob("*.yaml")}
+    return names | {f"request {name}" for name in REQUEST_PARAMETERS}
+
+
+def test_no_public_name_has_gone_and_a_new_one_is_promised(offered):
+    assert sorted(PROMISED - offered) == [], "these were released, so they must keep working"
+    assert sorted(offered - PROMISED) == [], "add these to public_names.txt and to the manual"
+
+
+def test_the_manual_names_them_all():
+    manual = "".join(page.read_text() for page in (HERE.parents[1] / "docs").glob("*.md"))
+    as_code = " ".join(re.findall(r"```.*?```|`[^`\n]+`", manual, re.DOTALL))
+    words = set(re.findall(r"[\w@-]+", as_code))
+    assert sorted(name for name in PROMISED if re.split("[ .=]", name)[-1] not in words) == []

@@ -1,0 +1,118 @@
+"""What a release stored opens whole today. Never remake an example to get these to pass: migrate it."""
+
+import json
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from stored_example import EXAMPLES, unpack
+
+import gistline
+from gistline_core.inference.manifest import FORMAT_VERSION
+from gistline_core.registry.embedded import embedded_uri
+from gistline_core.registry.promotion import roll_back
+from gistline_core.registry.store import Registry
+
+LOAD_EVERY_ARTIFACT = """
+import json, pathlib
+from zenml.client import Client
+from gistline import InputError
+
+artifacts = Client().list_artifact_versions(size=1000).items
+loaded = {one.name: one.load() for one in artifacts}
+pathlib.Path(next(one.uri for one in artifacts if one.name == "verdict"), "format.json").write_text(
+    '{"format_version": 99}'
+)
+try:
+    [one.load() for one in artifacts]
+except InputError as error:
+    print(json.dumps([sorted(loaded), len(loaded["test_rows"]), loaded["evaluation"].summary.rows, str(error)]))
+"""
+
+
+@pytest.fixture
+def own_store(tmp_path, monkeypatch):
+    """For commands that do not start ZenML, whose client is bound to the tests' shared store."""
+    monkeypatch.setenv("ZENML_CONFIG_PATH", str(tmp_path / "store"))
+    monkeypatch.setenv("_MLFLOW_SERVER_ARTIFACT_ROOT", str(tmp_path / "store"))
+    return tmp_path
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1), ids="format {}".format)
+def example(request, own_store):
+    return unpack(EXAMPLES / f"format_{request.param}.tar.xz", own_store)
+
+
+def fire(example, change=lambda command: command):
+    command = (example / "bin" / "table").read_text().split(" ", 5)[5]
+    subprocess.run(["/bin/sh", "-c", change(command)], env={})
+    (record,) = example.glob("store/gistline/schedules/*/last.json")
+    return json.loads(record.read_text())
+
+
+def test_the_registry_and_its_models(example, cli):
+    listed = cli("models", "list", "orders", "--json").json
+    assert [(one["version"], one["aliases"], one["promoted_by"]) for one in listed] == [
+        (1, [], "gate"),
+        (2, ["champion"], "hand"),
+    ]
+    for reference in ("orders@1", "orders"):
+        scored = Path(cli("models", "show", reference, "--json").json["predictions"]).read_text().splitlines()
+        sources, answers = ([json.loads(row)[key] for row in scored] for key in ("source", "prediction"))
+        assert gistline.load(reference).predict(sources) == answers
+    assert set(answers) == {"the customer"}
+    assert roll_back(Registry.for_tracker(), "orders")[1].version == 1
+
+
+def test_every_artifact_loads_and_a_newer_one_is_refused(example):
+    Path("load.py").write_text(LOAD_EVERY_ARTIFACT)
+    done = subprocess.run([sys.executable, "load.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    names, *rows, refusal = json.loads(done.stdout.splitlines()[-1])
+    assert ({"trained_weights", "packaged_model", "report", "run_result"} < set(names), rows) == (True, [30, 30])
+    assert "stored in format 99" in refusal
+
+
+def test_the_schedule_fires_and_takes_up_the_checkpoint(example):
+    firing = fire(example)
+    log = Path(firing["log"]).read_text()
+    assert firing["status"] == "completed", log
+    result = json.loads(log[log.index("\n{\n") :])
+    assert (result["version"], result["train"]["resumed_from_step"], result["train"]["steps"]) == (3, 120, 200)
+    assert (result["promoted"], result["baselines"]["champion"]["gen_len"]) == (True, 2)
+
+
+def test_a_newer_cron_line_is_refused(example):
+    firing = fire(example, lambda command: re.sub(r"gistline-v\d+", "gistline-v99", command))
+    assert (firing["status"], "stored in format 99" in firing["error"]) == ("failed", True)
+
+
+def test_a_newer_progress_file_or_model_folder_is_refused(example, cli):
+    Path(".out.csv.progress").write_text('{"format_version": 99}\n')
+    assert "format 99" in cli("predict", "orders", "--data", example / "orders", "--output", "out.csv").refusal
+    assert cli("models", "export", "orders", "exported").code == 0
+    Path("exported/gistline.json").write_text('{"format_version": 99}')
+    assert "format 99" in cli("predict", "exported", "text").refusal
+
+
+def test_the_store_of_an_older_mlflow_is_upgraded(own_store, cli):
+    from alembic import command
+    from alembic.script import ScriptDirectory
+    from mlflow.store.db import utils
+
+    config = utils._get_alembic_config(embedded_uri())
+    utils.InitialBase.metadata.create_all(utils.create_sqlalchemy_engine(embedded_uri()))
+    command.upgrade(config, ScriptDirectory.from_config(config).get_revision("head").down_revision)
+    with closing(sqlite3.connect(own_store / "store/gistline/mlflow.db")) as database, database:
+        database.execute("INSERT INTO registered_models (name) VALUES ('kept')")
+    assert Registry.for_tracker().names() == ["kept"]
+
+
+def test_the_store_of_a_newer_mlflow_is_refused(example, cli):
+    with closing(sqlite3.connect(example / "store/gistline/mlflow.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = 'future'")
+    assert "Upgrade MLflow" in cli("models", "list").refusal

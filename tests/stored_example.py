@@ -1,0 +1,107 @@
+"""A whole store as a release left it: two versions, an interrupted training, and a schedule that will finish it.
+
+When the format version rises, `python tests/stored_example.py` adds an example of the new one. The old ones stay.
+"""
+
+import base64
+import io
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import tiny
+
+from gistline_core.files import files_under
+from gistline_core.inference.manifest import FORMAT_VERSION
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+EXAMPLES = CHECKOUT / "tests" / "compatibility"
+CRONTAB = """#!/bin/sh
+table="$(dirname "$0")/table"
+if [ "$1" != -l ]; then cat >"$table"; elif [ -e "$table" ]; then cat "$table"; else
+    echo "no crontab for you" >&2; exit 1
+fi
+"""
+_SET_TRACKER = "UPDATE stack_component SET configuration = ? WHERE flavor = 'mlflow'"
+
+
+def unpack(archive, root):
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            content, path = tar.extractfile(member).read(), root / member.name
+            for mark, place in _places(root).items():
+                content = content.replace(mark, place)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.suffix == ".sql":
+                with closing(sqlite3.connect(path.with_suffix(".db"))) as database:
+                    database.executescript(content.decode())
+            else:
+                path.write_bytes(content)
+    tracker = json.dumps({"tracking_uri": f"sqlite:///{root}/store/gistline/mlflow.db"})
+    _change_zenml_database(root, _SET_TRACKER, base64.b64encode(tracker.encode()))  # the one path that ZenML encodes
+    return root
+
+
+def _places(root):
+    places = {"@ROOT@": root, "@PYTHON@": sys.executable, "@ENVIRONMENT@": sys.prefix, "@CHECKOUT@": CHECKOUT}
+    return {mark.encode(): str(place).encode() for mark, place in places.items()}
+
+
+def _change_zenml_database(root, statement, *values):
+    with closing(sqlite3.connect(next(root.rglob("zenml.db")))) as database, database:
+        database.execute(statement, values)
+
+
+def _fill(root):
+    (root / "bin").mkdir()
+    (root / "bin" / "crontab").write_text(CRONTAB)
+    (root / "bin" / "crontab").chmod(0o755)
+    tiny.build_model("t5", root / "tiny", d_model=16, d_kv=4, d_ff=32, num_layers=1)
+    tiny.write_orders(root / "orders")
+    variables = {"PATH": f"{root}/bin:/usr/bin:/bin", "HOME": f"{root}/home", "ZENML_CONFIG_PATH": f"{root}/store"}
+    options = {"env": variables | {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}, "cwd": root}
+    gistline = [sys.executable, CHECKOUT / "run.py"]
+
+    def job(changes):
+        settings = (f"--set={key}={value}" for key, value in (tiny.QUICK | changes).items())
+        return [*gistline, "--pipeline=summarize", "--model=tiny", "--data=orders", "--name=orders", *settings]
+
+    subprocess.run(job({}), check=True, **options)
+    subprocess.run(job({"generate.max_new_tokens": 2}), check=True, **options)
+    subprocess.run([*gistline, "models", "promote", "orders@2"], check=True, **options)
+    longer = job({"train.max_steps": 200, "train.save_steps": 120})
+    with subprocess.Popen(longer, **options) as doomed:
+        while doomed.poll() is None and not any(root.glob("store/gistline/checkpoints/*/checkpoint-120")):
+            time.sleep(0.01)
+        doomed.terminate()
+    subprocess.run([*longer, "--schedule=@daily"], check=True, **options)
+
+
+def _pack(root, archive):
+    shutil.rmtree(root / "home", ignore_errors=True)
+    _change_zenml_database(root, _SET_TRACKER, b"")
+    _change_zenml_database(root, "DELETE FROM flavor WHERE name NOT IN (SELECT flavor FROM stack_component)")
+    with tarfile.open(archive, "x:xz") as tar:
+        for path in files_under(root):
+            content = path.read_bytes()
+            if path.suffix == ".db":
+                with closing(sqlite3.connect(path)) as database:
+                    content, path = "\n".join(database.iterdump()).encode(), path.with_suffix(".sql")
+            for mark, place in _places(root).items():
+                content = content.replace(place, mark)
+            member = tarfile.TarInfo(str(path.relative_to(root)))
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        _fill(Path(folder).resolve())
+        _pack(Path(folder).resolve(), EXAMPLES / f"format_{FORMAT_VERSION}.tar.xz")
