@@ -3,6 +3,7 @@
 import secrets
 from contextlib import nullcontext
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from gistline.placement import zenml_options
@@ -11,6 +12,8 @@ from gistline.request import Request
 from gistline.shortcuts import zenml_shortcuts
 from gistline.stack import check_not_shadowed, connected, is_own_stack
 from gistline_core.data.discovery import find_tables
+from gistline_core.data.profile import Profile
+from gistline_core.data.reading import read_rows
 from gistline_core.errors import InputError
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
@@ -20,7 +23,7 @@ def launch(request: Request) -> RunResult:
     if request.config.schedule:
         raise InputError("These settings have a `schedule`. Create it with the command line, or set it to None.")
     check_not_shadowed()
-    if is_own_stack(request.stack):  # a mistyped path should not wait for ZenML to start
+    if is_own_stack(request.stack):  # a mistyped path or column should not wait for ZenML to start
         check_data(request)
     with connected(request.stack) as client, zenml_shortcuts():
         from gistline.liveness import watched
@@ -36,9 +39,13 @@ def launch(request: Request) -> RunResult:
 
 
 def check_data(request: Request) -> None:
-    """That the training files are there, as seen from this machine."""
-    if request.pipeline in TASKS:
-        find_tables(request.config.parameters.data, TASKS[request.pipeline].shape, warnings=[])
+    """That the training files are there as seen from this machine, and that a local one has the columns."""
+    if request.pipeline not in TASKS:
+        return
+    settings, shape = request.config.parameters.data, TASKS[request.pipeline].shape
+    first, *_ = find_tables(settings, shape, warnings=[]).values()
+    if all(Path(path).is_file() for path in first[0].paths):  # not a download, nor a pipe that reading would empty
+        next(read_rows(first[0], "train", settings, shape, Profile()), None)
 
 
 def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str, Any]]:

@@ -82,3 +82,9 @@ def test_an_unknown_model_and_an_unreachable_hub(fresh_cli, tmp_path, listening,
         hub.shutdown()
     assert cause in done.refusal
     assert len(done.err.splitlines()) == 2
+
+
+def test_a_wrong_column_does_not_wait_for_zenml(fresh_cli, orders):
+    arguments = ("--pipeline", "summarize", "--data", orders, "--set", "data.source=body")
+    refusal = fresh_cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).refusal
+    assert ("no single column matches" in refusal, " zenml\n" in refusal) == (True, False)
