@@ -21,6 +21,7 @@ parameters:
     seed: 1234
   generate:
     max_source_length: 4096  # T5's positions are relative, so it can read more than it was trained on
+    long_inputs: truncate
     max_new_tokens: 256
   score:
     metrics: [rouge1, rouge2, rouge3, rouge4, rougeL]

@@ -5,3 +5,4 @@ parameters:
   task: summarize
   generate:
     no_repeat_ngram_size: 3
+    long_inputs: chunk

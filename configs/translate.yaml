@@ -9,6 +9,7 @@ parameters:
     per_device_train_batch_size: 32
   generate:
     max_new_tokens: 256
+    long_inputs: chunk
   score:
     metrics: [bleu, chrf]
   gate:
