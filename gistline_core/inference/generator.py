@@ -38,7 +38,7 @@ class Generator(Predictor):
         advance(len(texts) - len(direct))
         if rounds:
             for row in (row for row in direct if len(sources[row]) > room):
-                outputs[row] = self._generate_in_parts(texts[row], manifest, rounds)
+                outputs[row] = replace(self._generate_in_parts(texts[row], manifest, rounds), read_in_parts=True)
                 advance(1)
             direct = [row for row in direct if len(sources[row]) <= room]
 

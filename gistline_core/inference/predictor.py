@@ -21,6 +21,7 @@ class Output:
     tokens: int = 0
     reached_limit: bool = False
     source_was_cut: bool = False
+    read_in_parts: bool = False
 
 
 @dataclass(frozen=True)

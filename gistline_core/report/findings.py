@@ -59,6 +59,8 @@ class Findings:
         facts = self.profile.facts() + (self.tokens.facts() if self.tokens else [])
         if cut := self.candidate.summary.sources_cut:
             facts.append(("Cut in testing", f"{cut:,} sources, to {self.manifest.source_limit:,} tokens"))
+        if long := self.candidate.summary.sources_in_parts:
+            facts.append(("Read in parts in testing", f"{long:,} sources over {self.manifest.source_limit:,} tokens"))
         for title, system in self.systems.items():
             if seen := int(system.seen.sum()):
                 facts.append(("Seen in training", f"{seen:,} test rows, by {title}"))

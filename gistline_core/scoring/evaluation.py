@@ -31,6 +31,7 @@ class Results:
     references: list[list[str]]
     measured: dict[str, Measured]
     sources_cut: int = 0
+    sources_in_parts: int = 0
     method: dict[str, str] = field(default_factory=dict)
 
 
@@ -38,6 +39,7 @@ class Summary(BaseModel):
     rows: int
     scores: dict[str, Score]
     sources_cut: int
+    sources_in_parts: int = 0
     degenerate_share: float
     method: dict[str, str]
     """How the outputs were made: the engine, device and precision, or the number of lead sentences."""
@@ -62,6 +64,7 @@ class Evaluation:
             rows=len(degenerate),
             scores=scores,
             sources_cut=results.sources_cut,
+            sources_in_parts=results.sources_in_parts,
             degenerate_share=float(np.mean(degenerate)),
             method=results.method,
         )

@@ -44,7 +44,8 @@ class Seq2Seq(Task):
         outputs, references = _generate(predictor, rows, advance)
         texts = [output.text for output in outputs]
         measured = measure_texts(texts, references, settings) | _lengths(outputs)
-        return Results(texts, references, measured, sum(output.source_was_cut for output in outputs))
+        cut, in_parts = sum(one.source_was_cut for one in outputs), sum(one.read_in_parts for one in outputs)
+        return Results(texts, references, measured, sources_cut=cut, sources_in_parts=in_parts)
 
     def validate(self, predictor: Predictor, rows: Rows, settings: ScoreSettings, advance: Advance) -> dict[str, float]:
         rouge = [name for name in settings.metrics if name in ROUGE_METRICS]
