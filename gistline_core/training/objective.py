@@ -17,7 +17,7 @@ class Objective(nn.Module):
         super().__init__()
         self.model, self.label_smoothing, self.packed, self.recompute = model, label_smoothing, packed, recompute
         if recompute and not packed:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+            model.activation_checkpointing_enable({"use_reentrant": False})
 
     def forward(self, **batch: Tensor) -> Tensor:
         smoothing = self.label_smoothing if self.training else 0.0
