@@ -1,7 +1,6 @@
 """The command line: finds the command, runs it, and turns failures into messages and exit codes."""
 
 import argparse
-import atexit
 import errno
 import gc
 import importlib
@@ -20,9 +19,7 @@ COMMANDS = ("data", "score", "predict", "serve", "models", "dashboard", "schedul
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
-    # Our libraries make millions of lasting objects, and searching them for garbage takes seconds, also on exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # our libraries make millions of lasting objects, and searching those takes seconds
     sys.exit(execute(sys.argv[1:]))
 
 

@@ -150,3 +150,5 @@ def _print_versions(versions: list["Version"]) -> None:
         created = f"{version.created.astimezone():%Y-%m-%d %H:%M}"
         table.add_row(plain(str(version)), plain(", ".join(version.aliases) + by_hand), created, *scores)
     console().print(table)
+    if len({version.data_fingerprint for version in versions}) > 1:
+        console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))

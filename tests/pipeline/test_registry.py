@@ -53,6 +53,13 @@ def test_rollback_walks_back_and_what_it_withdrew_never_returns_by_itself(add_ve
     assert promote_by_hand(registry, f"{name}@4").aliases == ["champion"]
 
 
+def test_the_list_says_when_scores_are_from_different_data(add_version, registry, name, cli):
+    _, second = map(add_version, "ab")
+    assert "different data" not in cli("models", "list", name).out
+    registry.client.set_model_version_tag(name, str(second.version), "gistline.data_fingerprint", "other")
+    assert "different data" in cli("models", "list", name).out
+
+
 def test_a_newer_format_is_refused(add_version, registry, name, cli):
     registry.client.set_model_version_tag(name, str(add_version("a").version), "gistline.format_version", "99")
     try:
