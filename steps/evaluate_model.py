@@ -38,7 +38,7 @@ def evaluate_model(
         results = TASKS[predictor.manifest.task].evaluate(predictor, test_rows, settings, bar.update)
     predictor.warn_of_cut_sources(results.sources_cut, len(test_rows))
     if results.sources_in_parts:
-        log.info(f"{results.sources_in_parts:,} long sources were read in parts (generate.long_inputs=chunk).")
+        log.info(f"{results.sources_in_parts:,} of them were too long, and read in parts (generate.long_inputs).")
     results.method = predictor.method
     evaluation = Evaluation.write(scratch(), test_rows, results, trained_rows(folder), settings)
     show_on_step({"scores": evaluation.summary.values, "sources_cut": results.sources_cut, **results.method})
