@@ -60,7 +60,7 @@ def test_rows_left_out_are_counted_with_their_lines(bench):
         ("text,summary\nкошка спит,кот\n".encode("cp1251"), r"(?s)line 2: .*data\.encoding"),
         ("text,summary\né,b\n".encode() + "é,d\n".encode("cp1252"), "line 3: .*not valid UTF-8"),
         (b"PK\x03\x04....", "Excel workbook"),
-        (gzip.compress(CLEAN.encode())[:-9], "gzip data is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip data is damaged"),
     ],
 )
 def test_faults_are_refused_with_their_cause(bench, content, message):
