@@ -9,7 +9,6 @@ from typing import Any
 from gistline.placement import zenml_options
 from gistline.reach import check_stack
 from gistline.request import Request
-from gistline.shortcuts import zenml_shortcuts
 from gistline.stack import check_not_shadowed, connected, is_own_stack
 from gistline_core.data.discovery import find_tables
 from gistline_core.data.profile import Profile
@@ -25,7 +24,7 @@ def launch(request: Request) -> RunResult:
     check_not_shadowed()
     if is_own_stack(request.stack):  # a mistyped path or column should not wait for ZenML to start
         check_data(request)
-    with connected(request.stack) as client, zenml_shortcuts():
+    with connected(request.stack) as client:
         from gistline.liveness import watched
         from steps.runtime.resources import runs_in_this_process
 

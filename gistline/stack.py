@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML
 
+from gistline.shortcuts import zenml_shortcuts
 from gistline_core.environment import variable_set
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
@@ -37,7 +38,7 @@ def connected(stack: str | None = None) -> Iterator["Client"]:
         if chosen.name == "default":
             (home() / "default_stack_id").write_text(str(chosen.id))
             chosen = chosen if stack else _own_stack(client, chosen)
-    with variable_set(_STACK_VARIABLE, str(chosen.id)):
+    with variable_set(_STACK_VARIABLE, str(chosen.id)), zenml_shortcuts():
         yield client
 
 

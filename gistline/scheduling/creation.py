@@ -11,7 +11,6 @@ from gistline.runs import check_data, configured_pipeline
 from gistline.scheduling import crontab, launcher
 from gistline.scheduling.paths import with_absolute_paths
 from gistline.scheduling.schedules import PREFIX, Listing, describe
-from gistline.shortcuts import zenml_shortcuts
 from gistline.stack import CRON_FLAVOR, check_not_shadowed, connected, register_cron_flavor
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
@@ -29,7 +28,7 @@ def create(request: Request) -> Listing:
     check_not_shadowed()
     parameters = with_absolute_paths(request.config.parameters)
     request = replace(request, config=request.config.model_copy(update={"parameters": parameters}))
-    with connected(request.stack) as client, host_lock("schedules"), zenml_shortcuts():
+    with connected(request.stack) as client, host_lock("schedules"):
         from zenml.config.schedule import Schedule
 
         check_stack(request.config, client)

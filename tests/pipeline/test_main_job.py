@@ -143,4 +143,5 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(summarize, tmp_path
     for expected in ("<svg", "First ", "Rows that gained most", "%), to 16 tokens", "12 sources over 16 tokens"):
         assert expected in page
     cut = summarize(data=data, settings={"model.max_source_length": 16, "generate.long_inputs": "truncate"})
-    assert "12 sources, to 16 tokens" in Path(cut.json["report"]).read_text()
+    for expected in ("Cut in testing", "12 sources, to 16 tokens"):
+        assert expected in Path(cut.json["report"]).read_text()
