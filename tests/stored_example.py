@@ -1,4 +1,4 @@
-"""A whole store as a release left it: two versions, an interrupted training, and a schedule that will finish it.
+"""A whole store as a release left it: two versions, an interrupted training, and each pipeline's run and schedule.
 
 When the format version rises, `python tests/stored_example.py` adds an example of the new one. The old ones stay.
 """
@@ -59,15 +59,18 @@ def _change_zenml_database(root, statement, *values):
         database.execute(statement, values)
 
 
-def _fill(root):
+def _environment(root):
+    variables = {"PATH": f"{root}/bin:/usr/bin:/bin", "HOME": f"{root}/home", "ZENML_CONFIG_PATH": f"{root}/store"}
+    return {"env": variables | {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}, "cwd": root}
+
+
+def _train(root):
     (root / "bin").mkdir()
     (root / "bin" / "crontab").write_text(CRONTAB)
     (root / "bin" / "crontab").chmod(0o755)
     tiny.build_model("t5", root / "tiny", d_model=16, d_kv=4, d_ff=32, num_layers=1)
     tiny.write_orders(root / "orders")
-    variables = {"PATH": f"{root}/bin:/usr/bin:/bin", "HOME": f"{root}/home", "ZENML_CONFIG_PATH": f"{root}/store"}
-    options = {"env": variables | {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}, "cwd": root}
-    gistline = [sys.executable, CHECKOUT / "run.py"]
+    options, gistline = _environment(root), [sys.executable, CHECKOUT / "run.py"]
 
     def job(changes):
         settings = (f"--set={key}={value}" for key, value in (tiny.QUICK | changes).items())
@@ -82,6 +85,13 @@ def _fill(root):
             time.sleep(0.01)
         doomed.terminate()
     subprocess.run([*longer, "--schedule=@daily"], check=True, **options)
+
+
+def _use(root):
+    model = ["--model=orders", "--data=orders", "--set=generate.max_new_tokens=3"]
+    for job in (["--pipeline=evaluate", *model], ["--pipeline=predict", *model, "--output=answers.jsonl"]):
+        for when in ([], ["--schedule=@daily"]):
+            subprocess.run([sys.executable, CHECKOUT / "run.py", *job, *when], check=True, **_environment(root))
 
 
 def _pack(root, archive):
@@ -103,5 +113,6 @@ def _pack(root, archive):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        _fill(Path(folder).resolve())
+        _train(Path(folder).resolve())
+        _use(Path(folder).resolve())
         _pack(Path(folder).resolve(), EXAMPLES / f"format_{FORMAT_VERSION}.tar.xz")

@@ -47,11 +47,17 @@ def example(request, own_store):
     return unpack(EXAMPLES / f"format_{request.param}.tar.xz", own_store)
 
 
-def fire(example, change=lambda command: command):
-    command = (example / "bin" / "table").read_text().split(" ", 5)[5]
-    subprocess.run(["/bin/sh", "-c", change(command)], env={})
+def fire(example, pipeline="summarize", change=lambda command: command):
+    line = (example / "bin" / "table").read_text().splitlines()[["summarize", "evaluate", "predict"].index(pipeline)]
+    subprocess.run(["/bin/sh", "-c", change(line.split(" ", 5)[5])], env={})
     (record,) = example.glob("store/gistline/schedules/*/last.json")
     return json.loads(record.read_text())
+
+
+def result_of(firing):
+    log = Path(firing["log"]).read_text()
+    assert firing["status"] == "completed", log
+    return json.loads(log[log.rindex('{\n  "run_id"') :])
 
 
 def test_the_registry_and_its_models(example, cli):
@@ -74,20 +80,31 @@ def test_every_artifact_loads_and_a_newer_one_is_refused(example):
     assert done.returncode == 0, done.stderr
     names, *rows, refusal = json.loads(done.stdout.splitlines()[-1])
     assert ({"trained_weights", "packaged_model", "report", "run_result"} < set(names), rows) == (True, [30, 30])
+    assert "chosen_model" in names
     assert "stored in format 99" in refusal
 
 
 def test_the_schedule_fires_and_takes_up_the_checkpoint(example):
-    firing = fire(example)
-    log = Path(firing["log"]).read_text()
-    assert firing["status"] == "completed", log
-    result = json.loads(log[log.index("\n{\n") :])
+    result = result_of(fire(example))
     assert (result["version"], result["train"]["resumed_from_step"], result["train"]["steps"]) == (3, 120, 200)
     assert (result["promoted"], result["baselines"]["champion"]["gen_len"]) == (True, 2)
 
 
+def test_the_evaluate_schedule_fires(example):
+    result = result_of(fire(example, "evaluate"))
+    assert (result["version"], result["rows"], result["metrics"]["gen_len"]) == (2, {"test": 30}, 3)
+    assert "orders@2" in Path(result["report"]).read_text()
+
+
+def test_the_predict_schedule_fires(example):
+    written = (example / "answers.jsonl").read_text()
+    (example / "answers.jsonl").unlink()
+    assert result_of(fire(example, "predict"))["rows"]["predicted"] == 30
+    assert (example / "answers.jsonl").read_text() == written
+
+
 def test_a_newer_cron_line_is_refused(example):
-    firing = fire(example, lambda command: re.sub(r"gistline-v\d+", "gistline-v99", command))
+    firing = fire(example, change=lambda command: re.sub(r"gistline-v\d+", "gistline-v99", command))
     assert (firing["status"], "stored in format 99" in firing["error"]) == ("failed", True)
 
 
