@@ -4,4 +4,4 @@ import os
 
 os.environ["GOMP_SPINCOUNT"] = "300000"  # OpenMP's own default: the baselines must not run under gistline's lower one
 
-import gistline_core  # noqa: F401  (turns telemetry off before any library is imported)
+import gistline_core

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import arguments, report
-from gistline_core.config.scores import GateSettings
-from gistline_core.data.texts import read_texts
-from gistline_core.scoring.bootstrap import compare
+from benchmarks.harness import arguments, report, rouge_l
+from gistline_core.config import DataSettings, GateSettings
+from gistline_core.scoring.bootstrap import paired_test
 from gistline_core.scoring.gate import weigh
-from gistline_core.scoring.rouge import measure_rouge
-from gistline_core.scoring.statistics import Floats, ratio
+from gistline_core.scoring.metrics import METRICS_BY_NAME
+from gistline_core.scoring.metrics.metric import Floats
+from gistline_core.scoring.output_files import read_column
 
 OUTPUTS = "mts-dialog/MTS-Dialog-Automatic-Summaries-ValidationSet.csv"
 TRIALS = {50: 10_000, 500: 3_000, 5000: 200}  # by the number of test rows
@@ -23,7 +23,7 @@ def promotion_rate(pairs: Floats, rows: int, gain: float, trials: int) -> float:
     chance, promoted = np.random.default_rng(0), 0
     for _ in range(trials):
         ours, theirs = chance.permuted(chance.choice(pairs, rows), axis=1).T
-        comparison = compare("rougeL", ratio(ours + gain, "").rows, ratio(theirs, "").rows)
+        comparison = paired_test(*(METRICS_BY_NAME["rougeL"].mean_of(one, "") for one in (ours + gain, theirs)))
         promoted += weigh(comparison, "", GateSettings())[0]
     return promoted / trials
 
@@ -31,9 +31,10 @@ def promotion_rate(pairs: Floats, rows: int, gain: float, trials: int) -> float:
 def measure() -> Iterator[dict[str, Any]]:
     args = arguments()
     outputs, references = (
-        read_texts(str(args.data / OUTPUTS), [name]) for name in ("Automatic Summary", "Reference Summary")
+        [row.source for row in read_column(str(args.data / OUTPUTS), "source", DataSettings(source=name))]
+        for name in ("Automatic Summary", "Reference Summary")
     )
-    scores = measure_rouge([cell[0] for cell in outputs], references, ["rougeL"])["rougeL"].rows[:, 0]
+    scores = rouge_l(outputs, [[text] for text in references]).rows[:, 0]
     pairs = np.vstack([np.column_stack(two) for two in combinations(scores.reshape(4, -1), 2)])
     spread = float(np.sqrt(np.mean(np.diff(pairs) ** 2)))
     for rows, trials in TRIALS.items():

@@ -7,10 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks import stock
-from benchmarks.harness import DATA_SETS, MANIFEST, arguments, interleaved, report, splits_of, t5_small
+from benchmarks.harness import DATA_SETS, MANIFEST, arguments, interleaved, report, rouge_l, splits_of, t5_small
 from gistline_core.inference.loading import load_predictor
-from gistline_core.scoring.rouge import measure_rouge
-from gistline_core.scoring.statistics import overall
 
 DECODING = {"max_new_tokens": 128, "no_repeat_ngram_size": 3}
 STOCK_BATCHES = (8, 16, 32)
@@ -38,8 +36,7 @@ def measure(name: str, data: Path, count: int, rounds: int) -> Iterator[dict[str
         same = sum(text == theirs for text, theirs in zip(outputs, stock_texts, strict=True))
         rouge = ""
         if title in ours:  # on every test row: a few would not show half a point
-            measured = measure_rouge(outputs + ours[title].predict(sources[count:]), references, ["rougeL"])
-            rouge = f"{overall('rougeL', measured['rougeL'].rows):.2f}"
+            rouge = f"{rouge_l(outputs + ours[title].predict(sources[count:]), references).score:.2f}"
         yield {
             "Data": name,
             "Engine": title,

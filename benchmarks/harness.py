@@ -11,10 +11,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from gistline_core.config.data import DataSettings
+from gistline_core.config import DataSettings, ScoreSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.data.rows import Splits
 from gistline_core.inference.manifest import Manifest
+from gistline_core.scoring.metrics import METRICS_BY_NAME
+from gistline_core.scoring.metrics.metric import Statistics
+from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]
@@ -50,13 +53,17 @@ def arguments(**defaults: Any) -> argparse.Namespace:
 def splits_of(name: str, data: Path, folder: Path, **caps: int) -> Splits:
     settings = DATA_SETS[name] | {"path": str(data / DATA_SETS[name]["path"])} | caps
     folder.mkdir()
-    return load_splits(DataSettings.model_validate(settings), TASKS["summarize"].shape, folder)[0]
+    return load_splits(DataSettings.model_validate(settings), TASKS["summarize"].columns, folder)[0]
 
 
 def t5_small() -> Path:
-    from gistline_core.registry.hub import hub_folder, pin_revision
+    from gistline_core.models.hub import hub_folder, pin_revision
 
     return hub_folder("google-t5/t5-small", pin_revision("google-t5/t5-small", None, False), True, False)
+
+
+def rouge_l(texts: list[str], references: list[list[str]]) -> Statistics:
+    return METRICS_BY_NAME["rougeL"].measure(Predictions.of(texts, references), ScoreSettings())
 
 
 def interleaved(contenders: Mapping[Any, Callable[[], Any]], rounds: int) -> dict[Any, tuple[float, Any]]:

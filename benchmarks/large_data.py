@@ -18,16 +18,15 @@ from pathlib import Path
 from gistline_core.config.data import DataSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.inference.manifest import Manifest
-from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.tasks import TASKS
-from gistline_core.tasks.tokenized import tokenize
+from gistline_core.tasks.tokenization import tokenize
 
 scratch, base = map(Path, sys.argv[1:])
 (scratch / "splits").mkdir()
-splits, _ = load_splits(DataSettings(path=str(scratch / "rows.jsonl")), TASKS["summarize"].shape, scratch / "splits")
+splits, _ = load_splits(DataSettings(path=str(scratch / "rows.jsonl")), TASKS["summarize"].columns, scratch / "splits")
 lengths = {"max_source_length": 512, "max_target_length": 128}
 manifest = Manifest(task="summarize", prefix="summarize: ", base_model="", base_revision="", **lengths)
-tokenize(splits, Vocabulary.load(base), manifest, scratch)
+tokenize(splits, base, manifest, scratch)
 """
 
 

@@ -11,9 +11,12 @@ from rouge_score.rouge_scorer import RougeScorer
 from rouge_score.scoring import BootstrapAggregator
 
 from benchmarks.harness import DATA_SETS, arguments, interleaved, report, splits_of
+from gistline_core.config import ScoreSettings
 from gistline_core.inference.sentences import split_sentences
-from gistline_core.scoring import rouge
+from gistline_core.scoring import metrics
 from gistline_core.scoring.bootstrap import estimate
+from gistline_core.scoring.metrics import rouge
+from gistline_core.scoring.predictions import Predictions
 
 METRICS = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
 
@@ -28,8 +31,10 @@ def theirs(pairs: list[tuple[str, str]]) -> list[list[float]]:
 
 
 def ours(pairs: list[tuple[str, str]]) -> list[list[float]]:
-    rouge._stem.cache_clear()
-    measured = rouge.measure_rouge([pair[0] for pair in pairs], [pair[1:] for pair in pairs], METRICS)
+    rouge._words.cache_clear()
+    rouge._stemmer.cache_clear()
+    predictions = Predictions.of([pair[0] for pair in pairs], [pair[1:] for pair in pairs])
+    measured = metrics.measure(predictions, ScoreSettings(metrics=METRICS))
     estimate(measured)
     return [list(row) for row in zip(*(measured[name].rows[:, 0].tolist() for name in METRICS), strict=True)]
 

@@ -14,12 +14,11 @@ import torch
 
 from benchmarks import stock
 from benchmarks.harness import DATA_SETS, MANIFEST, arguments, report, splits_of, t5_small
-from gistline_core.config.train import TrainSettings
-from gistline_core.inference.vocabulary import Vocabulary
-from gistline_core.tasks.tokenized import tokenize
-from gistline_core.training import recipe  # noqa: F401  (imported before forking, like the stock trainer)
+from gistline_core.config import TrainSettings
+from gistline_core.tasks.tokenization import tokenize
+from gistline_core.training import fit  # noqa: F401  (imported before forking, like the stock trainer)
 from gistline_core.training.job import Job
-from gistline_core.training.launch import discard, train
+from gistline_core.training.run import discard, train
 
 DYNAMIC, OURS = "stock, dynamic padding", "gistline"
 TUNED = {"stock, sorted 4 × 2": 4, "stock, sorted 2 × 4": 2, "stock, unpadded 1 × 8": 1}
@@ -61,7 +60,7 @@ def isolated(work: Callable[[], float]) -> tuple[float, int]:
 
 def measure(name: str, data: Path, rows: int, rounds: int, scratch: Path) -> Iterator[dict[str, Any]]:
     base, splits = t5_small(), splits_of(name, data, scratch / "splits", max_train_rows=rows, max_eval_rows=1)
-    tokenized, _ = tokenize(splits, Vocabulary.load(base), MANIFEST, scratch)
+    tokenized, _ = tokenize(splits, base, MANIFEST, scratch)
     examples = tokenized["train"].to_pylist()
     job = Job(
         base_folder=base,

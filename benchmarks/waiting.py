@@ -17,7 +17,7 @@ from typing import Any
 import requests
 
 from benchmarks.harness import GISTLINE, arguments, interleaved, report
-from gistline_core.data.storage import SAMPLES
+from gistline_core.data.readers.paths import SAMPLES
 
 PLAIN_SCRIPT = """
 import sys

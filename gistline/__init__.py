@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from gistline_core.errors import GistlineError, InputError
 
 if TYPE_CHECKING:
-    from gistline.api import Model, RunResult, load, run
+    from gistline.api import Model, load, run
 
 __all__ = ["GistlineError", "InputError", "Model", "RunResult", "load", "run"]
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gistline.models import open_model
-from gistline.request import build_request
-from gistline.runs import launch
-from gistline.terminal import show_messages
+from gistline.launch.request import build_request, open_model
+from gistline.launch.run import run_request
 from gistline_core.inference.predictor import Predictor
+from gistline_core.messages import show_messages
 from gistline_core.report.result import RunResult
 
 __all__ = ["Model", "RunResult", "load", "run"]
@@ -48,10 +47,10 @@ def run(
     files = [config] if isinstance(config, str | Path) else config
     flags = {"data.path": data, "model.name": model, "name": name, "output": output, "promote": promote}
     given = {key: value for key, value in flags.items() if value is not None} | dict(settings or {})
-    return launch(build_request(pipeline, files, given | ({} if cache else {"enable_cache": False}), stack=stack))
+    return run_request(build_request(pipeline, files, given | ({} if cache else {"enable_cache": False}), stack=stack))
 
 
 def load(model: str | Path, *, settings: Mapping[str, Any] | None = None, stack: str | None = None) -> Model:
     """Loads `NAME`, `NAME@N`, a folder or a hub id. `settings` overrides what is stored, like `--set`."""
     pin, predictor = open_model(str(model), settings, stack=stack)
-    return Model(pin.name, predictor.folder, predictor)
+    return Model(pin.name, predictor.family.folder, predictor)

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def variable_set(name: str, value: str) -> Iterator[None]:
+def environment_variable(name: str, value: str) -> Iterator[None]:
     """Afterwards the variable is as it was, whatever a library did to it meanwhile."""
     before = os.environ.get(name)
     os.environ[name] = value

@@ -1,5 +1,6 @@
 """Hashing, linking and safely writing files and folders."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -20,8 +21,7 @@ def hash_files(paths: Iterable[Path], root: Path) -> str:
     for path in paths:
         digest.update(f"{path.relative_to(root).as_posix()}\0{path.stat().st_size}\0".encode())
         with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
+            hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()
 
 
@@ -67,16 +67,22 @@ def partial_name(path: Path) -> Path:
 
 
 @contextmanager
-def whole_or_absent(folder: Path) -> Iterator[Path]:
-    """Yields a place to write `folder`, which gets its name only once it is complete and on disk."""
-    partial = partial_name(folder)
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yields a place to write `path`, which gets its name only once it is complete and on disk."""
+    partial = partial_name(path)
     try:
         yield partial
-        for path in files_under(partial):
-            with path.open("rb") as file:
+        for written in files_under(partial) if partial.is_dir() else [partial]:
+            with written.open("rb") as file:
                 os.fsync(file.fileno())
-        partial.rename(folder)
+        partial.replace(path)
     finally:
+        shutil.rmtree(partial, ignore_errors=True) if partial.is_dir() else partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_directory(folder: Path) -> Iterator[Path]:
+    with atomic_file(folder) as partial:
         shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        yield partial

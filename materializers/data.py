@@ -1,8 +1,9 @@
 from zenml.enums import ArtifactType
 from zenml.metadata.metadata_types import MetadataType
 
-from gistline_core.data.rows import SPLITS, Rows, Splits
-from gistline_core.tasks.tokenized import Tokenized
+from gistline_core.config import SPLITS
+from gistline_core.data.rows import Rows, Splits
+from gistline_core.tasks.tokenization import Tokenized
 from materializers.files import FilesMaterializer
 
 
@@ -12,7 +13,7 @@ class SplitsMaterializer(FilesMaterializer):
     STORED_AS = "splits"
 
     def extract_metadata(self, data: Splits) -> dict[str, MetadataType]:
-        return {f"{split}_rows": len(data[split]) for split in SPLITS}
+        return {f"{split}_rows": len(data[split]) for split in SPLITS if data[split].path.is_file()}
 
 
 class RowsMaterializer(FilesMaterializer):

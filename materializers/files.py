@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from zenml.io import fileio
-from zenml.utils.io_utils import is_remote
+from zenml.utils.io_utils import copy_dir, is_remote
 
 from gistline_core.files import files_under, hash_files, link_or_copy
 from materializers.base import VersionedMaterializer
@@ -28,7 +28,7 @@ class FilesMaterializer(VersionedMaterializer):
             if is_remote(self.uri):
                 fileio.copy(str(path), f"{self.uri}/{name}", overwrite=True)
             else:
-                Path(self.uri, name).parent.mkdir(exist_ok=True)
+                Path(self.uri, name).parent.mkdir(parents=True, exist_ok=True)
                 link_or_copy(path, Path(self.uri, name))
         self.mark_format()
 
@@ -40,12 +40,7 @@ class FilesMaterializer(VersionedMaterializer):
         with self.get_temporary_directory(delete_at_exit=False) as temporary:
             atexit.register(shutil.rmtree, temporary, ignore_errors=True)  # ZenML clears it only inside a step
             copy = Path(temporary, self.STORED_AS)
-            if copy.suffix:
-                fileio.copy(stored, str(copy))
-            else:
-                copy.mkdir()
-                for name in map(fileio.convert_to_str, self.artifact_store.listdir(stored)):
-                    fileio.copy(f"{stored}/{name}", str(copy / name))
+            fileio.copy(stored, str(copy)) if copy.suffix else copy_dir(stored, str(copy))
             return kind(copy)
 
     def compute_content_hash(self, data: Any) -> str:

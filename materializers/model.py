@@ -2,7 +2,7 @@ from zenml.enums import ArtifactType
 from zenml.metadata.metadata_types import MetadataType
 
 from gistline_core.inference.manifest import Manifest
-from gistline_core.training.packaging import ModelFolder
+from gistline_core.models.folder import ModelFolder
 from materializers.files import FilesMaterializer
 
 

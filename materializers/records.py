@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from zenml.enums import ArtifactType, VisualizationType
 
 from gistline_core.files import hash_values
-from gistline_core.registry.pins import ModelPin
+from gistline_core.models.pins import ModelPin
 from materializers.base import VersionedMaterializer
 
 _RECORD_FILE = "record.json"

@@ -1,13 +1,16 @@
+from typing import Any, ClassVar
+
 from zenml.enums import ArtifactType, VisualizationType
 from zenml.metadata.metadata_types import MetadataType
 
 from gistline_core.report.pages import REPORT_FILE, Report
+from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
 from materializers.files import FilesMaterializer
 
 
 class EvaluationMaterializer(FilesMaterializer):
-    ASSOCIATED_TYPES = (Evaluation,)
+    ASSOCIATED_TYPES: ClassVar[tuple[type[Any], ...]] = (Evaluation,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.STATISTICS
     STORED_AS = "evaluation"
 
@@ -16,6 +19,10 @@ class EvaluationMaterializer(FilesMaterializer):
 
     def save_visualizations(self, data: Evaluation) -> dict[str, VisualizationType]:
         return {f"{self.location(self.uri)}/{SUMMARY_FILE}": VisualizationType.JSON}
+
+
+class ComparisonMaterializer(EvaluationMaterializer):
+    ASSOCIATED_TYPES = (Comparison,)
 
 
 class ReportMaterializer(FilesMaterializer):

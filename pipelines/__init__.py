@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from gistline_core.tasks import TASKS
-from pipelines.evaluate import evaluate
 from pipelines.fine_tune import fine_tune
-from pipelines.predict import predict
+from pipelines.use_model import evaluate, predict
 
 GRAPHS: dict[str, Callable[..., None]] = {"evaluate": evaluate, "predict": predict}
 GRAPHS |= dict.fromkeys(TASKS, fine_tune)

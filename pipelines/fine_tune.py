@@ -1,38 +1,38 @@
 """The graph that `summarize`, `translate` and `mlm` share."""
 
-from gistline_core.config.run import Parameters
+from typing import Any
+
+from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
-from steps.evaluate_lead import evaluate_lead
-from steps.evaluate_model import evaluate_model
-from steps.load_data import load_data
-from steps.package_model import package_model
-from steps.promote_model import promote_model
-from steps.register_model import register_model
-from steps.resolve_models import resolve_models
-from steps.tokenize_data import tokenize_data
-from steps.train_model import train_model
-from steps.write_report import write_report
+from steps.evaluation import compare_models, evaluate_lead, evaluate_model
+from steps.inputs import load_data, resolve_models
+from steps.prediction import predict_with_model
+from steps.registry import promote_model, register_model
+from steps.report import write_report
+from steps.training import package_model, tokenize_data, train_model
 
 
 def fine_tune(parameters: Parameters) -> None:
     """Trains a model, scores it against its baselines, registers it, and promotes it if it is better."""
-    start, scores, metric = parameters.model, parameters.test_scores, parameters.gate.metric
+    task, start, scores, gate = TASKS[parameters.task], parameters.model, parameters.test_scores, parameters.gate
 
     splits, test_rows, profile = load_data(parameters.task, parameters.data)
-    base, untuned, champion = resolve_models(splits, profile, parameters)
-    tokenized, tokens = tokenize_data(splits, base, start.max_unknown_share)
-    weights, training = train_model(tokenized, splits, base, parameters.train, start.random_init, start.dropout)
+    base, untuned, champion = resolve_models(parameters, profile, splits)
+    tokenized, _ = tokenize_data(splits, base, start.max_unknown_share)
+    weights, _ = train_model(tokenized, splits, base, parameters.train, start.random_init, start.dropout)
     model = package_model(weights, parameters.generate)
 
-    candidate = evaluate_model(model, test_rows, scores)
-    baselines = {  # after training, so that what is wrong with it shows first
-        "base": evaluate_model(untuned, test_rows, scores, id="evaluate_base", after="package_model"),
-        "champion": evaluate_model(champion, test_rows, scores, id="evaluate_champion", after="package_model"),
-    }
-    if TASKS[parameters.task].has_lead_baseline:
-        baselines["lead"] = evaluate_lead(splits, metric, scores, after="resolve_models")
+    def test(name: str, system: Any) -> Any:  # a model that does not fit the data is refused first
+        seed = task.prediction_seed(parameters)
+        predictions = predict_with_model(system, test_rows, seed, id=f"predict_with_{name}", after="tokenize_data")
+        return evaluate_model(predictions, scores, id=f"evaluate_{name}")
 
-    version = register_model(model, candidate, training, parameters)
-    evidence = {"version": version, "candidate": candidate, "champion_model": champion, **baselines}
-    verdict = promote_model(gate=parameters.gate, seed=scores.seed, promote=parameters.promote, **evidence)
-    write_report(verdict, profile=profile, tokens=tokens, training=training, metric=metric, **evidence)
+    systems = test("model", model), test("base", untuned), test("champion", champion)
+    lead = (
+        {"lead": evaluate_lead(splits, gate.metric, scores, after="resolve_models")} if task.has_lead_baseline else {}
+    )
+    comparison = compare_models(*systems, champion, gate, scores.seed, **lead)
+
+    version = register_model(model, comparison, parameters.registered_name)
+    verdict = promote_model(version, comparison, parameters.promote)
+    write_report(verdict, comparison, parameters)

@@ -131,7 +131,7 @@ def summarize(cli, tiny_model, orders, name):
 
 @pytest.fixture
 def registry():
-    from gistline_core.registry.store import Registry
+    from gistline_core.registry.client import Registry
 
     return Registry.for_tracker()
 

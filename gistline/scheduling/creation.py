@@ -5,19 +5,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gistline.reach import check_stack
-from gistline.request import Request
-from gistline.runs import check_data, configured_pipeline
-from gistline.scheduling import crontab, launcher
-from gistline.scheduling.paths import with_absolute_paths
-from gistline.scheduling.schedules import PREFIX, Listing, describe
-from gistline.stack import CRON_FLAVOR, check_not_shadowed, connected, register_cron_flavor
+from gistline.launch.request import Request
+from gistline.launch.run import check_data, configured_pipeline
+from gistline.launch.stack import CRON_FLAVOR, check_not_shadowed, connected, register_cron_flavor
+from gistline.launch.stack_checks import check_stack
+from gistline.scheduling import cron_script, crontab
+from gistline.scheduling.absolute_paths import with_absolute_paths
+from gistline.scheduling.cron_expression import checked
+from gistline.scheduling.management import PREFIX, Listing, describe
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
 from gistline_core.home import host_lock
-from gistline_core.progress import log
-from gistline_core.registry.pins import pin_model
-from gistline_core.registry.store import Registry
+from gistline_core.messages import log
+from gistline_core.models.pins import pin_model
+from gistline_core.registry.client import Registry
 from gistline_core.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -25,9 +26,12 @@ if TYPE_CHECKING:
 
 
 def create(request: Request) -> Listing:
+    expression = checked(request.config.schedule or "")
     check_not_shadowed()
     parameters = with_absolute_paths(request.config.parameters)
-    request = replace(request, config=request.config.model_copy(update={"parameters": parameters}))
+    request = replace(
+        request, config=request.config.model_copy(update={"parameters": parameters, "schedule": expression})
+    )
     with connected(request.stack) as client, host_lock("schedules"):
         from zenml.config.schedule import Schedule
 
@@ -75,7 +79,7 @@ def _replacing(client: "Client", name: str) -> Iterator[None]:
         yield
     except BaseException:
         for half_made in client.list_schedules(name=name).items:
-            launcher.remove(half_made.id)
+            cron_script.remove(half_made.id)
             client.zen_store.delete_schedule(half_made.id, soft=True)
         for schedule in old:
             client.zen_store.update_schedule(schedule.id, ScheduleUpdate(name=name))

@@ -13,19 +13,19 @@ from uuid import UUID
 
 from filelock import Timeout
 
-from gistline.scheduling import crontab, launcher
-from gistline.scheduling.record import KILLED, Firing, firing_lock
-from gistline.stack import connected
-from gistline.terminal import show_error, show_messages
+from gistline.launch.stack import connected
+from gistline.scheduling import cron_script, crontab
+from gistline.scheduling.firing_status import KILLED, Firing, firing_lock
 from gistline_core.errors import GistlineError
 from gistline_core.inference.manifest import check_format
+from gistline_core.messages import show_error, show_messages
 
 _LOGS_KEPT = 30
 
 
 def main(name: str, line_format: str, schedule_id: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    launcher.folder(UUID(schedule_id)).joinpath(launcher.START_LOG).write_text("")  # it has started
+    cron_script.folder(UUID(schedule_id)).joinpath(cron_script.START_LOG).write_text("")  # it has started
     try:
         turn = firing_lock(name).acquire(timeout=2)  # `schedules list` holds it for a moment
     except Timeout:
@@ -61,14 +61,14 @@ def _run(schedule_id: UUID, firing: Firing, after_a_kill: bool) -> None:
         from zenml.execution.pipeline.utils import submit_pipeline
         from zenml.pipelines.run_utils import create_placeholder_run
 
-        from gistline.liveness import watched
-        from gistline.runs import result_of
+        from gistline.launch.killed_runs import marked_alive
+        from gistline.launch.run import result_of
         from steps.runtime.alerts import announce
 
         found = client.list_schedules(id=schedule_id).items
         if not found or found[0].is_archived:  # deleted from another machine, which could not reach this crontab
             crontab.remove(schedule_id)
-            launcher.remove(schedule_id)
+            cron_script.remove(schedule_id)
             return
         if after_a_kill:
             announce(f"gistline: the previous firing of {found[0].name} failed", KILLED)
@@ -78,14 +78,14 @@ def _run(schedule_id: UUID, firing: Firing, after_a_kill: bool) -> None:
         run = create_placeholder_run(snapshot)
         firing.run_id = str(run.id)
         firing.save(schedule_id)
-        with watched(run.name):
+        with marked_alive(run.name):
             submit_pipeline(snapshot, client.active_stack, run)
         print(result_of(client.get_pipeline_run(run.id)).model_dump_json(indent=2), flush=True)
 
 
 def _start_log(schedule_id: UUID, now: datetime) -> Path:
     """Sends both outputs, and those of child processes, to a new file."""
-    path = launcher.folder(schedule_id) / f"firing-{now:%Y%m%d-%H%M%S}.log"
+    path = cron_script.folder(schedule_id) / f"firing-{now:%Y%m%d-%H%M%S}.log"
     with path.open("ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

@@ -10,9 +10,9 @@ from zenml.orchestrators.local.local_orchestrator import (
     LocalOrchestratorFlavor,
 )
 
-from gistline.scheduling import crontab, launcher
-from gistline.scheduling.expression import checked
-from gistline.stack import CRON_FLAVOR
+from gistline.launch.stack import CRON_FLAVOR
+from gistline.scheduling import cron_script, crontab
+from gistline.scheduling.cron_expression import checked
 from gistline_core.errors import InputError
 
 
@@ -22,13 +22,13 @@ class CronOrchestrator(LocalOrchestrator):
             return super().submit_pipeline(snapshot, *args, **kwargs)
         expression = checked(schedule.cron_expression or "")
         choices = {key: value for key, value in kwargs["base_environment"].items() if key.startswith("ZENML_ACTIVE_")}
-        launcher.write(schedule.id, schedule.name, choices)
-        crontab.add(schedule.id, expression, launcher.script(schedule.id))
+        cron_script.write(schedule.id, schedule.name, choices)
+        crontab.add(schedule.id, expression, cron_script.script(schedule.id))
         return None
 
     def update_schedule(self, schedule: ScheduleResponse, update: ScheduleUpdate) -> None:
         expression = checked(update.cron_expression or schedule.cron_expression or "")
-        if not (script := launcher.script(schedule.id)).is_file():
+        if not (script := cron_script.script(schedule.id)).is_file():
             raise InputError(f"{schedule.name} belongs to another machine's cron. Change it there, or create it again.")
         if schedule.active if update.active is None else update.active:
             crontab.add(schedule.id, expression, script)
@@ -37,9 +37,9 @@ class CronOrchestrator(LocalOrchestrator):
 
     def delete_schedule(self, schedule: ScheduleResponse) -> None:
         """If another machine has the line, its next firing finds the schedule gone and removes it."""
-        if launcher.folder(schedule.id).is_dir():
+        if cron_script.folder(schedule.id).is_dir():
             crontab.remove(schedule.id)
-            launcher.remove(schedule.id)
+            cron_script.remove(schedule.id)
 
 
 class CronOrchestratorConfig(LocalOrchestratorConfig):

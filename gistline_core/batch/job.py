@@ -9,16 +9,17 @@ from typing import Any
 
 from filelock import Timeout
 
-from gistline_core.batch.journal import Journal
-from gistline_core.batch.source import Source
+from gistline_core.batch.input_file import InputFile
+from gistline_core.batch.resume_journal import Journal
 from gistline_core.batch.writers import WRITERS, chunks
-from gistline_core.config.data import DataSettings
-from gistline_core.data.storage import is_remote
+from gistline_core.config import DataSettings
+from gistline_core.data.readers import is_remote
 from gistline_core.errors import InputError
-from gistline_core.files import hash_values, partial_name
+from gistline_core.files import atomic_file, hash_values
+from gistline_core.hashed_settings import identity
 from gistline_core.home import host_lock
 from gistline_core.inference.predictor import Predictor
-from gistline_core.progress import log, progress_bar
+from gistline_core.messages import log, progress_bar
 from gistline_core.tasks import TASKS
 
 # A resumed job starts at a chunk's first row, so it forms the same batches as an unbroken one.
@@ -45,7 +46,7 @@ def output_path(output: str) -> Path:
 
 def predict_file(predictor: Predictor, version: str, revision: str, data: DataSettings, output: str) -> Written:
     """`version` is written into each row; `revision` names the model's content."""
-    path, source = output_path(output), Source(data, TASKS[predictor.manifest.task].shape)
+    path, source = output_path(output), InputFile(data, TASKS[predictor.manifest.task].columns)
     inputs = [Path(name) for table in source.tables for name in table.paths if not is_remote(name)]
     if path.exists() and any(path.samefile(one) for one in inputs):
         raise InputError(f"--output {output} is the input itself. Choose another name.")
@@ -55,42 +56,36 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
         raise InputError(f"Another job is writing {path}. Wait for it, or choose another name.") from None
 
     with lock:
-        survey = source.survey()
-        for warning in dict.fromkeys(source.warnings):
+        contents = source.scan()
+        for warning in dict.fromkeys(source.reading.warnings):
             log.warning(warning)
-        for reason, line in source.left_out.items():
-            log.info(f"Passing over lines that are no rows ({reason}), the first at line {line:,}.")
-        job = hash_values(revision, predictor.manifest.model_dump(), survey.fingerprint)
+        for lines in source.reading.left_out:
+            log.info(f"Passing over lines that are no rows: {lines}")
+        job = hash_values(revision, identity(predictor.manifest), contents.fingerprint)
         journal = Journal(path.with_name(f".{path.name}.progress"), job)
         if first_row := journal.rows:
-            log.info(f"Going on from row {first_row + 1:,} of {survey.rows:,}.")
-        with progress_bar("Predicting", survey.rows, initial=first_row) as bar:
-            for chunk in chunks(islice(source, first_row, None), CHUNK_ROWS):
-                journal.add(predictor.run([text for text, _ in chunk], bar.update))
-        if source.survey() != survey:
+            log.info(f"Going on from row {first_row + 1:,} of {contents.rows:,}.")
+        with progress_bar("Predicting", contents.rows, initial=first_row) as bar:
+            for chunk in chunks(islice(source.rows(), first_row, None), CHUNK_ROWS):
+                journal.add(predictor.run([row.source for row in chunk], bar.update))
+        if source.scan() != contents:
             raise InputError(f"{source.tables[0].name} changed while it was read. Run the command again.")
-        _write(path, source, survey.columns, journal, version)
+        _write(path, source, contents.columns, journal, version)
         journal.path.unlink()
-    predictor.warn_of_cut_sources(journal.sources_cut, survey.rows)
-    return Written(path, survey.rows, journal.sources_cut, first_row or None)
+    predictor.warn_of_cut_sources(journal.sources_cut, contents.rows)
+    return Written(path, contents.rows, journal.sources_cut, first_row or None)
 
 
-def _write(path: Path, source: Source, columns: list[str], journal: Journal, version: str) -> None:
+def _write(path: Path, source: InputFile, columns: list[str], journal: Journal, version: str) -> None:
     names = {column: _free_name(column, columns) for column in columns}
 
     def rows() -> Iterator[dict[str, Any]]:
-        for (_, cells), prediction in zip(source, journal.predictions(), strict=True):
-            kept = {names[column]: cell for column, cell in cells.items()}
+        for row, prediction in zip(source.rows(), journal.predictions(), strict=True):
+            kept = {names[column]: cell for column, cell in row.columns.items()}
             yield kept | dict(zip(_ADDED, (prediction, version), strict=True))
 
-    partial = partial_name(path)
-    try:
+    with atomic_file(path) as partial:
         WRITERS[path.suffix.lower()](partial, [*names.values(), *_ADDED], rows)
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _free_name(column: str, columns: list[str]) -> str:

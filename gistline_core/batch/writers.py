@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 T = TypeVar("T")
-Rows = Callable[[], Iterator[dict[str, Any]]]
+RowSource = Callable[[], Iterator[dict[str, Any]]]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -25,19 +25,19 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
-def write_json_lines(path: Path, columns: list[str], rows: Rows) -> None:
+def write_json_lines(path: Path, columns: list[str], rows: RowSource) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(json.dumps(_jsonable(row), ensure_ascii=False) + "\n" for row in rows())
 
 
-def write_csv(path: Path, columns: list[str], rows: Rows) -> None:
+def write_csv(path: Path, columns: list[str], rows: RowSource) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         writer.writerow(map(_no_formula, columns))
         writer.writerows([_no_formula(_text(row.get(column)) or "") for column in columns] for row in rows())
 
 
-def write_parquet(path: Path, columns: list[str], rows: Rows) -> None:
+def write_parquet(path: Path, columns: list[str], rows: RowSource) -> None:
     """A column keeps its type. One that mixes types, as JSON may, is written as text."""
     from pyarrow.parquet import ParquetWriter
 

@@ -2,6 +2,8 @@ from pydantic import Field, PositiveInt
 
 from gistline_core.config.section import Section
 
+SPLITS = ("train", "validation", "test")
+
 
 class DataSettings(Section):
     """Where the rows are and how to read them."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from gistline_core.config.problems import describe_problems, subsection
+from gistline_core.config.error_messages import describe_problems, subsection
 from gistline_core.config.run import RunConfig
 from gistline_core.errors import InputError
 

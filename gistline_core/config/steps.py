@@ -15,7 +15,9 @@ from pydantic import (
 
 from gistline_core.config.section import Section, unknown_key
 
-SAME_STEP_AS = {"evaluate_base": "evaluate_model", "evaluate_champion": "evaluate_model"}
+_TESTING = ("evaluate_base", "evaluate_champion", "predict_with_model", "predict_with_base", "predict_with_champion")
+SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {"compare_models": "promote_model"}
+"""The steps that take another's configuration."""
 _PASSED_TO_ZENML = ("docker", "orchestrator", "step_operator", "experiment_tracker", "image_builder")
 
 
@@ -60,8 +62,6 @@ class StepConfig(Section):
 
 
 class Steps(Section):
-    """`evaluate_model` also stands for `evaluate_base` and `evaluate_champion`: they are the same step."""
-
     load_data: StepConfig = StepConfig()
     resolve_models: StepConfig = StepConfig()
     tokenize_data: StepConfig = StepConfig()

@@ -2,7 +2,6 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from gistline_core.config.scores import MetricName
 from gistline_core.config.section import Section
 
 
@@ -37,7 +36,7 @@ class TrainSettings(Section):
     eval_strategy: Literal["no", "epoch", "steps"] = "epoch"
     eval_steps: PositiveInt | None = None
     load_best_model_at_end: bool = False
-    metric_for_best_model: MetricName | Literal["loss"] = "loss"
+    metric_for_best_model: str = "loss"
     early_stopping_patience: PositiveInt | None = None
 
     save_steps: PositiveInt | None = None

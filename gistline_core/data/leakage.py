@@ -3,20 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gistline_core.data.near_duplicates import NearIndex
 from gistline_core.data.profile import Leakage, Profile
 from gistline_core.data.rows import Splits
-from gistline_core.data.similarity import NearIndex
-from gistline_core.data.staging import keys_of
+from gistline_core.data.splitting import HELD_OUT
 from gistline_core.errors import InputError
-from gistline_core.progress import progress_bar
+from gistline_core.messages import progress_bar
 
-HELD_OUT = ("validation", "test")
 MUCH_LEAKAGE = 0.1
 
 
 def find_leaks(staged: Splits, profile: Profile) -> NDArray[np.bool_]:
     """Marks the training rows whose source is, or nearly is, that of a held-out row."""
-    train, validation, test = (keys_of(staged[split]) for split in ("train", *HELD_OUT))
+    train, validation, test = (staged[split].keys() for split in ("train", *HELD_OUT))
     exact = np.isin(train, np.concatenate([validation, test]))
     leaks = exact.copy()
     with progress_bar("Checking for leakage", total=len(train)) as bar:

@@ -1,32 +1,15 @@
-"""What was read, what was left out and why: the account that comes with the rows."""
+"""What was read, what was left out and why: the log that comes with the rows."""
 
+from array import array
+
+import numpy as np
 from pydantic import BaseModel
 
-FIRST_LINES = 5
+from gistline_core.data.readers import ColumnSpec, ReadingLog
+from gistline_core.data.rows import Splits
 
-
-class FileUse(BaseModel):
-    split: str
-    """`unsplit` for a lone file."""
-    name: str
-    source: str
-    targets: list[str]
-    rows: int = 0
-
-    @property
-    def columns(self) -> str:
-        return f"{self.source} → {', '.join(self.targets)}" if self.targets else self.source
-
-
-class LeftOut(BaseModel):
-    reason: str
-    file: str
-    count: int = 0
-    first_lines: list[int] = []
-
-    def __str__(self) -> str:
-        lines = ", ".join(map(str, self.first_lines)) + (", …" if self.count > len(self.first_lines) else "")
-        return f"{self.count:,} × {self.reason} ({self.file}, line{'s' * (self.count > 1)} {lines})"
+EXAMPLES = 3
+EXAMPLE_CHARACTERS = 300
 
 
 class Leakage(BaseModel):
@@ -48,35 +31,24 @@ class Lengths(BaseModel):
         return f"median {self.median:,}, 95% up to {self.p95:,}, range {self.min:,}–{self.max:,}"
 
 
-class Example(BaseModel):
+class Excerpt(BaseModel):
     """The beginning of a row's texts."""
 
     source: str
     targets: list[str]
 
 
-class Profile(BaseModel):
+class Profile(ReadingLog):
     rows: dict[str, int] = {}
     rows_before_cap: dict[str, int] = {}
     """Only for the splits that `data.max_train_rows` or `data.max_eval_rows` made smaller."""
     hashed_splits: list[str] = []
     """The splits that were not given, and so were held out from the training data."""
-    files: list[FileUse] = []
-    left_out: list[LeftOut] = []
     leakage: Leakage | None = None
     """None when there is no training data to check."""
     lengths: dict[str, Lengths] = {}
     """Of `source` and `target`, over the rows in use."""
-    examples: list[Example] = []
-    warnings: list[str] = []
-
-    def leave_out(self, reason: str, file: str, line: int) -> None:
-        entry = next((e for e in reversed(self.left_out) if e.reason == reason and e.file == file), None)
-        if entry is None:
-            self.left_out.append(entry := LeftOut(reason=reason, file=file))
-        entry.count += 1
-        if len(entry.first_lines) < FIRST_LINES:
-            entry.first_lines.append(line)
+    examples: list[Excerpt] = []
 
     def facts(self) -> list[tuple[str, str]]:
         """Labelled texts for people. A text may have several lines."""
@@ -86,10 +58,31 @@ class Profile(BaseModel):
             ("Rows", self._rows()),
             ("Left out", "\n".join(map(str, self.left_out)) or "none"),
         ]
+        if encodings := dict.fromkeys(file.encoding for file in self.files if file.encoding):
+            facts.insert(1, ("Encoding", ", ".join(encodings)))
         if leaks := self.leakage:
             removed = f"{leaks.exact:,} exact and {leaks.near:,} near duplicates removed from train"
             facts.append(("Leakage", removed if leaks.exact or leaks.near else "none found"))
         return facts + [(f"{side.title()} words", str(lengths)) for side, lengths in self.lengths.items()]
+
+    def describe(self, splits: Splits, spec: ColumnSpec) -> None:
+        """Adds the lengths and some examples of the rows in use."""
+        words, longer_targets = {"source": array("I"), "target": array("I")}, 0
+        for row in (row for split in self.rows for row in splits[split]):
+            source, targets = row["source"], row["targets"]
+            words["source"].append(len(source.split()))
+            words["target"].extend(len(target.split()) for target in targets)
+            longer_targets += any(len(target) > len(source) for target in targets)
+            if len(self.examples) < EXAMPLES:
+                self.examples.append(Excerpt(source=_start(source), targets=list(map(_start, targets))))
+        for side in filter(words.get, words):
+            low, median, p95, high = np.percentile(words[side], [0, 50, 95, 100], method="nearest").tolist()
+            self.lengths[side] = Lengths(min=low, median=median, p95=p95, max=high)
+        if spec.targets_are_shorter and (share := longer_targets / len(words["source"])) > 0.5:
+            self.warnings.append(
+                f"The target is longer than the source in {share:.0%} of the rows, so the columns "
+                f"({self.files[0].columns}) are probably swapped. Check data.source and data.target."
+            )
 
     def _files(self) -> list[str]:
         names: dict[str, list[str]] = {}
@@ -108,3 +101,7 @@ class Profile(BaseModel):
         )
         hashed = " and ".join(self.hashed_splits)
         return f"{counts}; {hashed} held out by a hash of the source" if hashed else counts
+
+
+def _start(text: str) -> str:
+    return text if len(text) <= EXAMPLE_CHARACTERS else text[:EXAMPLE_CHARACTERS] + "…"

@@ -2,29 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .device import Device
 from .engines import open_engine
+from .families.family import Family
 from .long_inputs import split_to_fit
 from .manifest import Manifest
-from .predictor import Advance, Hardware, Output, Predictor, check_lengths
+from .predictor import Advance, Output, Predictor
 
 # Each round shrinks a text about tenfold, so this covers a book. What is still too long then is cut.
 MAX_SUMMARY_ROUNDS = 4
 
 
 class Generator(Predictor):
-    def __init__(self, folder: Path, manifest: Manifest, hardware: Hardware, keep_engine: bool) -> None:
-        super().__init__(folder, manifest)
-        self.engine = open_engine(folder, self.config, manifest.decoding.quantization, hardware, keep_engine)
+    def __init__(self, family: Family, manifest: Manifest, device: Device, keep_engine: bool) -> None:
+        super().__init__(family, manifest)
+        self.engine = open_engine(family, manifest.decoding.quantization, device, keep_engine)
         precision = "int8" if manifest.decoding.quantization == "int8" else "fp32"
         self.method = {"engine": self.engine.name, "device": self.engine.device, "precision": precision}
 
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
         manifest = self.manifest.with_decoding(**decoding)
-        check_lengths(self.config, manifest)
+        self.family.check_lengths(manifest)
         if manifest.decoding.quantization != self.manifest.decoding.quantization:
             raise InputError("Quantization is chosen when the model is loaded, not for each call.")
         rounds = MAX_SUMMARY_ROUNDS if manifest.decoding.long_inputs == "chunk" else 0

@@ -7,17 +7,12 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..errors import InputError
+from ..hashed_settings import identifying_fields
 
 MANIFEST_FILE = "gistline.json"
+GENERATION_FILE = "generation_config.json"
 FORMAT_VERSION = 1
-_TOKEN_KEYS = (
-    "bos_token_id",
-    "eos_token_id",
-    "pad_token_id",
-    "decoder_start_token_id",
-    "forced_bos_token_id",
-    "bad_words_ids",
-)
+_TOKEN_KEYS = [*(f"{kind}_token_id" for kind in ("bos", "eos", "pad", "decoder_start", "forced_bos")), "bad_words_ids"]
 
 
 def check_format(found: int, what: object) -> None:
@@ -79,4 +74,5 @@ class Manifest(BaseModel):
         return cls.model_validate(stored)
 
     def write(self, folder: Path) -> None:
-        (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        text = self.model_dump_json(indent=2, include=identifying_fields(self))  # the folder's hash names the model
+        (folder / MANIFEST_FILE).write_text(text + "\n", encoding="utf-8")

@@ -2,27 +2,25 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy
-from transformers import AutoModelForMaskedLM
 
 from .batching import batches_by_length
+from .device import Device
+from .families.family import Family
 from .manifest import Manifest
-from .predictor import Advance, Hardware, Output, Predictor
+from .predictor import Advance, Output, Predictor
 
 
 class MaskFiller(Predictor):
-    def __init__(self, folder: Path, manifest: Manifest, hardware: Hardware) -> None:
-        super().__init__(folder, manifest)
-        self.device = hardware.device or ("cuda" if torch.cuda.is_available() else "cpu")
-        self.method = {"engine": "transformers", "device": self.device, "precision": "fp32"}
-        model = AutoModelForMaskedLM.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
-        self.model = model.to(self.device).eval()
+    def __init__(self, family: Family, manifest: Manifest, device: Device) -> None:
+        super().__init__(family, manifest)
+        self.method = {"engine": "transformers", "device": device.kind, "precision": "fp32"}
+        self.model = family.load().to(device.kind).eval()
         self.mask_id: int = self.vocabulary.tokenizer.mask_token_id
 
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
@@ -67,6 +65,6 @@ class MaskFiller(Predictor):
         for batch in batches_by_length([len(block) for block in blocks], max_tokens=2048, max_rows=64):
             inputs = self.vocabulary.tokenizer.pad({"input_ids": [blocks[i] for i in batch]}, return_tensors="pt")
             with torch.no_grad():
-                logits = self.model(**inputs.to(self.device)).logits
+                logits = self.model(**inputs.to(self.model.device)).logits
             for line, index in enumerate(batch):
                 yield *places[index], logits[line, inputs["input_ids"][line] == self.mask_id].cpu()

@@ -1,14 +1,13 @@
 """What every loaded model offers, whatever its task."""
 
-import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .families.family import Family
 from .manifest import Manifest
 from .vocabulary import Vocabulary
 
@@ -24,43 +23,13 @@ class Output:
     read_in_parts: bool = False
 
 
-@dataclass(frozen=True)
-class Hardware:
-    """Left unset: a GPU if there is one, and all cores."""
-
-    device: str | None = None
-    threads: int | None = None
-
-
-def read_model_config(folder: Path) -> dict[str, Any]:
-    return dict(json.loads((folder / "config.json").read_bytes()))
-
-
-def check_lengths(config: dict[str, Any], manifest: Manifest) -> None:
-    """Models with learned positions crash beyond their last one. T5's are relative, and have no end."""
-    positions = config.get("max_position_embeddings")
-    lengths = {
-        "model.max_source_length": manifest.max_source_length,
-        "generate.max_source_length": manifest.decoding.max_source_length or 0,
-    }
-    if manifest.task != "mlm":
-        lengths["model.max_target_length"] = manifest.max_target_length
-        lengths["generate.max_new_tokens"] = manifest.decoding.max_new_tokens
-    if positions and (too_long := [key for key, length in lengths.items() if length > positions]):
-        raise InputError(
-            f"{manifest.base_model} takes at most {positions} tokens. Lower {' and '.join(too_long)} to that."
-        )
-
-
 class Predictor(ABC):
     method: dict[str, str]
     """The engine, device and precision that it really uses."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.folder, self.manifest = folder, manifest
-        self.config = read_model_config(folder)
-        check_lengths(self.config, manifest)
-        self.vocabulary = Vocabulary.load(folder)
+    def __init__(self, family: Family, manifest: Manifest) -> None:
+        family.check_lengths(manifest)
+        self.family, self.manifest, self.vocabulary = family, manifest, Vocabulary.load(family.folder)
 
     @abstractmethod
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:

@@ -1,1 +1,1 @@
-"""Where models come from and where they go: the hub, folders, and MLflow's versions and aliases."""
+"""MLflow: versions, aliases and tracked runs. No other package touches it."""

@@ -13,7 +13,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from gistline_core.files import hash_folder, link_folder
 from gistline_core.home import home
 from gistline_core.inference.manifest import Manifest
-from gistline_core.registry.store import MODEL_SUBFOLDER, Registry, local_path
+from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
 
 # Stated, because MLflow's inference of them is slow, and omits torch or pins a local build.
 REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "xxhash")
@@ -73,6 +73,7 @@ def _bundle_code(scratch: Path) -> Path:
     """Named by content: MLflow puts it first on `sys.path`, where it must shadow no other copy."""
     bundle = scratch / "bundle"
     shutil.copytree(_CORE / "inference", bundle / "inference", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(_CORE / "errors.py", bundle)
+    for name in ("errors.py", "files.py", "hashed_settings.py", "plugins.py"):
+        shutil.copy(_CORE / name, bundle)
     (bundle / "__init__.py").touch()
     return bundle.rename(scratch / f"gistline_model_{hash_folder(bundle)[:12]}")

@@ -3,7 +3,7 @@
 import json
 
 from gistline_core.errors import InputError
-from gistline_core.registry.store import Registry
+from gistline_core.registry.client import Registry
 from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, Version
 from gistline_core.scoring.gate import Verdict
 
@@ -11,17 +11,19 @@ _HISTORY = f"{TAG}champions"
 _HISTORY_LENGTH = 200
 
 
-def apply_verdict(registry: Registry, version: Version, verdict: Verdict, compared_with: str | None) -> Verdict:
-    """Records the verdict, unless things have changed. `compared_with` is the champion it was reached against."""
+def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
+    """Records the verdict, unless things have changed."""
     with registry.lock(f"promote {version.name}"):
         version, champion = registry.get(str(version)), registry.champion(version.name)
         if version.reason is not None:
-            return already_judged(version)
+            standing = "the champion" if CHAMPION in version.aliases else "not the champion"
+            reason = f"This model is registered already, as {version} ({standing})."
+            return Verdict(promoted=False, reason=reason, champion=verdict.champion)
         if version == champion:  # an earlier run stopped between the alias and the tags
             verdict = verdict.model_copy(update={"promoted": True, "reason": "It is the champion."})
         elif verdict.promoted and _rollback_tag(version) in registry.entry(version.name).tags:
             verdict = verdict.refused("This model was rolled back before, so it can only be promoted by hand.")
-        elif verdict.promoted and (str(champion) if champion else None) != compared_with:
+        elif verdict.promoted and (str(champion) if champion else None) != verdict.champion:
             verdict = verdict.refused(
                 f"The champion changed to {champion} during this run, and the two have not been compared."
             )
@@ -33,12 +35,9 @@ def apply_verdict(registry: Registry, version: Version, verdict: Verdict, compar
         return verdict
 
 
-def already_judged(version: Version) -> Verdict:
-    standing = "the champion" if CHAMPION in version.aliases else "not the champion"
-    return Verdict(promoted=False, reason=f"This model is registered already, as {version} ({standing}).")
-
-
 def promote_by_hand(registry: Registry, reference: str) -> Version:
+    if "@" not in reference:
+        raise InputError(f"Name the version to promote, such as {reference}@2. `models list` shows them.")
     with registry.lock(f"promote {reference.partition('@')[0]}"):
         version = registry.get(reference)
         if CHAMPION not in version.aliases:
@@ -48,6 +47,8 @@ def promote_by_hand(registry: Registry, reference: str) -> Version:
 
 def roll_back(registry: Registry, name: str) -> tuple[Version, Version]:
     """Returns the champion that was withdrawn and the one that is back."""
+    if "@" in name:
+        raise InputError(f"Give the name alone, or use `models promote {name}` to choose a version.")
     with registry.lock(f"promote {name}"):
         withdrawn = registry.get(name)
         earlier = [version for version in champions(registry, name) if version != withdrawn]

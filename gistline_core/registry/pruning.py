@@ -3,8 +3,8 @@
 import shutil
 
 from gistline_core.home import home
+from gistline_core.registry.client import Registry, local_path
 from gistline_core.registry.promotion import champions
-from gistline_core.registry.store import Registry, local_path
 from gistline_core.registry.version import CHALLENGER, Version
 
 

@@ -2,16 +2,16 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Metric, Param
-from mlflow.tracking._tracking_service.utils import _use_tracking_uri
 
-from gistline_core.environment import variable_set
 from gistline_core.home import home
-from gistline_core.registry.store import Registry
+from gistline_core.registry.client import Registry
+from gistline_core.registry.mlflow_internals import tracking_at
 
 _PARAMETER_LENGTH = 250  # what every MLflow store takes; config.json has the values whole
 
@@ -28,28 +28,32 @@ def tracked_run(registry: Registry, experiment: str, name: str, tags: dict[str, 
             client.restore_experiment(found.experiment_id)
     run_id, status = client.create_run(found.experiment_id, run_name=name, tags=tags).info.run_id, "FAILED"
     try:
-        # Parts of MLflow ignore the client's address, and would open a new store in the working directory.
-        with variable_set("MLFLOW_TRACKING_URI", registry.uri), _use_tracking_uri(registry.uri):
+        with tracking_at(registry.uri):
             yield run_id
         status = "FINISHED"
     finally:
         client.set_terminated(run_id, status)
 
 
-def log_settings(registry: Registry, run_id: str, config: dict[str, Any]) -> None:
-    registry.client.log_dict(run_id, config, "config.json")
-    parameters = [Param(key, str(value)[:_PARAMETER_LENGTH]) for key, value in _flatten(config["parameters"])]
-    registry.client.log_batch(run_id, params=parameters)
-
-
-def log_scores(
-    registry: Registry, run_id: str, scores: Mapping[str, float], history: Sequence[Mapping[str, float]] = ()
+def log_run(
+    registry: Registry,
+    run_id: str,
+    config: dict[str, Any],
+    scores: Mapping[str, float],
+    history: Sequence[Mapping[str, float]],
+    files: Iterable[Path],
 ) -> None:
+    registry.client.log_dict(run_id, config, "config.json")
+    logged = registry.client.get_run(run_id).data.params  # MLflow refuses to change one
+    settings = [(key, value) for key, value in _flatten(config["parameters"]) if key not in logged]
+    parameters = [Param(key, str(value)[:_PARAMETER_LENGTH]) for key, value in settings]
     now = int(time.time() * 1000)
     points = [(name, value, 0) for name, value in scores.items()]
     points += [(name, value, int(line["step"])) for line in history for name, value in line.items() if name != "step"]
     metrics = [Metric(re.sub(r"[^\w./ -]", "_", name), value, now, step) for name, value, step in points]
-    registry.client.log_batch(run_id, metrics=metrics)
+    registry.client.log_batch(run_id, metrics=metrics, params=parameters)
+    for file in files:
+        registry.client.log_artifact(run_id, str(file))
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -4,12 +4,12 @@ import shutil
 from pathlib import Path
 
 from gistline_core.errors import InputError
-from gistline_core.files import whole_or_absent
+from gistline_core.files import atomic_directory
 from gistline_core.inference.engines.conversion import NotConvertible, convert
+from gistline_core.inference.families import family_of
 from gistline_core.inference.manifest import Manifest
-from gistline_core.inference.predictor import read_model_config
-from gistline_core.progress import log
-from gistline_core.registry.store import Registry
+from gistline_core.messages import log
+from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
 from gistline_core.report.pages import MODEL_CARD_FILE
 
@@ -18,19 +18,17 @@ def export(registry: Registry, version: Version, destination: Path, ctranslate2:
     """Copies, never links: whatever is done to the export leaves the registry as it is."""
     if destination.exists() and (destination.is_file() or any(destination.iterdir())):
         raise InputError(f"{destination} is not an empty folder. Give a new one.")
-    folder, client = registry.folder(version), registry.client
-    with whole_or_absent(destination.resolve()) as partial:
+    folder = registry.folder(version)
+    with atomic_directory(destination.resolve()) as partial:
         shutil.copytree(folder, partial, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        if MODEL_CARD_FILE in [file.path for file in client.list_artifacts(version.mlflow_run_id)]:
-            Path(client.download_artifacts(version.mlflow_run_id, MODEL_CARD_FILE, str(partial))).rename(
-                partial / "README.md"
-            )
+        if registry.has_file(version, MODEL_CARD_FILE):
+            registry.download_file(version, MODEL_CARD_FILE, partial).rename(partial / "README.md")
         else:
             log.warning(f"{version} has no model card, because its run did not finish. Repeat the run to write it.")
         if ctranslate2:
             int8 = Manifest.read(folder).decoding.quantization == "int8"
             try:
-                convert(folder, read_model_config(folder), partial / "ctranslate2", "int8" if int8 else "float32")
+                convert(family_of(folder), partial / "ctranslate2", "int8" if int8 else "float32")
             except NotConvertible as cause:
                 raise InputError(
                     f"There is no CTranslate2 form of {version}: {cause}. Leave out --ctranslate2."

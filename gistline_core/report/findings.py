@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -10,8 +11,8 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.report.result import RunResult, Sample
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.gate import Verdict
-from gistline_core.scoring.statistics import direction
-from gistline_core.tasks.tokenized import TokenProfile
+from gistline_core.scoring.metrics import direction
+from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
 
 
@@ -32,11 +33,17 @@ class Findings:
     manifest: Manifest
     profile: Profile
     candidate: Evaluation
-    baselines: dict[str, Evaluation]
-    champion: str | None = None
     verdict: Verdict | None = None
     tokens: TokenProfile | None = None
     training: TrainingRecord | None = None
+
+    @property
+    def champion(self) -> str | None:
+        return self.verdict.champion if self.verdict else None
+
+    @cached_property
+    def baselines(self) -> dict[str, Evaluation]:
+        return self.candidate.baselines
 
     @property
     def systems(self) -> dict[str, Evaluation]:
@@ -87,7 +94,7 @@ class Findings:
 
     def result(self, **known: Any) -> RunResult:
         return RunResult(
-            **(self.verdict.model_dump(exclude={"rows_left_out"}) if self.verdict else {}),
+            **(self.verdict.model_dump(include={"promoted", "reason", "comparison"}) if self.verdict else {}),
             metrics=self.candidate.summary.values,
             scores=self.candidate.summary.scores,
             baselines={key: system.summary.values for key, system in self.baselines.items()},

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gistline_core.report.charts import axis, thinned
 from gistline_core.report.findings import Findings
-from gistline_core.scoring.statistics import direction, label
+from gistline_core.scoring.metrics import direction, label
 
 REPORT_FILE = "report.html"
 MODEL_CARD_FILE = "model_card.md"
@@ -23,13 +23,14 @@ class Report:
     path: Path
 
 
-def write_report(findings: Findings, folder: Path) -> Report:
+def write_page(findings: Findings, folder: Path) -> Report:
     (folder / REPORT_FILE).write_text(_render("report.html.jinja", findings), encoding="utf-8")
     return Report(folder / REPORT_FILE)
 
 
-def model_card(findings: Findings) -> str:
-    return _render("model_card.md.jinja", findings)
+def write_model_card(findings: Findings, folder: Path) -> Path:
+    (folder / MODEL_CARD_FILE).write_text(_render("model_card.md.jinja", findings), encoding="utf-8")
+    return folder / MODEL_CARD_FILE
 
 
 def _render(template: str, findings: Findings) -> str:

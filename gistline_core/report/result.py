@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from gistline_core.scoring.bootstrap import Comparison, Score
+from gistline_core.scoring.bootstrap import PairedTest, Score
 
 
 class Sample(BaseModel):
@@ -23,7 +23,7 @@ class RunResult(BaseModel):
     """The version in use once this run had ended."""
     promoted: bool = False
     reason: str | None = None
-    comparison: Comparison | None = None
+    comparison: PairedTest | None = None
     metrics: dict[str, float] = {}
     scores: dict[str, Score] = {}
     """The metrics again, each with its interval and signature."""

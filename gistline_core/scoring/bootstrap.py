@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from pydantic import BaseModel
 
-from gistline_core.scoring.statistics import Floats, Measured, direction, from_sums, overall
+from gistline_core.scoring.metrics.metric import Floats, Statistics
 
 RESAMPLES = 2000
 _NORMAL = NormalDist()
@@ -22,7 +22,7 @@ class Score(BaseModel):
     signature: str
 
 
-class Comparison(BaseModel):
+class PairedTest(BaseModel):
     """Two systems on the same rows. A positive gain is better, also where lower scores are."""
 
     metric: str
@@ -43,34 +43,31 @@ class Comparison(BaseModel):
         return math.ceil(needed / unit) * unit
 
 
-def estimate(measured: Mapping[str, Measured], seed: int = 0) -> dict[str, Score]:
+def estimate(measured: Mapping[str, Statistics], seed: int = 0) -> dict[str, Score]:
     scores = {}
-    resampled = _resampled_sums([one.rows for one in measured.values()], seed)
-    for (metric, one), sums in zip(measured.items(), resampled, strict=True):
-        low, high = np.percentile(from_sums(metric, sums), [2.5, 97.5])
+    for (name, one), resampled in zip(measured.items(), _resampled(list(measured.values()), seed), strict=True):
+        low, high = np.percentile(resampled, [2.5, 97.5])
         signature = f"{one.signature}|bs:{RESAMPLES}|seed:{seed}"
-        scores[metric] = Score(value=overall(metric, one.rows), low=low, high=high, signature=signature)
+        scores[name] = Score(value=one.score, low=low, high=high, signature=signature)
     return scores
 
 
-def compare(metric: str, ours: Floats, theirs: Floats, min_gain: float = 0.0, seed: int = 0) -> Comparison:
+def paired_test(ours: Statistics, theirs: Statistics, min_gain: float = 0.0, seed: int = 0) -> PairedTest:
     """A one-sided paired bootstrap: could our gain be `min_gain` or less?"""
-    our_sums, their_sums = _resampled_sums([ours, theirs], seed)
-    gains = direction(metric) * (from_sums(metric, our_sums) - from_sums(metric, their_sums))
+    gains = ours.metric.direction * np.subtract(*_resampled([ours, theirs], seed))
     low, high = np.percentile(gains, [2.5, 97.5])
     share = (np.count_nonzero(gains <= min_gain + 1e-9) + 1) / (RESAMPLES + 1)
-    our_score, their_score = overall(metric, ours), overall(metric, theirs)
-    gain, error = direction(metric) * (our_score - their_score), float(gains.std())
-    return Comparison(
-        metric=metric,
-        rows=len(ours),
-        ours=our_score,
-        theirs=their_score,
+    gain, error = ours.metric.direction * (ours.score - theirs.score), float(gains.std())
+    return PairedTest(
+        metric=ours.metric.name,
+        rows=len(ours.rows),
+        ours=ours.score,
+        theirs=theirs.score,
         gain=gain,
         low=low,
         high=high,
         standard_error=error,
-        p_value=_p_value(float(share), gain - min_gain, error, len(ours)),
+        p_value=_p_value(float(share), gain - min_gain, error, len(ours.rows)),
     )
 
 
@@ -84,9 +81,9 @@ def _p_value(share: float, margin: float, error: float, rows: int) -> float:
     return float(stdtr(rows - 1, -distance * math.sqrt((rows - 1) / rows)))
 
 
-def _resampled_sums(tables: Sequence[Floats], seed: int) -> list[Floats]:
-    """Every table is summed over the same draws, which is what pairs them."""
-    joined = np.hstack(tables)
+def _resampled(measured: Sequence[Statistics], seed: int) -> list[Floats]:
+    """Each one's score on the same draws, which is what pairs them."""
+    joined = np.hstack([one.rows for one in measured])
     rows, generator = len(joined), np.random.default_rng(seed)
     at_once = max(1, 200_000 // rows)
     sums = []
@@ -95,4 +92,5 @@ def _resampled_sums(tables: Sequence[Floats], seed: int) -> list[Floats]:
         draws = generator.integers(rows, size=(count, rows)) + rows * np.arange(count)[:, None]
         times_drawn = np.bincount(draws.ravel(), minlength=count * rows).reshape(count, rows)
         sums.append(times_drawn.astype(float) @ joined)
-    return np.hsplit(np.vstack(sums), np.cumsum([table.shape[1] for table in tables[:-1]], dtype=int))
+    apart = np.hsplit(np.vstack(sums), np.cumsum([one.rows.shape[1] for one in measured[:-1]], dtype=int))
+    return [one.metric.aggregate(own) for one, own in zip(measured, apart, strict=True)]

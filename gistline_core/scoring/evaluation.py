@@ -1,8 +1,8 @@
-"""One system's results on the test rows, as a folder."""
+"""One system's scores on the test rows, as a folder."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,27 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from gistline_core.config.scores import ScoreSettings
-from gistline_core.data.rows import Rows
-from gistline_core.scoring.bootstrap import Score
-from gistline_core.scoring.metrics import is_degenerate, score_all
-from gistline_core.scoring.statistics import Floats, Measured, from_sums
+from gistline_core.config import ScoreSettings
+from gistline_core.scoring.bootstrap import Score, estimate
+from gistline_core.scoring.hf_evaluate import extra_scores
+from gistline_core.scoring.metrics import METRICS_BY_NAME, measure
+from gistline_core.scoring.metrics.metric import Statistics
+from gistline_core.scoring.predictions import Predictions
 
+BASELINES = ("champion", "base", "lead")
 PREDICTIONS_FILE = "predictions.jsonl"
 SUMMARY_FILE = "evaluation.json"
 _STATISTICS_FILE = "statistics.arrow"
-
-
-@dataclass
-class Results:
-    """What a system gave for each test row, and how it measures."""
-
-    predictions: list[str]
-    references: list[list[str]]
-    measured: dict[str, Measured]
-    sources_cut: int = 0
-    sources_in_parts: int = 0
-    method: dict[str, str] = field(default_factory=dict)
 
 
 class Summary(BaseModel):
@@ -42,7 +32,6 @@ class Summary(BaseModel):
     sources_in_parts: int = 0
     degenerate_share: float
     method: dict[str, str]
-    """How the outputs were made: the engine, device and precision, or the number of lead sentences."""
 
     @property
     def values(self) -> dict[str, float]:
@@ -54,28 +43,34 @@ class Evaluation:
     path: Path
 
     @classmethod
-    def write(
-        cls, path: Path, rows: Rows, results: Results, trained_on: NDArray[np.uint64], settings: ScoreSettings
-    ) -> Self:
-        scores = score_all(results.measured, results.predictions, results.references, settings)
-        pairs = zip(results.predictions, results.references, strict=True)
-        degenerate = [is_degenerate(text) and not any(map(is_degenerate, wanted)) for text, wanted in pairs]
+    def write(cls, path: Path, predictions: Predictions, settings: ScoreSettings) -> Self:
+        rows, measured = predictions.rows, measure(predictions, settings)
+        degenerate = [is_degenerate(row.text) and not any(map(is_degenerate, row.references)) for row in rows]
         summary = Summary(
-            rows=len(degenerate),
-            scores=scores,
-            sources_cut=results.sources_cut,
-            sources_in_parts=results.sources_in_parts,
+            rows=len(rows),
+            scores=score_all(measured, predictions, settings),
             degenerate_share=float(np.mean(degenerate)),
-            method=results.method,
+            **predictions.model_dump(include={"sources_cut", "sources_in_parts", "method"}),
         )
         (path / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2), encoding="utf-8")
 
-        seen = np.isin(rows.table()["key"].to_numpy(), trained_on)
-        table = pa.table({"seen": seen} | {name: list(one.rows) for name, one in results.measured.items()})
+        table = pa.table(
+            {"seen": [row.seen for row in rows]} | {name: list(one.rows) for name, one in measured.items()}
+        )
         with pa.ipc.new_file(path / _STATISTICS_FILE, table.schema) as writer:
             writer.write_table(table)
-        _write_predictions(path / PREDICTIONS_FILE, rows, results)
+        by_row = {name: one.metric.aggregate(one.rows).round(4) for name, one in measured.items()}
+        with (path / PREDICTIONS_FILE).open("w", encoding="utf-8") as file:
+            for number, row in enumerate(rows):
+                record = {"source": row.source, "targets": row.references, "prediction": row.text}
+                scores = {name: values[number] for name, values in by_row.items()}
+                file.write(json.dumps(record | scores, ensure_ascii=False) + "\n")
         return cls(path)
+
+    @property
+    def baselines(self) -> dict[str, "Evaluation"]:
+        """Those that it has been compared with."""
+        return {name: Evaluation(self.path / name) for name in BASELINES if (self.path / name).is_dir()}
 
     @cached_property
     def summary(self) -> Summary:
@@ -86,8 +81,9 @@ class Evaluation:
         """Which rows this system was trained on."""
         return np.asarray(self._statistics["seen"].to_numpy())
 
-    def statistics(self, metric: str) -> Floats:
-        return np.stack(self._statistics[metric].to_numpy())
+    def statistics(self, metric: str) -> Statistics:
+        rows = np.stack(self._statistics[metric].to_numpy())
+        return Statistics(METRICS_BY_NAME[metric], rows, self.summary.scores[metric].signature)
 
     def predictions(self) -> Iterator[dict[str, Any]]:
         with (self.path / PREDICTIONS_FILE).open("rb") as file:
@@ -99,15 +95,18 @@ class Evaluation:
             return pa.ipc.open_file(file).read_all()
 
 
-def _write_predictions(path: Path, rows: Rows, results: Results) -> None:
-    by_row: Mapping[str, Floats] = {name: from_sums(name, one.rows) for name, one in results.measured.items()}
-    sources = (source for batch in rows.batches() for source in batch["source"].to_pylist())
-    with path.open("w", encoding="utf-8") as file:
-        for row, source in enumerate(sources):
-            record = {
-                "source": source,
-                "targets": results.references[row],
-                "prediction": results.predictions[row],
-            }
-            scores = {name: round(values[row], 4) for name, values in by_row.items()}
-            file.write(json.dumps(record | scores, ensure_ascii=False) + "\n")
+def score_all(measured: dict[str, Statistics], predictions: Predictions, settings: ScoreSettings) -> dict[str, Score]:
+    """What was measured, with its intervals, and then any further metrics from `evaluate`."""
+    scores = estimate(measured, settings.seed)
+    for name in settings.extra_metrics:
+        for title, score in extra_scores(name, predictions, settings.seed).items():
+            scores[f"evaluate_{title}" if title in scores else title] = score
+    return scores
+
+
+def is_degenerate(text: str) -> bool:
+    """Empty, or mostly a repetition of itself."""
+    if len(text) < 32:
+        return not text.strip()
+    windows = len(text) - 7
+    return len({text[start : start + 8] for start in range(windows)}) < 0.4 * windows

@@ -2,18 +2,22 @@
 
 from pydantic import BaseModel
 
-from gistline_core.config.scores import GateSettings
-from gistline_core.scoring.bootstrap import Comparison, compare
+from gistline_core.config import GateSettings
+from gistline_core.scoring.bootstrap import PairedTest, paired_test
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.statistics import direction, label
+from gistline_core.scoring.metrics import direction, label
 
 
 class Verdict(BaseModel):
     promoted: bool
     reason: str
-    comparison: Comparison | None = None
+    comparison: PairedTest | None = None
     rows_left_out: int = 0
     """Test rows that one of the two models was trained on."""
+    champion: str | None = None
+    """The champion at the time, as `NAME@N`."""
+    model: str | None = None
+    """The candidate, once it is registered."""
 
     def refused(self, reason: str) -> "Verdict":
         return self.model_copy(update={"promoted": False, "reason": reason})
@@ -22,12 +26,13 @@ class Verdict(BaseModel):
 def judge(
     candidate: Evaluation,
     rival: Evaluation,
-    rival_name: str,
+    champion: str | None,
     lead: Evaluation | None,
     gate: GateSettings,
     seed: int = 0,
 ) -> Verdict:
     """The rival is the champion, or the untuned model where there is none."""
+    rival_name = f"the champion {champion}" if champion else "the untuned model"
     fair = ~(candidate.seen | rival.seen)
     left_out = int((~fair).sum())
     ours, theirs = candidate.summary.scores[gate.metric], rival.summary.scores[gate.metric]
@@ -40,7 +45,7 @@ def judge(
         reason = f"Not enough evidence: no test row is new to both models, and at least {gate.min_rows} are needed"
     else:
         statistics = [system.statistics(gate.metric)[fair] for system in (candidate, rival)]
-        comparison = compare(gate.metric, statistics[0], statistics[1], gate.min_gain, seed)
+        comparison = paired_test(statistics[0], statistics[1], gate.min_gain, seed)
         passed, reason = weigh(comparison, rival_name, gate)
         if left_out:
             reason += f", leaving out {left_out:,} test rows seen in training"
@@ -48,20 +53,19 @@ def judge(
         passed, reason = False, flaw
     if lead and (best := lead.summary.values[gate.metric]) > ours.value:
         reason += f"; it loses to simply copying the lead sentences ({ours.value:.1f} against {best:.1f})"
-    return Verdict(promoted=passed, reason=reason + ".", comparison=comparison, rows_left_out=left_out)
+    return Verdict(
+        promoted=passed, reason=reason + ".", comparison=comparison, rows_left_out=left_out, champion=champion
+    )
 
 
-def weigh(comparison: Comparison, rival_name: str, gate: GateSettings) -> tuple[bool, str]:
+def weigh(comparison: PairedTest, rival_name: str, gate: GateSettings) -> tuple[bool, str]:
     scores = f"{label(gate.metric)} {comparison.ours:.1f} against {comparison.theirs:.1f}"
     rows = f"on {comparison.rows:,} test rows"
     chance = "p < 0.01" if comparison.p_value < 0.01 else f"p = {comparison.p_value:.2f}"
     if comparison.rows < gate.min_rows:
         promising = comparison.gain > gate.min_gain
         needed = max(gate.min_rows, comparison.rows_needed(gate.level, gate.min_gain) if promising else 0)
-        return (
-            False,
-            f"Not enough evidence: {scores} for {rival_name} {rows}, and at least {needed:,} are needed",
-        )
+        return False, f"Not enough evidence: {scores} for {rival_name} {rows}, and at least {needed:,} are needed"
     if comparison.gain <= 0:
         return False, f"It is no better than {rival_name}: {scores} {rows}"
     if comparison.gain <= gate.min_gain:

@@ -1,27 +1,22 @@
 from collections.abc import Sequence
-from typing import Any
 
-from gistline_core.data.shape import Shape
-from gistline_core.tasks.seq2seq import T5_FAMILY, Seq2Seq
+from gistline_core.data.readers import ColumnSpec
+from gistline_core.inference.families.family import Family
+from gistline_core.tasks.seq2seq import Seq2Seq
+
+_USUAL_NAMES = (
+    ("article", "highlights"),
+    *((source, "summary") for source in ("document", "dialogue", "text", "article")),
+    ("src", "tgt"),
+    ("source", "target"),
+)
 
 
 class Summarize(Seq2Seq):
     name = "summarize"
-    shape = Shape(
-        sample="summarize",
-        usual_columns=(
-            ("article", "highlights"),
-            ("document", "summary"),
-            ("dialogue", "summary"),
-            ("text", "summary"),
-            ("article", "summary"),
-            ("src", "tgt"),
-            ("source", "target"),
-        ),
-        targets_are_shorter=True,
-    )
+    columns = ColumnSpec(("source", "target"), _USUAL_NAMES, sample="summarize", targets_are_shorter=True)
     validation_metrics = ("rouge1", "rouge2", "rougeL")
     has_lead_baseline = True
 
-    def prefix(self, config: dict[str, Any], columns: Sequence[str]) -> str:
-        return "summarize: " if config.get("model_type") in T5_FAMILY else ""
+    def prefix(self, family: Family, columns: Sequence[str]) -> str:
+        return "summarize: " if family.takes_task_prefix else ""

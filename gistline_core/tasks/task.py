@@ -1,28 +1,21 @@
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
-from gistline_core.config.run import Parameters
+import numpy as np
+
+from gistline_core.config import Parameters, TrainSettings
+from gistline_core.data.readers import ColumnSpec
+from gistline_core.data.rows import Rows
 from gistline_core.errors import InputError
-from gistline_core.scoring.statistics import overall
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
-
-    from gistline_core.config.scores import MetricName, ScoreSettings
-    from gistline_core.config.train import TrainSettings
-    from gistline_core.data.rows import Rows
-    from gistline_core.data.shape import Shape
-    from gistline_core.inference.manifest import Manifest
-    from gistline_core.inference.predictor import Advance, Predictor
-    from gistline_core.inference.vocabulary import Vocabulary
-    from gistline_core.scoring.evaluation import Results
-
-IGNORED = -100
-"""A label that does not count in the loss."""
+from gistline_core.inference.families.family import Family
+from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.predictor import Advance, Predictor
+from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.messages import progress_bar
+from gistline_core.models.folder import trained_rows
+from gistline_core.scoring.metrics import metrics_for
+from gistline_core.scoring.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -33,28 +26,29 @@ class Example:
 
 class Task(ABC):
     name: str
-    shape: Shape
-    metrics: tuple[str, ...]
-    validation_metrics: tuple[MetricName, ...]
-    model_class: str
-    """The name of transformers' `AutoModelFor…` class."""
+    columns: ColumnSpec
+    ability: str
+    """What it asks of a model's family."""
+    needs_model: str
+    """The same, for a person who has chosen another."""
+    validation_metrics: tuple[str, ...]
     multilingual_model: str
-    """What to suggest when the model's vocabulary cannot spell the data."""
+    """What to suggest when the data has many unknown tokens."""
     cuts_long_texts = True
     has_lead_baseline = False
 
     def prepare(self, parameters: Parameters) -> Parameters:
         """Refuses settings that do not fit the task, and fills in those that follow from it."""
-        asked = {*parameters.test_scores.metrics, parameters.train.metric_for_best_model} - {"loss"}
-        if foreign := sorted(asked - set(self.metrics)):
-            raise InputError(f"{self.name} has no metric {', '.join(foreign)}. It has {', '.join(self.metrics)}.")
+        asked = {*parameters.test_scores.metrics, *{parameters.train.metric_for_best_model} - {"loss"}}
+        if foreign := sorted(asked - set(own := metrics_for(self.ability))):
+            raise InputError(f"{self.name} has no metric {', '.join(foreign)}. It has {', '.join(own)}.")
         return parameters
 
-    @abstractmethod
-    def check_model(self, name: str, config: dict[str, Any]) -> None:
-        """Refuses a model that cannot do this task."""
+    def check_model(self, name: str, family: Family) -> None:
+        if family.ability != self.ability:
+            raise InputError(f"{name} is a {family.name} model, and {self.name} needs {self.needs_model}")
 
-    def prefix(self, config: dict[str, Any], columns: Sequence[str]) -> str:
+    def prefix(self, family: Family, columns: Sequence[str]) -> str:
         """What this model expects before each source, given the names of the data's columns."""
         return ""
 
@@ -64,15 +58,24 @@ class Task(ABC):
     ) -> list[Example]:
         """What is stored for one row, given all its tokens."""
 
-    def present(self, stored: Example, vocabulary: Vocabulary, train: TrainSettings, random: Generator) -> Example:
+    def present(
+        self, stored: Example, vocabulary: Vocabulary, train: TrainSettings, random: np.random.Generator
+    ) -> Example:
         """What the model is shown of a stored example, this time round."""
         return stored
 
-    @abstractmethod
-    def evaluate(self, predictor: Predictor, rows: Rows, settings: ScoreSettings, advance: Advance) -> Results:
-        """Runs the model on the rows, and measures each."""
+    def prediction_seed(self, parameters: Parameters) -> int:
+        """Fixed where predicting draws nothing, so that `score.seed` generates nothing again."""
+        return 0
 
-    def validate(self, predictor: Predictor, rows: Rows, settings: ScoreSettings, advance: Advance) -> dict[str, float]:
-        """Plain scores, for the curves drawn during training."""
-        measured = self.evaluate(predictor, rows, settings, advance).measured
-        return {name: overall(name, one.rows) for name, one in measured.items()}
+    def predict(self, predictor: Predictor, rows: Rows, seed: int, title: str) -> Predictions:
+        """The one way in which validation and testing run a model."""
+        with progress_bar(title, len(rows)) as bar:
+            predictions = self._predict(predictor, rows, seed, bar.update)
+        seen = np.isin(rows.keys(), trained_rows(predictor.family.folder)).tolist()
+        for prediction, was_seen in zip(predictions.rows, seen, strict=True):
+            prediction.seen = was_seen
+        return predictions.model_copy(update={"method": predictor.method})
+
+    @abstractmethod
+    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: Advance) -> Predictions: ...

@@ -1,18 +1,16 @@
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from gistline_core.config.run import Parameters
-from gistline_core.data.shape import Shape
+from gistline_core.config import Parameters
+from gistline_core.data.readers import ColumnSpec
 from gistline_core.errors import InputError
-from gistline_core.tasks.seq2seq import T5_FAMILY, Seq2Seq
-
-_NEED_LANGUAGE_TOKENS = ("mbart", "m2m_100", "nllb-moe")
+from gistline_core.inference.families.family import Family
+from gistline_core.tasks.seq2seq import Seq2Seq
 
 
 class Translate(Seq2Seq):
     name = "translate"
-    shape = Shape(sample="translate", usual_columns=(("source", "target"), ("src", "tgt")))
+    columns = ColumnSpec(("source", "target"), (("source", "target"), ("src", "tgt")), sample="translate")
     validation_metrics = ("bleu", "chrf")
     multilingual_model = "google/mt5-small or the Helsinki-NLP/opus-mt-* model for these languages"
 
@@ -22,16 +20,16 @@ class Translate(Seq2Seq):
             data = data.model_copy(update={"source": "en", "target": "de"})
         return super().prepare(parameters.model_copy(update={"data": data}))
 
-    def check_model(self, name: str, config: dict[str, Any]) -> None:
-        super().check_model(name, config)
-        if config.get("model_type") in _NEED_LANGUAGE_TOKENS:
+    def check_model(self, name: str, family: Family) -> None:
+        super().check_model(name, family)
+        if family.needs_language_tokens:
             raise InputError(
                 f"{name} is told its languages through special tokens, which gistline does not set.\n"
                 "Use a T5, mT5 or Marian (Helsinki-NLP/opus-mt-*) model."
             )
 
-    def prefix(self, config: dict[str, Any], columns: Sequence[str]) -> str:
-        if config.get("model_type") not in T5_FAMILY:
+    def prefix(self, family: Family, columns: Sequence[str]) -> str:
+        if not family.takes_task_prefix:
             return ""
         languages = [_language(column) for column in columns[:2]]
         if len(languages) < 2 or not all(languages):

@@ -3,11 +3,10 @@
 import dataclasses
 from typing import Any
 
-import torch
 from transformers import TrainingArguments
 
+from gistline_core.config import TrainSettings
 from gistline_core.config.section import unknown_key
-from gistline_core.config.train import TrainSettings
 from gistline_core.errors import InputError
 from gistline_core.training.job import Job
 
@@ -21,14 +20,6 @@ _SAME_NAME = {
     "dataloader_num_workers",
 }
 _VALIDATION_TIMEOUT_SECONDS = 6 * 3600  # the other processes wait while the first one validates
-
-
-def precision(settings: TrainSettings, device: str) -> str:
-    """Never fp16: T5 overflows in it."""
-    has_bf16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    if settings.precision == "bf16" and device == "cuda" and not has_bf16:
-        raise InputError("This GPU has no bf16. Set train.precision to auto or fp32.")
-    return settings.precision if settings.precision != "auto" else "bf16" if has_bf16 else "fp32"
 
 
 def check_extra(settings: TrainSettings) -> None:
@@ -45,7 +36,7 @@ def check_extra(settings: TrainSettings) -> None:
 def training_arguments(job: Job, steps: int) -> TrainingArguments:
     settings = job.settings
     check_extra(settings)
-    mixed = precision(settings, job.device) == "bf16"
+    mixed = job.precision == "bf16"
     schedule = settings.lr_scheduler_type
     chosen: dict[str, Any] = settings.model_dump(include=_SAME_NAME) | {
         "output_dir": str(job.workdir),
@@ -53,10 +44,10 @@ def training_arguments(job: Job, steps: int) -> TrainingArguments:
         "optim": "adamw_torch_fused" if settings.optim == "adamw" else "adafactor",
         "learning_rate": settings.learning_rate or 0.0,
         "lr_scheduler_type": "constant_with_warmup" if schedule == "constant" else schedule,  # or warm-up is ignored
-        "use_cpu": job.device == "cpu",
+        "use_cpu": job.device.kind == "cpu",
         "bf16": mixed,
-        "tf32": True if mixed and job.device == "cuda" else None,
-        "dataloader_pin_memory": job.device == "cuda",
+        "tf32": True if mixed and job.device.kind == "cuda" else None,
+        "dataloader_pin_memory": job.device.kind == "cuda",
         "remove_unused_columns": False,
         "logging_nan_inf_filter": False,
         "logging_strategy": "no",  # the Cadence callback decides when to log, validate and save
@@ -66,10 +57,8 @@ def training_arguments(job: Job, steps: int) -> TrainingArguments:
     }
     if job.processes > 1:
         chosen |= {"ddp_find_unused_parameters": False, "ddp_timeout": _VALIDATION_TIMEOUT_SECONDS}
-        chosen |= {"ddp_backend": "gloo"} if job.device == "cpu" else {}
+        chosen |= {"ddp_backend": "gloo"} if job.device.kind == "cpu" else {}
     try:
-        arguments = TrainingArguments(**chosen | settings.extra)
+        return TrainingArguments(**chosen | settings.extra)
     except (ValueError, TypeError) as error:
         raise InputError(f"train.extra: {error}") from error
-    arguments._n_gpu = min(arguments.n_gpu, 1)  # one GPU a process, never DataParallel
-    return arguments

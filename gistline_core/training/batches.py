@@ -1,19 +1,17 @@
-"""Which examples meet in a batch, and how they are padded. All of it follows from the seed and the epoch."""
+"""Which examples meet in a batch. All of it follows from the seed and the epoch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset, Sampler
 
-from gistline_core.config.train import TrainSettings
+from gistline_core.config import TrainSettings
+from gistline_core.inference.families.family import IGNORED, Family
 from gistline_core.inference.vocabulary import Vocabulary
-from gistline_core.tasks.task import IGNORED, Example, Task
+from gistline_core.tasks.task import Example, Task
 
 FILLER = -1
 _WINDOWS_SORTED_TOGETHER = 50
@@ -63,24 +61,5 @@ class Order(Sampler[Draw]):
         return ((epoch, row) for row in [*rows.tolist(), *[FILLER] * self.fillers])
 
 
-class Collator:
-    """The only place where padding is added, so that it never counts in the loss."""
-
-    def __init__(self, model: Any) -> None:
-        self.pad_id: int = model.config.pad_token_id or 0
-        self.decoder_start = model.generation_config.decoder_start_token_id if model.config.is_encoder_decoder else None
-
-    def __call__(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        batch = {
-            "input_ids": _pad([one.input_ids for one in examples], self.pad_id),
-            "attention_mask": _pad([[1] * len(one.input_ids) for one in examples], 0),
-            "labels": _pad([one.labels for one in examples], IGNORED),
-        }
-        if self.decoder_start is not None:
-            shifted = [[self.decoder_start, *one.labels[:-1]] for one in examples]
-            batch["decoder_input_ids"] = _pad(shifted, self.pad_id)
-        return batch
-
-
-def _pad(rows: list[list[int]], value: int) -> Tensor:
-    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)
+def collate(family: Family, examples: Sequence[Example]) -> dict[str, Tensor]:
+    return family.collate([one.input_ids for one in examples], [one.labels for one in examples])

@@ -8,7 +8,7 @@ from typing import Any
 from gistline_core.errors import InputError, TrainingError
 from gistline_core.files import files_under
 from gistline_core.inference.manifest import FORMAT_VERSION, check_format
-from gistline_core.progress import log
+from gistline_core.messages import log
 from gistline_core.training.job import Job
 
 _CONTENTS_FILE = "checkpoint.json"

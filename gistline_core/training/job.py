@@ -5,22 +5,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from gistline_core.config.train import TrainSettings
+from gistline_core.config import TrainSettings
 from gistline_core.files import hash_values
+from gistline_core.hashed_settings import identity
+from gistline_core.inference.device import Device
 from gistline_core.inference.manifest import Manifest
 
 # These change how a training is carried out, not what it learns.
 _FREE_TO_CHANGE_WHEN_RESUMING = {
-    "per_device_train_batch_size",
-    "gradient_accumulation_steps",
-    "gradient_checkpointing",
-    "dataloader_num_workers",
-    "logging_steps",
-    "save_steps",
-    "save_minutes",
-    "save_total_limit",
-    "checkpoint_dir",
-    "resume_from_checkpoint",
+    *("per_device_train_batch_size", "gradient_accumulation_steps", "gradient_checkpointing", "dataloader_num_workers"),
+    *("logging_steps", "save_steps", "save_minutes", "save_total_limit", "checkpoint_dir", "resume_from_checkpoint"),
 }
 
 
@@ -36,8 +30,7 @@ class Job(BaseModel):
     settings: TrainSettings
     random_init: bool = False
     dropout: float | None = None
-    device: str = "cpu"
-    threads: int | None = None
+    device: Device = Device()
     processes: int = 1
     checkpoint_root: Path
 
@@ -46,9 +39,13 @@ class Job(BaseModel):
         return effective_batch(self.settings, self.processes)
 
     @property
+    def precision(self) -> str:
+        return self.device.precision(self.settings.precision)
+
+    @property
     def identity(self) -> str:
         """A checkpoint is taken up only by a job with the same identity. It is part of the stored format."""
-        recipe = self.settings.model_dump(exclude=_FREE_TO_CHANGE_WHEN_RESUMING)
+        recipe = identity(self.settings, exclude=_FREE_TO_CHANGE_WHEN_RESUMING)
         start = (self.inputs_fingerprint, self.random_init, self.dropout)
         return hash_values(start, recipe, self.effective_batch, self.processes)[:16]
 

@@ -5,9 +5,9 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from gistline_core.tasks.task import IGNORED
-from gistline_core.training.packed_t5.forward import packed_logits
-from gistline_core.training.packed_t5.loss import summed_cross_entropy
+from gistline_core.inference.families.family import IGNORED
+from gistline_core.training.padding_free.forward import packed_logits
+from gistline_core.training.padding_free.loss import summed_cross_entropy
 
 
 class Objective(nn.Module):

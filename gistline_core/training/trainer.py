@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +15,32 @@ from torch import Tensor
 from transformers.optimization import Adafactor, AdafactorSchedule
 
 from gistline_core.errors import TrainingError
-from gistline_core.files import partial_name, whole_or_absent
+from gistline_core.files import atomic_directory, partial_name
+from gistline_core.inference.families.family import Family
 from gistline_core.training.arguments import training_arguments
-from gistline_core.training.batches import Collator, Examples, Order
-from gistline_core.training.callbacks.cadence import Cadence
-from gistline_core.training.callbacks.early_stopping import EarlyStopping, validations_since_best
+from gistline_core.training.batches import Examples, Order, collate
+from gistline_core.training.callbacks import Cadence, EarlyStopping, validations_since_best
 from gistline_core.training.checkpoints import Checkpoints
 from gistline_core.training.job import Job, count_steps
 from gistline_core.training.objective import Objective
+from gistline_core.training.transformers_internals import OpenTrainer
 
 _WEIGHTS_FILE = "trainable.safetensors"
 
 
-class Trainer(transformers.Trainer):
+class Trainer(OpenTrainer):
     def __init__(
         self,
         job: Job,
         objective: Objective,
         examples: Examples,
-        collator: Collator,
+        family: Family,
         validate: Callable[[], dict[str, float]],
     ) -> None:
         settings = job.settings
         steps_per_epoch, steps = count_steps(settings, len(examples), job.processes)
         arguments = training_arguments(job, steps)
-        super().__init__(model=objective, args=arguments, train_dataset=examples, data_collator=collator)
+        super().__init__(arguments, model=objective, train_dataset=examples, data_collator=partial(collate, family))
         self.job, self.examples, self.validate = job, examples, validate
         self.objective: Objective = objective
         self.checkpoints = Checkpoints(job)
@@ -49,10 +51,7 @@ class Trainer(transformers.Trainer):
             self.add_callback(EarlyStopping(settings.metric_for_best_model, settings.early_stopping_patience))
         if settings.learning_rate is None:
             relative = {"lr": None, "relative_step": True, "scale_parameter": True}
-            self.optimizer_cls_and_kwargs = (
-                Adafactor,
-                relative | {"warmup_init": settings.adafactor_warmup_init},
-            )
+            self.optimizer_cls_and_kwargs = (Adafactor, relative | {"warmup_init": settings.adafactor_warmup_init})
 
     @property
     def best_step(self) -> int | None:
@@ -79,7 +78,7 @@ class Trainer(transformers.Trainer):
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         scores: dict[str, float] = {}
         if self.is_world_process_zero():
-            with torch.random.fork_rng([self.args.device] if self.job.device == "cuda" else []):
+            with torch.random.fork_rng([self.args.device] if self.job.device.kind == "cuda" else []):
                 scores = {f"eval_{name}": value for name, value in self.validate().items()}
         (scores,) = broadcast_object_list([scores])
         self.log(dict(scores))
@@ -91,27 +90,23 @@ class Trainer(transformers.Trainer):
         for name, weight in self.objective.trainable().items():
             weight.copy_(stored[name])
 
-    def _get_train_sampler(self, train_dataset: Any = None) -> Order:
+    def sampler(self) -> Order:
         shared = self.args.per_device_train_batch_size * self.job.processes if self.job.processes > 1 else 1
         by_length = not self.objective.packed
         return Order(self.examples, self.job.effective_batch, by_length, shared, lambda: int(self.state.epoch or 0))
 
-    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
-        self.load_weights(Path(resume_from_checkpoint))
-
-    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+    def save_checkpoint(self) -> None:
         step, first = self.state.global_step, self.is_world_process_zero()
         folder = self.checkpoints.at(step)
         if first:
             shutil.rmtree(folder, ignore_errors=True)
-        with whole_or_absent(folder) if first else nullcontext(partial_name(folder)) as partial:
+        with atomic_directory(folder) if first else nullcontext(partial_name(folder)) as unfinished:
             self.accelerator.wait_for_everyone()
-            self._save_rng_state(str(partial))
-            self._save_optimizer_and_scheduler(str(partial))
+            self.save_optimizer_and_generators(unfinished)
             self.accelerator.wait_for_everyone()
             if first:
-                save_file(self.objective.trainable(), partial / _WEIGHTS_FILE)
-                self.state.save_to_json(str(partial / "trainer_state.json"))
-                self.checkpoints.seal(partial, step)
+                save_file(self.objective.trainable(), unfinished / _WEIGHTS_FILE)
+                self.state.save_to_json(str(unfinished / "trainer_state.json"))
+                self.checkpoints.seal(unfinished, step)
         if first:
             self.checkpoints.rotate(step, self.best_step)

@@ -6,42 +6,38 @@ from typing import Any
 
 import torch
 
-from gistline_core.config.scores import ScoreSettings
+from gistline_core.config import ScoreSettings
 from gistline_core.data.rows import Splits
+from gistline_core.inference.families.family import IGNORED, Family
 from gistline_core.inference.loading import load_predictor
-from gistline_core.inference.predictor import Hardware
-from gistline_core.progress import progress_bar
-from gistline_core.tasks.task import IGNORED
-from gistline_core.training.batches import Collator, Examples
+from gistline_core.messages import progress_bar
+from gistline_core.scoring.metrics import measure
+from gistline_core.tasks import TASKS
+from gistline_core.training.batches import Examples, collate
 from gistline_core.training.job import Job
 from gistline_core.training.model import save_model
 from gistline_core.training.objective import Objective
 
 
-def validation_loss(job: Job, objective: Objective, examples: Examples, collator: Collator) -> float:
+def validation_loss(job: Job, objective: Objective, examples: Examples, family: Family) -> float:
     device, size = next(objective.parameters()).device, job.settings.per_device_train_batch_size
     rows, loss, tokens = examples.lengths.argsort().tolist(), 0.0, 0
     objective.eval()
     with torch.no_grad(), progress_bar("Validation loss", len(rows)) as bar:
         for start in range(0, len(rows), size):
-            batch = collator([examples[0, row] for row in rows[start : start + size]])
+            batch = collate(family, [examples[0, row] for row in rows[start : start + size]])
             tokens += int((batch["labels"] != IGNORED).sum())
             loss += objective(**{name: tensor.to(device) for name, tensor in batch.items()}).item()
             bar.update(len(batch["labels"]))
     return loss / max(1, tokens)
 
 
-def validation_scores(job: Job, model: Any, examples: Examples) -> dict[str, float]:
+def validation_scores(job: Job, model: Any) -> dict[str, float]:
     """Decoding (greedy) and metrics are its own, so that changing `generate` or `score` never retrains."""
-    manifest = job.manifest.with_decoding(max_new_tokens=job.manifest.max_target_length)
-    scores, best = (
-        ScoreSettings(metrics=list(examples.task.validation_metrics)),
-        job.settings.metric_for_best_model,
-    )
-    scores = scores if best == "loss" else scores.including(best)
-    rows = Splits(job.splits)["validation"]
+    task, manifest = TASKS[job.manifest.task], job.manifest.with_decoding(max_new_tokens=job.manifest.max_target_length)
+    settings = ScoreSettings(metrics=[*task.validation_metrics, *{job.settings.metric_for_best_model} - {"loss"}])
     with TemporaryDirectory(dir=job.workdir) as folder:
         save_model(model, job, Path(folder), keep_training=True)
-        predictor = load_predictor(Path(folder), manifest, Hardware(job.device, job.threads), keep_engine=False)
-        with progress_bar("Validating", len(rows)) as bar:
-            return examples.task.validate(predictor, rows, scores, bar.update)
+        predictor = load_predictor(Path(folder), manifest, job.device, keep_engine=False)
+        predictions = task.predict(predictor, Splits(job.splits)["validation"], settings.seed, "Validating")
+    return {name: statistics.score for name, statistics in measure(predictions, settings).items()}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from zenml import get_step_context
 from zenml.client import Client
 
-from gistline_core.progress import log
+from gistline_core.messages import log
 
 NOTIFY_VARIABLE = "GISTLINE_NOTIFY_URL"
 SECRET_NAME, SECRET_KEY = "gistline", "notify_url"

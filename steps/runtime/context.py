@@ -10,24 +10,21 @@ from typing import Any
 from zenml import get_step_context, log_metadata
 from zenml.client import Client
 
-from gistline_core.config.run import Parameters
-from gistline_core.config.steps import Steps
-from gistline_core.data.profile import Profile
+from gistline_core.config import Parameters, Steps
 from gistline_core.home import home
-from gistline_core.progress import log
-from gistline_core.registry.store import Registry
+from gistline_core.registry.client import Registry
+from steps.runtime.zenml_internals import at_step_end
 
 
 def scratch() -> Path:
     """An empty folder that lasts until the step's outputs are stored. It is beside the store, so links work."""
     folder = Path(tempfile.mkdtemp(prefix=f"{get_step_context().pipeline_run.id}-", dir=home("scratch")))
-    get_step_context()._cleanup_registry.register_callback(shutil.rmtree, folder, ignore_errors=True)
+    at_step_end(lambda: shutil.rmtree(folder, ignore_errors=True))
     return folder
 
 
 def once_outputs_are_stored(action: Callable[[], None]) -> None:
-    """ZenML's success hook runs before the outputs are stored, which is too early to delete anything."""
-    get_step_context()._cleanup_registry.register_callback(lambda: None if sys.exception() else action())
+    at_step_end(lambda: None if sys.exception() else action())
 
 
 def open_registry() -> Registry:
@@ -42,6 +39,13 @@ def input_uri(name: str) -> str:
     return str(get_step_context().inputs[name][0].uri)
 
 
+def earlier_outputs(*names: str) -> list[Any]:
+    """This run's artifacts of these names, or None. What only describes a run needs no edge across its whole graph."""
+    steps = Client().get_pipeline_run(get_step_context().pipeline_run.id).steps.values()
+    found = {name: artifacts[0] for step in steps for name, artifacts in step.outputs.items() if name in names}
+    return [found[name].load() if name in found else None for name in names]
+
+
 def resolved_config(parameters: Parameters) -> dict[str, Any]:
     """The run's whole configuration, as a config file would state it."""
     snapshot = get_step_context().pipeline_run.snapshot
@@ -51,16 +55,6 @@ def resolved_config(parameters: Parameters) -> dict[str, Any]:
         if name in Steps.model_fields and (resources := step.config.resource_settings.model_dump(exclude_defaults=True))
     }
     return {"parameters": parameters.model_dump(mode="json"), "steps": steps}
-
-
-def show_profile(profile: Profile) -> None:
-    facts = dict(profile.facts())
-    show_on_step(facts | {"Warnings": profile.warnings or None})
-    for label in ("Files", "Columns", "Rows", "Left out", "Leakage"):
-        if not (text := facts.get(label, "none")).startswith("none"):
-            log.info(f"{label}: {text}".replace("\n", "\n" + " " * (len(label) + 2)))
-    for warning in profile.warnings:
-        log.warning(warning)
 
 
 def show_on_step(facts: Mapping[str, Any]) -> None:

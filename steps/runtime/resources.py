@@ -1,15 +1,13 @@
 """Obeys `settings.resources`, which ZenML ignores on a local run."""
 
-import math
-
 from zenml import get_step_context
 from zenml.client import Client
 from zenml.config.step_configurations import StepConfiguration
 from zenml.orchestrators import LocalOrchestrator
 
-from gistline_core.config.steps import Resources
-from gistline_core.inference.predictor import Hardware
-from gistline_core.training.machine import check_resources, gpu_count
+from gistline_core.config import Resources
+from gistline_core.inference.device import Device, resolve_device
+from gistline_core.training.resources import check_resources
 
 
 def runs_in_this_process(component: object) -> bool:
@@ -26,13 +24,11 @@ def check_every_step() -> None:
                 check_resources(name, _resources(step.config))
 
 
-def step_hardware() -> Hardware:
-    """With nothing said, a GPU is used if there is one."""
+def step_device() -> Device:
     context = get_step_context()
     resources = _resources(context.step_run.config)
     check_resources(context.step_name, resources)
-    on_gpu = resources.gpu_count != 0 and gpu_count() > 0
-    return Hardware("cuda" if on_gpu else "cpu", math.ceil(resources.cpu_count) if resources.cpu_count else None)
+    return resolve_device(resources.gpu_count, resources.cpu_count)
 
 
 def _resources(config: StepConfiguration) -> Resources:

@@ -10,17 +10,19 @@ import pytest
 from pydantic import BaseModel
 
 import gistline
-from gistline.cli import COMMANDS, build_parser
-from gistline.request import PIPELINES, Request
-from gistline.runs import configured_pipeline
-from gistline.scheduling.schedules import Listing
-from gistline.stack import connected
-from gistline_core.config.loading import SHIPPED_CONFIGS, load_config
-from gistline_core.config.run import RunConfig
+from gistline.cli import build_parser
+from gistline.launch.request import PIPELINES, Request
+from gistline.launch.run import configured_pipeline
+from gistline.launch.stack import connected
+from gistline.scheduling.management import Listing
+from gistline_core.config import RunConfig, load_config
+from gistline_core.config.loading import SHIPPED_CONFIGS
 from gistline_core.config.steps import StepConfig
 from gistline_core.data.profile import Profile
 from gistline_core.registry.logged_model import REQUEST_PARAMETERS
-from gistline_core.scoring.systems import Scored
+from gistline_core.scoring.metrics import metrics_for
+from gistline_core.scoring.output_files import Scored
+from gistline_core.tasks import TASKS
 
 HERE = Path(__file__).parent
 PROMISED = set((HERE / "public_names.txt").read_text().splitlines())
@@ -31,7 +33,7 @@ def commands(parser, path):
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for name, inner in action.choices.items():
-                yield from commands(inner, f"{path} {name}")
+                yield from commands(inner, f"{path.removesuffix(' pipeline')} {name}")
         elif action.dest not in ("help", "verbose"):
             yield from (f"{path} {name}" for name in action.option_strings or [action.metavar])
 
@@ -72,14 +74,21 @@ def graph_names():
         yield f"pipeline {name}"
         for step, invocation in pipeline.invocations.items():
             yield f"step {step}"
-            yield from (f"step {step} {artifact}" for artifact in invocation.step.entrypoint_definition.outputs)
+            outputs, roles = invocation.step.entrypoint_definition.outputs, invocation.step.configuration.substitutions
+            yield from (f"step {step} {artifact.format(**roles)}" for artifact in outputs)
+
+
+def metric_names():
+    for key in ("score.metrics", "gate.metric", "gate.floors", "train.metric_for_best_model"):
+        for task in TASKS.values():
+            yield from (f"config parameters.{key}={name}" for name in metrics_for(task.ability))
+    yield "config parameters.train.metric_for_best_model=loss"
 
 
 @pytest.fixture
 def offered(champion, cli):
     names = {*python_names(), *graph_names(), *fields(RunConfig, "config "), *fields(StepConfig, "config steps.STEP.")}
-    for command in ("pipeline", *COMMANDS):
-        names |= set(commands(build_parser(command), f"command {command}"))
+    names |= {*commands(build_parser(), "command pipeline"), *metric_names()}
     for command, model in {"run": gistline.RunResult, "data": Profile, "score": Scored, "schedules": Listing}.items():
         names |= set(fields(model, f"json {command} "))
     names |= {f"json run train.{key}" for key in champion.train}

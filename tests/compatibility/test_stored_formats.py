@@ -13,9 +13,9 @@ from stored_example import EXAMPLES, unpack
 
 import gistline
 from gistline_core.inference.manifest import FORMAT_VERSION
-from gistline_core.registry.embedded import embedded_uri
+from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import roll_back
-from gistline_core.registry.store import Registry
+from gistline_core.registry.sqlite_store import embedded_uri
 
 LOAD_EVERY_ARTIFACT = """
 import json, pathlib

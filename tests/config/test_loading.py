@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from gistline_core.config.loading import SHIPPED_CONFIGS, load_config
+from gistline_core.config import load_config
+from gistline_core.config.loading import SHIPPED_CONFIGS
 from gistline_core.errors import InputError
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from gistline_core.config.loading import load_config
-from gistline_core.config.problems import dotted_keys
+from gistline_core.config import load_config
+from gistline_core.config.error_messages import dotted_keys
 
 DOCS = Path(__file__).parents[2] / "docs"
 DEFAULTS = load_config("summarize").parameters

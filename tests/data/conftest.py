@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from gistline_core.config.data import DataSettings
-from gistline_core.data.loading import iter_rows, load_splits
+from gistline_core.config import DataSettings
+from gistline_core.data.loading import clean_rows, load_splits
 from gistline_core.data.profile import Profile
-from gistline_core.data.shape import Shape
+from gistline_core.data.readers import ColumnSpec, find_tables
 
 PAIRS = (("article", "highlights"), ("text", "summary"), ("source", "target"))
 
@@ -16,8 +16,8 @@ PAIRS = (("article", "highlights"), ("text", "summary"), ("source", "target"))
 class Workbench:
     """Writes files into a scratch folder, and reads them as a task would."""
 
-    summaries = Shape("summarize", PAIRS, targets_are_shorter=True)
-    plain_text = Shape("mlm", (("text",),), has_targets=False)
+    summaries = ColumnSpec(("source", "target"), PAIRS, "summarize", targets_are_shorter=True)
+    plain_text = ColumnSpec(("source",), (("text",),), "mlm")
 
     def __init__(self, folder):
         self.folder = folder
@@ -31,16 +31,17 @@ class Workbench:
     def write_pairs(self, name, pairs):
         return self.write(name, "".join(json.dumps({"text": a, "summary": b}) + "\n" for a, b in pairs))
 
-    def read(self, path, shape=summaries, **settings):
+    def read(self, path, spec=summaries, **settings):
         """Rows as (source, *targets). The profile is left in `self.profile`."""
         self.profile = Profile()
-        rows = iter_rows(DataSettings(path=str(path), **settings), shape, self.profile)
-        return [(row.source, *row.targets) for row in rows]
+        settings = DataSettings(path=str(path), **settings)
+        rows = clean_rows(find_tables(settings, spec, self.profile.warnings), settings, spec, self.profile)
+        return [(row.source, *row.targets) for _, row in rows]
 
-    def split(self, path, shape=summaries, **settings):
+    def split(self, path, spec=summaries, **settings):
         """The sources of each split. The files are left in `self.splits`."""
         settings = DataSettings(path=path and str(path), **settings)
-        self.splits, self.profile = load_splits(settings, shape, self.empty_folder())
+        self.splits, self.profile = load_splits(settings, spec, self.empty_folder())
         return {name: self.splits[name].table()["source"].to_pylist() for name in self.profile.rows}
 
     def empty_folder(self):

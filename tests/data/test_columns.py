@@ -1,7 +1,12 @@
 import pytest
 
-from gistline_core.data.texts import read_texts
+from gistline_core.config import DataSettings
 from gistline_core.errors import InputError
+from gistline_core.scoring.output_files import read_column
+
+
+def read_texts(path, column=None):
+    return [row.targets or [""] for row in read_column(path, "target", DataSettings(target=column))]
 
 
 @pytest.mark.parametrize("header", ["article,highlights", " Source ,TARGET", "article,summary"])
@@ -60,21 +65,21 @@ def test_swapped_columns_are_reported(bench):
     ("name", "content", "texts"),
     [
         ("out.de", "a\u2028b\r\n\r\nc\rd\n", [["a\u2028b"], [""], ["c\rd"]]),
-        ("a.csv", "id,Prediction\n1,a\n2,\n,\n", [["a"], [""], [""]]),
+        ("a.csv", "id,Reference\n1,a\n2,\n,\n", [["a"], [""], [""]]),
         ("a.csv", "only\na\n\nb\n", [["a"], [""], ["b"]]),
-        ("a.jsonl", '{"prediction": ["a", "b"]}\n{"prediction": []}\n{}', [["a", "b"], [""], [""]]),
+        ("a.jsonl", '{"reference": ["a", "b"]}\n{"reference": []}\n{}', [["a", "b"], [""], [""]]),
         ("a.json", '["a", null]', [["a"], [""]]),
         ("a.txt", "", []),
     ],
 )
 def test_texts_for_scoring_keep_every_row(bench, name, content, texts):
-    assert read_texts(str(bench.write(name, content)), ["prediction"]) == texts
+    assert read_texts(str(bench.write(name, content))) == texts
 
 
 def test_texts_for_scoring_need_a_clear_column(bench):
     path = str(bench.write("a.csv", "one,two\na,b\n"))
-    assert read_texts(path, ["prediction"], column="two") == [["b"]]
+    assert read_texts(path, column="two") == [["b"]]
     with pytest.raises(InputError, match="cannot tell which column"):
-        read_texts(path, ["prediction"])
+        read_texts(path)
     with pytest.raises(InputError, match="does not exist"):
-        read_texts(path + "*", ["prediction"])
+        read_texts(path + "*")

@@ -57,9 +57,8 @@ def test_rows_left_out_are_counted_with_their_lines(bench):
         ("text,summary\n", "no rows"),
         ("", "no rows"),
         ("text,summary\na,\n", "no row has text"),
-        ("text,summary\nкошка спит,кот\n".encode("cp1251"), r"(?s)line 2: .*data\.encoding"),
         ("text,summary\né,b\n".encode() + "é,d\n".encode("cp1252"), "line 3: .*not valid UTF-8"),
-        (b"PK\x03\x04....", "Excel workbook"),
+        (b"PK\x03\x04\x14\0\0\0\x08\0\xa1", "not text, but application/zip"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip data is damaged"),
     ],
 )
@@ -71,6 +70,7 @@ def test_faults_are_refused_with_their_cause(bench, content, message):
 def test_a_guessed_encoding_is_reported_and_a_named_one_is_used(bench):
     bench.read(bench.write("a.csv", CLEAN.encode("cp1252")))
     assert "Windows-1252" in bench.profile.warnings[0]
+    assert ("Encoding", "Windows-1252") in bench.profile.facts()
     path = bench.write("b.csv", "text,summary\nкошка,кот\n".encode("cp1251"))
     assert bench.read(path, encoding="cp1251") == [("кошка", "кот")]
     with pytest.raises(InputError, match="'hex' is unknown"):
@@ -114,3 +114,14 @@ def test_a_table_without_a_header_needs_names(bench):
 
 def test_a_long_cell_loads(bench):
     assert bench.read(bench.write("a.csv", f"text,summary\n{'x' * 200_000},b\n")) == [("x" * 200_000, "b")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_a_file_decides_its_encoding(bench, encoding):
+    content = "text,summary\n" + "plain words,here\n" * 20_000 + "the café’s menu,b\n"
+    assert bench.read(bench.write("a.csv", content.encode(encoding)))[-1] == ("the café’s menu", "b")
+
+
+@pytest.mark.parametrize("row", [("Price £5", "€ 6"), ("naïve", "20°C"), ("Il a été là", "où")])
+def test_a_few_western_words_are_read_as_western(bench, row):
+    assert bench.read(bench.write("a.csv", f"text,summary\n{','.join(row)}".encode("cp1252"))) == [row]

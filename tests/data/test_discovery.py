@@ -1,8 +1,8 @@
 import pytest
 
-from gistline_core.config.data import DataSettings
-from gistline_core.data.loading import load_test_rows
-from gistline_core.data.naming import split_named
+from gistline_core.config import DataSettings
+from gistline_core.data.loading import load_splits
+from gistline_core.data.readers.file_names import split_named
 from gistline_core.errors import InputError
 
 
@@ -14,8 +14,8 @@ def fill(bench, *names):
 
 
 def rows_to_test(bench, path, **settings):
-    rows, _ = load_test_rows(DataSettings(path=str(path), **settings), bench.summaries, bench.empty_folder())
-    return rows.table()["source"].to_pylist()
+    splits, _ = load_splits(DataSettings(path=str(path), **settings), bench.summaries, bench.empty_folder(), True)
+    return splits["test"].table()["source"].to_pylist()
 
 
 @pytest.mark.parametrize(

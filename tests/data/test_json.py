@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gistline_core.data.formats import json_cursor
+from gistline_core.data.readers.formats import json_cursor
 from gistline_core.errors import InputError
 
 RECORDS = [{"text": "11", "summary": "true"}, {"text": "2024-01-02", "summary": "null"}]

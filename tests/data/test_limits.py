@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from gistline_core.data import datafile, limits
-from gistline_core.data.formats import json_cursor
+from gistline_core.data.readers import datafile, limits
+from gistline_core.data.readers.formats import json_cursor
 from gistline_core.errors import InputError
 
 HUGE = "x" * (limits.MAX_CELL_CHARACTERS + 1)

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from gistline_core.config.data import DataSettings
-from gistline_core.data.tables import read_records
+from gistline_core.config import DataSettings
+from gistline_core.scoring.output_files import read_column
 
 MTS_DIALOG = {"source": "dialogue", "target": "section_text", "validation": "MTS-Dialog-ValidationSet.csv"}
 
@@ -31,4 +31,5 @@ def test_csv_spectrum(public_data):
     assert paths
     for path in paths:
         expected = json.loads(path.with_suffix(".json").read_bytes())
-        assert [record.cells for record in read_records(str(path), DataSettings())] == expected, path.name
+        first = DataSettings(source=next(iter(expected[0])))
+        assert [row.columns for row in read_column(str(path), "source", first)] == expected, path.name

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from gistline_core.data.keys import source_key
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import SCHEMA
+from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import InputError
 
 

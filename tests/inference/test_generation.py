@@ -6,11 +6,11 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from gistline_core.errors import InputError
+from gistline_core.inference.device import Device
 from gistline_core.inference.engines import conversion
-from gistline_core.inference.engines.stock import TransformersEngine
+from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.loading import load_predictor
 from gistline_core.inference.manifest import Decoding, Manifest
-from gistline_core.inference.predictor import Hardware
 
 ROWS = list(tiny.order_rows(24, seed=7))
 TEXTS = [row["text"] for row in ROWS]
@@ -20,7 +20,7 @@ def load(folder, task="summarize", device="cpu", **decoding):
     lengths = {"max_source_length": 32, "max_target_length": 40}
     decoding = Decoding(**{"max_new_tokens": 40} | decoding)
     manifest = Manifest(task=task, prefix="", base_model="tiny", base_revision="0", decoding=decoding, **lengths)
-    return load_predictor(folder, manifest, Hardware(device, 1))
+    return load_predictor(folder, manifest, Device(device, 1))
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_both_engines_give_the_same_text(taught, kind, decoding):
     predictor = load(taught(kind), **decoding)
     assert predictor.method["engine"] == "ctranslate2"
     fast = predictor.run(TEXTS)
-    predictor.engine = TransformersEngine(taught(kind), "cpu")
+    predictor.engine = TransformersEngine(predictor.family, "cpu")
     assert predictor.run(TEXTS) == fast
     assert all(output.reached_limit for output in fast) == ("max_new_tokens" in decoding)
 

@@ -5,9 +5,9 @@ import runpy
 import socket
 import sys
 
-from gistline_core.training import machine
+from gistline_core.training import resources
 
-machine.check_resources = lambda step, asked: None  # its GPUs: the step finds none, and uses the CPU
+resources.check_resources = lambda step, asked: None  # its GPUs: the step finds none, and uses the CPU
 socket.gethostname = lambda: os.environ["HOSTNAME"]  # its name
 
 from zenml.entrypoints.base_entrypoint_configuration import BaseEntrypointConfiguration  # noqa: E402

@@ -72,7 +72,7 @@ def zenml_server(folder):
 def register_stack(name, components, env):
     """`components` maps each kind to its flavor and configuration."""
     code = f"""
-from gistline.stack import register_cron_flavor
+from gistline.launch.stack import register_cron_flavor
 register_cron_flavor(client := Client())
 parts = {components!r}
 made = {{kind: client.create_stack_component({name!r}, one[0], kind, one[1]).id for kind, one in parts.items()}}

@@ -85,14 +85,17 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         with cluster.node(tmp_path / "pods", kubeconfig):
             run_id = json.loads(gistline(*job, env=client))["run_id"]
             wait_for(lambda: _has_ended(batch), "the orchestrator's Job")
-        code = f"from gistline.runs import result_of\nrun = Client().get_pipeline_run({run_id!r})\n"
+        code = f"from gistline.launch.run import result_of\nrun = Client().get_pipeline_run({run_id!r})\n"
         result = json.loads(python(code + "print(result_of(run).model_dump_json())", client).splitlines()[-1])
         assert set(result["steps"].values()) == {"completed"}
         assert (result["version"], result["promoted"]) == (1, True)
 
         jobs = {one.metadata.labels.get("step_name"): one for one in batch.list_namespaced_job(cluster.NAMESPACE).items}
         limits = {step: one.spec.template.spec.containers[0].resources.limits or {} for step, one in jobs.items()}
-        asked = {"train_model", "evaluate_model", "evaluate_base", "evaluate_champion"}
+        asked = {
+            "train_model",
+            *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
+        }
         assert {step for step in limits if "nvidia.com/gpu" in limits[step]} == asked
         assert limits["train_model"] == {"nvidia.com/gpu": "1", "memory": "16Gi"}
         assert limits["load_data"] == {"memory": "2Gi"}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tiny
 
-from gistline.stack import connected
+from gistline.launch.stack import connected
 from gistline_core.home import home, zenml_folder
 
 
@@ -41,11 +41,11 @@ def test_the_same_command_resumes_a_killed_run(summarize, command, tiny_model, o
 
 def test_only_dead_runs_are_settled():
     with connected():
-        from gistline.liveness import settle_dead_runs, watched
+        from gistline.launch.killed_runs import fail_killed_runs, marked_alive
 
-        with watched("alive"):
+        with marked_alive("alive"):
             (home("running") / "dead.run").touch()
-            settle_dead_runs()
+            fail_killed_runs()
             assert [marker.stem for marker in home("running").glob("*.run")] == ["alive"]
 
 

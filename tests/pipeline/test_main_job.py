@@ -5,10 +5,17 @@ from pathlib import Path
 import tiny
 from transformers import AutoModelForSeq2SeqLM
 
-from gistline.stack import connected
+from gistline.launch.stack import connected
 from gistline_core.home import home
 
-EXPENSIVE = ("tokenize_data", "train_model", "evaluate_model", "evaluate_base", "evaluate_champion", "evaluate_lead")
+EXPENSIVE = (
+    "tokenize_data",
+    "train_model",
+    "predict_with_model",
+    "predict_with_base",
+    "predict_with_champion",
+    "evaluate_lead",
+)
 
 
 def ran(result):
@@ -69,13 +76,16 @@ def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, regi
     assert again["baselines"]["champion"] == first["metrics"]
 
     beams = summarize(data=data, settings={"generate.num_beams": 2}).json
-    assert (ran(beams), beams["version"]) == ({"evaluate_model", "evaluate_base"}, 2)
+    assert (ran(beams), beams["version"]) == ({"predict_with_model", "predict_with_base"}, 2)
+
+    rescored = summarize(data=data, settings={"score.metrics": "[chrf]", "score.seed": 1}).json
+    assert (ran(rescored), rescored["version"], "chrf" in rescored["metrics"]) == ({"evaluate_lead"}, 1, True)
 
     train = data / "train.jsonl"
     train.write_text(train.read_text().replace("wants", "needs", 1))
     changed = summarize(data=data).json
     assert (ran(changed), changed["version"]) == (
-        {"tokenize_data", "train_model", "evaluate_model", "evaluate_lead"},
+        {"tokenize_data", "train_model", "predict_with_model", "evaluate_lead"},
         3,
     )
 
@@ -88,11 +98,11 @@ def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, regi
 
 def test_changed_code_changes_the_keys_of_the_steps_that_use_it(tmp_path, monkeypatch):
     with connected():
-        from steps.runtime import cache
+        from steps.runtime import cache_keys as cache
 
     core = Path(shutil.copytree(cache._CORE, tmp_path / "core"))
     monkeypatch.setattr(cache, "_CORE", core)
-    keys = (cache.tokenizing_code, cache.training_code, cache.evaluation_code)
+    keys = (cache.tokenizing_code, cache.training_code, cache.prediction_code, cache.scoring_code)
 
     def changed_by(file):
         before = [key() for key in keys]
@@ -100,9 +110,16 @@ def test_changed_code_changes_the_keys_of_the_steps_that_use_it(tmp_path, monkey
             source.write("CHANGED = True\n")
         return [key() != old for key, old in zip(keys, before, strict=True)]
 
-    assert changed_by("training/packed_t5/attention.py") == [False, True, False]
-    assert changed_by("inference/vocabulary.py") == [True, True, True]
-    assert changed_by("report/pages.py") == [False, False, False]
+    assert changed_by("training/padding_free/attention.py") == [False, True, False, False]
+    assert changed_by("inference/vocabulary.py") == [True, True, True, False]
+    assert changed_by("inference/generator.py") == [False, False, True, False]
+    assert changed_by("scoring/metrics/rouge.py") == [False, False, False, True]
+    assert changed_by("report/pages.py") == changed_by("config/scores.py") == [False] * 4
+
+
+def test_no_step_takes_more_than_five_artifacts(champion):
+    with connected() as client:
+        assert max(len(step.inputs) for step in client.get_pipeline_run(champion.run_id).steps.values()) == 5
 
 
 def test_the_terminal_shows_scores_examples_and_what_to_do_next(champion, cli, tiny_model, orders, name):

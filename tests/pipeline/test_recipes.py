@@ -1,6 +1,7 @@
 """Each shipped recipe, scaled down to a tiny model of its architecture."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import pytest
 import tiny
 
 import gistline
-from gistline_core.training.trained_rows import trained_rows
+from gistline_core.models.folder import trained_rows
+from gistline_core.registry.client import Registry
 
 ON_THE_CPU = {f"steps.{step}.settings.resources.gpu_count": 0 for step in ("train_model", "evaluate_model")}
 LANGUAGES = {"data.source": "en", "data.target": "de"}
@@ -50,7 +52,19 @@ def test_a_recipe_plans_and_runs(cli, tiny_model, data, name, recipe):
     assert planned["plan"]["steps"] == result["train"]["steps"] == 9
     assert set(planned["config"]["parameters"]["score"]["metrics"]) <= set(result["metrics"])
     assert (result["version"], "lead" in result["baselines"]) == (1, task == "summarize")
-    assert len(gistline.load(f"{name}@1").predict(["send one [MASK] lamp"])) == 1
+    stored = cli("models", "show", f"{name}@1", "--json").json
+    assert (
+        json.loads(Path(stored["config"]).read_text())["parameters"]["train"]
+        == planned["config"]["parameters"]["train"]
+    )
+    losses = Registry.for_tracker().client.get_metric_history(stored["mlflow_run_id"], "loss")
+    assert [point.step for point in losses][-1] == 9
+    model, tested = gistline.load(f"{name}@1"), map(json.loads, Path(result["predictions"]).read_text().splitlines())
+    if task == "mlm":
+        assert re.fullmatch(r"send one [^\[\s]+ lamp", model.predict(["send one [MASK] lamp"])[0])
+    else:
+        sources, texts = zip(*((row["source"], row["prediction"]) for row in tested), strict=True)
+        assert model.predict(sources) == list(texts)
     if recipe == "vit5":
         stored = json.loads(Path(result["model_dir"], "gistline.json").read_text())
         assert stored["prefix"] == "translate English to German: "

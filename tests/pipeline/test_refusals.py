@@ -14,7 +14,7 @@ import torch
 
 @pytest.fixture(autouse=True)
 def _no_training(monkeypatch):
-    monkeypatch.setattr("gistline_core.training.launch._attempt", lambda job: pytest.fail("training began"))
+    monkeypatch.setattr("gistline_core.training.run._attempt", lambda job: pytest.fail("training began"))
 
 
 @pytest.mark.parametrize(

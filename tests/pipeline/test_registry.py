@@ -13,8 +13,11 @@ from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage
 from gistline_core.scoring.gate import Verdict
 
-BETTER = Verdict(promoted=True, reason="It is better.")
 TEXT = "please now. send one red lamp soon."
+
+
+def beats(champion):
+    return Verdict(promoted=True, reason="It is better.", champion=champion and str(champion))
 
 
 @pytest.fixture
@@ -23,16 +26,16 @@ def add_version(champion, registry, name):
 
     def add(fingerprint):
         lineage = Lineage(**registry.get("orders").model_dump() | {"fingerprint": fingerprint})
-        return register(registry, name, Path(champion.model_dir), lineage, {}, lambda run_id: None, "test")
+        return register(registry, name, Path(champion.model_dir), lineage, {}, "test")
 
     return add
 
 
 def test_of_two_runs_that_finish_together_only_one_replaces_the_champion(add_version, registry, name):
     first, *rivals = map(add_version, "abc")
-    apply_verdict(registry, first, BETTER, compared_with=None)
+    apply_verdict(registry, first, beats(None))
     with ThreadPoolExecutor() as pool:
-        verdicts = list(pool.map(lambda version: apply_verdict(registry, version, BETTER, str(first)), rivals))
+        verdicts = list(pool.map(lambda version: apply_verdict(registry, version, beats(first)), rivals))
     loser, winner = sorted(verdicts, key=lambda verdict: verdict.promoted)
     assert (loser.promoted, winner.promoted) == (False, True)
     assert f"The champion changed to {registry.champion(name)}" in loser.reason
@@ -41,15 +44,15 @@ def test_of_two_runs_that_finish_together_only_one_replaces_the_champion(add_ver
 def test_rollback_walks_back_and_what_it_withdrew_never_returns_by_itself(add_version, registry, name, cli):
     for fingerprint in "abc":
         in_use = registry.champion(name)
-        apply_verdict(registry, add_version(fingerprint), BETTER, in_use and str(in_use))
+        apply_verdict(registry, add_version(fingerprint), beats(in_use))
     assert [version.version for version in prunable(registry, name)] == [1]
     assert not delete_version(registry, registry.get(f"{name}@2"))
     assert [roll_back(registry, name)[1].version for _ in range(2)] == [2, 1]
     assert "no earlier champion" in cli("models", "rollback", name).refusal
 
-    assert not apply_verdict(registry, add_version("c"), BETTER, f"{name}@1").promoted
+    assert not apply_verdict(registry, add_version("c"), beats(f"{name}@1")).promoted
     assert delete_version(registry, registry.get(f"{name}@3"))
-    assert "rolled back before" in apply_verdict(registry, add_version("c"), BETTER, f"{name}@1").reason
+    assert "rolled back before" in apply_verdict(registry, add_version("c"), beats(f"{name}@1")).reason
     assert promote_by_hand(registry, f"{name}@4").aliases == ["champion"]
 
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 
 from gistline.scheduling import crontab
-from gistline.scheduling.expression import checked, next_times
+from gistline.scheduling.cron_expression import checked, next_times
 from gistline_core.errors import GistlineError, InputError
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from gistline.pods import pod_resources
-from gistline.request import build_request
-from gistline.runs import configured_pipeline
-from gistline.stack import connected
-from gistline_core.config.steps import Resources
+from gistline.launch.kubernetes import pod_resources
+from gistline.launch.request import build_request
+from gistline.launch.run import configured_pipeline
+from gistline.launch.stack import connected
+from gistline_core.config import Resources
 
 VOLUME = "{volume_mounts: [{name: shared, mountPath: /shared}]}"
 
@@ -54,7 +54,10 @@ def test_resources_join_the_pod_settings_of_every_level(stack, name):
         step: one.config.settings[f"orchestrator:{name}"].model_dump()["pod_settings"] for step, one in steps.items()
     }
     with_gpus = {step for step, pod in pods.items() if "nvidia.com/gpu" in pod["resources"]["limits"]}
-    assert with_gpus == {"train_model", "evaluate_model", "evaluate_base", "evaluate_champion"}
+    assert with_gpus == {
+        "train_model",
+        *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
+    }
     assert pods["train_model"]["node_selectors"] == {"pool": "gpu"}
     assert pods["load_data"]["resources"]["requests"] == {"memory": "2Gi", "cpu": "1"}
     assert all(pod["image_pull_secrets"] == ["pull"] and pod["volume_mounts"] for pod in pods.values())

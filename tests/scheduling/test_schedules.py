@@ -9,11 +9,11 @@ from uuid import UUID
 
 import pytest
 
-from gistline.scheduling import crontab, launcher
-from gistline.scheduling.paths import with_absolute_paths
-from gistline.scheduling.record import Firing, firing_lock
-from gistline.stack import connected
-from gistline_core.config.loading import load_config
+from gistline.launch.stack import connected
+from gistline.scheduling import cron_script, crontab
+from gistline.scheduling.absolute_paths import with_absolute_paths
+from gistline.scheduling.firing_status import Firing, firing_lock
+from gistline_core.config import load_config
 
 
 def fire(table):
@@ -59,7 +59,7 @@ def test_create_update_pause_resume_delete(schedule, cli, table, monkeypatch):
     assert updated["name"] in cli("schedules", "delete", "unknown").refusal
     assert cli("schedules", "delete", updated["id"]).code == 0
     assert (table.read_text(), cli("schedules", "list", "--json").json) == ("", [])
-    assert not launcher.folder(UUID(updated["id"])).exists()
+    assert not cron_script.folder(UUID(updated["id"])).exists()
 
 
 def test_what_is_refused_leaves_the_schedule_as_it_was(schedule, cli, table):
@@ -76,7 +76,7 @@ def test_what_is_refused_leaves_the_schedule_as_it_was(schedule, cli, table):
 def test_a_failed_firing_is_announced_once_and_listed(schedule, cli, table, orders, notices):
     created = schedule(data=shutil.copytree(orders, "it's 100% data")).json
     assert "secret-token" not in table.read_text()
-    assert launcher.script(UUID(created["id"])).stat().st_mode & 0o077 == 0
+    assert cron_script.script(UUID(created["id"])).stat().st_mode & 0o077 == 0
     shutil.rmtree("it's 100% data")
 
     with firing_lock(created["name"]):  # as an earlier firing would hold it

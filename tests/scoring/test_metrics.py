@@ -5,18 +5,24 @@ import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
-from gistline_core.config.scores import ScoreSettings
+from gistline_core.config import ScoreSettings
 from gistline_core.inference.sentences import split_sentences
 from gistline_core.scoring.bootstrap import estimate
-from gistline_core.scoring.metrics import ROUGE_METRICS, is_degenerate, measure_texts
-from gistline_core.scoring.statistics import overall
+from gistline_core.scoring.evaluation import is_degenerate
+from gistline_core.scoring.metrics import measure
+from gistline_core.scoring.predictions import Predictions
 
+ROUGE_METRICS = ("rouge1", "rouge2", "rouge3", "rouge4", "rougeL", "rougeLsum")
 WORDS = "the a cats cat Running runs ran dog's 3.14 x_y e-mail generously it was skies dying".split()  # noqa: SIM905
+
+
+def measure_texts(texts, references, settings):
+    return measure(Predictions.of(texts, references), settings)
 
 
 def scores(prediction, *references, **settings):
     measured = measure_texts([prediction], [references], ScoreSettings(**settings))
-    return {name: overall(name, one.rows) for name, one in measured.items()}
+    return {name: one.score for name, one in measured.items()}
 
 
 def ascii_text(chance):
@@ -78,13 +84,6 @@ def test_chinese_gets_its_own_bleu_tokenizer():
     expected = sacrebleu.corpus_bleu([prediction], [[reference]], tokenize="zh").score
     assert scores(prediction, reference, metrics=["bleu"])["bleu"] == pytest.approx(expected)
     assert expected > 50
-
-
-def test_our_rouge_is_an_evaluate_metric():
-    from gistline_core.scoring.hf_evaluate import Rouge
-
-    found = Rouge(keep_in_memory=True).compute(predictions=["a b", "c"], references=[["a b", "x"], ["d"]])
-    assert found == {"rouge1": 50, "rouge2": 50, "rougeL": 50, "rougeLsum": 50}
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,14 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file
 
-from gistline_core.config.data import DataSettings
-from gistline_core.config.train import TrainSettings
+from gistline_core.config import DataSettings, TrainSettings
 from gistline_core.data.loading import load_splits
+from gistline_core.inference.device import Device
 from gistline_core.inference.manifest import Manifest
-from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.tasks import TASKS
-from gistline_core.tasks.tokenized import tokenize
+from gistline_core.tasks.tokenization import tokenize
 from gistline_core.training.job import Job
-from gistline_core.training.launch import train
+from gistline_core.training.run import train
 
 
 @pytest.fixture
@@ -26,10 +25,10 @@ def make_job(tiny_model, orders, new_folder):
 
     def make(kind="t5", dropout=None, random_init=False, device="cpu", **settings):
         task, base = "mlm" if kind == "bert" else "summarize", tiny_model(kind)
-        splits, _ = load_splits(DataSettings(path=str(orders), max_train_rows=21), TASKS[task].shape, new_folder())
+        splits, _ = load_splits(DataSettings(path=str(orders), max_train_rows=21), TASKS[task].columns, new_folder())
         lengths = {"max_source_length": 64, "max_target_length": 24}
         manifest = Manifest(task=task, prefix="", base_model=kind, base_revision="0", **lengths)
-        tokenized, _ = tokenize(splits, Vocabulary.load(base), manifest, new_folder())
+        tokenized, _ = tokenize(splits, base, manifest, new_folder())
         defaults = {"max_steps": 6, "per_device_train_batch_size": 4, "eval_strategy": "no", "logging_steps": 1}
         return Job(
             base_folder=base,
@@ -40,7 +39,7 @@ def make_job(tiny_model, orders, new_folder):
             settings=TrainSettings(**defaults | {"learning_rate": 0.01} | settings),
             dropout=dropout,
             random_init=random_init,
-            device=device,
+            device=Device(device),
             processes=settings.get("processes", 1),
             checkpoint_root=new_folder(),
         )

@@ -11,8 +11,8 @@ import torch
 
 from gistline_core.errors import InputError, OutOfMemory, TrainingError
 from gistline_core.training import trainer
-from gistline_core.training.launch import discard, train
 from gistline_core.training.objective import Objective
+from gistline_core.training.run import discard, train
 
 RECIPES = {
     "adamw": {},

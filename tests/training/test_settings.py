@@ -1,21 +1,27 @@
 """Each setting is tested by what it does to the weights or to the log."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM
 
-from gistline_core.config.train import TrainSettings
+from gistline_core.config import TrainSettings
 from gistline_core.errors import InputError, TrainingError
+from gistline_core.inference.families import family_of
+from gistline_core.inference.families.family import IGNORED
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.tasks import TASKS
-from gistline_core.tasks.task import IGNORED, Example
-from gistline_core.training import recipe
-from gistline_core.training.batches import Collator
+from gistline_core.tasks.task import Example
+from gistline_core.tasks.tokenization import Tokenized
+from gistline_core.training import fit
+from gistline_core.training.batches import collate
 from gistline_core.training.objective import Objective
 
 # Plain gradient descent: unlike Adam, it lets a wrong scale of the gradient show in the weights.
 SGD = {"extra": {"optim": "sgd"}, "max_grad_norm": 0, "dropout": 0.0}
+ONE_FULL_BATCH = {"max_steps": 1, "per_device_train_batch_size": 21}
 
 
 @pytest.mark.parametrize(
@@ -31,23 +37,45 @@ def test_accumulation_gives_the_gradients_of_one_large_batch(trained, kind, fast
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_padding_never_counts_in_the_loss(tiny_model, smoothing):
     model = AutoModelForSeq2SeqLM.from_pretrained(tiny_model(), dropout_rate=0.0)
-    objective, collate = Objective(model, smoothing).train(), Collator(model)
+    objective, batch = Objective(model, smoothing).train(), partial(collate, family_of(tiny_model()))
     short, long = Example([5, 1], [6, 1]), Example([*range(3, 30), 1], [*range(3, 20), 1])
-    apart = objective(**collate([short])) + objective(**collate([long]))
-    torch.testing.assert_close(objective(**collate([short, long])), apart)
+    apart = objective(**batch([short])) + objective(**batch([long]))
+    torch.testing.assert_close(objective(**batch([short, long])), apart)
     plain = model(torch.tensor([short.input_ids]), labels=torch.tensor([short.labels])).loss * 2
-    assert torch.isclose(objective(**collate([short])), plain) == (smoothing == 0)
+    assert torch.isclose(objective(**batch([short])), plain) == (smoothing == 0)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [{"seed": 1}, {"dropout": 0.4}, {"label_smoothing_factor": 0.2}, {"optim": "adafactor"}, {"precision": "bf16"}],
-    ids=str,
-)
-def test_settings_that_change_the_weights(trained, change):
-    plain, changed = trained(max_steps=2), trained(max_steps=2, **change)
-    assert changed.distance(plain) > 1e-3
-    assert {weight.dtype for weight in changed.weights.values()} == {torch.float32}
+def test_the_seed_decides_the_weights(trained):
+    assert trained(seed=1).distance(trained(seed=1)) == 0 < trained(seed=1).distance(trained(seed=2))
+
+
+def test_dropout_is_all_that_the_seed_changes_in_one_full_batch(trained):
+    def spread(dropout):
+        one, other = (trained(**SGD | {"dropout": dropout}, **ONE_FULL_BATCH, seed=seed) for seed in (1, 2))
+        return one.distance(other)
+
+    assert spread(0.0) < 1e-6 < 1e-4 < spread(0.4)
+
+
+def test_label_smoothing_gives_the_loss_of_torchs_own(trained):
+    run = trained(**SGD, **ONE_FULL_BATCH, label_smoothing_factor=0.2)
+    examples = [Example(**row) for row in Tokenized(run.job.tokenized)["train"].to_pylist()]
+    batch = collate(family_of(run.job.base_folder), examples)
+    logits = AutoModelForSeq2SeqLM.from_pretrained(run.job.base_folder)(**batch).logits
+    expected = torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch["labels"].flatten(), label_smoothing=0.2)
+    assert run.curve("loss") == pytest.approx([expected.item()], abs=1e-3)
+
+
+@pytest.mark.parametrize(("optim", "moment"), [("adamw", "exp_avg"), ("adafactor", "exp_avg_sq_row")])
+def test_the_optimizer_is_the_one_named(trained, optim, moment):
+    state = torch.load(trained(optim=optim, save_steps=5).job.workdir / "checkpoint-5" / "optimizer.pt")["state"]
+    assert moment in state[0]
+
+
+def test_bf16_rounds_the_arithmetic_and_keeps_the_weights_in_float32(trained):
+    exact, rounded = (trained(**SGD, **ONE_FULL_BATCH, precision=precision) for precision in ("fp32", "bf16"))
+    assert rounded.curve("loss") != exact.curve("loss") == pytest.approx(rounded.curve("loss"), rel=0.01)
+    assert {weight.dtype for weight in rounded.weights.values()} == {torch.float32}
 
 
 @pytest.mark.parametrize("kind", ["t5", "bert"])
@@ -65,7 +93,9 @@ def test_gradient_checkpointing_keeps_less_for_the_backward_pass(tiny_model, pac
     def kept(recompute):
         model, sizes = AutoModelForSeq2SeqLM.from_pretrained(tiny_model()), []
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
-            Objective(model, 0, packed, recompute).train()(**Collator(model)([Example([5] * 60, [6] * 9)]))
+            Objective(model, 0, packed, recompute).train()(
+                **collate(family_of(tiny_model()), [Example([5] * 60, [6] * 9)])
+            )
         return sum(sizes)
 
     assert kept(True) < kept(False) / 3
@@ -125,7 +155,7 @@ def test_validation_generates_after_each_epoch(trained):
 
 def test_the_best_weights_are_restored_and_training_stops_early(trained, monkeypatch):
     scores = iter([10, 30, 20, 25, 99])
-    monkeypatch.setattr(recipe, "validation_scores", lambda *_: {"rougeL": next(scores)})
+    monkeypatch.setattr(fit, "validation_scores", lambda *_: {"rougeL": next(scores)})
     common = {"lr_scheduler_type": "constant", "save_steps": 3, "save_total_limit": 1}
     choosing = {"metric_for_best_model": "rougeL", "load_best_model_at_end": True, "early_stopping_patience": 2}
     run = trained(max_steps=20, eval_strategy="steps", eval_steps=2, **choosing, **common)
@@ -146,10 +176,10 @@ def test_the_saved_model_gives_the_logits_of_the_trained_one(trained, monkeypatc
     inputs, logits, save = (
         {"input_ids": torch.tensor([[5, 6, 1]]), "labels": torch.tensor([[7, 1]])},
         [],
-        recipe.save_model,
+        fit.save_model,
     )
     monkeypatch.setattr(
-        recipe, "save_model", lambda model, *rest: (logits.append(model.eval()(**inputs).logits), save(model, *rest))
+        fit, "save_model", lambda model, *rest: (logits.append(model.eval()(**inputs).logits), save(model, *rest))
     )
     run = trained(kind=kind, lora={"r": rank})
     saved, base = (AutoModelForSeq2SeqLM.from_pretrained(folder) for folder in (run.folder, run.job.base_folder))

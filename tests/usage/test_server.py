@@ -14,7 +14,7 @@ BAD = [
     ('["text"]', JSON, 400, "Received a list"),
     ('{"text": "a"}', JSON, 400, "inputs"),
     ('{"inputs": [1, null]}', JSON, 400, "string"),
-    ('{"inputs": [["a", "b"], ["c"]]}', JSON, 400, ""),
+    ('{"inputs": [["a", "b"], ["c"]]}', JSON, 400, "inhomogeneous shape"),
     ('{"inputs": ["\\ud800"]}', JSON, 400, "Unicode"),
     ("[" * 50_000, JSON, 400, "could not be read"),
     (json.dumps({"inputs": ["a"] * 257}), JSON, 400, "at most 256 texts"),

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import ctranslate2
-import xxhash
 from filelock import FileLock
 from huggingface_hub import constants
 
-# The architectures whose output is tested to equal that of transformers.
-CONVERTIBLE = ("t5", "mt5", "marian")
+from ...files import hash_files
+from ..families.family import Family
+from ..manifest import GENERATION_FILE, MANIFEST_FILE
+
 KEPT_ENGINES = 3
-_SETTINGS_FILES = ("gistline.json", "generation_config.json")
+_SETTINGS_FILES = (MANIFEST_FILE, GENERATION_FILE)
 
 
 class NotConvertible(Exception):
@@ -27,36 +28,36 @@ def engine_cache() -> Path:
     return Path(constants.HF_ASSETS_CACHE) / "gistline" / "engines"
 
 
-def convert(folder: Path, config: dict[str, Any], destination: Path, quantization: str = "float32") -> None:
-    if config.get("model_type") not in CONVERTIBLE:
-        raise NotConvertible(f"{config.get('model_type')} models are not converted")
+def convert(family: Family, destination: Path, quantization: str = "float32") -> None:
+    if not family.converts:
+        raise NotConvertible(f"{family.name} models are not converted")
     from ctranslate2.converters import TransformersConverter
 
     class Converter(TransformersConverter):  # type: ignore[misc]
         def load_model(self, *args: Any, **kwargs: Any) -> Any:
             model = super().load_model(*args, **kwargs)
-            if config["model_type"] == "marian" and model.get_input_embeddings().weight[config["pad_token_id"]].any():
-                raise NotConvertible("this Marian model's start embedding is not zero, as CTranslate2 assumes")
+            if obstacle := family.conversion_obstacle(model):
+                raise NotConvertible(obstacle)
             return model
 
     try:
-        Converter(str(folder)).convert(str(destination), quantization=quantization, force=True)
+        Converter(str(family.folder)).convert(str(destination), quantization=quantization, force=True)
     except (ValueError, KeyError) as error:
         raise NotConvertible(f"this model does not convert ({error})") from error
 
 
 @contextmanager
-def converted(folder: Path, config: dict[str, Any], keep: bool) -> Iterator[Path]:
+def converted(family: Family, keep: bool) -> Iterator[Path]:
     """The converted model, which stays in place until the block ends."""
     if not keep or not _is_writable(engine_cache()):
         with tempfile.TemporaryDirectory(prefix="gistline-engine-") as temporary:
-            convert(folder, config, Path(temporary) / "engine")
+            convert(family, Path(temporary) / "engine")
             yield Path(temporary) / "engine"
         return
-    engine = engine_cache() / _weights_hash(folder)
+    engine = engine_cache() / _weights_hash(family.folder)
     with FileLock(engine_cache().with_suffix(".lock")):
         if not engine.is_dir():
-            convert(folder, config, engine_cache() / "partial")
+            convert(family, engine_cache() / "partial")
             (engine_cache() / "partial").rename(engine)
         engine.touch()
         for unused in sorted(engine_cache().iterdir(), key=os.path.getmtime)[:-KEPT_ENGINES]:
@@ -80,10 +81,5 @@ def _is_writable(folder: Path) -> bool:
 
 
 def _weights_hash(folder: Path) -> str:
-    digest = xxhash.xxh3_128(ctranslate2.__version__.encode())
-    for path in sorted(folder.iterdir()):
-        if path.is_file() and path.name not in _SETTINGS_FILES:
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-    return digest.hexdigest()
+    files = sorted(path for path in folder.iterdir() if path.is_file() and path.name not in _SETTINGS_FILES)
+    return f"{ctranslate2.__version__}-{hash_files(files, folder)}"

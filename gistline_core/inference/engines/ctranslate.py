@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import ctranslate2
 
 from ..batching import batches_by_length
+from ..families.family import Family
 from ..manifest import Decoding
 from .conversion import converted
 
@@ -19,12 +19,10 @@ class CTranslateEngine:
     name = "ctranslate2"
     device = "cpu"
 
-    def __init__(
-        self, folder: Path, config: dict[str, Any], quantization: str, threads: int | None, keep: bool
-    ) -> None:
+    def __init__(self, family: Family, quantization: str, threads: int | None, keep: bool) -> None:
         cores = threads or _usable_cores()
         workers = min(cores, 4)
-        with converted(folder, config, keep) as engine_folder:
+        with converted(family, keep) as engine_folder:
             self._translator = ctranslate2.Translator(
                 str(engine_folder),
                 compute_type="int8" if quantization == "int8" else "float32",

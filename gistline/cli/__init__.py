@@ -1,0 +1,72 @@
+"""The command line: finds the command, runs it, and turns failures into messages and exit codes."""
+
+import argparse
+import errno
+import gc
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import NoReturn
+
+from gistline.cli import dashboard, data, models, pipeline, predict, schedules, score, serve
+from gistline.cli.options import add_subcommand, add_verbose
+from gistline.cli.terminal import program
+from gistline_core.errors import GistlineError
+from gistline_core.messages import show_error, show_messages
+
+COMMANDS = (data, score, predict, serve, models, dashboard, schedules)
+"""Each has `add_arguments(parser)` and `run(args)`, and imports the rest only once it runs."""
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    gc.set_threshold(50_000)  # our libraries make millions of lasting objects, and searching those takes seconds
+    sys.exit(execute(sys.argv[1:]))
+
+
+def execute(arguments: Sequence[str]) -> int:
+    parser = build_parser()
+    if not arguments:
+        parser.print_help(sys.stderr)
+        return 2
+    args = parser.parse_args(arguments)
+    if not args.command and not args.pipeline:
+        parser.error("name a pipeline, such as --pipeline summarize, or a command")
+    if args.command and args.command != arguments[0]:
+        parser.error(f"the command {args.command} goes first, before its flags")
+
+    show_messages(args.verbose)
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except GistlineError as error:
+        if args.verbose:
+            traceback.print_exc()
+        show_error(str(error))
+        return error.exit_code
+    except KeyboardInterrupt:
+        show_error("Interrupted. The same command goes on from what was saved.")
+        return 1
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        show_error(f"The disk is full ({error}).\nFree some space (`models prune` can), and run the command again.")
+        return 1
+    return 0
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(program(), description=pipeline.__doc__, allow_abbrev=False)
+    parser.set_defaults(run=pipeline.run, verbose=False)
+    pipeline.add_arguments(parser)
+    add_verbose(parser)
+    others = parser.add_subparsers(title="other commands, each with its own --help", dest="command", metavar="COMMAND")
+    for command in COMMANDS:
+        own = add_subcommand(others, command.__name__.rpartition(".")[2], command.__doc__)
+        own.set_defaults(run=command.run)
+        command.add_arguments(own)
+    return parser

@@ -1,0 +1,171 @@
+"""List, show, promote, roll back, export and prune registered models."""
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gistline.cli.options import add_actions, add_json, add_stack
+from gistline.cli.terminal import console, plain, print_facts, print_json, program, score_table
+
+if TYPE_CHECKING:
+    from gistline_core.registry.client import Registry
+    from gistline_core.registry.version import Version
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parsers = add_actions(parser, list_, show, promote, rollback, export, prune)
+    for one in parsers.values():
+        add_stack(one)
+    parsers["list"].add_argument("name", nargs="?", metavar="NAME")
+    for name in ("show", "export"):
+        parsers[name].add_argument("model", metavar="MODEL", help="NAME@N, or NAME for its champion")
+    parsers["export"].add_argument("folder", metavar="DIR", type=Path)
+    parsers["export"].add_argument("--ctranslate2", action="store_true", help="also convert it, into DIR/ctranslate2")
+    parsers["promote"].add_argument("model", metavar="NAME@N")
+    parsers["rollback"].add_argument("name", metavar="NAME")
+    parsers["prune"].add_argument("--yes", action="store_true", help="do not ask first")
+    add_json(parsers["list"])
+    add_json(parsers["show"])
+
+
+def run(args: argparse.Namespace) -> None:
+    from gistline.launch.stack import find_registry
+
+    args.action(find_registry(args.stack), args)
+
+
+def list_(registry: "Registry", args: argparse.Namespace) -> None:
+    """the versions of one name, or of all"""
+    names = [args.name] if args.name else registry.names()
+    versions = {name: found for name in names if (found := registry.versions(name))}
+    if args.json:
+        print_json([version for found in versions.values() for version in found])
+    elif not versions:
+        print(f"No model is registered{f' as {args.name}' * bool(args.name)}. Try: {program()} --pipeline summarize")
+    else:
+        for found in versions.values():
+            _print_versions(found)
+
+
+def show(registry: "Registry", args: argparse.Namespace) -> None:
+    """one version: its scores, its verdict and what it was made from"""
+    from gistline_core.inference.manifest import Manifest
+    from gistline_core.report.pages import MODEL_CARD_FILE, REPORT_FILE
+    from gistline_core.scoring.evaluation import PREDICTIONS_FILE
+    from gistline_core.scoring.metrics import label
+
+    version = registry.get(args.model)
+    folder, files = registry.folder(version), registry.files(version)
+    named = {
+        "config": "config.json",
+        "report": REPORT_FILE,
+        "model_card": MODEL_CARD_FILE,
+        "predictions": PREDICTIONS_FILE,
+    }
+    places = {"model_dir": str(folder)} | {key: f"{files}/{name}" for key, name in named.items()}
+    decoding = Manifest.read(folder).decoding.model_dump(exclude_none=True)
+    if args.json:
+        print_json(version.model_dump(mode="json") | {"decoding": decoding} | places)
+        return
+    facts = {
+        "Version": " ".join([str(version), *(f"({alias})" for alias in version.aliases)]),
+        "Created": f"{version.created.astimezone():%Y-%m-%d %H:%M %Z}",
+        "Scores": ", ".join(f"{label(name)} {value:.1f}" for name, value in version.metrics.items()),
+        "Verdict": version.reason or "none yet",
+        "Promoted": {"gate": "by the gate", "hand": "by hand"}.get(version.promoted_by or "", "never"),
+        "Base model": f"{version.base_model}, revision {version.base_revision}",
+        "Data": f"fingerprint {version.data_fingerprint}",
+        "Decoding": ", ".join(f"{key} {value}" for key, value in decoding.items()),
+        "ZenML run": version.zenml_run_id,
+        "MLflow run": version.mlflow_run_id,
+    }
+    print_facts(facts.items())
+    print("\n" + "\n".join(f"{key.replace('_', ' ').capitalize()}: {place}" for key, place in places.items()))
+
+
+def promote(registry: "Registry", args: argparse.Namespace) -> None:
+    """make a version the champion, by hand"""
+    from gistline_core.registry.promotion import promote_by_hand
+
+    print(f"{_mirrored(promote_by_hand(registry, args.model), args.stack)} is the champion.")
+
+
+def rollback(registry: "Registry", args: argparse.Namespace) -> None:
+    """go back to the previous champion"""
+    from gistline_core.registry.promotion import roll_back
+
+    withdrawn, restored = roll_back(registry, args.name)
+    print(f"{_mirrored(restored, args.stack)} is the champion again. {withdrawn} can now be promoted only by hand.")
+
+
+def export(registry: "Registry", args: argparse.Namespace) -> None:
+    """write a plain Hugging Face folder, with its model card"""
+    from gistline_core.report.export import export
+
+    version = registry.get(args.model)
+    export(registry, version, args.folder, args.ctranslate2)
+    print(f"Exported {version} to {args.folder}")
+
+
+def prune(registry: "Registry", args: argparse.Namespace) -> None:
+    """delete all versions but each champion and the one before it"""
+    from gistline.launch.stack import connected
+    from gistline_core.home import home
+    from gistline_core.inference.engines.conversion import forget_engines
+    from gistline_core.registry.pruning import delete_version, prunable
+    from gistline_core.training.run import discard, idle_workdirs
+
+    workdirs = idle_workdirs(home("checkpoints"))
+    versions = [version for name in registry.names() for version in prunable(registry, name)]
+    doomed = [*map(str, versions), *(f"the checkpoints of an unfinished training, {path}" for path in workdirs)]
+    print("\n  ".join(["To be deleted:", *doomed]) if doomed else "There is nothing to prune.", flush=True)
+    if not doomed or not (args.yes or _agreed()):
+        return
+
+    free = shutil.disk_usage(home()).free
+    deleted = [version for version in versions if delete_version(registry, version)]
+    with connected(args.stack) as client:
+        from steps.runtime.model_versions import mirror_deletion
+        from steps.runtime.stored_weights import delete_weights
+
+        for version in deleted:
+            mirror_deletion(version)
+        delete_weights(client, deleted, kept=[one for name in registry.names() for one in registry.versions(name)])
+    for workdir in workdirs:
+        discard(workdir)
+    forget_engines()
+    freed = max(0, shutil.disk_usage(home()).free - free)
+    print(
+        f"Deleted {', '.join(map(str, deleted)) or 'the checkpoints'}; this disk has {freed / 1e6:,.0f} MB more free."
+    )
+
+
+def _agreed() -> bool:
+    if not sys.stdin.isatty():
+        print("Nothing was deleted. Add --yes to go ahead.")
+    return sys.stdin.isatty() and input("Delete these? [y/N] ").strip().lower() in ("y", "yes")
+
+
+def _mirrored(champion: "Version", stack: str | None) -> "Version":
+    from gistline.launch.stack import connected
+
+    with connected(stack):
+        from steps.runtime.model_versions import mirror_champion
+
+        mirror_champion(champion)
+    return champion
+
+
+def _print_versions(versions: list["Version"]) -> None:
+    metrics = [name for name in versions[-1].metrics if name not in ("gen_len", "at_limit")][:3]
+    table = score_table(("Version", "Alias", "Created"), metrics)
+    for version in versions:
+        by_hand = " (by hand)" * (version.promoted_by == "hand" and "champion" in version.aliases)
+        scores = (f"{version.metrics[name]:.1f}" if name in version.metrics else "" for name in metrics)
+        created = f"{version.created.astimezone():%Y-%m-%d %H:%M}"
+        table.add_row(plain(str(version)), plain(", ".join(version.aliases) + by_hand), created, *scores)
+    console().print(table)
+    if len({version.data_fingerprint for version in versions}) > 1:
+        console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))

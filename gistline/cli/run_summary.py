@@ -1,0 +1,59 @@
+"""The end of a run, for a person at a terminal."""
+
+import shlex
+import textwrap
+
+from rich.table import Table
+
+from gistline.cli.terminal import console, plain, print_facts, program, score_table
+from gistline_core.messages import visible
+from gistline_core.report.result import RunResult
+
+_BASELINES = {"lead": "Lead sentences", "base": "Untuned", "champion": "Champion"}
+
+
+def print_summary(result: RunResult) -> None:
+    out = console()
+    if "predicted" in result.rows:
+        model = f"{result.name}@{result.version}" if result.version else result.name
+        print(visible(f"Wrote {result.rows['predicted']:,} predictions by {model} to {result.predictions}"))
+        return
+    if not result.metrics:
+        out.print(f"Submitted the run {result.run_id}. Follow it in the dashboard.")
+        return
+    out.print()
+    out.print(_scores(result))
+    for sample in result.samples:
+        texts = {"Source": sample.source, "Reference": sample.target, "Model": sample.prediction}
+        print_facts((name, textwrap.shorten(text, 280, placeholder=" …") or text[:280]) for name, text in texts.items())
+        out.print()
+    if result.reason:
+        standing = "is now the champion." if result.promoted else "was not promoted."
+        headline = "Nothing new." if result.version == result.champion and not result.promoted else None
+        headline = headline or f"{result.name}@{result.version} {standing}"
+        out.print(plain(headline, "bold green" if result.promoted else "bold yellow"), plain(result.reason))
+    if cached := [name for name, status in result.steps.items() if status == "cached"]:
+        out.print(plain(f"From the cache: {', '.join(cached)}", "dim"))
+    out.print(plain(f"Report: {result.report}"), soft_wrap=True)
+    if result.reason:
+        out.print("\nNext:")
+        for command in _next_commands(result):
+            out.print(plain(f"  {program()} {command}", "cyan"), soft_wrap=True)
+
+
+def _scores(result: RunResult) -> Table:
+    table = score_table([f"{result.rows['test']:,} test rows"], result.metrics)
+    systems = {title: result.baselines[key] for key, title in _BASELINES.items() if key in result.baselines}
+    for title, scores in systems.items():
+        table.add_row(title, *(f"{scores[name]:.1f}" if name in scores else "" for name in result.metrics))
+    ours = (f"{value:.1f}" for value in result.metrics.values())
+    table.add_row("Tuned" if result.reason else "Model", *ours, style="bold")
+    return table
+
+
+def _next_commands(result: RunResult) -> list[str]:
+    version = f"{result.name}@{result.version}"
+    in_use = result.version == result.champion
+    text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
+    commands = [f"predict {result.name if in_use else version} {shlex.quote(text)}", "dashboard"]
+    return [*commands, f"models list {result.name}" if in_use else f"models promote {version}"]

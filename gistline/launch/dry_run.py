@@ -1,0 +1,63 @@
+"""Checks a request and says what it would take. Nothing is trained or stored, and no weights are fetched."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
+
+from gistline.launch.request import Request
+from gistline.launch.stack import find_registry
+from gistline_core.batch.input_file import InputFile
+from gistline_core.batch.job import output_path
+from gistline_core.config import Steps
+from gistline_core.data.loading import load_splits
+from gistline_core.errors import InputError
+from gistline_core.messages import log
+from gistline_core.models.pins import pin_model
+from gistline_core.tasks import TASKS
+from gistline_core.tasks.model_setup import set_up
+from gistline_core.tasks.tokenization import tokenize
+from gistline_core.training.resources import check_resources
+
+
+def dry_run(request: Request) -> dict[str, Any]:
+    config = request.config
+    for step in Steps.model_fields:
+        try:
+            check_resources(step, config.resources(step))
+        except InputError as error:  # the run may be meant for another machine
+            log.warning(str(error).splitlines()[0])
+    resolved = config.model_dump(mode="json", exclude={"steps", "settings"})
+    resolved |= config.model_dump(mode="json", include={"steps", "settings"}, exclude_defaults=True)
+    with TemporaryDirectory(prefix="gistline-") as folder:
+        return {"config": resolved, **_plan(request, Path(folder))}
+
+
+def _plan(request: Request, folder: Path) -> dict[str, Any]:
+    parameters = request.config.parameters
+    spec = TASKS[parameters.task].columns
+    if request.pipeline == "predict":
+        rows = InputFile(parameters.data, spec).scan().rows
+        return {
+            "rows": {"predicted": rows},
+            "facts": {"Rows": f"{rows:,}", "Output": str(output_path(parameters.output or ""))},
+        }
+    splits, profile = load_splits(parameters.data, spec, folder, test_only=request.pipeline == "evaluate")
+    for warning in profile.warnings:
+        log.warning(warning)
+    if request.pipeline == "evaluate":
+        return {"rows": profile.rows, "facts": dict(profile.facts())}
+
+    registry = find_registry(request.stack)
+    pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile)
+    base, scratch = pin.fetch(registry, weights=False), Path(mkdtemp(dir=folder))
+    tokenized, tokens = tokenize(splits, base, pin.manifest_in(base), scratch, parameters.model.max_unknown_share)
+
+    from gistline_core.training.estimate import plan_training
+
+    plan = plan_training(base, tokenized, parameters.train, parameters.train.processes or 1)
+    facts = dict(profile.facts() + tokens.facts()) | {
+        "Model": f"{pin.name} ({pin.revision[:8]}), {plan.parameters / 1e6:,.0f} million parameters",
+        "Training": f"{plan.steps:,} steps of {plan.effective_batch} examples",
+        "Memory": f"roughly {plan.memory_gb:g} GB a process",
+    }
+    return {"rows": profile.rows, "plan": plan.model_dump(), "facts": facts}

@@ -1,0 +1,79 @@
+"""What the user asked for, checked as far as it can be before anything heavy is imported."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gistline.launch.stack import find_registry
+from gistline_core.config import Parameters, RunConfig, load_config
+from gistline_core.errors import InputError
+from gistline_core.inference.predictor import Predictor
+from gistline_core.messages import log
+from gistline_core.models.folder import stored_manifest
+from gistline_core.models.pins import ModelPin, pin_model
+from gistline_core.registry.client import Registry
+from gistline_core.tasks import TASKS
+from gistline_core.tasks.model_setup import set_up
+
+USES_A_MODEL = ("evaluate", "predict")
+PIPELINES = (*TASKS, *USES_A_MODEL)
+_FIXED_IN_TRAINING = {"prefix", "max_source_length", "max_target_length"}
+
+
+@dataclass(frozen=True)
+class Request:
+    pipeline: str
+    config: RunConfig
+    stack: str | None = None
+    decoding: dict[str, Any] = field(default_factory=dict)
+    """The `generate` keys that the user set, which override a model's stored ones."""
+
+
+def build_request(
+    pipeline: str,
+    files: Iterable[str | Path] = (),
+    flags: Mapping[str, Any] | None = None,
+    overrides: Iterable[str] = (),
+    stack: str | None = None,
+) -> Request:
+    if pipeline not in PIPELINES:
+        raise InputError(f"There is no pipeline {pipeline}. There are: {', '.join(PIPELINES)}.")
+    task, decoding = pipeline, {}
+    if pipeline in USES_A_MODEL:
+        own = load_config(None, files, flags, overrides).parameters
+        if "name" not in own.model.model_fields_set:
+            raise InputError(f"The {pipeline} pipeline needs a model: --model NAME, NAME@N, a folder or a hub id.")
+        if pipeline == "predict" and not (own.data.path and own.output):
+            raise InputError("The predict pipeline needs --data PATH and --output FILE.")
+        task, decoding = _named_model(own, find_registry(stack))[1], own.generate.model_dump(exclude_unset=True)
+    config = load_config(task, files, flags, overrides)
+    if config.parameters.task != task:
+        raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
+    parameters = TASKS[task].prepare(config.with_processes())
+    return Request(pipeline, config.model_copy(update={"parameters": parameters}), stack, decoding)
+
+
+def open_model(
+    reference: str, flags: Mapping[str, Any] | None = None, overrides: Iterable[str] = (), stack: str | None = None
+) -> tuple[ModelPin, Predictor]:
+    """Loads a model for use in this process, without ZenML's start-up."""
+    from gistline_core.inference.loading import load_predictor
+
+    flags = {"model.name": reference, **(flags or {})}
+    own, registry = load_config(None, (), flags, overrides).parameters, find_registry(stack)
+    pin, task = _named_model(own, registry)
+    parameters = load_config(task, (), flags, overrides).parameters
+    pin = set_up(pin, registry, parameters, decoding=own.generate.model_dump(exclude_unset=True))
+    return pin, load_predictor(pin.fetch(registry), pin.manifest)
+
+
+def _named_model(parameters: Parameters, registry: Registry) -> tuple[ModelPin, str]:
+    """With the task that it was trained for. For a model that is not ours, the `task` setting."""
+    pin = pin_model(parameters.model, registry)
+    task = stored.task if (stored := stored_manifest(pin.fetch(registry, weights=False))) else parameters.task
+    if stored and (fixed := sorted(parameters.model.model_fields_set & _FIXED_IN_TRAINING)):
+        log.warning(f"model.{fixed[0]} has no effect on a trained model; the `generate` settings do.")
+    if task not in TASKS:
+        raise InputError(f"task: there is no task {task}. There are: {', '.join(TASKS)}.")
+    return pin, task

@@ -1,0 +1,78 @@
+"""Hands a request to ZenML, and reads the result back."""
+
+import secrets
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from gistline.launch.request import Request
+from gistline.launch.stack import check_not_shadowed, connected, is_own_stack
+from gistline.launch.stack_checks import check_stack
+from gistline.launch.step_placement import zenml_options
+from gistline_core.data.loading import clean_rows
+from gistline_core.data.profile import Profile
+from gistline_core.data.readers import find_tables
+from gistline_core.errors import InputError
+from gistline_core.report.result import RunResult
+from gistline_core.tasks import TASKS
+
+
+def run_request(request: Request) -> RunResult:
+    if request.config.schedule:
+        raise InputError("These settings have a `schedule`. Create it with the command line, or set it to None.")
+    check_not_shadowed()
+    if is_own_stack(request.stack):  # a mistyped path or column should not wait for ZenML to start
+        check_data(request)
+    with connected(request.stack) as client:
+        from gistline.launch.killed_runs import marked_alive
+        from steps.runtime.resources import runs_in_this_process
+
+        check_stack(request.config, client)
+        name = request.config.parameters.name or request.pipeline
+        run_name = f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        pipeline, arguments = configured_pipeline(request, run_name=run_name)
+        with marked_alive(run_name) if runs_in_this_process(client.active_stack.orchestrator) else nullcontext():
+            run = pipeline(**arguments)
+        return result_of(run)
+
+
+def check_data(request: Request) -> None:
+    """That the training files are there as seen from this machine, and that a local one has the columns."""
+    if request.pipeline not in TASKS:
+        return
+    settings, spec = request.config.parameters.data, TASKS[request.pipeline].columns
+    first, *_ = find_tables(settings, spec, warnings=[]).values()
+    if all(Path(path).is_file() for path in first[0].paths):  # not a download, nor a pipe that reading would empty
+        next(clean_rows({"train": first[:1]}, settings, spec, Profile()), None)
+
+
+def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str, Any]]:
+    """The pipeline and its arguments. Call it when connected: importing the steps opens the store."""
+    from zenml import pipeline
+    from zenml.client import Client
+    from zenml.enums import ExecutionMode
+
+    from pipelines import GRAPHS
+    from steps.runtime.alerts import announce_failure
+
+    config, stack = request.config, Client().active_stack
+    configured = pipeline(name=request.pipeline)(GRAPHS[request.pipeline]).with_options(
+        tags=config.tags or None,
+        enable_cache=None if config.enable_cache else False,  # True would also cache the steps that must run
+        execution_mode=ExecutionMode.FAIL_FAST,  # the one mode that raises the cause itself
+        on_failure=announce_failure,
+        **zenml_options(config, stack),
+        **options,
+    )
+    decoding = {} if request.pipeline in TASKS else {"decoding": request.decoding}
+    return configured, {"parameters": config.parameters, **decoding}
+
+
+def result_of(run: Any) -> RunResult:
+    """A run that was only submitted, to an orchestrator that does not wait, has just its id."""
+    steps = run.steps
+    outputs = [step.outputs["run_result"][0] for step in steps.values() if "run_result" in step.outputs]
+    result: RunResult = outputs[0].load() if outputs else RunResult(run_id=str(run.id))
+    order = sorted(steps, key=lambda name: steps[name].created)
+    return result.model_copy(update={"steps": {name: steps[name].status.value for name in order}})

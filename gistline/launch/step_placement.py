@@ -1,0 +1,47 @@
+"""Where each step runs, and the ZenML options that it needs there."""
+
+import os
+from typing import Any
+
+from gistline.launch.kubernetes import is_kubernetes, request_resources, settings_for
+from gistline_core.config import SAME_STEP_AS, RunConfig, Steps
+from gistline_core.errors import InputError
+
+
+def host_of(step: str, config: RunConfig, stack: Any) -> Any:
+    """The step's operator, or else the orchestrator."""
+    if not (wanted := getattr(config.steps, step).step_operator):
+        return stack.orchestrator
+    if operator := stack.step_operator if wanted is True else stack.step_operators.get(wanted):
+        return operator
+    raise InputError(
+        f"steps.{step}.step_operator: the stack {stack.name} has no step operator{f' {wanted}' * (wanted is not True)}."
+        "\nAdd one with `zenml stack update --step_operator NAME`, or choose another stack with --stack."
+    )
+
+
+def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
+    """The `steps`, `settings` and `environment` of the pipeline."""
+    from steps.runtime.resources import runs_in_this_process
+
+    given = config.model_dump(include={"steps", "settings"}, exclude_defaults=True)
+    steps, settings = given.get("steps", {}), given.get("settings", {})
+    hosts = {step: host_of(step, config, stack) for step in Steps.model_fields}
+    for step, host in hosts.items():
+        if is_kubernetes(host):
+            request_resources(host, steps.setdefault(step, {}).setdefault("settings", {}), config.resources(step))
+    steps |= {step: steps[same] for step, same in SAME_STEP_AS.items() if same in steps}
+
+    if config.schedule and is_kubernetes(stack.orchestrator):  # a CronJob's firings overlap unless it says so
+        policy = stack.orchestrator.config.concurrency_policy or "Forbid"
+        settings_for(stack.orchestrator, settings).setdefault("concurrency_policy", policy)
+
+    environment = {}
+    if (uri := os.environ.get("MLFLOW_TRACKING_URI")) and not all(map(runs_in_this_process, hosts.values())):
+        if "@" in uri:
+            raise InputError(
+                "MLFLOW_TRACKING_URI holds a password, which would be stored with the run to reach its steps.\n"
+                "Unset it, and give the stack an MLflow experiment tracker with the credentials."
+            )
+        environment["MLFLOW_TRACKING_URI"] = uri
+    return {"steps": steps, "settings": settings, "environment": environment}

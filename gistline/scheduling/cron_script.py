@@ -1,0 +1,55 @@
+"""The script that cron starts. Cron gives it almost no environment, so it carries what the run needs."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from uuid import UUID
+
+from gistline.launch.stack import IS_INSTALLED, PACKAGE_ROOT
+from gistline_core.home import home, zenml_folder
+from gistline_core.registry.client import FROM_THE_TRACKER
+
+START_LOG = "start.log"
+"""Not empty if Python or gistline could not even start."""
+
+_KEPT = re.compile(
+    r"PATH|HOME|LANG|TMPDIR|LD_LIBRARY_PATH|KUBECONFIG|[A-Z]+_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
+    r"|(GISTLINE|ZENML|MLFLOW|HF|TRANSFORMERS|TORCH|CUDA|NCCL|OMP|MKL|AWS|AZURE|GOOGLE|FSSPEC|SSL_CERT|XDG|LC)_\w+",
+    re.ASCII,
+)
+_OF_THIS_PROCESS = {"ZENML_PREVENT_PIPELINE_EXECUTION"}
+
+
+def folder(schedule_id: UUID) -> Path:
+    """The script and the logs. It exists only on the machine where the schedule was created."""
+    return home("schedules") / str(schedule_id)
+
+
+def script(schedule_id: UUID) -> Path:
+    return folder(schedule_id) / "fire.sh"
+
+
+def write(schedule_id: UUID, name: str, zenml_choices: Mapping[str, str]) -> None:
+    """The variables may hold secrets, so only the owner can read the folder and the script."""
+    own = _OF_THIS_PROCESS | FROM_THE_TRACKER
+    variables = {key: value for key, value in os.environ.items() if _KEPT.fullmatch(key) and key not in own}
+    variables |= {**zenml_choices, "ZENML_CONFIG_PATH": str(zenml_folder())}
+    search_path = ["" if IS_INSTALLED else str(PACKAGE_ROOT), os.environ.get("PYTHONPATH", "")]
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
+    lines = [
+        f"exec >{shlex.quote(str(folder(schedule_id) / START_LOG))} 2>&1",
+        *(f"export {key}={shlex.quote(value)}" for key, value in sorted(variables.items())),
+        f"cd {shlex.quote(str(Path.cwd()))} 2>/dev/null  # only for variables that hold a relative path",
+        f'exec {shlex.join([sys.executable, "-P", "-m", "gistline.scheduling.firing", name])} "$@"\n',
+    ]
+    folder(schedule_id).mkdir(mode=0o700, exist_ok=True)
+    script(schedule_id).touch(mode=0o600)
+    script(schedule_id).write_bytes(os.fsencode("\n".join(lines)))
+
+
+def remove(schedule_id: UUID) -> None:
+    shutil.rmtree(folder(schedule_id), ignore_errors=True)

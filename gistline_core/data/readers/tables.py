@@ -1,0 +1,57 @@
+"""Files as tables of records, whatever their format or place."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from gistline_core.config import DataSettings
+from gistline_core.data.readers.datafile import DataFile
+from gistline_core.data.readers.formats import READERS, Reader, delimited, extension, plain_text
+from gistline_core.data.readers.paths import local_copy, shown
+from gistline_core.data.readers.record import Record
+
+NOT_TEXT = {".xls", ".xlsb", ".ods", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".pkl", ".pickle"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """One file, or line-aligned files that are a column each."""
+
+    paths: tuple[str, ...]
+    aligned_columns: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return " + ".join(map(shown, self.paths))
+
+    @contextmanager
+    def opened(
+        self, settings: DataSettings, expected: tuple[tuple[str, ...], ...], warnings: list[str]
+    ) -> Iterator[tuple[DataFile, Iterator[Record]]]:
+        """The first file, and all records with those that are no data. `expected` has the columns to hope for."""
+        with ExitStack() as stack:
+            files = [
+                DataFile(shown(path), stack.enter_context(local_copy(path)), settings, expected, warnings)
+                for path in self.paths
+            ]
+            if self.aligned_columns:
+                yield files[0], plain_text.read_aligned(dict(zip(self.aligned_columns, files, strict=True)))
+            else:
+                yield files[0], _reader(files[0])(files[0])
+
+
+def _reader(file: DataFile) -> Reader:
+    suffix = extension(file.name)
+    if suffix in READERS:
+        return READERS[suffix]
+    needs_columns = any(len(columns) > 1 for columns in file.expected)
+    if file.settings.separator or (needs_columns and suffix == ".txt"):  # As Excel saves tab-separated text.
+        return delimited.read
+    if needs_columns or suffix in NOT_TEXT:
+        raise file.error(
+            None,
+            f"gistline does not read {suffix} files as a table" if suffix else "the name has no extension",
+            f"Use one of {', '.join(READERS)}. For line-aligned files such as train.en and train.de, "
+            "name the languages: --set data.source=en --set data.target=de.",
+        )
+    return plain_text.read

@@ -1,0 +1,107 @@
+"""Turns what the user calls a model into exactly one model, and fetches its files."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self
+
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+
+from gistline_core.config import ModelSettings, T5Model
+from gistline_core.config.run import NAME_PATTERN
+from gistline_core.errors import InputError
+from gistline_core.files import hash_files, hash_values
+from gistline_core.hashed_settings import identity
+from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.models.hub import HUB_ID, has_weights, hub_folder, pin_revision
+
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "spiece.model", "vocab.txt", "vocab.json")
+
+
+class RegisteredModels(Protocol):
+    def has(self, name: str) -> bool: ...
+    def pin(self, reference: str) -> "ModelPin": ...
+    def fetch(self, reference: str) -> Path: ...
+
+
+class ModelPin(BaseModel):
+    origin: Literal["hub", "folder", "registry"]
+    name: str
+    """The hub id, the absolute path, or `NAME@N`."""
+    revision: str
+    """The hub's commit, or else a hash of the files."""
+    manifest: Manifest | None = None
+    """How to run it, where that is not as it was stored."""
+    local_files_only: bool = False
+
+    @property
+    def fingerprint(self) -> str:
+        """A registered version has that of its model folder, so the two share their cached evaluations."""
+        return hash_values(self.revision, identity(self.manifest)) if self.manifest else self.revision
+
+    @property
+    def name_and_version(self) -> dict[str, Any]:
+        name, _, number = self.name.partition("@")
+        return {"name": name, "version": int(number)} if self.origin == "registry" else {"name": self.name}
+
+    def run_as(self, manifest: Manifest) -> Self:
+        return self.model_copy(update={"manifest": manifest})
+
+    def without_decoding(self) -> Self:
+        """What training starts from, so that changing the decoding never retrains."""
+        return self.run_as(self.manifest.with_decoding(**Decoding().model_dump())) if self.manifest else self
+
+    def manifest_in(self, folder: Path) -> Manifest:
+        return self.manifest or Manifest.read(folder)
+
+    def fetch(self, registry: RegisteredModels, weights: bool = True) -> Path:
+        if self.origin == "hub":
+            return hub_folder(self.name, self.revision, weights, self.local_files_only)
+        return registry.fetch(self.name) if self.origin == "registry" else Path(self.name)
+
+
+def pin_model(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:
+    """In this order: a T5 size, a folder, `NAME@N`, a registered `NAME`, a hub id."""
+    name, path = settings.name, Path(settings.name).expanduser()
+    if name in list(T5Model):
+        name = T5Model(name).hub_id
+    elif path.is_dir() and ((path / "config.json").is_file() or not _is_registered(name, registry)):
+        return _pin_folder(path.resolve())
+    elif _is_registered(name, registry):
+        return registry.pin(name)
+    elif not HUB_ID.fullmatch(name) or path.is_file():
+        raise InputError(f"There is no model folder at {path.absolute()}.\nGive the folder that holds config.json.")
+    revision = pin_revision(name, settings.revision, settings.local_files_only)
+    pin = ModelPin(origin="hub", name=name, revision=revision, local_files_only=settings.local_files_only)
+    if not (pin.fetch(registry, weights=False) / "config.json").is_file():
+        raise InputError(f"{name} is not a transformers model: it has no config.json.")
+    return pin
+
+
+def _is_registered(name: str, registry: RegisteredModels) -> bool:
+    match = re.fullmatch(rf"{NAME_PATTERN}(@\w+)?", name)
+    return bool(match and (match[1] or registry.has(name)))
+
+
+def _pin_folder(folder: Path) -> ModelPin:
+    parts = {
+        "config.json": (folder / "config.json").is_file(),
+        "weights (model.safetensors)": has_weights(folder),
+        "tokenizer files": any((folder / name).is_file() for name in _TOKENIZER_FILES),
+    }
+    if missing := [part for part, present in parts.items() if not present]:
+        raise InputError(
+            f"{folder} is not a model folder: it has no {', '.join(missing)}.\n"
+            "Save both the model and its tokenizer there with save_pretrained."
+        )
+    for weights in folder.glob("model*.safetensors"):
+        try:
+            safe_open(weights, "numpy")
+        except SafetensorError as error:
+            raise InputError(f"{weights} is damaged ({error}).\nCopy or download it again.") from error
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    return ModelPin(origin="folder", name=str(folder), revision=hash_files(files, folder))
+
+
+def is_model_folder(name: str) -> bool:
+    return name not in list(T5Model) and (Path(name).expanduser() / "config.json").is_file()

@@ -1,0 +1,180 @@
+"""Opens MLflow's registry and reads it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from filelock import FileLock
+
+from gistline_core.errors import GistlineError, InputError
+from gistline_core.files import atomic_directory, hash_values
+from gistline_core.home import home, host_lock
+from gistline_core.models.pins import ModelPin
+from gistline_core.registry.mlflow_internals import keep_artifacts_in
+from gistline_core.registry.sqlite_store import embedded_uri, upgrade_embedded_store
+from gistline_core.registry.version import CHAMPION, Version
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+MODEL_SUBFOLDER = "artifacts/model"
+FROM_THE_TRACKER: set[str] = set()
+"""The variables that this process has filled with a stack's credentials: MLflow takes them no other way."""
+
+
+def local_path(uri: str) -> Path | None:
+    parts = urlparse(uri)
+    return {"": Path(uri), "file": Path(url2pathname(parts.path))}.get(parts.scheme)
+
+
+class Registry:
+    def __init__(self, uri: str) -> None:
+        self.uri = uri
+
+    @classmethod
+    def for_tracker(cls, tracker: Any = None) -> Self:
+        """`MLFLOW_TRACKING_URI`, or else the stack's MLflow experiment tracker, or else the embedded store."""
+        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+            return cls(uri)
+        if tracker is None or tracker.flavor != "mlflow":
+            return cls(embedded_uri())
+        for key in ("tracking_username", "tracking_password", "tracking_token", "tracking_insecure_tls"):
+            if (variable := f"MLFLOW_{key.upper()}") not in os.environ and (value := getattr(tracker.config, key)):
+                os.environ[variable] = str(value)
+                FROM_THE_TRACKER.add(variable)
+        return cls(tracker.get_tracking_uri())
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.uri.startswith("sqlite:")
+
+    @property
+    def address(self) -> str:
+        """The URI without any password in it."""
+        return re.sub("//[^/]*@", "//", self.uri)
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its default waits for minutes
+        from mlflow.exceptions import MlflowException
+
+        if self.is_sqlite:
+            keep_artifacts_in(home("mlflow"))
+        try:
+            with self.lock("open"):  # two first openings of a SQLite store collide
+                client = self._connect()
+                client.search_registered_models(max_results=1)
+        except MlflowException as error:
+            cause = error.message.splitlines()[0].replace(self.uri, self.address)[:200]
+            raise GistlineError(
+                f"MLflow at {self.address} cannot be used: {cause}\n"
+                "Check MLFLOW_TRACKING_URI, or the stack's experiment tracker."
+            ) from error
+        return client
+
+    def _connect(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return MlflowClient(self.uri, self.uri)
+        except MlflowException as error:
+            if self.uri != embedded_uri() or "out-of-date database schema" not in error.message:
+                raise
+        upgrade_embedded_store()
+        return MlflowClient(self.uri, self.uri)
+
+    def lock(self, purpose: str) -> FileLock:
+        """MLflow has no compare-and-swap, so changes take turns. That holds among one host's processes."""
+        return host_lock(f"registry-{hash_values(self.uri, purpose)[:16]}")
+
+    def names(self) -> list[str]:
+        return [model.name for model in _pages(self.client.search_registered_models)]
+
+    def entry(self, name: str) -> Any:
+        """MLflow's registered model, with its aliases and tags, or None."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return self.client.get_registered_model(name)
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                return None
+            raise
+
+    def versions(self, name: str) -> list[Version]:
+        """Oldest first."""
+        if not (entry := self.entry(name)):
+            return []
+        found = _pages(self.client.search_model_versions, filter_string=f'name = "{name}"')
+        versions = (Version.from_mlflow(one, entry.aliases) for one in found)
+        return sorted(filter(None, versions), key=lambda version: version.version)
+
+    def champion(self, name: str) -> Version | None:
+        return next((version for version in self.versions(name) if CHAMPION in version.aliases), None)
+
+    def get(self, reference: str) -> Version:
+        """`NAME@N`, `NAME@ALIAS`, or `NAME` for its champion."""
+        name, _, wanted = reference.partition("@")
+        if not (versions := self.versions(name)):
+            raise InputError(f"No model is registered as {name}. Registered: {', '.join(self.names()) or 'none'}.")
+        for version in versions:
+            if (wanted or CHAMPION) in (str(version.version), *version.aliases):
+                return version
+        lacks = f"version {wanted}" if wanted else "champion"
+        raise InputError(f"{name} has no {lacks}. Name a version: {', '.join(map(str, versions[-5:]))}.")
+
+    def has(self, name: str) -> bool:
+        return self.entry(name) is not None
+
+    def pin(self, reference: str) -> ModelPin:
+        version = self.get(reference)
+        return ModelPin(origin="registry", name=str(version), revision=version.fingerprint)
+
+    def fetch(self, reference: str) -> Path:
+        return self.folder(self.get(reference))
+
+    def location(self, version: Version) -> str:
+        return str(self.client.get_logged_model(version.model_uri.removeprefix("models:/")).artifact_location)
+
+    def folder(self, version: Version) -> Path:
+        """The version's Hugging Face folder: in place on a local store, downloaded once from any other."""
+        location = self.location(version)
+        if (root := local_path(location)) is None:
+            root = home("downloads") / version.fingerprint
+            with host_lock("downloads"):
+                if not root.is_dir():
+                    with atomic_directory(root) as partial:
+                        self.repository(location).download_artifacts(MODEL_SUBFOLDER, str(partial))
+        if not (root / MODEL_SUBFOLDER).is_dir():
+            raise GistlineError(f"The files of {version} are not at {root}. Restore them, or promote another version.")
+        return root / MODEL_SUBFOLDER
+
+    def files(self, version: Version) -> str:
+        """Where the version's config, report, model card and test predictions are."""
+        location = self.client.get_run(version.mlflow_run_id).info.artifact_uri
+        return str(local_path(location) or location)
+
+    def has_file(self, version: Version, name: str) -> bool:
+        return name in [file.path for file in self.client.list_artifacts(version.mlflow_run_id)]
+
+    def download_file(self, version: Version, name: str, folder: Path) -> Path:
+        return Path(self.client.download_artifacts(version.mlflow_run_id, name, str(folder)))
+
+    def repository(self, location: str) -> Any:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(location, tracking_uri=self.uri, registry_uri=self.uri)
+
+
+def _pages(search: Callable[..., Any], **query: Any) -> Iterator[Any]:
+    page = search(**query)
+    yield from page
+    while page.token:
+        page = search(**query, page_token=page.token)
+        yield from page

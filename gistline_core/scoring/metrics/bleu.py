@@ -1,0 +1,47 @@
+"""BLEU and chrF. sacrebleu gives a row's statistics only through private methods, which are called here alone."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import regex
+
+from gistline_core.config import ScoreSettings
+from gistline_core.scoring.metrics.metric import Floats, Metric, Statistics
+from gistline_core.scoring.predictions import Predictions
+
+_BY_LANGUAGE = {"zh": "zh", "ja": "char", "th": "char", "lo": "char", "km": "char", "my": "char"}
+_BY_SCRIPT = {r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]": "char", r"\p{Han}": "zh"}
+
+
+class Sacrebleu(Metric):
+    def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
+        references = [row.references for row in predictions.rows]
+        scorer = self._scorer(_tokenizer(settings.language, references))
+        reference_sets = list(zip_longest(*references))  # sacrebleu wants a list for each set, not each row
+        rows = scorer._extract_corpus_statistics([row.text for row in predictions.rows], reference_sets)
+        return Statistics(self, np.array(rows, dtype=float), str(scorer.get_signature()))
+
+    def aggregate(self, sums: Floats) -> Floats:
+        scorer = self._scorer()
+        return np.array([scorer._compute_score_from_stats(line).score for line in sums.tolist()])
+
+    def _scorer(self, tokenizer: str = "13a") -> Any:
+        from sacrebleu import BLEU, CHRF
+
+        return BLEU(tokenize=tokenizer, force=True) if self.name == "bleu" else CHRF()
+
+
+def _tokenizer(language: str | None, references: Sequence[Sequence[str]]) -> str:
+    """Languages without spaces need their own. With none named, the references' script tells."""
+    if language:
+        return _BY_LANGUAGE.get(language[:2].lower(), "13a")
+    sample = "".join(several[0] for several in references[:1000])
+    for script, tokenizer in _BY_SCRIPT.items():
+        if len(regex.findall(script, sample)) > 0.15 * len(sample):
+            return tokenizer
+    return "13a"
+
+
+METRICS = [Sacrebleu("bleu", "BLEU"), Sacrebleu("chrf", "chrF")]

@@ -1,0 +1,72 @@
+"""Scores files of outputs from any systems against the same references."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from gistline_core.config import DataSettings, ScoreSettings
+from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, Table, is_folder, read_rows, shown
+from gistline_core.errors import InputError
+from gistline_core.messages import log
+from gistline_core.scoring.bootstrap import PairedTest, Score, paired_test
+from gistline_core.scoring.evaluation import score_all
+from gistline_core.scoring.metrics import measure, metrics_for
+from gistline_core.scoring.metrics.metric import Statistics
+from gistline_core.scoring.predictions import Predictions
+
+_USUAL_NAMES = {
+    "source": ("prediction", "predictions", "hypothesis", "output", "generated", "summary", "text"),
+    "target": ("reference", "references", "targets", "target", "tgt", "summary", "highlights", "text"),
+}
+
+
+class Scored(BaseModel):
+    file: str
+    rows: int
+    scores: dict[str, Score]
+    against_first: dict[str, PairedTest]
+
+
+def score_files(
+    prediction_files: Sequence[str], reference_files: Sequence[str], data: DataSettings, settings: ScoreSettings
+) -> list[Scored]:
+    if foreign := [name for name in settings.metrics if name not in metrics_for("generate")]:
+        raise InputError(f"Texts alone have no {foreign[0]}. Check the name, or use --pipeline evaluate.")
+    reference_sets = [(file, read_column(file, "target", data)) for file in reference_files]
+    systems = [(file, read_column(file, "source", data)) for file in prediction_files]
+    _check_aligned(reference_sets + systems)
+    aligned = zip(*(rows for _, rows in reference_sets), strict=True)
+    references = [[text for row in rows for text in row.targets] or [""] for rows in aligned]
+    if empty := [number for number, several in enumerate(references, 1) if several == [""]]:
+        log.warning(f"{len(empty):,} rows have no reference and cannot match; the first is row {empty[0]}.")
+
+    scored: list[Scored] = []
+    first: dict[str, Statistics] = {}
+    for file, rows in systems:
+        predictions = Predictions.of((row.source for row in rows), references)
+        measured = measure(predictions, settings.including("gen_len"))
+        tests = {name: paired_test(measured[name], one, seed=settings.seed) for name, one in first.items()}
+        scores = score_all(measured, predictions, settings)
+        scored.append(Scored(file=file, rows=len(rows), scores=scores, against_first=tests))
+        first = first or {name: measured[name] for name in settings.metrics}
+    return scored
+
+
+def read_column(path: str, role: str, data: DataSettings) -> list[Row]:
+    """Predictions have the role `source`. Empty lines and cells are kept, so that files stay aligned."""
+    if is_folder(path):
+        raise InputError(f"{shown(path)} is a folder.\nName one of its files.")
+    spec = ColumnSpec((role,), tuple((name,) for name in _USUAL_NAMES[role]))
+    return list(read_rows(Table((path,)), "test", data, spec, ReadingLog()))
+
+
+def _check_aligned(files: list[tuple[str, list[Row]]]) -> None:
+    first, rows = files[0]
+    if not rows:
+        raise InputError(f"{first} has no rows to score.")
+    for file, others in files[1:]:
+        if len(others) != len(rows):
+            raise InputError(
+                f"{file} has {len(others):,} rows, and {first} has {len(rows):,}.\n"
+                "Give one prediction for each reference, in the same order; an empty line stands for an empty one."
+            )

@@ -1,0 +1,37 @@
+"""What a system answered for some rows, before any scoring."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from pydantic import BaseModel
+
+
+class Prediction(BaseModel):
+    source: str = ""
+    references: list[str]
+    """The original texts: decoded labels would be cut to the length limit."""
+    text: str
+    seen: bool = False
+    """Whether the system was trained on this row."""
+    counts: dict[str, float] = {}
+    """What only the model can tell, such as how many tokens it wrote."""
+
+
+class Predictions(BaseModel):
+    rows: list[Prediction]
+    model: str | None = None
+    """Its fingerprint."""
+    method: dict[str, str] = {}
+    """The engine, device and precision, or the number of lead sentences."""
+    masking: str = ""
+    """For masked-LM: scores can be compared only where this is the same."""
+    sources_cut: int = 0
+    sources_in_parts: int = 0
+
+    @classmethod
+    def of(cls, texts: Iterable[str], references: Iterable[Sequence[str]]) -> Self:
+        pairs = zip(texts, references, strict=True)
+        return cls(rows=[Prediction(text=text, references=list(several)) for text, several in pairs])
+
+    def counts(self, name: str) -> list[float]:
+        return [row.counts.get(name, 0) for row in self.rows]

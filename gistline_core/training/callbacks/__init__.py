@@ -1,1 +1,0 @@
-"""One Trainer callback a file."""

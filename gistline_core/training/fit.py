@@ -1,0 +1,80 @@
+"""One process's part in a training, from the base model to the saved weights."""
+
+from itertools import pairwise
+
+from transformers import set_seed
+
+from gistline_core.data.rows import Splits
+from gistline_core.files import atomic_directory
+from gistline_core.inference.families import family_of
+from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.messages import log
+from gistline_core.models.folder import remember_rows
+from gistline_core.tasks import TASKS
+from gistline_core.tasks.tokenization import Tokenized
+from gistline_core.training.batches import Examples
+from gistline_core.training.callbacks import Progress
+from gistline_core.training.checkpoints import step_of
+from gistline_core.training.job import Job, TrainingRecord
+from gistline_core.training.model import add_adapters, save_model
+from gistline_core.training.objective import Objective
+from gistline_core.training.padding_free.forward import is_supported
+from gistline_core.training.trainer import Trainer
+from gistline_core.training.validation import validation_loss, validation_scores
+
+
+def fit(job: Job) -> None:
+    settings, task = job.settings, TASKS[job.manifest.task]
+    set_seed(settings.seed)
+    family = family_of(job.base_folder)
+    model = family.load(pretrained=not job.random_init, dropout=job.dropout)
+    packed = settings.fast_path and is_supported(family) and (job.device.kind, job.precision) == ("cpu", "fp32")
+    objective = Objective(model, settings.label_smoothing_factor, packed, settings.gradient_checkpointing)
+    savable = add_adapters(model, job) if settings.lora.r else model
+
+    vocabulary, tokenized = Vocabulary.load(job.base_folder), Tokenized(job.tokenized)
+    train, validation = (Examples(tokenized[split], task, vocabulary, settings) for split in ("train", "validation"))
+
+    def validate() -> dict[str, float]:
+        loss = validation_loss(job, objective, validation, family)
+        return {"loss": loss} | validation_scores(job, savable)
+
+    trainer, progress = Trainer(job, objective, train, family, validate), Progress()
+    trainer.add_callback(progress)
+    checkpoint = trainer.checkpoints.to_resume()
+    first_step = step_of(checkpoint) if checkpoint else 0
+    try:
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+    finally:
+        progress.close()
+    if not trainer.is_world_process_zero():
+        return
+
+    if trainer.best_step and trainer.best_step != trainer.state.global_step:
+        log.info(f"Keeping the weights of step {trainer.best_step:,}, the best in validation.")
+        trainer.load_weights(trainer.checkpoints.find(trainer.best_step))
+    with atomic_directory(job.finished) as folder:
+        save_model(savable, job, folder / "weights")
+        remember_rows(Splits(job.splits)["train"], job.base_folder, folder / "weights")
+        (folder / "record.json").write_text(_record(trainer, progress, first_step).model_dump_json())
+
+
+def _record(trainer: Trainer, progress: Progress, first_step: int) -> TrainingRecord:
+    job, state = trainer.job, trainer.state
+    history = [line for line in state.log_history if "loss" in line or "eval_loss" in line]
+    losses = [(0, 0.0), *((line["step"], line["loss"]) for line in history if "loss" in line)]
+    examples_a_step = (state.epoch or 0) * len(trainer.examples) / state.global_step
+    return TrainingRecord(
+        steps=state.global_step,
+        loss=sum((step - before) * loss for (before, _), (step, loss) in pairwise(losses)) / state.global_step,
+        examples_per_second=(state.global_step - first_step) * examples_a_step / progress.seconds,
+        resumed_from_step=first_step or None,
+        best_step=trainer.best_step,
+        stopped_early=state.global_step < state.max_steps,
+        micro_batch=job.settings.per_device_train_batch_size,
+        device=job.device.kind,
+        precision=job.precision,
+        forward_pass="padding-free" if trainer.objective.packed else "stock",
+        processes=job.processes,
+        history=history,
+    )

@@ -1,0 +1,28 @@
+"""What this machine has, against what a step asks for."""
+
+import os
+
+import psutil
+
+from gistline_core.config import SAME_STEP_AS, Resources
+from gistline_core.errors import InputError
+from gistline_core.inference.device import gpu_count
+
+
+def check_resources(step: str, asked: Resources) -> None:
+    step = SAME_STEP_AS.get(step, step)
+    key = f"steps.{step}.settings.resources"
+    if asked.gpu_count and asked.gpu_count > (gpus := gpu_count()):
+        raise InputError(
+            f"{step} asks for {asked.gpu_count} GPU{'s' * (asked.gpu_count > 1)}, and this machine has {gpus}.\n"
+            f"Go on with {'fewer' if gpus else 'the CPU'} (--set {key}.gpu_count={gpus}), "
+            "or choose a stack that has them with --stack."
+        )
+    if asked.cpu_count and asked.cpu_count > (cores := os.cpu_count() or 1):
+        raise InputError(
+            f"{step} asks for {asked.cpu_count:g} CPUs, and this machine has {cores}.\nLower {key}.cpu_count."
+        )
+    if asked.memory_bytes > (memory := psutil.virtual_memory().total):
+        raise InputError(
+            f"{step} asks for {asked.memory} of memory, and this machine has {memory / 1e9:.0f}GB.\nLower {key}.memory."
+        )

@@ -1,0 +1,36 @@
+"""The private parts of transformers' `Trainer` that gistline relies on, behind public names."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import transformers
+from torch.utils.data import Sampler
+
+
+class OpenTrainer(transformers.Trainer, ABC):
+    def __init__(self, args: transformers.TrainingArguments, **parts: Any) -> None:
+        args._n_gpu = min(args.n_gpu, 1)  # one GPU a process, never DataParallel
+        super().__init__(args=args, **parts)
+
+    @abstractmethod
+    def sampler(self) -> Sampler[Any]: ...
+
+    @abstractmethod
+    def load_weights(self, checkpoint: Path) -> None: ...
+
+    @abstractmethod
+    def save_checkpoint(self) -> None: ...
+
+    def save_optimizer_and_generators(self, folder: Path) -> None:
+        self._save_rng_state(str(folder))
+        self._save_optimizer_and_scheduler(str(folder))
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Sampler[Any]:
+        return self.sampler()
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        self.load_weights(Path(resume_from_checkpoint))
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        self.save_checkpoint()

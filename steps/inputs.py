@@ -1,0 +1,78 @@
+"""The steps that look outside the run. They are never cached; later steps are keyed on what they found."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from zenml import step
+from zenml.materializers import BuiltInMaterializer
+
+from gistline_core.config import DataSettings, Parameters
+from gistline_core.data.loading import load_splits
+from gistline_core.data.profile import Profile
+from gistline_core.data.rows import Rows, Splits
+from gistline_core.errors import InputError
+from gistline_core.files import share_storage
+from gistline_core.home import home
+from gistline_core.messages import log
+from gistline_core.models.folder import trained_rows
+from gistline_core.models.pins import ModelPin, pin_model
+from gistline_core.scoring.hf_evaluate import load_metric
+from gistline_core.tasks import TASKS
+from gistline_core.tasks.model_setup import set_up
+from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
+from steps.runtime.context import open_registry, scratch, show_on_step
+from steps.runtime.resources import check_every_step
+
+
+@step(enable_cache=False, output_materializers=(SplitsMaterializer, RowsMaterializer, RecordMaterializer))
+def load_data(
+    task: str, settings: DataSettings, test_only: bool = False
+) -> tuple[Annotated[Splits, "data_splits"], Annotated[Rows, "test_rows"], Annotated[Profile, "data_profile"]]:
+    """Reads and splits the data. The test rows also stand alone, so baselines outlast new training rows."""
+    check_every_step()
+    splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only)
+    share_storage(splits.path, home("rows"))
+    facts = dict(profile.facts())
+    show_on_step(facts | {"Warnings": profile.warnings or None})
+    for title in ("Files", "Columns", "Rows", "Left out", "Leakage"):
+        if not (text := facts.get(title, "none")).startswith("none"):
+            log.info(f"{title}: {text}".replace("\n", "\n" + " " * (len(title) + 2)))
+    for warning in profile.warnings:
+        log.warning(warning)
+    return splits, splits["test"], profile
+
+
+@step(
+    enable_cache=False,
+    output_materializers=(RecordMaterializer, BuiltInMaterializer),
+    substitutions={"role": "untuned"},
+)
+def resolve_models(
+    parameters: Parameters,
+    profile: Profile | None = None,
+    splits: Splits | None = None,
+    decoding: dict[str, Any] | None = None,
+) -> tuple[
+    Annotated[ModelPin, "base_model"],
+    Annotated[ModelPin, "{role}_model"],
+    Annotated[ModelPin | None, "champion_model"],
+]:
+    """Pins the named model, without and with its decoding; and where there are `splits` to train on, the champion."""
+    registry = open_registry()
+    model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, decoding)
+    champion = registry.champion(parameters.registered_name) if splits else None
+    if champion and champion.task != parameters.task:
+        raise InputError(f"{champion} is a {champion.task} model. Give this {parameters.task} model its own --name.")
+    if champion and splits and not np.isin(splits["train"].keys(), trained_rows(registry.folder(champion))).any():
+        log.warning(f"This data has no row in common with that of {champion}. If it is another job, use --name.")
+    for name in parameters.score.extra_metrics:  # so that a wrong one shows before training
+        load_metric(name)
+    if parameters.train.extra:
+        from gistline_core.training.arguments import check_extra
+
+        check_extra(parameters.train)
+
+    rival = f", to be compared with {champion or 'its untuned self'}" if splits else ""
+    log.info(f"Model: {model.name} ({model.revision[:8]}){rival}")
+    show_on_step({"model": model.name, "revision": model.revision, "champion": champion and str(champion)})
+    return model.without_decoding(), model, registry.pin(str(champion)) if champion else None

@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+from zenml import step
+
+from gistline_core.config import TrainSettings
+from gistline_core.data.rows import Splits
+from gistline_core.files import hash_values
+from gistline_core.home import home
+from gistline_core.inference.manifest import Decoding
+from gistline_core.messages import log
+from gistline_core.models.folder import ModelFolder, package
+from gistline_core.models.pins import ModelPin
+from gistline_core.tasks.tokenization import Tokenized, TokenProfile, tokenize
+from gistline_core.training.job import Job, TrainingRecord
+from gistline_core.training.run import discard, train
+from materializers import ModelMaterializer, RecordMaterializer, TokenizedMaterializer
+from steps.runtime.cache_keys import keyed_on, packaging_code, tokenizing_code, training_code
+from steps.runtime.context import input_hash, once_outputs_are_stored, open_registry, scratch, show_on_step
+from steps.runtime.resources import step_device
+
+
+@step(cache_policy=keyed_on(tokenizing_code), output_materializers=(TokenizedMaterializer, RecordMaterializer))
+def tokenize_data(
+    splits: Splits, base_model: ModelPin, max_unknown_share: float
+) -> tuple[Annotated[Tokenized, "tokenized_data"], Annotated[TokenProfile, "token_profile"]]:
+    """Turns text into token ids, and refuses a model whose vocabulary lacks too much of it."""
+    folder = base_model.fetch(open_registry(), weights=False)
+    tokenized, profile = tokenize(splits, folder, base_model.manifest_in(folder), scratch(), max_unknown_share)
+    show_on_step(dict(profile.facts()))
+    for label, text in profile.facts():
+        if text != "nothing":
+            log.info(f"{label}: {text}")
+    return tokenized, profile
+
+
+@step(cache_policy=keyed_on(training_code), output_materializers=(ModelMaterializer, RecordMaterializer))
+def train_model(
+    tokenized: Tokenized,
+    splits: Splits,
+    base_model: ModelPin,
+    settings: TrainSettings,
+    random_init: bool,
+    dropout: float | None,
+) -> tuple[Annotated[ModelFolder, "trained_weights"], Annotated[TrainingRecord, "training_record"]]:
+    """Fine-tunes the base model, going on from the last checkpoint if this training was interrupted."""
+    base_folder = base_model.fetch(open_registry())
+    job = Job(
+        base_folder=base_folder,
+        splits=splits.path,
+        tokenized=tokenized.path,
+        inputs_fingerprint=hash_values(input_hash("tokenized"), input_hash("splits"), base_model.revision),
+        code=training_code(),
+        manifest=base_model.manifest_in(base_folder).model_copy(update={"data_fingerprint": input_hash("splits")}),
+        settings=settings,
+        random_init=random_init,
+        dropout=dropout,
+        device=step_device(),
+        processes=settings.processes or 1,
+        checkpoint_root=Path(settings.checkpoint_dir or home("checkpoints")).expanduser().absolute(),
+    )
+    weights = ModelFolder(scratch())
+    record = train(job, weights.path)
+    once_outputs_are_stored(lambda: discard(job.workdir))
+    show_on_step(record.model_dump(exclude={"history"}))
+    return weights, record
+
+
+@step(cache_policy=keyed_on(packaging_code), output_materializers=ModelMaterializer)
+def package_model(weights: ModelFolder, decoding: Decoding) -> Annotated[ModelFolder, "packaged_model"]:
+    """Adds the decoding settings to the weights, so that changing them never retrains."""
+    show_on_step(decoding.model_dump())
+    return package(weights.path, decoding, scratch())
