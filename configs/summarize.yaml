@@ -3,6 +3,8 @@
 # What is not said here has its default from gistline_core/config; docs/configuration.md lists every key.
 parameters:
   task: summarize
+  model:
+    keep_line_breaks: true
   generate:
-    no_repeat_ngram_size: 3
+    stop_loops: true
     long_inputs: chunk

@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 from filelock import FileLock
 
+from gistline_core.relocation import adopt_if_moved
+
 
 def zenml_folder() -> Path:
     """ZenML's own rule, repeated because importing ZenML takes seconds."""
@@ -15,6 +17,7 @@ def zenml_folder() -> Path:
 def home(*parts: str) -> Path:
     folder = zenml_folder().joinpath("gistline", *parts)
     folder.mkdir(parents=True, exist_ok=True)
+    adopt_if_moved(zenml_folder())
     return folder
 
 

@@ -69,7 +69,9 @@ def show_messages(verbose: bool) -> None:
             os.environ.setdefault(name, value)
 
 
-def progress_bar(description: str, total: int | None = None, unit: str = "row", initial: int = 0) -> Any:
+def progress_bar(
+    description: str, total: int | None = None, unit: str = "row", initial: int = 0, shown: bool = True
+) -> Any:
     """A bar with the time left. It appears only when the work takes a while."""
     from tqdm import tqdm
 
@@ -86,5 +88,5 @@ def progress_bar(description: str, total: int | None = None, unit: str = "row", 
         maxinterval=60,
         smoothing=0.05,
         leave=not terminal,
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=not (shown and log.isEnabledFor(logging.INFO)),
     )

@@ -3,6 +3,7 @@ from zenml.metadata.metadata_types import MetadataType
 
 from gistline_core.inference.manifest import Manifest
 from gistline_core.models.folder import ModelFolder
+from gistline_core.models.integrity import fingerprint
 from materializers.files import FilesMaterializer
 
 
@@ -10,6 +11,9 @@ class ModelMaterializer(FilesMaterializer):
     ASSOCIATED_TYPES = (ModelFolder,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.MODEL
     STORED_AS = "model"
+
+    def compute_content_hash(self, data: ModelFolder) -> str:
+        return fingerprint(data.path)
 
     def extract_metadata(self, data: ModelFolder) -> dict[str, MetadataType]:
         return Manifest.read(data.path).model_dump(exclude={"decoding", "format_version"}, exclude_none=True)

@@ -12,15 +12,15 @@ from steps.report import write_report
 from steps.training import package_model, tokenize_data, train_model
 
 
-def fine_tune(parameters: Parameters) -> None:
+def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Trains a model, scores it against its baselines, registers it, and promotes it if it is better."""
     task, start, scores, gate = TASKS[parameters.task], parameters.model, parameters.test_scores, parameters.gate
 
     splits, test_rows, profile = load_data(parameters.task, parameters.data)
-    base, untuned, champion = resolve_models(parameters, profile, splits)
+    base, untuned, champion, tuned_decoding = resolve_models(parameters, profile, splits, decoding)
     tokenized, _ = tokenize_data(splits, base, start.max_unknown_share)
     weights, _ = train_model(tokenized, splits, base, parameters.train, start.random_init, start.dropout)
-    model = package_model(weights, parameters.generate)
+    model = package_model(weights, tuned_decoding)
 
     def test(name: str, system: Any) -> Any:  # a model that does not fit the data is refused first
         seed = task.prediction_seed(parameters)

@@ -15,12 +15,12 @@ choose_model = resolve_models.with_options(substitutions={"role": "chosen"})
 def evaluate(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Scores any model on any data, and changes nothing in the registry."""
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
-    _, model, _ = choose_model(parameters, profile, decoding=decoding)
+    _, model, *_ = choose_model(parameters, profile, decoding=decoding)
     predictions = predict_with_model(model, test_rows, TASKS[parameters.task].prediction_seed(parameters))
     write_report(model, evaluate_model(predictions, parameters.test_scores), parameters)
 
 
 def predict(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Runs a model over a file."""
-    _, model, _ = choose_model(parameters, decoding=decoding)
+    _, model, *_ = choose_model(parameters, decoding=decoding)
     predict_file(model, parameters.data, parameters.output)

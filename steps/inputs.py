@@ -4,24 +4,29 @@ from typing import Annotated, Any
 
 import numpy as np
 from zenml import step
+from zenml.client import Client
 from zenml.materializers import BuiltInMaterializer
 
-from gistline_core.config import DataSettings, Parameters
+from gistline_core.config import SPLITS, DataSettings, Parameters
 from gistline_core.data.loading import load_splits
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.errors import InputError
 from gistline_core.files import share_storage
 from gistline_core.home import home
+from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
-from gistline_core.models.folder import trained_rows
 from gistline_core.models.pins import ModelPin, pin_model
+from gistline_core.models.trained_rows import seen_in_training, trained_keys
+from gistline_core.registry.client import Registry
+from gistline_core.registry.version import Version
 from gistline_core.scoring.hf_evaluate import load_metric
 from gistline_core.tasks import TASKS
-from gistline_core.tasks.model_setup import set_up
+from gistline_core.tasks.model_setup import set_up, tuned_decoding
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.runtime.context import open_registry, scratch, show_on_step
 from steps.runtime.resources import check_every_step
+from steps.runtime.stored_weights import forget_damaged_weights
 
 
 @step(enable_cache=False, output_materializers=(SplitsMaterializer, RowsMaterializer, RecordMaterializer))
@@ -56,15 +61,16 @@ def resolve_models(
     Annotated[ModelPin, "base_model"],
     Annotated[ModelPin, "{role}_model"],
     Annotated[ModelPin | None, "champion_model"],
+    Annotated[Decoding, "decoding"],
 ]:
-    """Pins the named model, without and with its decoding; and where there are `splits` to train on, the champion."""
+    """Pins the named model, without and with its decoding; the champion, where there are `splits` to train on; and the
+    decoding of the model that will be trained."""
     registry = open_registry()
-    model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, decoding)
-    champion = registry.champion(parameters.registered_name) if splits else None
-    if champion and champion.task != parameters.task:
-        raise InputError(f"{champion} is a {champion.task} model. Give this {parameters.task} model its own --name.")
-    if champion and splits and not np.isin(splits["train"].keys(), trained_rows(registry.folder(champion))).any():
-        log.warning(f"This data has no row in common with that of {champion}. If it is another job, use --name.")
+    model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, decoding, splits)
+    tuned = tuned_decoding(model, model.fetch(registry, weights=False), parameters, decoding or {})
+    champion = _champion(registry, parameters, splits) if splits else None
+    if splits and not (model.origin == "registry" or parameters.train.trains):
+        raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
     for name in parameters.score.extra_metrics:  # so that a wrong one shows before training
         load_metric(name)
     if parameters.train.extra:
@@ -75,4 +81,30 @@ def resolve_models(
     rival = f", to be compared with {champion or 'its untuned self'}" if splits else ""
     log.info(f"Model: {model.name} ({model.revision[:8]}){rival}")
     show_on_step({"model": model.name, "revision": model.revision, "champion": champion and str(champion)})
-    return model.without_decoding(), model, registry.pin(str(champion)) if champion else None
+    # Where the validation's text chooses the weights, its length must be among the inputs of training.
+    kept = {"max_new_tokens": tuned.max_new_tokens} if parameters.train.metric_for_best_model != "loss" else {}
+    return model.without_decoding(**kept), model, registry.pin(str(champion)) if champion else None, tuned
+
+
+def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Version | None:
+    """None also for one that is damaged. This run then trains afresh what the cache holds of it."""
+    champion = registry.champion(parameters.registered_name)
+    versions = registry.versions(parameters.registered_name)
+    damaged = [version for version in versions if registry.damage(version, thorough=version == champion)]
+    forget_damaged_weights(Client(), [version.zenml_run_id for version in damaged])
+    if not champion:
+        return None
+    if champion.task != parameters.task:
+        raise InputError(f"{champion} is a {champion.task} model. Give this {parameters.task} model its own --name.")
+    if champion in damaged:
+        log.warning(
+            f"{champion} is damaged: {registry.damage(champion)}. If this run makes the same model, it is restored."
+        )
+        return None
+    folder = registry.place(champion)
+    if (
+        not any(np.isin(splits[split].keys(), trained_keys(folder)).any() for split in SPLITS)
+        and not seen_in_training(splits["test"], folder).any()
+    ):
+        log.warning(f"This data has no row in common with that of {champion}. If it is another job, use --name.")
+    return champion

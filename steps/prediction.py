@@ -17,6 +17,7 @@ from materializers import RecordMaterializer
 from steps.runtime.cache_keys import keyed_on, prediction_code
 from steps.runtime.context import input_hash, open_registry, show_on_run, show_on_step
 from steps.runtime.resources import step_device
+from steps.runtime.stored_weights import check_weights
 
 _SYSTEMS = {"predict_with_base": "the untuned model", "predict_with_champion": "the champion"}
 
@@ -29,13 +30,16 @@ def predict_with_model(
     if model is None:
         show_on_step({"skipped": "There is no champion yet."})
         return None
+    if isinstance(model, ModelFolder):
+        check_weights(model, "model")
     folder, manifest = (
         (model.fetch(open_registry()), model.manifest) if isinstance(model, ModelPin) else (model.path, None)
     )
     predictor = load_predictor(folder, manifest, step_device())
     log.info(f"Testing {_SYSTEMS.get(get_step_context().step_name, 'the model')} on {len(test_rows):,} rows")
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
-    predictor.warn_of_cut_sources(predictions.sources_cut, len(test_rows))
+    for warning in predictions.warnings if get_step_context().step_name not in _SYSTEMS else []:
+        log.warning(warning)
     if predictions.sources_in_parts:
         log.info(f"{predictions.sources_in_parts:,} of them were too long, and read in parts (generate.long_inputs).")
     show_on_step({"sources_cut": predictions.sources_cut, **predictions.method})

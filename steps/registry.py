@@ -14,11 +14,13 @@ from materializers import RecordMaterializer
 from steps.runtime.alerts import announce
 from steps.runtime.context import input_hash, open_registry, show_on_step
 from steps.runtime.model_versions import mirror_champion, mirror_version
+from steps.runtime.stored_weights import check_weights
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def register_model(model: ModelFolder, evaluation: Evaluation, name: str) -> Annotated[Version, "registered_version"]:
     """Adds a version to MLflow, unless one holds this very model already."""
+    check_weights(model, "model")
     context, origin = get_step_context(), Manifest.read(model.path).model_dump()
     lineage = Lineage(fingerprint=input_hash("model"), zenml_run_id=str(context.pipeline_run.id), **origin)
     version = register(open_registry(), name, model.path, lineage, evaluation.summary.values, context.pipeline_run.name)

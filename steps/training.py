@@ -5,7 +5,7 @@ from zenml import step
 
 from gistline_core.config import TrainSettings
 from gistline_core.data.rows import Splits
-from gistline_core.files import hash_values
+from gistline_core.files import hash_values, link_folder
 from gistline_core.home import home
 from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
@@ -16,8 +16,16 @@ from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.run import discard, train
 from materializers import ModelMaterializer, RecordMaterializer, TokenizedMaterializer
 from steps.runtime.cache_keys import keyed_on, packaging_code, tokenizing_code, training_code
-from steps.runtime.context import input_hash, once_outputs_are_stored, open_registry, scratch, show_on_step
+from steps.runtime.context import (
+    earlier_outputs,
+    input_hash,
+    once_outputs_are_stored,
+    open_registry,
+    scratch,
+    show_on_step,
+)
 from steps.runtime.resources import step_device
+from steps.runtime.stored_weights import check_weights
 
 
 @step(cache_policy=keyed_on(tokenizing_code), output_materializers=(TokenizedMaterializer, RecordMaterializer))
@@ -44,7 +52,10 @@ def train_model(
     dropout: float | None,
 ) -> tuple[Annotated[ModelFolder, "trained_weights"], Annotated[TrainingRecord, "training_record"]]:
     """Fine-tunes the base model, going on from the last checkpoint if this training was interrupted."""
-    base_folder = base_model.fetch(open_registry())
+    base_folder, (decoding,) = base_model.fetch(open_registry()), earlier_outputs("decoding")
+    if not settings.trains:
+        link_folder(base_folder, kept := scratch())
+        return ModelFolder(kept), TrainingRecord()
     job = Job(
         base_folder=base_folder,
         splits=splits.path,
@@ -52,6 +63,7 @@ def train_model(
         inputs_fingerprint=hash_values(input_hash("tokenized"), input_hash("splits"), base_model.revision),
         code=training_code(),
         manifest=base_model.manifest_in(base_folder).model_copy(update={"data_fingerprint": input_hash("splits")}),
+        validation_decoding=decoding.model_dump(include={"max_new_tokens", "stop_loops"}) if decoding else {},
         settings=settings,
         random_init=random_init,
         dropout=dropout,
@@ -69,5 +81,6 @@ def train_model(
 @step(cache_policy=keyed_on(packaging_code), output_materializers=ModelMaterializer)
 def package_model(weights: ModelFolder, decoding: Decoding) -> Annotated[ModelFolder, "packaged_model"]:
     """Adds the decoding settings to the weights, so that changing them never retrains."""
+    check_weights(weights, "weights")
     show_on_step(decoding.model_dump())
     return package(weights.path, decoding, scratch())

@@ -32,7 +32,7 @@ class Short(EncoderDecoder):
     model_types = ("bart",)
 
     def length_settings(self, manifest):
-        return {"the new family's length": 10**6}
+        return {"encoder": {"the new family's length": 10**6}}
 
 FAMILIES = [Short]
 """,

@@ -13,7 +13,7 @@ from typing import NoReturn
 from gistline.cli import dashboard, data, models, pipeline, predict, schedules, score, serve
 from gistline.cli.options import add_subcommand, add_verbose
 from gistline.cli.terminal import program
-from gistline_core.errors import GistlineError
+from gistline_core.errors import GistlineError, explaining_failed_writes
 from gistline_core.messages import show_error, show_messages
 
 COMMANDS = (data, score, predict, serve, models, dashboard, schedules)
@@ -39,8 +39,9 @@ def execute(arguments: Sequence[str]) -> int:
 
     show_messages(args.verbose)
     try:
-        args.run(args)
-        sys.stdout.flush()
+        with explaining_failed_writes():
+            args.run(args)
+            sys.stdout.flush()
     except GistlineError as error:
         if args.verbose:
             traceback.print_exc()
@@ -51,11 +52,6 @@ def execute(arguments: Sequence[str]) -> int:
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        show_error(f"The disk is full ({error}).\nFree some space (`models prune` can), and run the command again.")
-        return 1
     return 0
 
 

@@ -40,8 +40,8 @@ def run(args: argparse.Namespace) -> None:
             _, profile = load_splits(settings, spec, Path(folder))
         facts = profile.facts()
         for number, example in enumerate(profile.examples, 1):
-            texts = [example.source, *(f"→ {target}" for target in example.targets)]
-            facts.append((f"Example {number}", "\n".join(" ".join(text.split()) for text in texts)))
+            texts = [" ".join(example.source.split()), *(f"→ {target.strip()}" for target in example.targets)]
+            facts.append((f"Example {number}", "\n".join(texts)))
         print_json(profile) if args.json else print_facts(facts)
     for warning in profile.warnings:
         log.warning(warning)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from gistline.cli.options import add_actions, add_json, add_stack
 from gistline.cli.terminal import console, plain, print_facts, print_json, program, score_table
+from gistline_core.messages import log
 
 if TYPE_CHECKING:
     from gistline_core.registry.client import Registry
@@ -57,7 +58,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
     from gistline_core.scoring.metrics import label
 
     version = registry.get(args.model)
-    folder, files = registry.folder(version), registry.files(version)
+    folder, files = registry.place(version), registry.files(version)
     named = {
         "config": "config.json",
         "report": REPORT_FILE,
@@ -65,7 +66,9 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         "predictions": PREDICTIONS_FILE,
     }
     places = {"model_dir": str(folder)} | {key: f"{files}/{name}" for key, name in named.items()}
-    decoding = Manifest.read(folder).decoding.model_dump(exclude_none=True)
+    if damage := registry.damage(version):
+        log.warning(f"{version} is damaged: {damage}.")
+    decoding = {} if damage else Manifest.read(folder).decoding.model_dump(exclude_none=True)
     if args.json:
         print_json(version.model_dump(mode="json") | {"decoding": decoding} | places)
         return

@@ -1,7 +1,6 @@
 """The end of a run, for a person at a terminal."""
 
 import shlex
-import textwrap
 
 from rich.table import Table
 
@@ -25,7 +24,7 @@ def print_summary(result: RunResult) -> None:
     out.print(_scores(result))
     for sample in result.samples:
         texts = {"Source": sample.source, "Reference": sample.target, "Model": sample.prediction}
-        print_facts((name, textwrap.shorten(text, 280, placeholder=" …") or text[:280]) for name, text in texts.items())
+        print_facts((name, _shortened(text, keep_lines=name != "Source")) for name, text in texts.items())
         out.print()
     if result.reason:
         standing = "is now the champion." if result.promoted else "was not promoted."
@@ -57,3 +56,8 @@ def _next_commands(result: RunResult) -> list[str]:
     text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
     commands = [f"predict {result.name if in_use else version} {shlex.quote(text)}", "dashboard"]
     return [*commands, f"models list {result.name}" if in_use else f"models promote {version}"]
+
+
+def _shortened(text: str, keep_lines: bool) -> str:
+    text = text.strip() if keep_lines else " ".join(text.split())
+    return text if len(text) <= 280 else f"{text[:280]} …"

@@ -48,7 +48,7 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
         return {"rows": profile.rows, "facts": dict(profile.facts())}
 
     registry = find_registry(request.stack)
-    pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile)
+    pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, request.decoding, splits)
     base, scratch = pin.fetch(registry, weights=False), Path(mkdtemp(dir=folder))
     tokenized, tokens = tokenize(splits, base, pin.manifest_in(base), scratch, parameters.model.max_unknown_share)
 

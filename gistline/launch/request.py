@@ -39,19 +39,23 @@ def build_request(
 ) -> Request:
     if pipeline not in PIPELINES:
         raise InputError(f"There is no pipeline {pipeline}. There are: {', '.join(PIPELINES)}.")
-    task, decoding = pipeline, {}
+    task, own = pipeline, load_config(None, files, flags, overrides).parameters
     if pipeline in USES_A_MODEL:
-        own = load_config(None, files, flags, overrides).parameters
         if "name" not in own.model.model_fields_set:
             raise InputError(f"The {pipeline} pipeline needs a model: --model NAME, NAME@N, a folder or a hub id.")
         if pipeline == "predict" and not (own.data.path and own.output):
             raise InputError("The predict pipeline needs --data PATH and --output FILE.")
-        task, decoding = _named_model(own, find_registry(stack))[1], own.generate.model_dump(exclude_unset=True)
+        task = _named_model(own, find_registry(stack))[1]
     config = load_config(task, files, flags, overrides)
     if config.parameters.task != task:
         raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
     parameters = TASKS[task].prepare(config.with_processes())
-    return Request(pipeline, config.model_copy(update={"parameters": parameters}), stack, decoding)
+    return Request(
+        pipeline,
+        config.model_copy(update={"parameters": parameters}),
+        stack,
+        own.generate.model_dump(exclude_unset=True),
+    )
 
 
 def open_model(

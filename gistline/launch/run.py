@@ -13,11 +13,12 @@ from gistline.launch.step_placement import zenml_options
 from gistline_core.data.loading import clean_rows
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import find_tables
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, explaining_failed_writes
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
 
 
+@explaining_failed_writes()
 def run_request(request: Request) -> RunResult:
     if request.config.schedule:
         raise InputError("These settings have a `schedule`. Create it with the command line, or set it to None.")
@@ -51,7 +52,6 @@ def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str
     """The pipeline and its arguments. Call it when connected: importing the steps opens the store."""
     from zenml import pipeline
     from zenml.client import Client
-    from zenml.enums import ExecutionMode
 
     from pipelines import GRAPHS
     from steps.runtime.alerts import announce_failure
@@ -60,13 +60,20 @@ def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str
     configured = pipeline(name=request.pipeline)(GRAPHS[request.pipeline]).with_options(
         tags=config.tags or None,
         enable_cache=None if config.enable_cache else False,  # True would also cache the steps that must run
-        execution_mode=ExecutionMode.FAIL_FAST,  # the one mode that raises the cause itself
+        execution_mode=execution_mode(stack.orchestrator),
         on_failure=announce_failure,
         **zenml_options(config, stack),
         **options,
     )
-    decoding = {} if request.pipeline in TASKS else {"decoding": request.decoding}
-    return configured, {"parameters": config.parameters, **decoding}
+    return configured, {"parameters": config.parameters, "decoding": request.decoding}
+
+
+def execution_mode(orchestrator: Any) -> Any:
+    """Only FAIL_FAST raises the cause itself, but most managed orchestrators refuse it."""
+    from zenml.enums import ExecutionMode
+
+    supported = orchestrator.supported_execution_modes
+    return ExecutionMode.FAIL_FAST if ExecutionMode.FAIL_FAST in supported else supported[0]
 
 
 def result_of(run: Any) -> RunResult:

@@ -7,6 +7,8 @@ from gistline.launch.kubernetes import is_kubernetes, request_resources, setting
 from gistline_core.config import SAME_STEP_AS, RunConfig, Steps
 from gistline_core.errors import InputError
 
+_MLFLOW_ADDRESSES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")
+
 
 def host_of(step: str, config: RunConfig, stack: Any) -> Any:
     """The step's operator, or else the orchestrator."""
@@ -36,12 +38,12 @@ def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
         policy = stack.orchestrator.config.concurrency_policy or "Forbid"
         settings_for(stack.orchestrator, settings).setdefault("concurrency_policy", policy)
 
-    environment = {}
-    if (uri := os.environ.get("MLFLOW_TRACKING_URI")) and not all(map(runs_in_this_process, hosts.values())):
+    stays_here = all(map(runs_in_this_process, hosts.values()))
+    environment = {name: os.environ[name] for name in _MLFLOW_ADDRESSES if os.environ.get(name) and not stays_here}
+    for name, uri in environment.items():
         if "@" in uri:
             raise InputError(
-                "MLFLOW_TRACKING_URI holds a password, which would be stored with the run to reach its steps.\n"
+                f"{name} holds a password, which would be stored with the run to reach its steps.\n"
                 "Unset it, and give the stack an MLflow experiment tracker with the credentials."
             )
-        environment["MLFLOW_TRACKING_URI"] = uri
     return {"steps": steps, "settings": settings, "environment": environment}

@@ -10,6 +10,7 @@ from pathlib import Path
 from uuid import UUID
 
 from gistline.launch.stack import IS_INSTALLED, PACKAGE_ROOT
+from gistline_core.files import atomic_file
 from gistline_core.home import home, zenml_folder
 from gistline_core.registry.client import FROM_THE_TRACKER
 
@@ -53,3 +54,17 @@ def write(schedule_id: UUID, name: str, zenml_choices: Mapping[str, str]) -> Non
 
 def remove(schedule_id: UUID) -> None:
     shutil.rmtree(folder(schedule_id), ignore_errors=True)
+
+
+def point_here(schedule_id: UUID) -> None:
+    """The script of a store that was moved or copied still names the old one."""
+    lines = {
+        b"exec >": f"{shlex.quote(str(folder(schedule_id) / START_LOG))} 2>&1",
+        b"export ZENML_CONFIG_PATH=": shlex.quote(str(zenml_folder())),
+    }
+    text = script(schedule_id).read_bytes()
+    for start, rest in lines.items():
+        text = text.replace(re.findall(rb"(?m)^%s.*" % start, text)[0], start + os.fsencode(rest), 1)
+    with atomic_file(script(schedule_id)) as partial:
+        partial.touch(mode=0o600)
+        partial.write_bytes(text)

@@ -5,11 +5,13 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from uuid import UUID
 
 import psutil
 
+from gistline.scheduling import cron_script
 from gistline_core.errors import GistlineError, InputError
 from gistline_core.home import host_lock
 from gistline_core.inference.manifest import FORMAT_VERSION
@@ -37,7 +39,10 @@ def quoted(path: Path) -> str:
 
 
 def daemon_is_running() -> bool:
-    commands = (process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"]))
+    # macOS hides a root process's command line. Its launchd starts cron as soon as there is a crontab.
+    if sys.platform == "darwin":
+        return True
+    commands = (one.info["cmdline"] or [one.info["name"] or ""] for one in psutil.process_iter(["cmdline", "name"]))
     programs = (command[1:2] if Path(command[0]).name == "busybox" else command[:1] for command in commands if command)
     return any(Path(name).name in ("cron", "crond", "fcron") for program in programs for name in program)
 
@@ -49,11 +54,17 @@ def _replace(schedule_id: UUID, line: str) -> None:
         if listed.returncode and not _NO_TABLE_YET.search(listed.stderr):  # or the user's lines would be lost
             raise _refused("read", listed)
         before = b"" if listed.returncode else listed.stdout
-        others = ours.sub(b"", before)
+        others = ours.sub(lambda found: found[0] if _is_another_stores(found[0], schedule_id) else b"", before)
         separator = b"\n" if line and others[-1:] not in (b"", b"\n") else b""
         after = others + separator + os.fsencode(line)
         if after != before and (written := _crontab("-", after)).returncode:
             raise _refused("write", written)
+
+
+def _is_another_stores(line: bytes, schedule_id: UUID) -> bool:
+    """A copy of a store has the same schedules, and must leave the original's lines alone."""
+    script = Path(shlex.split(os.fsdecode(line))[-3])
+    return script.is_file() and script.resolve() != cron_script.script(schedule_id).resolve()
 
 
 def _crontab(argument: str, text: bytes = b"") -> "subprocess.CompletedProcess[bytes]":

@@ -16,7 +16,7 @@ from filelock import Timeout
 from gistline.launch.stack import connected
 from gistline.scheduling import cron_script, crontab
 from gistline.scheduling.firing_status import KILLED, Firing, firing_lock
-from gistline_core.errors import GistlineError
+from gistline_core.errors import GistlineError, explaining_failed_writes
 from gistline_core.inference.manifest import check_format
 from gistline_core.messages import show_error, show_messages
 
@@ -56,6 +56,7 @@ def _recorded(name: str, line_format: str, schedule_id: UUID) -> int:
     return int(firing.status == "failed")
 
 
+@explaining_failed_writes()
 def _run(schedule_id: UUID, firing: Firing, after_a_kill: bool) -> None:
     with connected() as client:
         from zenml.execution.pipeline.utils import submit_pipeline

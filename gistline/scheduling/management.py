@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from gistline.launch.stack import connected
-from gistline.scheduling import cron_script
-from gistline.scheduling.cron_expression import next_times, system_zone
+from gistline.scheduling import cron_script, crontab
+from gistline.scheduling.cron_expression import next_times, portable, system_zone
 from gistline.scheduling.firing_status import Firing, last_firing
 from gistline_core.errors import InputError
 
@@ -41,6 +41,9 @@ def set_active(reference: str, active: bool) -> Listing:
         schedule = client.update_schedule(_find(client, reference).id, active=active)
         if schedule.active != active:  # ZenML only logs it
             raise InputError(f"ZenML cannot change {schedule.name} on its orchestrator. Use that one's own tools.")
+        if active and (script := cron_script.script(schedule.id)).is_file():  # in a moved store, it was active already
+            cron_script.point_here(schedule.id)
+            crontab.add(schedule.id, portable(schedule.cron_expression or ""), script)
         return describe(client, schedule)
 
 

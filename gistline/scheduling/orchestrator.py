@@ -12,7 +12,7 @@ from zenml.orchestrators.local.local_orchestrator import (
 
 from gistline.launch.stack import CRON_FLAVOR
 from gistline.scheduling import cron_script, crontab
-from gistline.scheduling.cron_expression import checked
+from gistline.scheduling.cron_expression import checked, portable
 from gistline_core.errors import InputError
 
 
@@ -27,7 +27,9 @@ class CronOrchestrator(LocalOrchestrator):
         return None
 
     def update_schedule(self, schedule: ScheduleResponse, update: ScheduleUpdate) -> None:
-        expression = checked(update.cron_expression or schedule.cron_expression or "")
+        expression = (
+            checked(update.cron_expression) if update.cron_expression else portable(schedule.cron_expression or "")
+        )
         if not (script := cron_script.script(schedule.id)).is_file():
             raise InputError(f"{schedule.name} belongs to another machine's cron. Change it there, or create it again.")
         if schedule.active if update.active is None else update.active:

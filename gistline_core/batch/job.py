@@ -57,13 +57,15 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
 
     with lock:
         contents = source.scan()
+        for use in source.reading.files[:1]:
+            log.info(f"Reading the column {use.source} of {use.name}")
         for warning in dict.fromkeys(source.reading.warnings):
             log.warning(warning)
         for lines in source.reading.left_out:
             log.info(f"Passing over lines that are no rows: {lines}")
         job = hash_values(revision, identity(predictor.manifest), contents.fingerprint)
         journal = Journal(path.with_name(f".{path.name}.progress"), job)
-        if first_row := journal.rows:
+        if first_row := journal.losses.total:
             log.info(f"Going on from row {first_row + 1:,} of {contents.rows:,}.")
         with progress_bar("Predicting", contents.rows, initial=first_row) as bar:
             for chunk in chunks(islice(source.rows(), first_row, None), CHUNK_ROWS):
@@ -72,8 +74,9 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
             raise InputError(f"{source.tables[0].name} changed while it was read. Run the command again.")
         _write(path, source, contents.columns, journal, version)
         journal.path.unlink()
-    predictor.warn_of_cut_sources(journal.sources_cut, contents.rows)
-    return Written(path, contents.rows, journal.sources_cut, first_row or None)
+    for warning in journal.losses.warnings(predictor.manifest):
+        log.warning(warning)
+    return Written(path, contents.rows, journal.losses.counts["source_was_cut"], first_row or None)
 
 
 def _write(path: Path, source: InputFile, columns: list[str], journal: Journal, version: str) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from gistline_core.inference.manifest import FORMAT_VERSION, check_format
-from gistline_core.inference.predictor import Output
+from gistline_core.inference.outputs import Losses, Output
 from gistline_core.messages import log
 
 
@@ -15,7 +15,7 @@ class Journal:
     """A line that names the job, then a line for each chunk of rows. A line cut short does not count."""
 
     def __init__(self, path: Path, job: str) -> None:
-        self.path, self.rows, self.sources_cut = path, 0, 0
+        self.path, self.losses = path, Losses()
         heading = json.dumps({"format_version": FORMAT_VERSION, "job": job}).encode() + b"\n"
         path.touch()
         with path.open("r+b") as file:
@@ -29,23 +29,26 @@ class Journal:
             whole = file.tell()
             for line in file:
                 try:
-                    self._count(json.loads(line[: line.rindex(b"\n")]))
+                    self.losses.add(_outputs(line[: line.rindex(b"\n")]))
                 except ValueError:
                     break
                 whole += len(line)
             file.truncate(whole)
 
     def add(self, outputs: list[Output]) -> None:
-        chunk = [[output.text, output.source_was_cut] for output in outputs]
         with self.path.open("a") as file:
-            file.write(json.dumps(chunk) + "\n")
-        self._count(chunk)
+            file.write(
+                json.dumps([{key: value for key, value in vars(one).items() if value} for one in outputs]) + "\n"
+            )
+        self.losses.add(outputs)
 
     def predictions(self) -> Iterator[str]:
         with self.path.open("rb") as file:
-            for line in islice(file, 1, None):
-                yield from (text for text, _ in json.loads(line))
+            yield from (output.text for line in islice(file, 1, None) for output in _outputs(line))
 
-    def _count(self, chunk: list[list[object]]) -> None:
-        self.rows += len(chunk)
-        self.sources_cut += sum(bool(cut) for _, cut in chunk)
+
+def _outputs(line: bytes) -> list[Output]:
+    """An entry may also be the pair that the first release wrote."""
+    return [
+        Output(**one) if isinstance(one, dict) else Output(one[0], source_was_cut=one[1]) for one in json.loads(line)
+    ]

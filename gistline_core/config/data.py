@@ -28,6 +28,8 @@ class DataSettings(Section):
     """Whether double quotes wrap cells (true) or belong to the text (false). Unset: detected."""
     columns: list[str] | None = Field(default=None, min_length=1)
     """Names for the columns of a table that has no header row."""
+    printed_lists: bool | None = None
+    """Whether a cell such as `['a', 'b']` is a list. Unset: it is text, with a warning."""
     sheet: str | None = None
     hub_config: str | None = None
     hub_revision: str | None = None

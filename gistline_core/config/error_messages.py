@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel, ValidationError
 
 from gistline_core.config.section import unknown_key
+from gistline_core.errors import excerpt
 
 # Names that people bring from other tools, and that no spelling check would lead to ours.
 _KNOWN_AS = {
@@ -30,9 +31,9 @@ def describe_problems(error: ValidationError, root: type[BaseModel]) -> Iterator
         if problem["type"] == "extra_forbidden":
             yield f"{key}: {_suggest(path[-1], section, root)}"
         elif problem["type"] == "model_type":
-            yield f"{key}: expected a group of keys, not {problem['input']!r}"
+            yield f"{key}: expected a group of keys, not {excerpt(problem['input'])}"
         else:
-            given = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r})"
+            given = "" if isinstance(problem["input"], dict) else f" (got {excerpt(problem['input'])})"
             yield f"{key}: {problem['msg'].removeprefix('Value error, ')}{given}"
 
 

@@ -11,7 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from gistline_core.config.error_messages import describe_problems, subsection
 from gistline_core.config.run import RunConfig
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, excerpt
 
 SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
 _YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
@@ -84,13 +84,13 @@ def _without_empty_groups(content: dict[str, Any], section: type[BaseModel]) -> 
 def _parse(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not equals or not key.strip():
-        raise InputError(f"--set {override}: write KEY=VALUE, such as train.num_train_epochs=1")
+        raise InputError(f"--set {excerpt(override)}: write KEY=VALUE, such as train.num_train_epochs=1")
     if not _YAML_VALUE.fullmatch(text):  # so that `summarize: `, `no` and `007` stay text
         return key.strip(), text
     try:
         return key.strip(), YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
-        raise InputError(f"--set {override}: not a valid list or mapping. Put text in quotes.") from error
+        raise InputError(f"--set {key.strip()}: not a valid list or mapping. Put text in quotes.") from error
 
 
 def _nest(key: str, value: Any) -> dict[str, Any]:

@@ -26,6 +26,7 @@ class ModelSettings(Section):
     random_init: bool = False
     dropout: float | None = Field(default=None, ge=0, lt=1)
     prefix: str | None = None
+    keep_line_breaks: bool = False
     max_source_length: int = Field(default=512, ge=8)
     max_target_length: int = Field(default=128, ge=2)
     max_unknown_share: float = Field(default=0.05, ge=0, le=1)

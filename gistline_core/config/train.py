@@ -15,7 +15,7 @@ class LoraSettings(Section):
 class TrainSettings(Section):
     """The recipe. Keys that Hugging Face's `TrainingArguments` also has mean the same here."""
 
-    num_train_epochs: PositiveFloat = 3
+    num_train_epochs: NonNegativeFloat = 3
     max_steps: PositiveInt | None = None
     per_device_train_batch_size: PositiveInt = 8
     gradient_accumulation_steps: PositiveInt = 1
@@ -51,6 +51,11 @@ class TrainSettings(Section):
     processes: PositiveInt | None = None
     fast_path: bool = True
     extra: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def trains(self) -> bool:
+        """With no epochs, a registered model's weights are only given other decoding settings."""
+        return bool(self.max_steps or self.num_train_epochs)
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

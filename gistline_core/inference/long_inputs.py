@@ -21,7 +21,8 @@ def split_to_fit(text: str, vocabulary: Vocabulary, room: int) -> list[str]:
 
 def _fitting_pieces(pieces: list[str], vocabulary: Vocabulary, room: int) -> Iterator[tuple[str, int]]:
     """A sentence too long by itself is halved, between words if it has any."""
-    for piece, ids in zip(pieces, vocabulary.encode([" " + piece for piece in pieces]), strict=True):
+    for piece in pieces:
+        (ids,) = vocabulary.encode([" " + vocabulary.beginning(piece, room)])
         if len(ids) <= room or len(piece) < 2:
             yield piece, len(ids)
             continue

@@ -35,6 +35,14 @@ class Decoding(BaseModel):
     quantization: Literal["none", "int8"] = "none"
     long_inputs: Literal["truncate", "chunk"] = "truncate"
     max_source_length: int | None = Field(default=None, ge=8)
+    min_new_tokens: int = Field(default=0, ge=0)
+    repetition_penalty: float = Field(default=1.0, gt=0)
+    stop_loops: bool = False
+    by_sentence: bool = False
+
+    @property
+    def min_length(self) -> int:
+        return min(self.min_new_tokens, self.max_new_tokens)
 
 
 def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) -> dict[str, Any]:
@@ -42,6 +50,10 @@ def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) 
     config = {key: stored[key] for key in _TOKEN_KEYS if stored.get(key) is not None}
     if decoding:
         config |= decoding.model_dump(include={"num_beams", "max_new_tokens", "no_repeat_ngram_size"})
+        if decoding.min_length:
+            config["min_new_tokens"] = decoding.min_length
+        if decoding.repetition_penalty != 1:
+            config["repetition_penalty"] = decoding.repetition_penalty
         if decoding.num_beams > 1:  # CTranslate2 always stops early
             config |= {"early_stopping": True, "length_penalty": decoding.length_penalty}
     return config
@@ -59,19 +71,36 @@ class Manifest(BaseModel):
     base_model: str
     base_revision: str
     data_fingerprint: str | None = None
+    line_break: str | None = None
+    """What the model writes for one, where its vocabulary has none."""
 
     @property
     def source_limit(self) -> int:
         return self.decoding.max_source_length or self.max_source_length
+
+    def prompt(self, source: str) -> str:
+        """A source that has the prefix already does not get it twice."""
+        return source if source.startswith(self.prefix) else self.prefix + source
+
+    def mark_line_breaks(self, target: str) -> str:
+        return f" {self.line_break} ".join(target.strip().splitlines()) if self.line_break else target
+
+    def restore_line_breaks(self, output: str) -> str:
+        return "\n".join(map(str.strip, output.split(self.line_break))).strip() if self.line_break else output
 
     def with_decoding(self, **changes: Any) -> Self:
         return self.model_copy(update={"decoding": Decoding(**self.decoding.model_dump() | changes)})
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        stored = json.loads((folder / MANIFEST_FILE).read_bytes())
-        check_format(stored["format_version"], folder)
-        return cls.model_validate(stored)
+        try:
+            stored = json.loads((folder / MANIFEST_FILE).read_bytes())
+            check_format(stored["format_version"], folder)
+            return cls.model_validate(stored)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{folder / MANIFEST_FILE} is damaged, or is of a newer gistline. Restore it, or upgrade."
+            ) from error
 
     def write(self, folder: Path) -> None:
         text = self.model_dump_json(indent=2, include=identifying_fields(self))  # the folder's hash names the model

@@ -13,7 +13,8 @@ from .batching import batches_by_length
 from .device import Device
 from .families.family import Family
 from .manifest import Manifest
-from .predictor import Advance, Output, Predictor
+from .outputs import Output
+from .predictor import Advance, Predictor
 
 
 class MaskFiller(Predictor):

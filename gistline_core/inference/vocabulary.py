@@ -8,13 +8,15 @@ from typing import Any, Self
 
 from .manifest import MANIFEST_FILE
 
+# A call sets options on its tokenizer, and the server has threads. A lock of the instance's could not be pickled.
+_LOCK = threading.Lock()
+
 
 class Vocabulary:
     """Wraps a tokenizer so that users' text stays text: a typed `</s>` never ends a sequence."""
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        self._lock = threading.Lock()  # a call sets options on the tokenizer, and the server has threads
         # `split_special_tokens` has no effect where the token is also an ordinary piece, as in T5.
         special_ids = set(tokenizer.all_special_ids)
         tokens = tokenizer.all_special_tokens
@@ -43,6 +45,23 @@ class Vocabulary:
             texts = [self._stubborn.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text) for text in texts]
         return self._encode(texts, target)
 
+    def beginning(self, text: str, tokens: int) -> str:
+        """Enough of a text for well over that many tokens, so that the cost follows what is read of it."""
+        size = 16 * max(tokens, 64)
+        while size < len(text) and len(self.encode([text[:size]])[0]) <= 2 * tokens:
+            size *= 4
+        return text[:size]
+
+    def unknown_characters(self, text: str, target: bool = False) -> str:
+        characters, unknown = list(dict.fromkeys(text)), self.tokenizer.unk_token_id
+        return "".join(
+            one for one, ids in zip(characters, self.encode(characters, target), strict=True) if unknown in ids
+        )
+
+    def keeps(self, text: str) -> bool:
+        """Whether the model can write it."""
+        return text in self.decode(self.encode([f"a {text} a"], target=True)[0])
+
     def room(self, limit: int) -> int:
         """How many tokens of text fit in a sequence of `limit`."""
         return limit - len(self._opening) - len(self._closing)
@@ -57,14 +76,14 @@ class Vocabulary:
         return [self.frame(ids[len(ids) * n // count : len(ids) * (n + 1) // count], limit) for n in range(count)]
 
     def decode(self, ids: Sequence[int]) -> str:
-        with self._lock:
+        with _LOCK:
             text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return str(text).strip()
 
     def _encode(self, texts: Sequence[str], target: bool = False) -> list[list[int]]:
         if not texts:
             return []
-        with self._lock:
+        with _LOCK:
             encoded = self.tokenizer(
                 **{"text_target" if target else "text": list(texts)},
                 add_special_tokens=False,

@@ -2,14 +2,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from gistline_core.data.rows import Rows
+from gistline_core.errors import InputError
 from gistline_core.files import link_folder
 from gistline_core.inference.manifest import GENERATION_FILE, MANIFEST_FILE, Decoding, Manifest, generation_config
-
-_TRAINED_ROWS_FILE = "trained_rows.npy"
+from gistline_core.models.trained_rows import KEYS_FILE
 
 
 @dataclass(frozen=True)
@@ -31,14 +27,11 @@ def package(weights: Path, decoding: Decoding, folder: Path) -> ModelFolder:
 
 def stored_manifest(folder: Path) -> Manifest | None:
     """None for a model that gistline did not train."""
-    return Manifest.read(folder) if (folder / MANIFEST_FILE).is_file() else None
-
-
-def trained_rows(folder: Path) -> NDArray[np.uint64]:
-    """The keys of the rows that a model was trained on, so that it is never tested on them."""
-    path = folder / _TRAINED_ROWS_FILE
-    return np.load(path, allow_pickle=False) if path.is_file() else np.array([], np.uint64)
-
-
-def remember_rows(rows: Rows, parent_folder: Path, folder: Path) -> None:
-    np.save(folder / _TRAINED_ROWS_FILE, np.union1d(rows.keys(), trained_rows(parent_folder)))
+    if (folder / MANIFEST_FILE).is_file():
+        return Manifest.read(folder)
+    if (folder / KEYS_FILE).is_file():
+        raise InputError(
+            f"{folder} was trained by gistline, and its {MANIFEST_FILE} is gone, which says how to run it.\n"
+            f"Restore that file; or delete {KEYS_FILE}, to use the folder as any other Hugging Face model."
+        )
+    return None

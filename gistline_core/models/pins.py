@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, Self
 
 from pydantic import BaseModel
-from safetensors import SafetensorError, safe_open
 
 from gistline_core.config import ModelSettings, T5Model
 from gistline_core.config.run import NAME_PATTERN
@@ -14,6 +13,7 @@ from gistline_core.files import hash_files, hash_values
 from gistline_core.hashed_settings import identity
 from gistline_core.inference.manifest import Decoding, Manifest
 from gistline_core.models.hub import HUB_ID, has_weights, hub_folder, pin_revision
+from gistline_core.models.integrity import unreadable_weights
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "spiece.model", "vocab.txt", "vocab.json")
 
@@ -47,9 +47,9 @@ class ModelPin(BaseModel):
     def run_as(self, manifest: Manifest) -> Self:
         return self.model_copy(update={"manifest": manifest})
 
-    def without_decoding(self) -> Self:
+    def without_decoding(self, **kept: Any) -> Self:
         """What training starts from, so that changing the decoding never retrains."""
-        return self.run_as(self.manifest.with_decoding(**Decoding().model_dump())) if self.manifest else self
+        return self.run_as(self.manifest.with_decoding(**Decoding(**kept).model_dump())) if self.manifest else self
 
     def manifest_in(self, folder: Path) -> Manifest:
         return self.manifest or Manifest.read(folder)
@@ -84,6 +84,12 @@ def _is_registered(name: str, registry: RegisteredModels) -> bool:
 
 
 def _pin_folder(folder: Path) -> ModelPin:
+    if (folder / "adapter_config.json").is_file() and not has_weights(folder):
+        raise InputError(
+            f"{folder} is a PEFT adapter, and not a whole model. Merge it into its base model:\n"
+            "  peft.AutoPeftModelForSeq2SeqLM.from_pretrained(ADAPTER).merge_and_unload().save_pretrained(FOLDER)\n"
+            "Then save the base model's tokenizer in that folder too."
+        )
     parts = {
         "config.json": (folder / "config.json").is_file(),
         "weights (model.safetensors)": has_weights(folder),
@@ -94,11 +100,8 @@ def _pin_folder(folder: Path) -> ModelPin:
             f"{folder} is not a model folder: it has no {', '.join(missing)}.\n"
             "Save both the model and its tokenizer there with save_pretrained."
         )
-    for weights in folder.glob("model*.safetensors"):
-        try:
-            safe_open(weights, "numpy")
-        except SafetensorError as error:
-            raise InputError(f"{weights} is damaged ({error}).\nCopy or download it again.") from error
+    if damage := unreadable_weights(folder):
+        raise InputError(f"{folder} is damaged: {damage}.\nCopy or download it again.")
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
     return ModelPin(origin="folder", name=str(folder), revision=hash_files(files, folder))
 

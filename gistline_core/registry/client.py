@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,6 +16,8 @@ from filelock import FileLock
 from gistline_core.errors import GistlineError, InputError
 from gistline_core.files import atomic_directory, hash_values
 from gistline_core.home import home, host_lock
+from gistline_core.messages import log
+from gistline_core.models.integrity import changed_file, evident_damage, fingerprint
 from gistline_core.models.pins import ModelPin
 from gistline_core.registry.mlflow_internals import keep_artifacts_in
 from gistline_core.registry.sqlite_store import embedded_uri, upgrade_embedded_store
@@ -35,6 +39,9 @@ def local_path(uri: str) -> Path | None:
 class Registry:
     def __init__(self, uri: str) -> None:
         self.uri = uri
+        # Unset, MLflow derives it from the tracking address: for Databricks, Unity Catalog.
+        self.registry_uri = os.environ.get("MLFLOW_REGISTRY_URI") or (None if uri.startswith("databricks") else uri)
+        self._whole: set[str] = set()
 
     @classmethod
     def for_tracker(cls, tracker: Any = None) -> Self:
@@ -82,12 +89,12 @@ class Registry:
         from mlflow.exceptions import MlflowException
 
         try:
-            return MlflowClient(self.uri, self.uri)
+            return MlflowClient(self.uri, self.registry_uri)
         except MlflowException as error:
             if self.uri != embedded_uri() or "out-of-date database schema" not in error.message:
                 raise
         upgrade_embedded_store()
-        return MlflowClient(self.uri, self.uri)
+        return MlflowClient(self.uri, self.registry_uri)
 
     def lock(self, purpose: str) -> FileLock:
         """MLflow has no compare-and-swap, so changes take turns. That holds among one host's processes."""
@@ -143,17 +150,33 @@ class Registry:
         return str(self.client.get_logged_model(version.model_uri.removeprefix("models:/")).artifact_location)
 
     def folder(self, version: Version) -> Path:
-        """The version's Hugging Face folder: in place on a local store, downloaded once from any other."""
+        """The version's Hugging Face folder, which is checked to be whole."""
+        if version.fingerprint not in self._whole and (damage := self.damage(version)):
+            raise InputError(
+                f"{version} is damaged: {damage} (in {self.place(version)}).\n"
+                "Run the command that trained it again, which restores it; or use a backup, or another version."
+            )
+        self._whole.add(version.fingerprint)
+        return self.place(version)
+
+    def place(self, version: Version) -> Path:
+        """In place on a local store, and downloaded once from any other."""
         location = self.location(version)
         if (root := local_path(location)) is None:
             root = home("downloads") / version.fingerprint
             with host_lock("downloads"):
-                if not root.is_dir():
+                if _damage(root / MODEL_SUBFOLDER, version):
+                    shutil.rmtree(root, ignore_errors=True)
                     with atomic_directory(root) as partial:
                         self.repository(location).download_artifacts(MODEL_SUBFOLDER, str(partial))
-        if not (root / MODEL_SUBFOLDER).is_dir():
-            raise GistlineError(f"The files of {version} are not at {root}. Restore them, or promote another version.")
         return root / MODEL_SUBFOLDER
+
+    def damage(self, version: Version, thorough: bool = True) -> str | None:
+        """Unless `thorough`, only what shows without reading or downloading the weights."""
+        if thorough:
+            return _damage(self.place(version), version)
+        root = local_path(self.location(version))
+        return evident_damage(root / MODEL_SUBFOLDER) if root else None
 
     def files(self, version: Version) -> str:
         """Where the version's config, report, model card and test predictions are."""
@@ -166,10 +189,31 @@ class Registry:
     def download_file(self, version: Version, name: str, folder: Path) -> Path:
         return Path(self.client.download_artifacts(version.mlflow_run_id, name, str(folder)))
 
+    def delete_files(self, location: str) -> None:
+        if not (folder := local_path(location)):
+            self.repository(location).delete_artifacts()
+        elif self.is_sqlite and not folder.resolve().is_relative_to(home().resolve()):
+            log.warning(f"Leaving {folder}, which lies outside this store.")
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                folder.parent.rmdir()  # MLflow gives each model's files a folder of their own
+
     def repository(self, location: str) -> Any:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        return get_artifact_repository(location, tracking_uri=self.uri, registry_uri=self.uri)
+        return get_artifact_repository(location, tracking_uri=self.uri, registry_uri=self.registry_uri)
+
+
+def _damage(folder: Path, version: Version) -> str | None:
+    if (evident := evident_damage(folder)) or version.checksums:
+        return evident or changed_file(folder, version.checksums)
+    if fingerprint(folder) == version.fingerprint:
+        return None
+    if Path(version.base_model).is_absolute():  # its manifest holds that path, which moving a store by hand rewrites
+        log.warning(f"The files of {version} can be read, but differ from those that were registered.")
+        return None
+    return "its files differ from those that were registered"
 
 
 def _pages(search: Callable[..., Any], **query: Any) -> Iterator[Any]:

@@ -1,9 +1,12 @@
 """Stores a model folder as an MLflow pyfunc model that needs neither gistline nor ZenML."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import mlflow.pyfunc
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus
@@ -34,23 +37,38 @@ def signature(manifest: Manifest) -> ModelSignature:
     return ModelSignature(Schema([ColSpec("string")]), Schema([ColSpec("string")]), parameters)
 
 
-def log_model(registry: Registry, run_id: str, name: str, folder: Path) -> str:
-    """Returns the logged model's id. On a local store the weights are linked, not copied."""
+@contextmanager
+def logged_model(registry: Registry, run_id: str, name: str, folder: Path) -> Iterator[str]:
+    """Yields its id. If the block fails, its files do not stay behind."""
     client = registry.client
     experiment_id = client.get_run(run_id).info.experiment_id
     logged = client.create_logged_model(experiment_id, name.replace(".", "_"), source_run_id=run_id)
+    try:
+        store_files(registry, logged, folder)
+        client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
+        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+        yield logged.model_id
+    except BaseException:
+        with suppress(Exception):  # the first failure is the one to tell
+            registry.delete_files(logged.artifact_location)
+            client.delete_logged_model(logged.model_id)
+        raise
+
+
+def store_files(registry: Registry, logged: Any, folder: Path) -> None:
+    """On a local store the weights are linked, not copied."""
     with TemporaryDirectory(dir=home("scratch")) as temporary:
         saved = Path(temporary) / "pyfunc"
-        description = Model(run_id=run_id, model_id=logged.model_id, artifact_path=logged.artifact_location)
+        description = Model(
+            run_id=logged.source_run_id, model_id=logged.model_id, artifact_path=logged.artifact_location
+        )
         _save_without_weights(Manifest.read(folder), description, Path(temporary), saved)
         link_folder(folder, saved / MODEL_SUBFOLDER)
         if destination := local_path(logged.artifact_location):
+            shutil.rmtree(destination, ignore_errors=True)
             link_folder(saved, destination)
         else:
             registry.repository(logged.artifact_location).log_artifacts(str(saved))
-    client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
-    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
-    return str(logged.model_id)
 
 
 def _save_without_weights(manifest: Manifest, description: Model, scratch: Path, destination: Path) -> None:
@@ -73,7 +91,7 @@ def _bundle_code(scratch: Path) -> Path:
     """Named by content: MLflow puts it first on `sys.path`, where it must shadow no other copy."""
     bundle = scratch / "bundle"
     shutil.copytree(_CORE / "inference", bundle / "inference", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("errors.py", "files.py", "hashed_settings.py", "plugins.py"):
+    for name in ("errors.py", "files.py", "hashed_settings.py", "messages.py", "plugins.py"):
         shutil.copy(_CORE / name, bundle)
     (bundle / "__init__.py").touch()
     return bundle.rename(scratch / f"gistline_model_{hash_folder(bundle)[:12]}")

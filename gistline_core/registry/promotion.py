@@ -23,6 +23,8 @@ def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Ver
             verdict = verdict.model_copy(update={"promoted": True, "reason": "It is the champion."})
         elif verdict.promoted and _rollback_tag(version) in registry.entry(version.name).tags:
             verdict = verdict.refused("This model was rolled back before, so it can only be promoted by hand.")
+        elif champion and not verdict.champion and registry.damage(champion):
+            verdict = verdict.refused(f"The champion {champion} is damaged, so the two could not be compared.")
         elif verdict.promoted and (str(champion) if champion else None) != verdict.champion:
             verdict = verdict.refused(
                 f"The champion changed to {champion} during this run, and the two have not been compared."
@@ -40,6 +42,7 @@ def promote_by_hand(registry: Registry, reference: str) -> Version:
         raise InputError(f"Name the version to promote, such as {reference}@2. `models list` shows them.")
     with registry.lock(f"promote {reference.partition('@')[0]}"):
         version = registry.get(reference)
+        registry.folder(version)  # refuses one that is damaged
         if CHAMPION not in version.aliases:
             _crown(registry, version, "hand")
         return registry.get(reference)
@@ -54,6 +57,7 @@ def roll_back(registry: Registry, name: str) -> tuple[Version, Version]:
         earlier = [version for version in champions(registry, name) if version != withdrawn]
         if not earlier:
             raise InputError(f"{withdrawn} has no earlier champion to go back to. Use `models promote {name}@N`.")
+        registry.folder(earlier[-1])  # refuses one that is damaged
         registry.client.set_registered_model_tag(name, _rollback_tag(withdrawn), str(withdrawn.version))
         registry.client.set_registered_model_alias(name, CHAMPION, str(earlier[-1].version))
         _write_history(registry, name, earlier)

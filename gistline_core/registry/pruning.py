@@ -3,7 +3,7 @@
 import shutil
 
 from gistline_core.home import home
-from gistline_core.registry.client import Registry, local_path
+from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import champions
 from gistline_core.registry.version import CHALLENGER, Version
 
@@ -26,9 +26,6 @@ def delete_version(registry: Registry, version: Version) -> bool:
         location = registry.location(version)
         registry.client.delete_model_version(version.name, str(version.version))
     registry.client.delete_logged_model(version.model_uri.removeprefix("models:/"))
-    if folder := local_path(location):
-        shutil.rmtree(folder, ignore_errors=True)
-    else:
-        registry.repository(location).delete_artifacts()
+    registry.delete_files(location)
     shutil.rmtree(home("downloads") / version.fingerprint, ignore_errors=True)
     return True

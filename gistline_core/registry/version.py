@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from gistline_core.inference.manifest import check_format
 
@@ -35,6 +35,8 @@ class Version(Lineage):
     promoted_by: str | None = None
     mlflow_run_id: str
     model_uri: str
+    checksums: dict[str, str] = Field(default={}, exclude=True)
+    """Of each file. The first release stored none."""
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}"
@@ -51,6 +53,7 @@ class Version(Lineage):
             "version": found.version,
             "aliases": sorted(alias for alias, number in aliases.items() if str(number) == str(found.version)),
             "metrics": json.loads(tags["metrics"]),
+            "checksums": json.loads(tags.get("checksums", "{}")),
             "created": datetime.fromtimestamp(found.creation_timestamp // 1000, UTC),
             "mlflow_run_id": found.run_id,
             "model_uri": found.source,

@@ -7,6 +7,7 @@ from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.predictions import Prediction, Predictions
 
 MAX_SENTENCES = 5
+OPENING_CHARACTERS = 20_000  # where a text without full stops ends its first sentence
 
 
 def lead_predictions(splits: Splits, metric: str, settings: ScoreSettings) -> Predictions:
@@ -21,7 +22,9 @@ def lead_predictions(splits: Splits, metric: str, settings: ScoreSettings) -> Pr
 def _first(count: int, rows: Rows) -> Predictions:
     openings = [
         Prediction(
-            source=row["source"], references=row["targets"], text=" ".join(split_sentences(row["source"])[:count])
+            source=row["source"],
+            references=row["targets"],
+            text=" ".join(split_sentences(row["source"][:OPENING_CHARACTERS])[:count]),
         )
         for row in rows
     ]

@@ -1,11 +1,14 @@
 """Scores files of outputs from any systems against the same references."""
 
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from gistline_core.config import DataSettings, ScoreSettings
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, Table, is_folder, read_rows, shown
+from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.scoring.bootstrap import PairedTest, Score, paired_test
@@ -20,6 +23,9 @@ _USUAL_NAMES = {
 }
 
 
+_SENTENCE_MARK = re.compile(r"(?:\s*<(?:/?t|n)>)+\s*")  # CNN/DailyMail's, and Pegasus's
+
+
 class Scored(BaseModel):
     file: str
     rows: int
@@ -32,8 +38,10 @@ def score_files(
 ) -> list[Scored]:
     if foreign := [name for name in settings.metrics if name not in metrics_for("generate")]:
         raise InputError(f"Texts alone have no {foreign[0]}. Check the name, or use --pipeline evaluate.")
-    reference_sets = [(file, read_column(file, "target", data)) for file in reference_files]
-    systems = [(file, read_column(file, "source", data)) for file in prediction_files]
+    reading = ReadingLog()
+    reference_sets = [(file, read_column(file, "target", data, reading)) for file in reference_files]
+    systems = [(file, read_column(file, "source", data, reading)) for file in prediction_files]
+    _check_columns(reading)
     _check_aligned(reference_sets + systems)
     aligned = zip(*(rows for _, rows in reference_sets), strict=True)
     references = [[text for row in rows for text in row.targets] or [""] for rows in aligned]
@@ -52,12 +60,41 @@ def score_files(
     return scored
 
 
-def read_column(path: str, role: str, data: DataSettings) -> list[Row]:
+def read_column(path: str, role: str, data: DataSettings, reading: ReadingLog | None = None) -> list[Row]:
     """Predictions have the role `source`. Empty lines and cells are kept, so that files stay aligned."""
     if is_folder(path):
         raise InputError(f"{shown(path)} is a folder.\nName one of its files.")
     spec = ColumnSpec((role,), tuple((name,) for name in _USUAL_NAMES[role]))
-    return list(read_rows(Table((path,)), "test", data, spec, ReadingLog()))
+    reading = reading or ReadingLog()
+    rows = list(read_rows(Table((path,)), "test", data, spec, reading))
+    if mark := next(
+        (found[0] for row in rows for text in (row.source, *row.targets) if (found := _SENTENCE_MARK.search(text))),
+        None,
+    ):
+        reading.warnings.append(
+            f"{shown(path)}: marks such as {mark.strip()} are read as the ends of sentences, not as words."
+        )
+        return [row._replace(source=_unmarked(row.source), targets=list(map(_unmarked, row.targets))) for row in rows]
+    return rows
+
+
+def _unmarked(text: str) -> str:
+    return _SENTENCE_MARK.sub("\n", text).strip()
+
+
+def _check_columns(reading: ReadingLog) -> None:
+    references = {(Path(use.name).resolve(), column) for use in reading.files for column in use.targets}
+    for use in reading.files:
+        if extension(use.name) in READERS:
+            if (Path(use.name).resolve(), use.source) in references:
+                raise InputError(
+                    f"{use.name}: the column {use.source!r} would be compared with itself.\n"
+                    "Name the predictions with --set data.source=NAME, and the references with --set data.target=NAME."
+                )
+            role, columns = ("Predictions", [use.source]) if use.source else ("References", use.targets)
+            log.info(f"{role}: the column {', '.join(columns)} of {use.name}")
+    for warning in dict.fromkeys(reading.warnings):
+        log.warning(warning)
 
 
 def _check_aligned(files: list[tuple[str, list[Row]]]) -> None:

@@ -27,6 +27,8 @@ class Predictions(BaseModel):
     """For masked-LM: scores can be compared only where this is the same."""
     sources_cut: int = 0
     sources_in_parts: int = 0
+    warnings: list[str] = []
+    """Of what the model could not read or write."""
 
     @classmethod
     def of(cls, texts: Iterable[str], references: Iterable[Sequence[str]]) -> Self:

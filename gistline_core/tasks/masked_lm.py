@@ -23,7 +23,9 @@ SCORED_SHARE = 0.15
 
 class MaskedLM(Task):
     name = "mlm"
-    columns = ColumnSpec(("source",), (("text",), ("sentence",), ("document",), ("source",)), sample="mlm")
+    columns = ColumnSpec(
+        ("source",), (("text",), ("sentence",), ("document",), ("source",)), sample="mlm", sources_are_long=True
+    )
     ability = "fill-mask"
     needs_model = "one that fills masks.\nUse a BERT-like model, such as distilbert/distilbert-base-uncased."
     validation_metrics = ("perplexity", "accuracy")

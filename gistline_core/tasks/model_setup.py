@@ -1,15 +1,25 @@
 """Works out how a pinned model is to be run, and refuses one that does not fit the task."""
 
+from pathlib import Path
 from typing import Any
+
+import pyarrow.compute as pc
 
 from gistline_core.config import Parameters
 from gistline_core.data.profile import Profile
+from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
-from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.families.family import Family
+from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, RegisteredModels
 from gistline_core.tasks import TASKS
+
+_LINE_BREAK_MARKS = ("||", "##", "@@", "|#|")
+# The rest of a checkpoint's decoding describes the texts that it was trained on, and not the user's.
+_KEPT_IN_FINE_TUNING = ("num_beams", "length_penalty")
 
 
 def set_up(
@@ -18,32 +28,67 @@ def set_up(
     parameters: Parameters,
     profile: Profile | None = None,
     decoding: dict[str, Any] | None = None,
+    splits: Splits | None = None,
 ) -> ModelPin:
-    """As `parameters` say. With `decoding`, a model of ours instead runs as stored, but for those keys."""
-    folder = pin.fetch(registry, weights=False)
-    task, settings, stored, family = (
-        TASKS[parameters.task],
-        parameters.model,
-        stored_manifest(folder),
-        family_of(folder),
-    )
-    if stored and decoding is not None:
-        return pin.run_as(stored.with_decoding(**decoding))
+    """To be trained on `splits`, or else run as it is. `decoding` has the keys that the user set, over its own."""
+    folder, task, settings = pin.fetch(registry, weights=False), TASKS[parameters.task], parameters.model
+    stored, family = stored_manifest(folder), family_of(folder)
+    if stored and not splits:
+        return pin.run_as(stored.with_decoding(**decoding or {}))
     task.check_model(pin.name, family)
     if "AutoConfig" in family.config.get("auto_map", {}):
         raise InputError(f"{pin.name} needs code of its own, and gistline never runs code that comes with a model.")
+    parent = stored if stored and stored.task == task.name else None
     if (prefix := settings.prefix) is None:
         columns = [profile.files[0].source, *profile.files[0].targets] if profile else []
-        columns = columns or [parameters.data.source or "", *parameters.data.targets]
-        prefix = stored.prefix if stored and stored.task == task.name else task.prefix(family, columns)
+        prefix = (
+            parent.prefix
+            if parent
+            else task.prefix(family, columns or [parameters.data.source or "", *parameters.data.targets])
+        )
+    own = parent.decoding.model_dump() if parent else {} if stored else family.own_decoding()
     manifest = Manifest(
         task=task.name,
         prefix=prefix,
         max_source_length=settings.max_source_length,
         max_target_length=settings.max_target_length,
-        decoding=parameters.generate,
+        decoding=parameters.generate if decoding is None else parameters.generate.model_copy(update=own | decoding),
         base_model=pin.name,
         base_revision=pin.revision,
+        line_break=(parent and parent.line_break) or _line_break_mark(family, splits, settings.keep_line_breaks),
     )
     family.check_lengths(manifest)
+    if splits:
+        family.check_trainable()
+    if prefix and profile and all(example.source.startswith(prefix) for example in profile.examples):
+        log.warning(f"The sources start with the prefix {prefix!r} already, so it is added only where it is missing.")
     return pin.run_as(manifest)
+
+
+def tuned_decoding(start: ModelPin, folder: Path, parameters: Parameters, decoding: dict[str, Any]) -> Decoding:
+    """That of the model which is trained from `start`."""
+    inherited = start.manifest_in(folder).decoding
+    if stored_manifest(folder):
+        return inherited
+    return parameters.generate.model_copy(update=inherited.model_dump(include={*_KEPT_IN_FINE_TUNING, *decoding}))
+
+
+def _line_break_mark(family: Family, splits: Splits | None, wanted: bool) -> str | None:
+    """Characters that the vocabulary has and no target uses. T5's has no line break."""
+    if not splits:
+        return None
+    targets = pc.utf8_trim_whitespace(pc.list_flatten(splits["train"].table()["targets"]))
+    if not _occurs("\n", targets) or (vocabulary := family.vocabulary()).keeps("\n"):
+        return None
+    mark = next(
+        (one for one in _LINE_BREAK_MARKS if wanted and vocabulary.keeps(one) and not _occurs(one, targets)), None
+    )
+    if mark:
+        log.info(f"The targets have line breaks, which this model lacks. It learns {mark} for them.")
+    else:
+        log.warning("The targets have line breaks, which this model will write as spaces (model.keep_line_breaks).")
+    return mark
+
+
+def _occurs(text: str, targets: Any) -> bool:
+    return bool(pc.any(pc.match_substring(targets, text)).as_py())

@@ -2,6 +2,7 @@
 
 from gistline_core.data.rows import Rows
 from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.outputs import Losses
 from gistline_core.inference.predictor import Advance, Predictor
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.scoring.predictions import Prediction, Predictions
@@ -27,5 +28,10 @@ class Seq2Seq(Task):
             predictions.append(
                 Prediction(source=row["source"], references=row["targets"], text=output.text, counts=counts)
             )
-        cut, in_parts = sum(one.source_was_cut for one in outputs), sum(one.read_in_parts for one in outputs)
-        return Predictions(rows=predictions, sources_cut=cut, sources_in_parts=in_parts)
+        losses = Losses().add(outputs)
+        return Predictions(
+            rows=predictions,
+            sources_cut=losses.counts["source_was_cut"],
+            sources_in_parts=losses.counts["read_in_parts"],
+            warnings=losses.warnings(predictor.manifest),
+        )

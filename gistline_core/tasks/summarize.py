@@ -14,7 +14,9 @@ _USUAL_NAMES = (
 
 class Summarize(Seq2Seq):
     name = "summarize"
-    columns = ColumnSpec(("source", "target"), _USUAL_NAMES, sample="summarize", targets_are_shorter=True)
+    columns = ColumnSpec(
+        ("source", "target"), _USUAL_NAMES, sample="summarize", targets_are_shorter=True, sources_are_long=True
+    )
     validation_metrics = ("rouge1", "rouge2", "rougeL")
     has_lead_baseline = True
 

@@ -13,7 +13,7 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.predictor import Advance, Predictor
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import progress_bar
-from gistline_core.models.folder import trained_rows
+from gistline_core.models.trained_rows import seen_in_training
 from gistline_core.scoring.metrics import metrics_for
 from gistline_core.scoring.predictions import Predictions
 
@@ -72,7 +72,7 @@ class Task(ABC):
         """The one way in which validation and testing run a model."""
         with progress_bar(title, len(rows)) as bar:
             predictions = self._predict(predictor, rows, seed, bar.update)
-        seen = np.isin(rows.keys(), trained_rows(predictor.family.folder)).tolist()
+        seen = seen_in_training(rows, predictor.family.folder).tolist()
         for prediction, was_seen in zip(predictions.rows, seen, strict=True):
             prediction.seen = was_seen
         return predictions.model_copy(update={"method": predictor.method})

@@ -10,7 +10,9 @@ from pydantic import BaseModel
 from gistline_core.config import SPLITS
 from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
+from gistline_core.inference.families import family_of
 from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.outputs import spelled_out
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import progress_bar
 from gistline_core.tasks import TASKS
@@ -57,7 +59,7 @@ class TokenProfile(BaseModel):
         unknown = [
             f"{side.unknown_share:.2%} of the {name}' tokens" for name, side in self.sides.items() if side.unknown
         ]
-        characters = " ".join(c if c.isprintable() else ascii(c) for c in self.unknown_characters[:30])
+        characters = spelled_out(self.unknown_characters)
         return [
             ("Cut by length", ", ".join(cut) or "nothing"),
             ("Cannot be spelled", f"{', '.join(unknown)}: {characters}" if unknown else "nothing"),
@@ -76,7 +78,7 @@ def tokenize(
     splits: Splits, base_folder: Path, manifest: Manifest, folder: Path, max_unknown_share: float = 1
 ) -> tuple[Tokenized, TokenProfile]:
     """A row with several references is trained on the first. Test rows are only counted."""
-    vocabulary = Vocabulary.load(base_folder)
+    vocabulary = family_of(base_folder).vocabulary()
     task = TASKS[manifest.task]
     sources = Side(limit=manifest.max_source_length if task.cuts_long_texts else None)
     targets = Side(limit=manifest.max_target_length)
@@ -85,8 +87,10 @@ def tokenize(
         for split in SPLITS:
             with pa.ipc.new_file(folder / f"{split}.arrow", _SCHEMA) as writer:
                 for batch in splits[split].batches():
-                    inputs = tally.encode([manifest.prefix + text for text in batch["source"].to_pylist()], sources)
-                    firsts = [several[0] for several in batch["targets"].to_pylist() if several]
+                    inputs = tally.encode(list(map(manifest.prompt, batch["source"].to_pylist())), sources)
+                    firsts = [
+                        manifest.mark_line_breaks(several[0]) for several in batch["targets"].to_pylist() if several
+                    ]
                     outputs = tally.encode(firsts, targets, target=True) or [[]] * len(inputs)
                     pairs = zip(inputs, outputs, strict=True)
                     examples = [vars(one) for pair in pairs for one in task.examples(*pair, vocabulary, manifest)]
@@ -109,6 +113,7 @@ class _Tally:
         self.searched = 0
 
     def encode(self, texts: list[str], side: Side, target: bool = False) -> list[list[int]]:
+        texts = [self.vocabulary.beginning(text, side.limit) for text in texts] if side.limit else texts
         encoded = self.vocabulary.encode(texts, target)
         unknown = [ids.count(self.unknown_id) for ids in encoded]
         side.texts += len(texts)
@@ -126,7 +131,5 @@ class _Tally:
     def unknown_characters(self) -> list[str]:
         found: Counter[str] = Counter()
         for target, suspects in self.suspects.items():
-            for character, ids in zip(suspects, self.vocabulary.encode(list(suspects), target), strict=True):
-                if self.unknown_id in ids:
-                    found[character] += suspects[character]
+            found.update({one: suspects[one] for one in self.vocabulary.unknown_characters("".join(suspects), target)})
         return [character for character, _ in found.most_common(100)]

@@ -9,7 +9,7 @@ from gistline_core.files import atomic_directory
 from gistline_core.inference.families import family_of
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import log
-from gistline_core.models.folder import remember_rows
+from gistline_core.models.trained_rows import remember_rows
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.batches import Examples

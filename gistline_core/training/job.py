@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -27,6 +28,7 @@ class Job(BaseModel):
     code: str = ""
     """A hash of the training code and its libraries. It is no part of the identity: checkpoints outlast upgrades."""
     manifest: Manifest
+    validation_decoding: dict[str, Any] = {}
     settings: TrainSettings
     random_init: bool = False
     dropout: float | None = None
@@ -60,18 +62,18 @@ class Job(BaseModel):
 
 
 class TrainingRecord(BaseModel):
-    steps: int
-    loss: float
-    examples_per_second: float
-    resumed_from_step: int | None
-    best_step: int | None
-    stopped_early: bool
-    micro_batch: int
-    device: str
-    precision: str
-    forward_pass: str
-    processes: int
-    history: list[dict[str, float]]
+    steps: int = 0
+    loss: float = 0.0
+    examples_per_second: float = 0.0
+    resumed_from_step: int | None = None
+    best_step: int | None = None
+    stopped_early: bool = False
+    micro_batch: int = 0
+    device: str = ""
+    precision: str = ""
+    forward_pass: str = ""
+    processes: int = 0
+    history: list[dict[str, float]] = []
     """A line for each log and each validation, with its `step`."""
 
     def curve(self, name: str) -> list[tuple[int, float]]:

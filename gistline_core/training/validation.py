@@ -33,8 +33,9 @@ def validation_loss(job: Job, objective: Objective, examples: Examples, family: 
 
 
 def validation_scores(job: Job, model: Any) -> dict[str, float]:
-    """Decoding (greedy) and metrics are its own, so that changing `generate` or `score` never retrains."""
-    task, manifest = TASKS[job.manifest.task], job.manifest.with_decoding(max_new_tokens=job.manifest.max_target_length)
+    """Greedy, and with metrics of its own, so that changing `generate` or `score` never retrains."""
+    decoding = {"max_new_tokens": job.manifest.max_target_length} | job.validation_decoding
+    task, manifest = TASKS[job.manifest.task], job.manifest.with_decoding(**decoding)
     settings = ScoreSettings(metrics=[*task.validation_metrics, *{job.settings.metric_for_best_model} - {"loss"}])
     with TemporaryDirectory(dir=job.workdir) as folder:
         save_model(model, job, Path(folder), keep_training=True)

@@ -21,7 +21,7 @@ def tokenizing_code() -> str:
 
 def training_code() -> str:
     """Without the metrics and the engines, which only draw the validation curves."""
-    parts = ("training", *_ENCODING, "inference/families", "inference/device.py", "models/folder.py")
+    parts = ("training", *_ENCODING, "inference/families", "inference/device.py", "models/trained_rows.py")
     return _code_hash(parts, "transformers", "tokenizers", "torch", "accelerate", "peft")
 
 
@@ -30,7 +30,7 @@ def packaging_code() -> str:
 
 
 def prediction_code() -> str:
-    parts = ("tasks", "inference", "scoring/predictions.py", "models/folder.py")
+    parts = ("tasks", "inference", "scoring/predictions.py", "models/trained_rows.py")
     return _code_hash(parts, "transformers", "tokenizers", "torch", "ctranslate2")
 
 

@@ -9,9 +9,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import tiny
 from stored_example import EXAMPLES, unpack
 
 import gistline
+from gistline_core.files import hash_folder
 from gistline_core.inference.manifest import FORMAT_VERSION
 from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import roll_back
@@ -101,6 +103,33 @@ def test_the_predict_schedule_fires(example):
     (example / "answers.jsonl").unlink()
     assert result_of(fire(example, "predict"))["rows"]["predicted"] == 30
     assert (example / "answers.jsonl").read_text() == written
+
+
+def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
+    (example / "bin" / "crontab").chmod(0o755)
+    table = {"PATH": f"{example}/bin:/usr/bin:/bin", "ZENML_CONFIG_PATH": str(example / "a copy")}
+    subprocess.run(["cp", "-a", example / "store", example / "a copy"], check=True)
+    before = hash_folder(example / "store"), (example / "bin" / "table").read_text()
+    job = ["--pipeline=summarize", f"--model={example}/tiny", f"--data={example}/orders", "--name=orders", "--json"]
+    third = fresh_cli(*job, settings=tiny.QUICK, env=table).json
+    assert (third["promoted"], third["model_dir"].startswith(str(example / "a copy"))) == (True, True)
+    assert "Deleted orders@1" in fresh_cli("models", "prune", "--yes", env=table).out
+    assert fresh_cli("schedules", "delete", "gistline-summarize-orders", env=table).code == 0
+    assert (hash_folder(example / "store"), (example / "bin" / "table").read_text()) == before
+
+
+def test_a_moved_store_predicts_and_fires(example, fresh_cli, cli, monkeypatch):
+    monkeypatch.setenv("ZENML_CONFIG_PATH", str((example / "store").rename(example / "moved")))
+    (example / "bin" / "crontab").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{example}/bin:/usr/bin:/bin")
+    assert cli("predict", "orders", "send one red lamp.").out == "the customer\n"
+    (script,) = (path for path in example.glob("moved/gistline/schedules/*/fire.sh") if "-predict-" in path.read_text())
+    assert fresh_cli("schedules", "resume", script.parent.name).code == 0
+    (line,) = (line for line in (example / "bin" / "table").read_text().splitlines() if script.parent.name in line)
+    assert str(script) in line
+    subprocess.run(["/bin/sh", "-c", line.split(" ", 5)[5]], env={})
+    assert result_of(json.loads(script.with_name("last.json").read_text()))["rows"]["predicted"] == 30
+    assert not (example / "store").exists()
 
 
 def test_a_newer_cron_line_is_refused(example):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from gistline_core.config import DataSettings
@@ -83,3 +85,18 @@ def test_texts_for_scoring_need_a_clear_column(bench):
         read_texts(path)
     with pytest.raises(InputError, match="does not exist"):
         read_texts(path + "*")
+
+
+def test_a_publishers_name_is_not_taken_for_the_text(cli):
+    Path("news.csv").write_text(
+        "source,content,summary\nValley Post,The pump in the north hall failed on Monday at noon.,It failed.\n"
+    )
+    assert "--set data.source=content" in cli("data", "news.csv", "--rows").refusal
+    assert "north hall" in cli("data", "news.csv", "--rows", "--set", "data.source=content").out
+
+
+def test_printed_lists(bench):
+    path = bench.write("a.csv", """source,target\n"['One.'\n ""It's two.""]","['a', 'b\\nc']"\n""")
+    assert bench.read(path)[0][1] == "['a', 'b\\nc']"
+    assert "data.printed_lists=true" in bench.profile.warnings[0]
+    assert bench.read(path, printed_lists=True) == [("One. It's two.", "a", "b\nc")]

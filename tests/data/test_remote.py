@@ -44,6 +44,14 @@ def test_a_url_is_read_and_its_query_is_not_recorded(bench, address):
         bench.read(f"{address}/b.csv?token=secret")
 
 
+def test_a_download_goes_through_the_proxy(bench, address, monkeypatch):
+    bench.write("http:/127.0.0.1:1/a.csv", CSV)  # a proxy is asked for the whole address
+    monkeypatch.setenv("http_proxy", address)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert bench.read("http://127.0.0.1:1/a.csv") == [("007", "null")]
+
+
 def test_an_unknown_protocol_is_explained(bench):
     with pytest.raises(InputError, match="Protocol not known"):
         bench.read("nowhere://a.csv")

@@ -52,7 +52,16 @@ def taught(tiny_model, tmp_path_factory):
 
 @pytest.mark.parametrize("kind", ["t5", "t5-v1_1", "mt5", "marian"])
 @pytest.mark.parametrize(
-    "decoding", [{}, {"num_beams": 3}, {"no_repeat_ngram_size": 3}, {"max_new_tokens": 3}], ids=str
+    "decoding",
+    [
+        {},
+        {"num_beams": 3},
+        {"no_repeat_ngram_size": 3},
+        {"max_new_tokens": 3},
+        {"min_new_tokens": 9},
+        {"repetition_penalty": 1.5},
+    ],
+    ids=str,
 )
 def test_both_engines_give_the_same_text(taught, kind, decoding):
     predictor = load(taught(kind), **decoding)
@@ -112,6 +121,29 @@ def test_summaries_that_never_shrink_end_and_are_reported_as_cut(tiny_model):
 def test_a_long_translation_is_its_parts_joined(taught):
     (output,) = load(taught("t5"), "translate", long_inputs="chunk").predict([" ".join(TEXTS[:6])])
     assert output.count("the customer") >= 6
+
+
+def test_each_sentence_of_a_paragraph_is_translated_on_its_line(taught, caplog):
+    sentences = ["Send one red lamp.", "Send one blue chair today.", "Please send one black clock."]
+    paragraph = "{} {}\n\n{}".format(*sentences)
+    predictor = load(taught("t5"), "translate", by_sentence=True)
+    assert predictor.predict([paragraph]) == ["{} {}\n\n{}".format(*predictor.predict(sentences))]
+    assert "leave sentences out" not in caplog.text
+    predictor.predict([paragraph], by_sentence=False)
+    assert "1 of 1 translations seem to leave sentences out" in caplog.text
+
+
+def test_characters_that_the_model_lacks_are_named(taught, caplog):
+    load(taught("t5")).predict(["send one {lamp} 灯", "send one lamp"])
+    assert "1 of 2 sources have characters that the model does not know, and loses: { } 灯" in caplog.text
+
+
+def test_only_what_is_read_of_a_huge_text_is_tokenized(taught, monkeypatch):
+    predictor, sizes = load(taught("t5")), []
+    encode = predictor.vocabulary.encode
+    monkeypatch.setattr(predictor.vocabulary, "encode", lambda texts: (sizes.extend(map(len, texts)), encode(texts))[1])
+    assert predictor.run([" ".join(TEXTS * 3000)]) == predictor.run([" ".join(TEXTS[:6])])
+    assert max(sizes) < 5000
 
 
 def test_lengths_beyond_a_models_positions_are_refused(tiny_model):

@@ -1,3 +1,4 @@
+import pickle
 import random
 
 import pytest
@@ -68,3 +69,8 @@ def test_batches_are_bounded_by_tokens_and_rows():
         [6, 4, 2],
         [0],
     ]
+
+
+def test_a_vocabulary_can_go_to_a_spawned_worker(tiny_model):
+    vocabulary = Vocabulary.load(tiny_model())
+    assert pickle.loads(pickle.dumps(vocabulary)).encode(["red lamp"]) == vocabulary.encode(["red lamp"])

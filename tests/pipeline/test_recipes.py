@@ -9,7 +9,7 @@ import pytest
 import tiny
 
 import gistline
-from gistline_core.models.folder import trained_rows
+from gistline_core.models.trained_rows import trained_keys
 from gistline_core.registry.client import Registry
 
 ON_THE_CPU = {f"steps.{step}.settings.resources.gpu_count": 0 for step in ("train_model", "evaluate_model")}
@@ -96,5 +96,5 @@ def test_a_child_remembers_its_parents_rows_and_is_not_tested_on_them(champion, 
     tiny.write_rows(data / "train.jsonl", tiny.order_rows(16, seed=5))
     shutil.copy(orders / "train.jsonl", data / "test.jsonl")
     child = summarize(model="orders", data=data, settings={"train.max_steps": 2}).json
-    assert len(trained_rows(Path(child["model_dir"]))) == 96 + 16
+    assert len(trained_keys(Path(child["model_dir"]))) == 96 + 16
     assert "no test row is new to both models" in child["reason"]

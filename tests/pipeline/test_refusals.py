@@ -56,7 +56,7 @@ def test_a_model_that_brings_its_own_code(summarize, tiny_model, tmp_path):
 def test_a_model_whose_weights_are_cut_short(summarize, tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model(), tmp_path / "model")
     os.truncate(folder / "model.safetensors", 5000)
-    assert "model.safetensors is damaged" in summarize(model=folder).refusal
+    assert "model.safetensors is cut short" in summarize(model=folder).refusal
 
 
 def test_a_model_that_cannot_spell_the_data(summarize, tmp_path):

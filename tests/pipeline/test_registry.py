@@ -7,6 +7,7 @@ import pytest
 import tiny
 
 from gistline_core.home import zenml_folder
+from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import apply_verdict, promote_by_hand, roll_back
 from gistline_core.registry.pruning import delete_version, prunable
 from gistline_core.registry.registration import register
@@ -101,3 +102,8 @@ def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, re
 
     again = summarize(data=data).json
     assert (again["steps"]["train_model"], again["version"], again["metrics"]) == ("completed", 3, bad["metrics"])
+
+
+def test_the_registry_can_be_apart_from_the_tracking_store(champion, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", f"sqlite:///{tmp_path}/other.db")
+    assert Registry.for_tracker().names() == []

@@ -26,6 +26,7 @@ from gistline_core.errors import GistlineError, InputError
         "0 3 * * *; date",
         "0 3 * * *\n* * * * * date",
         "0 0 * * 1#2",
+        "0 0 */2 * mon",
     ],
 )
 def test_a_bad_expression_is_refused(expression):
@@ -37,6 +38,12 @@ def test_good_expressions_become_five_fields():
     assert checked(" */15  9-17 1,15 jan Mon-Fri") == "*/15 9-17 1,15 jan Mon-Fri"
     assert checked("@daily") == "0 0 * * *"
     assert [(time.month, time.day) for time in next_times(checked("0 0 29 2 *"), UTC)] == [(2, 29)] * 3
+
+
+def test_what_some_crons_misread_is_spelled_out():
+    assert checked("0 3-3 * nov-feb sat-sun") == "0 3 * 11,12,1,2 6,0"
+    assert [checked(f"0 3 * * {days}")[8:] for days in ("7", "5-7", "0-7/2")] == ["0", "5,6,0", "0,2,4,6"]
+    assert {time.hour for time in next_times("0 3-3 * * *", UTC)} == {3}
 
 
 @pytest.mark.parametrize("path", ["/a b/it's", '/"$HOME"/`date`', "/100%/#1", "/back\\slash", "/two\nlines%é'"])

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +67,18 @@ def test_the_published_wmt17_figures(cli, public_data):
     arguments = ["score", "--predictions", *systems, "--references", folder / "reference.de", "--metric", "bleu"]
     found = cli(*arguments, "--json", settings={"score.metrics": "[bleu]"}).json["systems"]
     assert [system["bleu"] for system in found] == pytest.approx(list(published.values()), abs=0.01)
+
+
+def test_a_column_is_not_compared_with_itself(cli):
+    Path("results.csv").write_text("summary,generated_summary\nthe pump failed,a ferry sank\n")
+    both = ("score", "--predictions", "results.csv", "--references", "results.csv", "--json")
+    assert "compared with itself" in cli(*both).refusal
+    named = cli(*both, "--set", "data.source=generated_summary")
+    assert (named.json["rouge1"], "the column generated_summary" in named.err) == (0, True)
+
+
+def test_sentence_marks_are_no_words(cli):
+    Path("gold").write_text("<t> it rains . </t> <t> we stay . </t>\n<t> cats sleep . </t>\n")
+    Path("ours").write_text("it rains .<n>we stay .\n<t> dogs bark . </t>\n")
+    scored = cli("score", "--predictions", "ours", "--references", "gold", "--json").json
+    assert (scored["rouge1"], scored["rouge2"]) == (50, 50)

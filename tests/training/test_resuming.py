@@ -9,7 +9,7 @@ import psutil
 import pytest
 import torch
 
-from gistline_core.errors import InputError, OutOfMemory, TrainingError
+from gistline_core.errors import GistlineError, InputError, OutOfMemory, TrainingError
 from gistline_core.training import trainer
 from gistline_core.training.objective import Objective
 from gistline_core.training.run import discard, train
@@ -138,7 +138,7 @@ def test_when_nothing_fits_the_failure_says_what_to_try(trained, monkeypatch):
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
 def test_a_full_disk_fails_clearly_and_keeps_the_earlier_checkpoints(trained, interrupted, monkeypatch):
     every_step = interrupted.model_copy(update={"settings": interrupted.settings.model_copy(update={"save_steps": 1})})
-    with monkeypatch.context() as patch, pytest.raises(TrainingError, match="is full"):
+    with monkeypatch.context() as patch, pytest.raises(GistlineError, match="is full"):
         patch.setattr(trainer, "save_file", lambda weights, _: torch.save(weights, "/dev/full"))
         trained(every_step)
     assert trained(interrupted).record.resumed_from_step == 4

@@ -1,8 +1,11 @@
 """Which columns hold the source and the targets."""
 
+import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from statistics import median
 from typing import Any
 
 from gistline_core.config import DataSettings
@@ -10,6 +13,7 @@ from gistline_core.data.readers.record import Record, plain_name
 from gistline_core.errors import InputError
 
 SHOWN_COLUMNS = 20
+LABEL_CHARACTERS = 30
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class ColumnSpec:
     sample: str = ""
     """The folder under `samples/` that is used when no data is given."""
     targets_are_shorter: bool = False
+    sources_are_long: bool = False
 
     @property
     def has_targets(self) -> bool:
@@ -30,7 +35,9 @@ class ColumnSpec:
 
     def sources_only(self) -> "ColumnSpec":
         names = dict.fromkeys([*(names[0] for names in self.usual_names), "text"])
-        return ColumnSpec(("source",), tuple((name,) for name in names), self.sample)
+        return ColumnSpec(
+            ("source",), tuple((name,) for name in names), self.sample, sources_are_long=self.sources_are_long
+        )
 
     def named(self, settings: DataSettings) -> list[list[str]]:
         """The columns that the user has named for each role."""
@@ -71,9 +78,16 @@ class Columns:
     def __init__(self, table: str, head: Iterable[Record]) -> None:
         self.table = table
         self.samples: dict[Column, Any] = {}
+        self.cells: dict[Column, list[Any]] = {}
         for record in head:
             for column, value in _flatten(record.cells):
                 self.samples[column] = self.samples.get(column) or value
+                self.cells.setdefault(column, []).extend([value] if value else [])
+
+    def characters(self, column: Column) -> float:
+        """In its typical text."""
+        texts = (cell if isinstance(cell, list) else [cell] for cell in self.cells[column])
+        return median([sum(len(text) for text in several if isinstance(text, str)) for several in texts] or [0])
 
     def find(self, name: str, nested: bool = False) -> Column | None:
         """By its exact name, else whatever its case or padding, else, if `nested`, inside a mapping."""
@@ -113,10 +127,24 @@ def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, w
         raise columns.error("cannot tell which columns to use", fix + _hint(columns))
     if choices[0][0] in choices[0][1:]:
         raise columns.error(f"{str(choices[0][0])!r} is both the source and a target", fix)
+    if spec.sources_are_long and not settings.source:
+        _refuse_a_label(columns, choices[0])
     if len(choices) > 1:
         chosen, other = (" → ".join(map(str, choice)) for choice in choices[:2])
         warnings.append(f"{columns.table}: using {chosen}, though {other} would also fit. {fix}")
     return choices[0]
+
+
+def _refuse_a_label(columns: Columns, chosen: Sequence[Column]) -> None:
+    """A column named `source` often holds a newspaper's name, or an address."""
+    source, sample = chosen[0], str(columns.samples[chosen[0]])
+    longest = max((one for one in columns.samples if one not in chosen[1:]), key=columns.characters)
+    is_label = columns.characters(source) < LABEL_CHARACTERS or re.fullmatch(r"https?://\S+", sample)
+    if is_label and columns.characters(longest) > max(2 * columns.characters(source), 1.5 * LABEL_CHARACTERS):
+        raise columns.error(
+            f"{str(source)!r} has only a few words, and {str(longest)!r} has longer texts",
+            f"Say which to read, such as --set {shlex.quote(f'data.source={longest}')}.",
+        )
 
 
 def _hint(columns: Columns) -> str:

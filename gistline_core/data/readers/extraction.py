@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gistline_core.config import DataSettings
 from gistline_core.data.readers.columns import Column, Columns, ColumnSpec, choose_columns
 from gistline_core.data.readers.formats import READERS, extension
+from gistline_core.data.readers.printed_lists import as_list, is_printed_list
 from gistline_core.data.readers.reading_log import FileUse, ReadingLog
 from gistline_core.data.readers.record import Record, texts_in
 from gistline_core.data.readers.tables import Table
@@ -39,6 +40,11 @@ def read_rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec
         else:
             chosen = choose_columns(Columns(name, head), settings, spec, reading.warnings)
         sources, targets = (chosen[:1], chosen[1:]) if "source" in spec.roles else ([], chosen)
+        for column in chosen if settings.printed_lists is None else []:
+            if 2 * sum(is_printed_list(column.cell(record)) for record in head) > len(head):
+                file.warn(
+                    f"{str(column)!r} seems to hold printed lists. To read them as lists, set data.printed_lists=true."
+                )
         source, names = "".join(map(str, sources)), list(map(str, targets))
         reading.files.append(FileUse(split=split, name=name, source=source, targets=names, encoding=file.encoding))
 
@@ -46,18 +52,18 @@ def read_rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec
             if record.left_out:
                 reading.leave_out(record.left_out, name, record.line)
                 continue
-            references = [text for text in _texts(name, record, targets) if text.strip()]
-            yield Row(" ".join(_texts(name, record, sources)), references, record.cells, name, record.line)
+            references = [text for text in _texts(name, record, targets, settings) if text.strip()]
+            yield Row(" ".join(_texts(name, record, sources, settings)), references, record.cells, name, record.line)
 
 
 def has_values(cells: dict[str, Any]) -> bool:
     return any(cell is not None and str(cell).strip() for cell in cells.values())
 
 
-def _texts(table: str, record: Record, columns: Sequence[Column]) -> Iterator[str]:
+def _texts(table: str, record: Record, columns: Sequence[Column], settings: DataSettings) -> Iterator[str]:
     for column in columns:
         try:
-            yield from texts_in(column.cell(record))
+            yield from texts_in(as_list(column.cell(record)) if settings.printed_lists else column.cell(record))
         except ValueError as error:
             raise InputError(
                 f"{table}, line {record.line}: {str(column)!r} {error}.\nChange it, or choose another column."

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import fsspec
 
@@ -13,7 +14,7 @@ from gistline_core.data.readers.hub import download
 from gistline_core.errors import InputError
 
 FOLDER_DEPTH = 2
-
+STALLED_SECONDS = 120
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
@@ -72,11 +73,18 @@ def local_copy(path: str) -> Iterator[Path]:
         yield Path(path)
     else:
         with tempfile.NamedTemporaryFile(prefix="gistline-") as copy:
-            options = {"block_size": 0} if _is_web(path) else {}  # Streams, even without range requests.
-            with _explained(path), fsspec.open(path, **options) as original:
+            with _explained(path), fsspec.open(path, **_web_options() if _is_web(path) else {}) as original:
                 shutil.copyfileobj(original, copy)
             copy.flush()
             yield Path(copy.name)
+
+
+def _web_options() -> dict[str, Any]:
+    """Streams, even without range requests. aiohttp by itself ignores proxies, and gives up after five minutes."""
+    from aiohttp import ClientTimeout
+
+    timeout = ClientTimeout(total=None, sock_connect=STALLED_SECONDS, sock_read=STALLED_SECONDS)
+    return {"block_size": 0, "client_kwargs": {"trust_env": True, "timeout": timeout}}
 
 
 def _is_web(path: str) -> bool:
@@ -91,5 +99,5 @@ def _explained(path: str) -> Iterator[None]:
         what = "was not found, or its server did not answer" if is_remote(path) else "does not exist"
         raise InputError(f"{shown(path)} {what}.\nCheck the path.") from error
     except Exception as error:  # Each file system has errors of its own.
-        cause = str(error).replace(path, shown(path))
+        cause = str(error).replace(path, shown(path)) or type(error).__name__
         raise InputError(f"Cannot open {shown(path)}: {cause}\nCheck the path and your access.") from error

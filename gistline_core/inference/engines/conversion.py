@@ -12,7 +12,7 @@ import ctranslate2
 from filelock import FileLock
 from huggingface_hub import constants
 
-from ...files import hash_files
+from ...files import atomic_directory, hash_files
 from ..families.family import Family
 from ..manifest import GENERATION_FILE, MANIFEST_FILE
 
@@ -57,8 +57,8 @@ def converted(family: Family, keep: bool) -> Iterator[Path]:
     engine = engine_cache() / _weights_hash(family.folder)
     with FileLock(engine_cache().with_suffix(".lock")):
         if not engine.is_dir():
-            convert(family, engine_cache() / "partial")
-            (engine_cache() / "partial").rename(engine)
+            with atomic_directory(engine) as partial:
+                convert(family, partial)
         engine.touch()
         for unused in sorted(engine_cache().iterdir(), key=os.path.getmtime)[:-KEPT_ENGINES]:
             shutil.rmtree(unused)

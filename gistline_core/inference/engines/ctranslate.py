@@ -51,7 +51,8 @@ class CTranslateEngine:
             length_penalty=decoding.length_penalty,
             no_repeat_ngram_size=decoding.no_repeat_ngram_size,
             max_decoding_length=decoding.max_new_tokens,
-            min_decoding_length=0,
+            min_decoding_length=decoding.min_length,
+            repetition_penalty=decoding.repetition_penalty,
             max_input_length=0,
         )
 

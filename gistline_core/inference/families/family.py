@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...errors import InputError
 from ..manifest import Manifest
+from ..vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 IGNORED = -100
 """A label that does not count in the loss."""
 
+_SAVE_AGAIN = "Save the model's own tokenizer there with save_pretrained."
 _DROPOUT_KEY = re.compile("(attention_|activation_)?dropout|dropout_rate|(hidden|attention_probs)_dropout_prob")
 
 
@@ -50,19 +52,48 @@ class Family:
             return auto.from_config(config, **options)
         return auto.from_pretrained(self.folder, config=config, **options)
 
-    def length_settings(self, manifest: Manifest) -> dict[str, int]:
+    def vocabulary(self) -> Vocabulary:
+        """Refuses a tokenizer that does not belong to these weights."""
+        try:
+            vocabulary = Vocabulary.load(self.folder)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"The tokenizer in {self.folder} cannot be read: {error}\n{_SAVE_AGAIN}") from error
+        tokenizer, size = vocabulary.tokenizer, self.config.get("vocab_size") or math.inf
+        special = set(tokenizer.all_special_ids)
+        if len(tokenizer) - len(special) < 10:  # what transformers makes of a missing file
+            raise InputError(f"{self.folder} has no vocabulary, such as a tokenizer.json.\n{_SAVE_AGAIN}")
+        if len(tokenizer) > size and max(set(tokenizer.get_vocab().values()) - special) >= size:
+            raise InputError(
+                f"The tokenizer in {self.folder} has {len(tokenizer):,} tokens, and the model only {size:,} embeddings."
+                "\nCall model.resize_token_embeddings(len(tokenizer)), and save the model again."
+            )
+        return vocabulary
+
+    def own_decoding(self) -> dict[str, Any]:
+        """The `generate` settings that the checkpoint's authors chose."""
+        return {}
+
+    def positions(self, side: str) -> float:
+        """Models with learned positions crash beyond their last one. T5's are relative, and have no end."""
+        keys = (f"max_{side}_position_embeddings", "max_position_embeddings")
+        return next(filter(None, map(self.config.get, keys)), math.inf)
+
+    def length_settings(self, manifest: Manifest) -> dict[str, dict[str, int]]:
+        reading = manifest.decoding.max_source_length or 0
         return {
-            "model.max_source_length": manifest.max_source_length,
-            "generate.max_source_length": manifest.decoding.max_source_length or 0,
+            "encoder": {"model.max_source_length": manifest.max_source_length, "generate.max_source_length": reading}
         }
 
     def check_lengths(self, manifest: Manifest) -> None:
-        """Models with learned positions crash beyond their last one. T5's are relative, and have no end."""
-        positions = self.config.get("max_position_embeddings") or math.inf
-        if too_long := [key for key, length in self.length_settings(manifest).items() if length > positions]:
-            raise InputError(
-                f"{manifest.base_model} takes at most {positions} tokens. Lower {' and '.join(too_long)} to that."
-            )
+        for side, lengths in self.length_settings(manifest).items():
+            if too_long := [key for key, length in lengths.items() if length > self.positions(side)]:
+                raise InputError(
+                    f"The {side} of {manifest.base_model} takes at most {self.positions(side)} tokens. "
+                    f"Lower {' and '.join(too_long)} to that."
+                )
+
+    def check_trainable(self) -> None:
+        """Refuses a checkpoint that can be run, but not trained."""
 
     def collate(self, inputs: list[list[int]], labels: list[list[int]]) -> dict[str, Tensor]:
         """The only place where training adds padding, so that it never counts in the loss."""

@@ -1,0 +1,71 @@
+"""Versions whose files are damaged, and writes that fail."""
+
+import errno
+import os
+import shutil
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import pytest
+import tiny
+
+import gistline
+from gistline_core.home import home
+
+
+def overwrite_a_weight(folder):
+    with (folder / "model.safetensors").open("r+b") as file:
+        file.seek(-4, os.SEEK_END)
+        file.write(b"1234")
+
+
+DAMAGE = {
+    "model.safetensors is cut short": lambda folder: os.truncate(folder / "model.safetensors", 5000),
+    "model.safetensors has changed": overwrite_a_weight,
+    "gistline.json is gone": lambda folder: (folder / "gistline.json").unlink(),
+    "its files are gone": lambda folder: shutil.rmtree(folder.parents[1]),
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGE)
+def test_damage_is_named_and_the_same_run_repairs_it(summarize, cli, name, cause):
+    own = {"train.seed": 7001}  # weights that no other test shares
+    folder = Path(summarize(settings=own).json["model_dir"])
+    answer = cli("predict", name, "send one red lamp.").out
+    DAMAGE[cause](folder)
+    for command in (["predict", name, "text"], ["models", "export", name, "out"], ["models", "promote", f"{name}@1"]):
+        assert cause in cli(*command).refusal
+    assert list(Path().iterdir()) == []
+    assert summarize(settings=own).json["version"] == 1
+    assert cli("predict", name, "send one red lamp.").out == answer
+
+
+def test_an_export_without_its_manifest_is_not_run_another_way(champion, cli):
+    cli("models", "export", "orders", "out")
+    Path("out/gistline.json").unlink()
+    assert "gistline.json is gone" in cli("predict", "out", "text").refusal
+
+
+def test_a_limit_on_file_sizes_is_explained(champion, command, tmp_path):
+    import resource
+
+    data = tiny.write_rows(tmp_path / "rows.jsonl", [{"text": "send one lamp", "note": "x" * 3_000_000}])
+    gistline.load("orders")
+    for arguments, limit in (
+        (["models", "export", "orders", "out"], 50_000),
+        (["predict", "orders", "--data", data, "--output", "out.csv"], 2_000_000),
+    ):
+        limited = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
+        done = subprocess.run(command(*arguments), preexec_fn=limited, capture_output=True, text=True)
+        assert (done.returncode, "could not be written" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+    assert [path.name for path in Path().iterdir()] == [".out.csv.progress"]
+
+
+def test_a_failed_registration_leaves_no_files(summarize, name, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("mlflow.MlflowClient.create_model_version", full)
+    assert "No space left" in summarize().err
+    assert list(home("mlflow", name).rglob("m-*")) == []
