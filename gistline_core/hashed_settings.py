@@ -25,7 +25,7 @@ def identifying_fields(settings: BaseModel) -> dict[str, Any]:
     """In the form of pydantic's `include`."""
     original = [name for kind in type(settings).__mro__ for name in _FORMAT_1.get(kind.__name__, "").split()]
     return {
-        name: identifying_fields(value) if isinstance(value, BaseModel) else True
+        name: identifying_fields(value) if isinstance(value, BaseModel) and name in original else True
         for name, value in settings
         if name in original or value != type(settings).model_fields[name].get_default(call_default_factory=True)
     }

@@ -11,7 +11,7 @@ MOVED = {
         f"gistline_core.tasks.tokenization:{one}" for one in ("Tokenized", "TokenProfile")
     ],
     "gistline_core.training.packaging": ["gistline_core.models.folder:ModelFolder"],
-    "steps.evaluate_lead": ["steps.evaluation:evaluate_lead"],
+    "steps.evaluate_lead": ["steps.old_signatures:evaluate_lead"],
     "steps.evaluate_model": ["steps.old_signatures:evaluate_model"],
     "steps.load_data": ["steps.old_signatures:load_data"],
     "steps.load_test_data": ["steps.old_signatures:load_test_data"],

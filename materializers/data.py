@@ -3,6 +3,7 @@ from zenml.metadata.metadata_types import MetadataType
 
 from gistline_core.config import SPLITS
 from gistline_core.data.rows import Rows, Splits
+from gistline_core.files import files_under, hash_files
 from gistline_core.tasks.tokenization import Tokenized
 from materializers.files import FilesMaterializer
 
@@ -11,6 +12,9 @@ class SplitsMaterializer(FilesMaterializer):
     ASSOCIATED_TYPES = (Splits,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
     STORED_AS = "splits"
+
+    def compute_content_hash(self, data: Splits) -> str:
+        return hash_files([path for path in files_under(data.path) if path.stem in SPLITS], data.path)
 
     def extract_metadata(self, data: Splits) -> dict[str, MetadataType]:
         return {f"{split}_rows": len(data[split]) for split in SPLITS if data[split].path.is_file()}

@@ -29,7 +29,9 @@ def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
 
     systems = test("model", model), test("base", untuned), test("champion", champion)
     lead = (
-        {"lead": evaluate_lead(splits, gate.metric, scores, after="resolve_models")} if task.has_lead_baseline else {}
+        {"lead": evaluate_lead(splits, test_rows, gate.metric, scores, after="resolve_models")}
+        if task.has_lead_baseline
+        else {}
     )
     comparison = compare_models(*systems, champion, gate, scores.seed, **lead)
 

@@ -4,7 +4,7 @@ from zenml import step
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import GateSettings, ScoreSettings
-from gistline_core.data.rows import Splits
+from gistline_core.data.rows import Rows, Splits
 from gistline_core.models.pins import ModelPin
 from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import Evaluation
@@ -25,9 +25,11 @@ def evaluate_model(
 
 
 @step(cache_policy=keyed_on(scoring_code), output_materializers=EvaluationMaterializer)
-def evaluate_lead(splits: Splits, metric: str, settings: ScoreSettings) -> Annotated[Evaluation, "evaluation"]:
+def evaluate_lead(
+    splits: Splits, test_rows: Rows, metric: str, settings: ScoreSettings
+) -> Annotated[Evaluation, "evaluation"]:
     """Scores each source's first sentences as its summary."""
-    return _evaluate(lead_predictions(splits, metric, settings), settings)
+    return _evaluate(lead_predictions(splits, test_rows, metric, settings), settings)
 
 
 @step(enable_cache=False, output_materializers=ComparisonMaterializer)

@@ -39,12 +39,12 @@ def load_data(
     share_storage(splits.path, home("rows"))
     facts = dict(profile.facts())
     show_on_step(facts | {"Warnings": profile.warnings or None})
-    for title in ("Files", "Columns", "Rows", "Left out", "Leakage"):
+    for title in ("Files", "Columns", "Rows", "Left out", "Corrections", "Leakage"):
         if not (text := facts.get(title, "none")).startswith("none"):
             log.info(f"{title}: {text}".replace("\n", "\n" + " " * (len(title) + 2)))
     for warning in profile.warnings:
         log.warning(warning)
-    return splits, splits["test"], profile
+    return splits, splits.with_columns("test"), profile
 
 
 @step(

@@ -72,6 +72,11 @@ def evaluate_model(
 
 
 @step
+def evaluate_lead(splits: Splits, metric: str, settings: ScoreSettings) -> Annotated[Evaluation, "evaluation"]:
+    return evaluation.evaluate_lead.entrypoint(splits, splits.with_columns("test"), metric, settings)
+
+
+@step
 def register_model(
     model: ModelFolder, evaluation: Evaluation, training: TrainingRecord, parameters: Parameters
 ) -> Annotated[Version, "registered_version"]:

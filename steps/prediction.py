@@ -5,7 +5,7 @@ from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.batch import job
 from gistline_core.config import DataSettings
-from gistline_core.data.rows import Rows
+from gistline_core.data.rows import Rows, rebuilt
 from gistline_core.inference.loading import load_predictor
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder
@@ -15,7 +15,7 @@ from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks import TASKS
 from materializers import RecordMaterializer
 from steps.runtime.cache_keys import keyed_on, prediction_code
-from steps.runtime.context import input_hash, open_registry, show_on_run, show_on_step
+from steps.runtime.context import input_hash, open_registry, scratch, show_on_run, show_on_step
 from steps.runtime.resources import step_device
 from steps.runtime.stored_weights import check_weights
 
@@ -37,6 +37,8 @@ def predict_with_model(
     )
     predictor = load_predictor(folder, manifest, step_device())
     log.info(f"Testing {_SYSTEMS.get(get_step_context().step_name, 'the model')} on {len(test_rows):,} rows")
+    if get_step_context().step_name == "predict_with_champion" and (inputs := predictor.manifest.inputs):
+        test_rows = rebuilt(test_rows, inputs, scratch())
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
     for warning in predictions.warnings if get_step_context().step_name not in _SYSTEMS else []:
         log.warning(warning)

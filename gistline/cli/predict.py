@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gistline.launch.request import open_model
+    from gistline_core.batch.input_file import warn_if_composed
 
     if bool(args.data) != bool(args.output) or (args.data and args.text is not None):
         raise InputError("Give either a text, or both --data PATH and --output FILE.")
@@ -32,6 +33,7 @@ def run(args: argparse.Namespace) -> None:
     except UnicodeError:
         raise InputError("The text is not UTF-8. Convert it, or give it as a file with --data.") from None
     _, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
+    warn_if_composed(predictor.manifest.inputs)
     (prediction,) = predictor.predict([text.strip()])
     print(visible(prediction) if sys.stdout.isatty() else prediction)
 

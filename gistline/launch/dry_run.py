@@ -12,6 +12,7 @@ from gistline_core.config import Steps
 from gistline_core.data.loading import load_splits
 from gistline_core.errors import InputError
 from gistline_core.messages import log
+from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
@@ -34,9 +35,10 @@ def dry_run(request: Request) -> dict[str, Any]:
 
 def _plan(request: Request, folder: Path) -> dict[str, Any]:
     parameters = request.config.parameters
-    spec = TASKS[parameters.task].columns
+    spec, registry = TASKS[parameters.task].columns, find_registry(request.stack)
     if request.pipeline == "predict":
-        rows = InputFile(parameters.data, spec).scan().rows
+        stored = stored_manifest(pin_model(parameters.model, registry).fetch(registry, weights=False))
+        rows = InputFile(parameters.data, spec, stored.inputs if stored else None).scan().rows
         return {
             "rows": {"predicted": rows},
             "facts": {"Rows": f"{rows:,}", "Output": str(output_path(parameters.output or ""))},
@@ -47,7 +49,6 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
     if request.pipeline == "evaluate":
         return {"rows": profile.rows, "facts": dict(profile.facts())}
 
-    registry = find_registry(request.stack)
     pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, request.decoding, splits)
     base, scratch = pin.fetch(registry, weights=False), Path(mkdtemp(dir=folder))
     tokenized, tokens = tokenize(splits, base, pin.manifest_in(base), scratch, parameters.model.max_unknown_share)

@@ -8,6 +8,7 @@ from typing import Any
 from gistline.launch.stack import find_registry
 from gistline_core.config import Parameters, RunConfig, load_config
 from gistline_core.errors import InputError
+from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
@@ -45,11 +46,13 @@ def build_request(
             raise InputError(f"The {pipeline} pipeline needs a model: --model NAME, NAME@N, a folder or a hub id.")
         if pipeline == "predict" and not (own.data.path and own.output):
             raise InputError("The predict pipeline needs --data PATH and --output FILE.")
-        task = _named_model(own, find_registry(stack))[1]
+        _, task, stored = _named_model(own, find_registry(stack))
     config = load_config(task, files, flags, overrides)
     if config.parameters.task != task:
         raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
     parameters = TASKS[task].prepare(config.with_processes())
+    if pipeline == "evaluate" and stored:
+        parameters = parameters.model_copy(update={"data": parameters.data.reading(stored.inputs)})
     return Request(
         pipeline,
         config.model_copy(update={"parameters": parameters}),
@@ -66,13 +69,13 @@ def open_model(
 
     flags = {"model.name": reference, **(flags or {})}
     own, registry = load_config(None, (), flags, overrides).parameters, find_registry(stack)
-    pin, task = _named_model(own, registry)
+    pin, task, _ = _named_model(own, registry)
     parameters = load_config(task, (), flags, overrides).parameters
     pin = set_up(pin, registry, parameters, decoding=own.generate.model_dump(exclude_unset=True))
     return pin, load_predictor(pin.fetch(registry), pin.manifest)
 
 
-def _named_model(parameters: Parameters, registry: Registry) -> tuple[ModelPin, str]:
+def _named_model(parameters: Parameters, registry: Registry) -> tuple[ModelPin, str, Manifest | None]:
     """With the task that it was trained for. For a model that is not ours, the `task` setting."""
     pin = pin_model(parameters.model, registry)
     task = stored.task if (stored := stored_manifest(pin.fetch(registry, weights=False))) else parameters.task
@@ -80,4 +83,4 @@ def _named_model(parameters: Parameters, registry: Registry) -> tuple[ModelPin, 
         log.warning(f"model.{fixed[0]} has no effect on a trained model; the `generate` settings do.")
     if task not in TASKS:
         raise InputError(f"task: there is no task {task}. There are: {', '.join(TASKS)}.")
-    return pin, task
+    return pin, task, stored

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gistline.launch.kubernetes import mount_points
 from gistline.launch.step_placement import host_of
@@ -74,11 +74,10 @@ def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]
     """The paths that a step opens, each with its key and what else could be used."""
     data, model = parameters.data, parameters.model.name
     if step in ("load_data", "predict_file"):
-        for key in ("path", *SPLITS):
-            place: Any = getattr(data, key)
-            inside_the_folder = key != "path" and data.path and place and is_local(place) and place[0] not in "/~"
-            if place and not inside_the_folder:
-                yield f"data.{key}", place, "a bucket, hf:ID, or "
+        for key in ("path", "corrections", *SPLITS):
+            for place in filter(None, data.files_of(key)):
+                if not (key in SPLITS and data.path and is_local(place) and place[0] not in "/~"):  # inside the folder
+                    yield f"data.{key}", place, "a bucket, hf:ID, or "
     if step in _READ_THE_MODEL and (is_model_folder(model) or Path(model).is_absolute()):
         yield "model.name", model, "a registered model, a hub id, or "
     if step == "predict_file" and parameters.output:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gistline_core.config import SPLITS, Parameters
 from gistline_core.data.readers import is_local
+from gistline_core.data.readers.paths import is_file, matching
 from gistline_core.models.pins import is_model_folder
 
 
@@ -12,9 +13,10 @@ def with_absolute_paths(parameters: Parameters) -> Parameters:
     given = parameters.model_dump()
     data, model, train, score = (given[section] for section in ("data", "model", "train", "score"))
     data["path"], given["output"] = _absolute(data["path"]), _absolute(given["output"])
-    for split in SPLITS:  # a name is looked for in the data's folder first, and may be one of a hub's splits
-        if (name := data[split]) and _exists(Path(name)) and not (data["path"] and _exists(Path(data["path"], name))):
-            data[split] = _absolute(name)
+    for split in SPLITS:
+        names = [_split_file(name, data["path"]) for name in parameters.data.files_of(split)]
+        data[split] = names[0] if isinstance(data[split], str) else names or None
+    data["corrections"] = _absolute(data["corrections"])
     if is_model_folder(model["name"]):
         model["name"] = _absolute(model["name"])
     for key in ("checkpoint_dir", "resume_from_checkpoint"):
@@ -23,11 +25,16 @@ def with_absolute_paths(parameters: Parameters) -> Parameters:
     return Parameters.model_validate(given)
 
 
+def _split_file(name: str, folder: str | None) -> str | None:
+    """A name is looked for in the data's folder first, and may be one of a hub's splits."""
+    return _absolute(name) if _exists(Path(name)) and not (folder and _exists(Path(folder, name))) else name
+
+
 def _absolute(path: str | None) -> str | None:
     """Links are kept, so that one named `latest` is followed at each firing."""
     return str(Path(path).expanduser().absolute()) if path and is_local(path) else path
 
 
 def _exists(path: Path) -> bool:
-    """Also as the shared beginning of line-aligned files, such as `train.en` and `train.de`."""
-    return path.exists() or any(path.parent.glob(f"{glob.escape(path.name)}.*"))
+    """Also as a glob, in a zip file, or as the shared beginning of line-aligned files such as `train.en`."""
+    return path.exists() or is_file(str(path)) or bool(matching(str(path)) or matching(f"{glob.escape(str(path))}.*"))

@@ -1,15 +1,19 @@
 """The rows to predict for, with all their cells."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import xxhash
 
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, find_splits, read_rows
-from gistline_core.errors import InputError
+from gistline_core.data.readers.in_memory import RecordList
+from gistline_core.errors import InputError, excerpt
+from gistline_core.inference.records import Inputs, records_of
+from gistline_core.messages import log
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,11 @@ class Contents:
 class InputFile:
     """A file, or of a folder its test split. It can be read any number of times."""
 
-    def __init__(self, settings: DataSettings, spec: ColumnSpec) -> None:
-        self.settings, self.spec, self.reading = settings, spec.sources_only(), ReadingLog()
-        found = find_splits(settings, spec if settings.target else self.spec, self.reading.warnings, test_only=True)
+    def __init__(self, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None = None) -> None:
+        self.settings, self.spec, self.reading = settings.reading(inputs), spec.sources_only(inputs), ReadingLog()
+        found = find_splits(
+            self.settings, spec if settings.target else self.spec, self.reading.warnings, test_only=True
+        )
         self.tables = found["test"]
 
     def rows(self, reading: ReadingLog | None = None) -> Iterator[Row]:
@@ -41,3 +47,28 @@ class InputFile:
             columns |= dict.fromkeys(row.columns)
             count += 1
         return Contents(count, list(columns), digest.hexdigest())
+
+
+def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None) -> list[str]:
+    """For texts or records in memory, with their columns chosen as a file's would be."""
+    records = list(records_of(data))
+    if all(isinstance(record, str) for record in records):
+        warn_if_composed(inputs if records else None)
+        return records
+    if wrong := [record for record in records if not isinstance(record, Mapping)]:
+        raise InputError(f"Give a list of strings or one of records. This one holds {excerpt(wrong[0])}.")
+    table, reading = RecordList(("the records",), records=records), ReadingLog()
+    rows = list(read_rows(table, "test", settings.reading(inputs), spec.sources_only(inputs), reading))
+    if len(rows) != len(records):
+        raise InputError(
+            f"Some records have no text to read: {', '.join(map(str, reading.left_out)) or 'all are empty'}."
+        )
+    for warning in reading.warnings:
+        log.warning(warning)
+    return [row.source for row in rows]
+
+
+def warn_if_composed(inputs: Inputs | None) -> None:
+    if inputs and inputs.is_composed:
+        form = repr(inputs.template) if inputs.template else f"{' and '.join(inputs.columns)}, on a line each"
+        log.warning(f"This model was trained on {form}. A plain text is taken to be in that form already.")

@@ -46,9 +46,12 @@ def output_path(output: str) -> Path:
 
 def predict_file(predictor: Predictor, version: str, revision: str, data: DataSettings, output: str) -> Written:
     """`version` is written into each row; `revision` names the model's content."""
-    path, source = output_path(output), InputFile(data, TASKS[predictor.manifest.task].columns)
+    path, source = (
+        output_path(output),
+        InputFile(data, TASKS[predictor.manifest.task].columns, predictor.manifest.inputs),
+    )
     inputs = [Path(name) for table in source.tables for name in table.paths if not is_remote(name)]
-    if path.exists() and any(path.samefile(one) for one in inputs):
+    if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
         raise InputError(f"--output {output} is the input itself. Choose another name.")
     try:
         lock = host_lock(f"output-{hash_values(path.resolve())}").acquire(blocking=False)

@@ -1,9 +1,7 @@
 """Writes rows as JSON Lines, CSV or Parquet."""
 
-import base64
 import csv
 import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -11,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
+
+from gistline_core.data.readers.record import jsonable
 
 T = TypeVar("T")
 RowSource = Callable[[], Iterator[dict[str, Any]]]
@@ -27,7 +27,7 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 def write_json_lines(path: Path, columns: list[str], rows: RowSource) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        file.writelines(json.dumps(_jsonable(row), ensure_ascii=False) + "\n" for row in rows())
+        file.writelines(json.dumps(jsonable(row), ensure_ascii=False) + "\n" for row in rows())
 
 
 def write_csv(path: Path, columns: list[str], rows: RowSource) -> None:
@@ -74,19 +74,7 @@ def _no_formula(text: str) -> str:
 
 
 def _text(value: Any) -> str | None:
-    value = _jsonable(value)
+    value = jsonable(value)
     if isinstance(value, bool | list | dict):
         value = json.dumps(value, ensure_ascii=False)
     return None if value is None else str(value).encode(errors="backslashreplace").decode()
-
-
-def _jsonable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _jsonable(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_jsonable(inner) for inner in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return value if isinstance(value, str | int | float | None) else str(value)

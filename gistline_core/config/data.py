@@ -1,6 +1,9 @@
-from pydantic import Field, PositiveInt
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
 
 from gistline_core.config.section import Section
+from gistline_core.inference.records import Inputs, template_columns
 
 SPLITS = ("train", "validation", "test")
 
@@ -10,10 +13,12 @@ class DataSettings(Section):
 
     path: str | None = None
     """A file, a folder, a remote path or `hf:ID`. Unset, with no split files: the built-in sample."""
-    train: str | None = None
-    validation: str | None = None
-    test: str | None = None
-    source: str | None = None
+    train: str | list[str] | None = None
+    validation: str | list[str] | None = None
+    test: str | list[str] | None = None
+    corrections: str | None = None
+    source: str | list[str] | None = None
+    template: str | None = None
     target: str | list[str] | None = None
     encoding: str | None = None
     max_train_rows: PositiveInt | None = None
@@ -31,9 +36,34 @@ class DataSettings(Section):
     printed_lists: bool | None = None
     """Whether a cell such as `['a', 'b']` is a list. Unset: it is text, with a warning."""
     sheet: str | None = None
+    field: str | None = None
+    """The key of a JSON document that holds the records."""
     hub_config: str | None = None
     hub_revision: str | None = None
 
+    @model_validator(mode="after")
+    def _template_fits(self) -> Self:
+        if self.template is not None and not set(template_columns(self.template)) >= set(listed(self.source)):
+            raise ValueError("data.template must use every column of data.source")
+        return self
+
+    @property
+    def sources(self) -> list[str]:
+        return template_columns(self.template) if self.template else listed(self.source)
+
     @property
     def targets(self) -> list[str]:
-        return [self.target] if isinstance(self.target, str) else self.target or []
+        return listed(self.target)
+
+    def files_of(self, key: str) -> list[str]:
+        return listed(getattr(self, key))
+
+    def reading(self, inputs: Inputs | None) -> Self:
+        """With a model's own columns, where it needs several and none are named."""
+        if self.sources or not (inputs and inputs.is_composed):
+            return self
+        return self.model_copy(update={"source": inputs.columns, "template": inputs.template})
+
+
+def listed(names: str | list[str] | None) -> list[str]:
+    return [names] if names and isinstance(names, str) else list(names or [])

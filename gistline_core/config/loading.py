@@ -85,7 +85,8 @@ def _parse(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {excerpt(override)}: write KEY=VALUE, such as train.num_train_epochs=1")
-    if not _YAML_VALUE.fullmatch(text):  # so that `summarize: `, `no` and `007` stay text
+    is_template = key.strip().endswith(".template") and text.startswith("{")
+    if is_template or not _YAML_VALUE.fullmatch(text):  # so that `summarize: `, `no` and `007` stay text
         return key.strip(), text
     try:
         return key.strip(), YAML(typ="safe", pure=True).load(text)

@@ -21,7 +21,8 @@ def complete_rows(rows: Iterable[Row], table: str, spec: ColumnSpec, reading: Re
             complete += 1
             yield row
     if not complete and not incomplete:
-        raise InputError(f"{table} has no rows of data.\nCheck that it is the right file, and complete.")
+        passed = "".join(f" Left out: {rows}." for rows in reading.left_out if rows.file == table)
+        raise InputError(f"{table} has no rows of data.{passed}\nCheck that it is the right file, and complete.")
     use = reading.files[-1]
     use.rows = complete
     if not complete:

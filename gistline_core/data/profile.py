@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from gistline_core.data.readers import ColumnSpec, ReadingLog
 from gistline_core.data.rows import Splits
+from gistline_core.errors import excerpt
 
 EXAMPLES = 3
 EXAMPLE_CHARACTERS = 300
@@ -17,6 +18,11 @@ class Leakage(BaseModel):
 
     exact: int = 0
     near: int = 0
+
+
+class Corrections(BaseModel):
+    replaced: int = 0
+    added: int = 0
 
 
 class Lengths(BaseModel):
@@ -46,6 +52,7 @@ class Profile(ReadingLog):
     """The splits that were not given, and so were held out from the training data."""
     leakage: Leakage | None = None
     """None when there is no training data to check."""
+    corrections: Corrections | None = None
     lengths: dict[str, Lengths] = {}
     """Of `source` and `target`, over the rows in use."""
     examples: list[Excerpt] = []
@@ -60,6 +67,8 @@ class Profile(ReadingLog):
         ]
         if encodings := dict.fromkeys(file.encoding for file in self.files if file.encoding):
             facts.insert(1, ("Encoding", ", ".join(encodings)))
+        if fixed := self.corrections:
+            facts.append(("Corrections", f"{fixed.replaced:,} targets replaced, {fixed.added:,} rows added"))
         if leaks := self.leakage:
             removed = f"{leaks.exact:,} exact and {leaks.near:,} near duplicates removed from train"
             facts.append(("Leakage", removed if leaks.exact or leaks.near else "none found"))
@@ -68,16 +77,20 @@ class Profile(ReadingLog):
     def describe(self, splits: Splits, spec: ColumnSpec) -> None:
         """Adds the lengths and some examples of the rows in use."""
         words, longer_targets = {"source": array("I"), "target": array("I")}, 0
+        some_targets: set[str] = set()
         for row in (row for split in self.rows for row in splits[split]):
             source, targets = row["source"], row["targets"]
             words["source"].append(len(source.split()))
             words["target"].extend(len(target.split()) for target in targets)
             longer_targets += any(len(target) > len(source) for target in targets)
+            some_targets.update(targets[: 2 - len(some_targets)])
             if len(self.examples) < EXAMPLES:
                 self.examples.append(Excerpt(source=_start(source), targets=list(map(_start, targets))))
         for side in filter(words.get, words):
             low, median, p95, high = np.percentile(words[side], [0, 50, 95, 100], method="nearest").tolist()
             self.lengths[side] = Lengths(min=low, median=median, p95=p95, max=high)
+        if len(some_targets) == 1 < len(words["source"]):
+            self.warnings.append(f"Every target is the same: {excerpt(some_targets.pop())}. Check data.target.")
         if spec.targets_are_shorter and (share := longer_targets / len(words["source"])) > 0.5:
             self.warnings.append(
                 f"The target is longer than the source in {share:.0%} of the rows, so the columns "

@@ -1,5 +1,6 @@
 """Rows on disk: Arrow files that are read a batch at a time."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,11 +11,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gistline_core.data.source_hashes import source_key
+from gistline_core.inference.records import Inputs, cell_at
+
 BATCH_ROWS = 1000
 BATCH_CHARACTERS = 8_000_000
 
 # `key` is a hash of the normalised source: it names a row from one run to the next.
 SCHEMA = pa.schema([("key", pa.uint64()), ("source", pa.string()), ("targets", pa.list_(pa.string()))])
+WITH_COLUMNS = SCHEMA.append(pa.field("columns", pa.string()))  # as JSON
+FULL = "_with_columns"
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,10 @@ class Splits:
     def __getitem__(self, split: str) -> Rows:
         return Rows(self.path / f"{split}.arrow")
 
+    def with_columns(self, split: str) -> Rows:
+        """Held-out rows with their other columns. These lie apart, so that a changed id or date retrains nothing."""
+        return full if (full := self[split + FULL]).path.is_file() else self[split]
+
 
 @contextmanager
 def row_writer(rows: Rows, schema: pa.Schema = SCHEMA) -> Iterator[Callable[[dict[str, Any]], None]]:
@@ -71,3 +81,19 @@ def row_writer(rows: Rows, schema: pa.Schema = SCHEMA) -> Iterator[Callable[[dic
         yield write
         if pending:
             writer.write_batch(pa.RecordBatch.from_pylist(pending, schema))
+
+
+def columns_of(row: dict[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(row.get("columns") or "{}"))
+
+
+def rebuilt(rows: Rows, inputs: Inputs, folder: Path) -> Rows:
+    """With the sources that a model trained on other columns expects, in the rows that have those."""
+    with row_writer(again := Rows(folder / "rows.arrow"), WITH_COLUMNS) as write:
+        for row in rows:
+            cells = columns_of(row)
+            if all(isinstance(cell_at(cells, name), str | int | float) for name in inputs.columns):
+                row["source"] = inputs.source(cells) or row["source"]
+                row["key"] = source_key(row["source"])
+            write(row)
+    return again

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..errors import InputError
 from ..hashed_settings import identifying_fields
+from .records import Inputs
 
 MANIFEST_FILE = "gistline.json"
 GENERATION_FILE = "generation_config.json"
@@ -71,6 +72,8 @@ class Manifest(BaseModel):
     base_model: str
     base_revision: str
     data_fingerprint: str | None = None
+    inputs: Inputs | None = None
+    """The columns that it was trained on."""
     line_break: str | None = None
     """What the model writes for one, where its vocabulary has none."""
 

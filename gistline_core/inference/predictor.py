@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, excerpt
 from ..messages import log
 from .families.family import Family
 from .manifest import Manifest
 from .outputs import Losses, Output
+from .records import Inputs, plain_name, records_of
 
 Advance = Callable[[int], object]
 
@@ -25,16 +26,26 @@ class Predictor(ABC):
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
         """One output for each text, in order. `advance` is told of finished texts."""
 
-    def predict(self, texts: Sequence[str], **decoding: Any) -> list[str]:
-        outputs = self.run(texts_of(texts), **decoding)
+    def predict(self, inputs: Any, **decoding: Any) -> list[str]:
+        outputs = self.run([self.source_of(one) for one in records_of(inputs)], **decoding)
         for warning in Losses().add(outputs).warnings(self.manifest):
             log.warning(warning)
         return [output.text for output in outputs]
 
-
-def texts_of(inputs: Any) -> list[str]:
-    """A table or a mapping would give the names of its columns."""
-    texts = [None] if hasattr(inputs, "columns") or isinstance(inputs, str | Mapping) else list(inputs)
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError("predict takes a list of strings, such as predict([text]) or predict(table['text']).")
-    return cast(list[str], texts)
+    def source_of(self, given: Any) -> str:
+        """A text as it is; a record as in training."""
+        if isinstance(given, str):
+            return given
+        if not isinstance(given, Mapping):
+            raise InputError(f"Give a list of strings or of records, and not {excerpt(given)}.")
+        inputs, names = self.manifest.inputs, {plain_name(str(key).partition(".")[0]) for key in given}
+        missing = [name for name in inputs.columns if plain_name(name.partition(".")[0]) not in names] if inputs else []
+        if len(given) == 1 and not (inputs and inputs.is_composed) and (missing or not inputs):
+            inputs = Inputs(columns=list(given))
+        elif not inputs or missing:
+            needs = f"the columns {', '.join(inputs.columns)}" if inputs else "one column of texts"
+            raise InputError(f"This model reads {needs}, and a record has {excerpt(list(given), 200)}.")
+        try:
+            return inputs.source(given)
+        except ValueError as error:
+            raise InputError(f"A record's {error}.") from error

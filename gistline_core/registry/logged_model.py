@@ -12,6 +12,7 @@ import mlflow.pyfunc
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
 
 from gistline_core.files import hash_folder, link_folder
 from gistline_core.home import home
@@ -31,10 +32,15 @@ _CORE = Path(__file__).parents[1]
 
 
 def signature(manifest: Manifest) -> ModelSignature:
-    """Texts in, texts out. A request's decoding settings default to the stored ones."""
+    """Texts or records in, texts out. A request's decoding settings default to the stored ones."""
     stored = manifest.decoding.model_dump()
     parameters = ParamSchema([ParamSpec(name, kind, stored[name]) for name, kind in REQUEST_PARAMETERS.items()])
-    return ModelSignature(Schema([ColSpec("string")]), Schema([ColSpec("string")]), parameters)
+    inputs: list[Any] = [ColSpec("string")]
+    if manifest.inputs and manifest.inputs.is_composed:
+        inputs = [
+            ColSpec(AnyType(), name) for name in dict.fromkeys(one.partition(".")[0] for one in manifest.inputs.columns)
+        ]
+    return ModelSignature(Schema(inputs), Schema([ColSpec("string")]), parameters)
 
 
 @contextmanager

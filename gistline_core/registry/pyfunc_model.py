@@ -15,7 +15,7 @@ class TextModel(PythonModel):
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         # MLflow would take type hints for the signature, and has checked the input against ours.
-        return self.predictor.predict(model_input.iloc[:, 0].tolist(), **(params or {}))
+        return self.predictor.predict(model_input, **(params or {}))
 
 
 set_model(TextModel())

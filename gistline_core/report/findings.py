@@ -23,6 +23,7 @@ class Change:
     gain: float
     ours: dict[str, Any]
     theirs: dict[str, Any]
+    columns: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ class Findings:
         if self.rival is None:
             return []
         rival = self.baselines[self.rival]
-        rows = zip(self.candidate.predictions(), rival.predictions(), rival.seen, strict=True)
+        rows = zip(self.candidate.predictions(), rival.predictions(), rival.seen, self.candidate.columns, strict=True)
         changes = (
-            Change(direction(self.metric) * (ours[self.metric] - theirs[self.metric]), ours, theirs)
-            for ours, theirs, seen in rows
+            Change(direction(self.metric) * (ours[self.metric] - theirs[self.metric]), ours, theirs, columns)
+            for ours, theirs, seen, columns in rows
             if not seen
         )
         return heapq.nlargest(count, (one for one in changes if sign * one.gain > 0), key=lambda one: sign * one.gain)

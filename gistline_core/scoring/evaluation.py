@@ -55,16 +55,19 @@ class Evaluation:
         (path / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2), encoding="utf-8")
 
         table = pa.table(
-            {"seen": [row.seen for row in rows]} | {name: list(one.rows) for name, one in measured.items()}
+            {"seen": [row.seen for row in rows], "columns": [json.dumps(row.other_columns) for row in rows]}
+            | {name: list(one.rows) for name, one in measured.items()}
         )
         with pa.ipc.new_file(path / _STATISTICS_FILE, table.schema) as writer:
             writer.write_table(table)
         by_row = {name: one.metric.aggregate(one.rows).round(4) for name, one in measured.items()}
-        with (path / PREDICTIONS_FILE).open("w", encoding="utf-8") as file:
+        with (path / PREDICTIONS_FILE).open("w", encoding="utf-8", errors="backslashreplace") as file:
             for number, row in enumerate(rows):
                 record = {"source": row.source, "targets": row.references, "prediction": row.text}
                 scores = {name: values[number] for name, values in by_row.items()}
-                file.write(json.dumps(record | scores, ensure_ascii=False) + "\n")
+                taken = record | scores
+                others = {f"input_{name}" if name in taken else name: cell for name, cell in row.other_columns.items()}
+                file.write(json.dumps(others | taken, ensure_ascii=False) + "\n")
         return cls(path)
 
     @property
@@ -80,6 +83,13 @@ class Evaluation:
     def seen(self) -> NDArray[np.bool_]:
         """Which rows this system was trained on."""
         return np.asarray(self._statistics["seen"].to_numpy())
+
+    @cached_property
+    def columns(self) -> list[dict[str, Any]]:
+        """Each row's id and other columns. The first release stored none."""
+        if "columns" not in self._statistics.column_names:
+            return [{}] * self.summary.rows
+        return list(map(json.loads, self._statistics["columns"].to_pylist()))
 
     def statistics(self, metric: str) -> Statistics:
         rows = np.stack(self._statistics[metric].to_numpy())

@@ -1,7 +1,7 @@
 """What a system answered for some rows, before any scoring."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -11,10 +11,16 @@ class Prediction(BaseModel):
     references: list[str]
     """The original texts: decoded labels would be cut to the length limit."""
     text: str
+    columns: dict[str, Any] = {}
+    """The row's cells but for its targets."""
     seen: bool = False
     """Whether the system was trained on this row."""
     counts: dict[str, float] = {}
     """What only the model can tell, such as how many tokens it wrote."""
+
+    @property
+    def other_columns(self) -> dict[str, Any]:
+        return {name: cell for name, cell in self.columns.items() if cell != self.source}
 
 
 class Predictions(BaseModel):

@@ -17,6 +17,7 @@ from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.predictor import Predictor
+from gistline_core.inference.records import records_of
 from gistline_core.registry.logged_model import REQUEST_PARAMETERS, signature
 
 MAX_BODY_BYTES = 1_000_000
@@ -38,7 +39,9 @@ class _ServedModel:
 
     def predict(self, data: Any, params: Any = None) -> list[str]:
         try:
-            return self.predictor.predict(_texts(data), **self._decoding({} if params is None else params))
+            return self.predictor.predict(
+                _texts(data, self.predictor), **self._decoding({} if params is None else params)
+            )
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
@@ -56,10 +59,12 @@ class _ServedModel:
         return params
 
 
-def _texts(data: Any) -> list[str]:
-    if isinstance(data, pd.DataFrame) and len(data.columns) == 1:
-        data = data.iloc[:, 0]
-    texts = np.atleast_1d(np.asarray(data, dtype=object)).tolist()
+def _texts(data: Any, predictor: Predictor) -> list[str]:
+    data = pd.DataFrame(data) if isinstance(data, dict) else data
+    given = (
+        records_of(data) if isinstance(data, pd.DataFrame) else np.atleast_1d(np.asarray(data, dtype=object)).tolist()
+    )
+    texts = [predictor.source_of(one) if isinstance(one, dict) else one for one in given]
     if not all(isinstance(text, str) for text in texts):
         raise InputError('Send strings, as a list or as one column: {"inputs": ["Your text."]}')
     if len(texts) > MAX_TEXTS:

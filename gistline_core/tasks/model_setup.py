@@ -44,9 +44,13 @@ def set_up(
         prefix = (
             parent.prefix
             if parent
-            else task.prefix(family, columns or [parameters.data.source or "", *parameters.data.targets])
+            else task.prefix(family, columns or [*parameters.data.sources[:1], *parameters.data.targets])
         )
     own = parent.decoding.model_dump() if parent else {} if stored else family.own_decoding()
+    inputs = profile.inputs if profile and splits else None
+    # One column is only a hint. Without it, mlm and the first release's schedules keep their models' fingerprints.
+    if inputs and not inputs.is_composed and (decoding is None or not task.columns.has_targets):
+        inputs = None
     manifest = Manifest(
         task=task.name,
         prefix=prefix,
@@ -55,6 +59,7 @@ def set_up(
         decoding=parameters.generate if decoding is None else parameters.generate.model_copy(update=own | decoding),
         base_model=pin.name,
         base_revision=pin.revision,
+        inputs=inputs,
         line_break=(parent and parent.line_break) or _line_break_mark(family, splits, settings.keep_line_breaks),
     )
     family.check_lengths(manifest)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gistline_core.config import Parameters, TrainSettings
 from gistline_core.data.readers import ColumnSpec
-from gistline_core.data.rows import Rows
+from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.manifest import Manifest
@@ -73,8 +73,8 @@ class Task(ABC):
         with progress_bar(title, len(rows)) as bar:
             predictions = self._predict(predictor, rows, seed, bar.update)
         seen = seen_in_training(rows, predictor.family.folder).tolist()
-        for prediction, was_seen in zip(predictions.rows, seen, strict=True):
-            prediction.seen = was_seen
+        for prediction, row, was_seen in zip(predictions.rows, rows, seen, strict=True):
+            prediction.seen, prediction.columns = was_seen, columns_of(row)
         return predictions.model_copy(update={"method": predictor.method})
 
     @abstractmethod

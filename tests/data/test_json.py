@@ -49,7 +49,7 @@ def test_unusable_records_are_counted(bench):
         ('{"text": "a", "summary": "b"}\n{"text": "a\n{}', "line 2: not valid JSON"),
         ('[{"text": "a", "summary": "b"}', "ends too early"),
         ('[{"text": "a", "text": "b"}]', "'text' appears twice"),
-        ('[{"text": [{"says": "a"}], "summary": "b"}]', "line 1: 'text' holds nested data"),
+        ('[{"text": [{"says": "a"}], "summary": "b"}]', "line 1: 'text' holds records"),
         (json.dumps({"train": RECORDS, "test": RECORDS}), "several lists of records: 'train', 'test'"),
         ("[1, 2]", "expected a record"),
     ],

@@ -6,8 +6,9 @@ import pytest
 from gistline_core.data.readers import datafile, limits
 from gistline_core.data.readers.formats import json_cursor
 from gistline_core.errors import InputError
+from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
-HUGE = "x" * (limits.MAX_CELL_CHARACTERS + 1)
+HUGE = "x" * (MAX_CELL_CHARACTERS + 1)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])

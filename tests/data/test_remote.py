@@ -1,5 +1,7 @@
 import functools
+import json
 import threading
+import zipfile
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import fsspec
@@ -80,3 +82,25 @@ def test_a_hub_dataset_script_is_not_run(bench, datasets):
     with pytest.raises(InputError, match="script"):
         bench.read(f"hf:{bench.folder}/set")
     assert not (bench.folder / "ran").exists()
+
+
+def test_a_hub_dataset_as_its_card_describes_it(bench, datasets):
+    files = "".join(f"  - split: {split}\n    path: {split}.zip\n" for split in ("train", "test", "ca_test"))
+    bench.write(
+        "set/README.md",
+        f"---\nconfigs:\n- config_name: default\n  column_names: [summary, text]\n  data_files:\n{files}---\n",
+    )
+    for split in ("train", "test", "ca_test"):
+        with zipfile.ZipFile(bench.folder / f"set/{split}.zip", "w") as archive:
+            archive.writestr("rows.csv", f"007,{split}\n")
+    assert bench.read(f"hf:{bench.folder}/set") == [("train", "007"), ("test", "007")]
+
+
+@pytest.mark.parametrize("unlabelled", [{}, {"summary": ""}])
+def test_a_hub_test_split_without_targets_is_replaced(bench, datasets, unlabelled):
+    bench.write("set/README.md", "---\nconfigs:\n- config_name: default\n  field: rows\n---\n")
+    rows = [{"text": text, "summary": summary} for text, summary in bench.pairs(100)]
+    bench.write("set/train.json", json.dumps({"drafts": rows[:1], "rows": rows}))
+    bench.write("set/test.json", json.dumps({"rows": [{"text": "secret"} | unlabelled]}))
+    assert sum(map(len, bench.split(f"hf:{bench.folder}/set").values())) == 100
+    assert "has no targets" in bench.profile.warnings[0]

@@ -29,7 +29,11 @@ def test_the_same_rows_give_the_same_bytes_and_nothing_else(bench):
         bench.split(path)
         written.append({file.name: file.read_bytes() for file in bench.splits.path.iterdir()})
     assert written[0] == written[1]
-    assert sorted(written[0]) == ["test.arrow", "train.arrow", "validation.arrow"]
+    assert {name.replace("_with_columns", "") for name in written[0]} == {
+        "test.arrow",
+        "train.arrow",
+        "validation.arrow",
+    }
     assert bench.splits["train"].table().schema == SCHEMA
 
 

@@ -2,18 +2,21 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from gistline_core.config import DataSettings
-from gistline_core.data.readers.record import Record, plain_name
+from gistline_core.data.readers.record import Record
 from gistline_core.errors import InputError
+from gistline_core.inference.records import Inputs, plain_name
 
 SHOWN_COLUMNS = 20
 LABEL_CHARACTERS = 30
+_INSTRUCTION = ("instruction", "prompt", "input", "context")
+_RESPONSE = ("output", "response", "completion")
 
 
 @dataclass(frozen=True)
@@ -28,20 +31,26 @@ class ColumnSpec:
     """The folder under `samples/` that is used when no data is given."""
     targets_are_shorter: bool = False
     sources_are_long: bool = False
+    trained_on: str | None = None
+    """The column that the model in use was trained on, which comes before the usual names."""
 
     @property
     def has_targets(self) -> bool:
         return "target" in self.roles
 
-    def sources_only(self) -> "ColumnSpec":
+    def sources_only(self, inputs: Inputs | None = None) -> "ColumnSpec":
         names = dict.fromkeys([*(names[0] for names in self.usual_names), "text"])
         return ColumnSpec(
-            ("source",), tuple((name,) for name in names), self.sample, sources_are_long=self.sources_are_long
+            ("source",),
+            tuple((name,) for name in names),
+            self.sample,
+            sources_are_long=self.sources_are_long,
+            trained_on=inputs.columns[0] if inputs else None,
         )
 
     def named(self, settings: DataSettings) -> list[list[str]]:
         """The columns that the user has named for each role."""
-        given = {"source": [settings.source] if settings.source else [], "target": settings.targets}
+        given = {"source": settings.sources, "target": settings.targets}
         return [given[role] for role in self.roles]
 
     def expected(self, settings: DataSettings) -> tuple[tuple[str, ...], ...]:
@@ -50,114 +59,132 @@ class ColumnSpec:
             tuple(name for given, usual in zip(self.named(settings), names, strict=True) for name in given or [usual])
             for names in [*self.usual_names, *product(*zip(*self.usual_names, strict=True))]
         ]
+        sets += [(self.trained_on,)] if self.trained_on and not settings.sources else []
         return tuple(dict.fromkeys(names for names in sets if names[0] not in names[1:])) or tuple(sets[:1])
 
 
-@dataclass(frozen=True)
-class Column:
-    path: tuple[str, ...]
-    """Its name, after those of any mappings that it lies in."""
-
-    def __str__(self) -> str:
-        return ".".join(self.path)
-
-    def cell(self, record: Record) -> Any:
-        value: Any = record.cells
-        for name in self.path:
-            if not isinstance(value, dict):
-                return None
-            if name not in value:  # Records from different exports differ in case.
-                name = next((key for key in value if plain_name(str(key)) == plain_name(name)), name)
-            value = value.get(name)
-        return value
+class ColumnError(InputError):
+    """The columns are not there, or it is unclear which they are."""
 
 
 class Columns:
-    """The columns that a table's first records have, each with a sample."""
+    """The columns that a table's first records have, with their cells. A dot leads to a nested one."""
 
     def __init__(self, table: str, head: Iterable[Record]) -> None:
         self.table = table
-        self.samples: dict[Column, Any] = {}
-        self.cells: dict[Column, list[Any]] = {}
+        self.cells: dict[str, list[Any]] = {}
         for record in head:
             for column, value in _flatten(record.cells):
-                self.samples[column] = self.samples.get(column) or value
-                self.cells.setdefault(column, []).extend([value] if value else [])
+                self.cells.setdefault(column, []).extend([] if value is None or value == "" else [value])
 
-    def characters(self, column: Column) -> float:
+    def sample(self, column: str) -> Any:
+        return next(iter(self.cells[column]), "")
+
+    def characters(self, column: str) -> float:
         """In its typical text."""
         texts = (cell if isinstance(cell, list) else [cell] for cell in self.cells[column])
         return median([sum(len(text) for text in several if isinstance(text, str)) for several in texts] or [0])
 
-    def find(self, name: str, nested: bool = False) -> Column | None:
-        """By its exact name, else whatever its case or padding, else, if `nested`, inside a mapping."""
+    def find(self, name: str, nested: bool = False) -> str | None:
+        """By its exact name, else whatever its case or padding, else, if `nested`, inside another column."""
         for matches in (
-            lambda column: str(column) == name,
-            lambda column: plain_name(str(column)) == plain_name(name),
-            lambda column: nested and plain_name(column.path[-1]) == plain_name(name),
+            lambda column: column == name,
+            lambda column: plain_name(column) == plain_name(name),
+            lambda column: nested and plain_name(column).endswith(f".{plain_name(name)}"),
         ):
-            found = list(filter(matches, self.samples))
-            if len({plain_name(str(column)) for column in found}) == 1:
+            found = list(filter(matches, self.cells))
+            if len(set(map(plain_name, found))) == 1:
                 return found[0]
         return None
 
     def error(self, problem: str, fix: str) -> InputError:
-        lines = [f"  {str(column)[:60]!r}: {str(sample)[:60]!r}" for column, sample in self.samples.items()]
+        lines = [f"  {column[:60]!r}: {str(self.sample(column))[:60]!r}" for column in self.cells]
         if len(lines) > SHOWN_COLUMNS:
             lines[SHOWN_COLUMNS:] = [f"  and {len(lines) - SHOWN_COLUMNS:,} more"]
-        return InputError("\n".join([f"{self.table}: {problem}. Its columns are:", *lines, fix]))
+        return ColumnError("\n".join([f"{self.table}: {problem}. Its columns are:", *lines, fix]))
 
 
-def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Sequence[Column]:
-    """The source column, then the target columns."""
+class Choice(NamedTuple):
+    sources: list[str]
+    targets: list[str]
+
+
+def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Choice:
     fix = (
         f"Name {'them' if spec.roles[1:] else 'it'} with {' '.join(f'--set data.{role}=NAME' for role in spec.roles)}."
     )
     named = {name: role for role, names in zip(spec.roles, spec.named(settings), strict=True) for name in names}
     for name, role in named.items():
         if not columns.find(name, nested=True):
-            raise columns.error(f"no single column matches data.{role}={name!r}", fix)
-
+            raise columns.error(f"no single column matches data.{role}={name!r}", fix + _hint(columns))
     # A usual name inside a mapping, such as meta.source, is rarely the text.
     found = ([columns.find(name, nested=name in named) for name in names] for names in spec.expected(settings))
     choices = list(dict.fromkeys(tuple(filter(None, choice)) for choice in found if all(choice)))
-    if not choices and len(spec.roles) == len(columns.samples) == 1:
-        return list(columns.samples)
+    if spec.trained_on and not settings.sources and (own := columns.find(spec.trained_on)):
+        return Choice([own], [])
+    if not choices and len(spec.roles) == len(columns.cells) == 1:
+        choices = [tuple(columns.cells)]
     if not choices:
+        if instruction := _instruction_columns(columns, settings, spec):
+            return instruction
         raise columns.error("cannot tell which columns to use", fix + _hint(columns))
-    if choices[0][0] in choices[0][1:]:
-        raise columns.error(f"{str(choices[0][0])!r} is both the source and a target", fix)
-    if spec.sources_are_long and not settings.source:
-        _refuse_a_label(columns, choices[0])
+    count = max(1, len(settings.sources)) if "source" in spec.roles else 0
+    choice = Choice(list(choices[0][:count]), list(choices[0][count:]))
+    if both := set(choice.sources) & set(choice.targets):
+        raise columns.error(f"{both.pop()!r} is both the source and a target", fix)
+    if spec.sources_are_long and not settings.sources:
+        _check_for_a_label(columns, choice, warnings)
     if len(choices) > 1:
-        chosen, other = (" → ".join(map(str, choice)) for choice in choices[:2])
+        chosen, other = (" → ".join(one) for one in choices[:2])
         warnings.append(f"{columns.table}: using {chosen}, though {other} would also fit. {fix}")
-    return choices[0]
+    return choice
 
 
-def _refuse_a_label(columns: Columns, chosen: Sequence[Column]) -> None:
+def _instruction_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec) -> Choice | None:
+    """Alpaca's, Dolly's, and prompts with their completions."""
+    sources, targets = (
+        [column for name in named or usual if (column := columns.find(name, nested=bool(named)))]
+        for named, usual in ((settings.sources, _INSTRUCTION), (settings.targets, _RESPONSE))
+    )
+    if (
+        not sources
+        or "source" not in spec.roles
+        or (spec.has_targets and len(targets) != max(1, len(settings.targets)))
+    ):
+        return None
+    return Choice(sources, targets if spec.has_targets else [])
+
+
+def _check_for_a_label(columns: Columns, choice: Choice, warnings: list[str]) -> None:
     """A column named `source` often holds a newspaper's name, or an address."""
-    source, sample = chosen[0], str(columns.samples[chosen[0]])
-    longest = max((one for one in columns.samples if one not in chosen[1:]), key=columns.characters)
-    is_label = columns.characters(source) < LABEL_CHARACTERS or re.fullmatch(r"https?://\S+", sample)
+    (source,) = choice.sources
+    longest = max((one for one in columns.cells if one not in choice.targets), key=columns.characters)
+    is_label = columns.characters(source) < LABEL_CHARACTERS or re.fullmatch(
+        r"https?://\S+", str(columns.sample(source))
+    )
     if is_label and columns.characters(longest) > max(2 * columns.characters(source), 1.5 * LABEL_CHARACTERS):
-        raise columns.error(
-            f"{str(source)!r} has only a few words, and {str(longest)!r} has longer texts",
-            f"Say which to read, such as --set {shlex.quote(f'data.source={longest}')}.",
-        )
+        problem = f"{source!r} has only a few words, and {longest!r} has longer texts"
+        fix = f"Say which to read, such as --set {shlex.quote(f'data.source={longest}')}."
+        if plain_name(source) == "source":
+            raise columns.error(problem, fix)
+        warnings.append(f"{columns.table}: {problem}. {fix}")
 
 
 def _hint(columns: Columns) -> str:
-    if languages := [column.path[1] for column in columns.samples if column.path[:-1] == ("translation",)]:
+    if languages := [
+        column.removeprefix("translation.") for column in columns.cells if column.startswith("translation.")
+    ]:
         return f"\nFor a translation, each NAME is a language: {', '.join(languages[:SHOWN_COLUMNS])}."
-    if any(len(str(column).split()) > 2 or str(column).endswith(".") for column in columns.samples):
-        return "\nIf the file has no header row, name its columns: --set 'data.columns=[source, target]'."
+    if any(len(column.split()) > 2 or column.endswith(".") for column in columns.cells):
+        names = ["source", "target", *(f"column{number}" for number in range(3, len(columns.cells) + 1))]
+        return f"\nIf the file has no header row, name its columns in order: --set 'data.columns=[{', '.join(names)}]'."
     return ""
 
 
-def _flatten(cells: dict[str, Any], parents: tuple[str, ...] = ()) -> Iterator[tuple[Column, Any]]:
+def _flatten(cells: dict[str, Any], parents: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in cells.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, (*parents, str(name)))
-        else:
-            yield Column((*parents, str(name))), value
+        if not isinstance(value, dict):
+            yield f"{parents}{name}", value
+        inner = value[0] if isinstance(value, list) and value else value
+        if isinstance(inner, dict):
+            yield from _flatten(inner, f"{parents}{name}.")

@@ -34,6 +34,8 @@ class DataFile:
     warnings: list[str] = field(default_factory=list)
     encoding: str | None = None
     """Known once the file has been read as text."""
+    own_columns: tuple[str, ...] = ()
+    """The source and then the targets, where the format says which they are."""
 
     def error(self, line: int | None, problem: str, fix: str) -> InputError:
         place = f"{self.name}, line {line}" if line else self.name
@@ -43,7 +45,7 @@ class DataFile:
         self.warnings.append(f"{self.name}: {text}")
 
     @contextmanager
-    def text(self, newline: str = "") -> Iterator[TextIO]:
+    def text(self, newline: str | None = "") -> Iterator[TextIO]:
         """The text after any byte-order mark, with its line ends as they are."""
         self.encoding = self.encoding or self._decodable(self._chosen_encoding())
         with self._bytes() as stream, io.TextIOWrapper(stream, self.encoding, newline=newline) as text:
@@ -86,10 +88,12 @@ class DataFile:
         sample = b"".join(islice(telling, 2000))
         if self.settings.encoding and not sample.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE)):
             return self.settings.encoding
+        if not _EVIDENCE.search(sample):
+            return "utf-8"
         ranked = chardet.detect_all(sample, True, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
         found = max(ranked, key=lambda one: one["confidence"] + _WESTERN_PRIOR * (one["encoding"] == "Windows-1252"))
         encoding = found["encoding"] or ""
-        if not _EVIDENCE.search(sample) or (encoding.startswith("Windows-125") and _SOME_UTF_8.search(sample)):
+        if encoding.startswith("Windows-125") and _SOME_UTF_8.search(sample):
             return "utf-8"  # Where a file mixes two encodings, this refuses it at the line, instead of garbling it.
         if not encoding:
             raise self.error(None, f"not text, but {found['mime_type']}", "Correct its extension, or export it as CSV.")

@@ -1,12 +1,17 @@
 """Which files hold which split."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.readers import paths
-from gistline_core.data.readers.columns import ColumnSpec
+from gistline_core.data.readers.archives import is_archive
+from gistline_core.data.readers.columns import ColumnError, ColumnSpec
+from gistline_core.data.readers.extraction import read_rows
 from gistline_core.data.readers.folders import UNSPLIT, Folder, table_at
 from gistline_core.data.readers.hub import hub_files
+from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.tables import Table
 from gistline_core.errors import InputError
 
@@ -29,26 +34,30 @@ def find_tables(
     settings: DataSettings, spec: ColumnSpec, warnings: list[str], needed: tuple[str, ...] = SPLITS
 ) -> dict[str, list[Table]]:
     """The tables of each split that the user has. A lone file is UNSPLIT."""
-    named = {split: name for split in SPLITS if (name := getattr(settings, split))}
+    paths.open_archive.cache_clear()  # one may have changed since this process last read it
+    named = {split: names for split in SPLITS if (names := settings.files_of(split))}
     is_sample = settings.path is None and not named
     path = str(paths.SAMPLES / spec.sample) if is_sample else _expanded(settings.path or "")
-    folder = _folder(path, settings, spec)
+    folder = _folder(path, settings, spec, warnings)
     base = path if folder and not _is_hub_id(path) else None
     listed = folder.shards if folder else {}
     tables = {
-        split: listed.get(name) or _named(f"data.{split}", name, base, settings, spec) for split, name in named.items()
+        split: _distinct(
+            listed.get(name) or tables_named(f"data.{split}", name, base, settings, spec) for name in names
+        )
+        for split, names in named.items()
     }
     if folder:
         tables = folder.splits(tables, needed, warnings)
     elif path and "train" in tables:
         warnings.append(f"{paths.shown(path)} is not used, because data.train names the training data.")
     elif path or not tables:
-        tables["train" if tables else UNSPLIT] = _named("data.path", path, None, settings, spec)
+        tables["train" if tables else UNSPLIT] = tables_named("data.path", path, None, settings, spec)
     return {split: tables[split] for split in (UNSPLIT, *SPLITS) if split in tables}
 
 
-def _named(key: str, name: str, base: str | None, settings: DataSettings, spec: ColumnSpec) -> list[Table]:
-    """What a setting names: a file, line-aligned files, or all the data in a folder."""
+def tables_named(key: str, name: str, base: str | None, settings: DataSettings, spec: ColumnSpec) -> list[Table]:
+    """What a setting names: a file, line-aligned files, all the data in a folder, or what a glob matches."""
     name = _expanded(name)
     if not name:
         raise InputError(f"{key} is empty.\nGive a file, a folder or hf:ID.")
@@ -59,20 +68,55 @@ def _named(key: str, name: str, base: str | None, settings: DataSettings, spec: 
             return [table]
         if paths.is_folder(place):
             return [table for tables in Folder.at(place, settings, spec).shards.values() for table in tables]
+        if found := [table for match in paths.matching(place) if (table := table_at(match, settings, spec))]:
+            partners = {path for table in found for path in table.paths[1:]}
+            return _distinct([[table for table in found if table.first_file not in partners]])
     hint = "For a dataset on the Hugging Face Hub, write hf:ID." if key == "data.path" else ""
     tried = " or ".join(map(paths.shown, places))
     raise InputError(f"{key}: there is no file or folder at {tried}.\nCheck the path. {hint}".strip())
+
+
+def _distinct(several: Iterable[list[Table]]) -> list[Table]:
+    return list({table.first_file: table for tables in several for table in tables}.values())
 
 
 def _is_hub_id(path: str) -> bool:
     return path.startswith("hf:") and not path.startswith("hf://")
 
 
-def _folder(path: str, settings: DataSettings, spec: ColumnSpec) -> Folder | None:
+def _folder(path: str, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Folder | None:
     if _is_hub_id(path):
-        splits = hub_files(path.removeprefix("hf:"), settings)
-        return Folder(path, {split: [Table((url,)) for url in urls] for split, urls in splits.items()})
+        return _hub_folder(path, settings, spec, warnings)
     return Folder.at(path, settings, spec) if path and paths.is_folder(path) else None
+
+
+def _hub_folder(path: str, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Folder:
+    files, stated = hub_files(path.removeprefix("hf:"), settings)
+    shards = {
+        split: [
+            replace(table, stated=stated)
+            for url in urls
+            for table in (tables_named("data.path", url, None, settings, spec) if is_archive(url) else [Table((url,))])
+        ]
+        for split, urls in files.items()
+    }
+    if (
+        spec.has_targets
+        and {"train", "test"} <= set(shards)
+        and not settings.test
+        and _is_unlabelled(shards["test"][0], settings, spec)
+    ):
+        warnings.append(f"{path}: its test split has no targets, so test rows are held out from its training split.")
+        del shards["test"]
+    return Folder(path, shards)
+
+
+def _is_unlabelled(table: Table, settings: DataSettings, spec: ColumnSpec) -> bool:
+    """A mistake in the columns shows when the training split is read."""
+    try:
+        return not any(row.targets for row in read_rows(table, "test", settings, spec, ReadingLog()))
+    except ColumnError:
+        return True
 
 
 def _expanded(path: str) -> str:

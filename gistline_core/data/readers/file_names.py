@@ -50,9 +50,9 @@ def aligned_files(
 
 def _aligned_endings(settings: DataSettings, spec: ColumnSpec) -> list[dict[str, str]]:
     if not spec.has_targets:
-        return [{settings.source: settings.source}] if settings.source else []
+        return [{name: name for name in settings.sources}] if settings.sources else []
     endings = [("source", "target"), ("src", "tgt")]
-    if not settings.source or not settings.targets:
+    if not settings.sources or not settings.targets:
         return [{ending: ending for ending in pair} for pair in endings]
-    languages = (settings.source, *settings.targets)
+    languages = (*settings.sources, *settings.targets)
     return [dict(zip(languages, each, strict=False)) for each in (languages, *endings)]

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.readers import paths
+from gistline_core.data.readers.archives import is_archive
 from gistline_core.data.readers.columns import ColumnSpec
 from gistline_core.data.readers.file_names import NOT_DATA, aligned_files, split_named, unsharded_name
 from gistline_core.data.readers.formats import READERS, extension
-from gistline_core.data.readers.tables import Table
+from gistline_core.data.readers.pairing import paired_tables, with_partners
+from gistline_core.data.readers.tables import NAME_THE_PAIR, Table
 from gistline_core.errors import InputError
 
 UNSPLIT = "unsplit"
@@ -19,7 +21,9 @@ def table_at(path: str, settings: DataSettings, spec: ColumnSpec) -> Table | Non
     is_table = extension(paths.shown(path)) in READERS
     if not is_table and (files := aligned_files(path, settings, spec, paths.is_file)):
         return Table(tuple(files.values()), tuple(files))
-    return Table((path,)) if paths.is_file(path) else None
+    if not paths.is_file(path):
+        return None
+    return (not is_table and not settings.separator and with_partners(path, settings, spec)) or Table((path,))
 
 
 @dataclass(frozen=True)
@@ -41,18 +45,25 @@ class Folder:
                 tables[next(iter(files.values()))] = Table(located, tuple(files))
             elif extension(name) in (".txt", ".text", ".raw", ".tokens"):
                 text_files[name] = Table((paths.join(path, name),))
+        folders = {name.partition("/")[0] for name in names if "/" in name}
+        if not tables or (settings.sources and set(settings.sources) <= folders):
+            everything = [name for name in paths.names_in(path, depth=None) if not NOT_DATA.search(name)]
+            if paired := paired_tables(path, everything, settings, spec):
+                tables, text_files = paired, {}
         # Beside tables, a text file is a note, unless the task reads plain text.
         if not tables or not spec.has_targets:
             tables |= text_files
-        if not tables:
-            raise InputError(
-                f"{paths.shown(path)} has no data files{', only:' if names else '.'}{_listed(names)}\n"
-                f"gistline reads {', '.join(READERS)} and .txt. For line-aligned files such as train.en and "
-                "train.de, name the languages: --set data.source=en --set data.target=de."
-            )
         shards: dict[str, list[Table]] = {}
         for name, table in tables.items():
             shards.setdefault(unsharded_name(name), []).append(table)
+        for archive in [] if tables else filter(is_archive, names):
+            inner = cls.at(paths.join(path, archive), settings, spec).shards
+            shards |= {f"{archive}/{name}": parts for name, parts in inner.items()}
+        if not shards:
+            raise InputError(
+                f"{paths.shown(path)} has no data files{', only:' if everything else '.'}{_listed(everything)}\n"
+                f"gistline reads {', '.join(READERS)}, .txt and .story, also in a zip file.\n{NAME_THE_PAIR}"
+            )
         return cls(paths.shown(path), shards)
 
     def splits(
@@ -65,10 +76,15 @@ class Folder:
             return given | {"train" if given else UNSPLIT: self.shards[free[0]]}
 
         found = {split: [name for name in free if split_named(name) == split] for split in SPLITS}
-        found = {split: names for split, names in found.items() if names and split not in given}
+        # A dataset's own `test` wins over its `ca_test`. A file's name has an extension, and leaves the question open.
+        found = {
+            split: [split] if split in names else names
+            for split, names in found.items()
+            if names and split not in given
+        }
         if unclear := [split for split in needed if len(found.get(split, ())) > 1]:
             raise InputError("\n".join(self._candidates(split, found[split]) for split in unclear))
-        unused = [name for name in free if split_named(name) not in found]
+        unused = [name for name in free if name not in found.get(split_named(name) or "", ())]
         if unused and needed[0] not in {*given, *found}:
             raise InputError(self._candidates(needed[0], unused))
         if unused and needed == SPLITS:
@@ -78,12 +94,14 @@ class Folder:
     def _candidates(self, split: str, names: list[str]) -> str:
         return (
             f"{self.name}: cannot tell which file is the {split} split. The candidates are:{_listed(names)}\n"
-            f"Choose one with --set data.{split}=FILE."
+            f"Choose with --set data.{split}=FILE, or several with a list or a pattern such as '*.csv'."
+            + f"\n{NAME_THE_PAIR}"
+            * all(extension(name) == ".txt" for name in names)
         )
 
 
 def _identity(table: Table) -> str:
-    path = table.paths[0]
+    path = table.first_file
     return path if paths.is_remote(path) else str(Path(path).resolve())
 
 

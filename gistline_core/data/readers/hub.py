@@ -1,5 +1,6 @@
 """Datasets on the Hugging Face Hub. `datasets` only says which files they are: its readers retype text."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,8 @@ from gistline_core.config import DataSettings
 from gistline_core.errors import InputError
 
 
-def hub_files(dataset: str, settings: DataSettings) -> dict[str, list[str]]:
-    """The files of each of the dataset's own splits, pinned to one revision."""
+def hub_files(dataset: str, settings: DataSettings) -> tuple[dict[str, list[str]], dict[str, Any]]:
+    """The files of each of the dataset's own splits, pinned to one revision, and its card's settings for them."""
     with _asking_hub(f"hf:{dataset}"):
         if not dataset.strip():
             raise ValueError("the id is missing, as in hf:owner/name")
@@ -19,7 +20,19 @@ def hub_files(dataset: str, settings: DataSettings) -> dict[str, list[str]]:
         builder = datasets.load_dataset_builder(dataset, settings.hub_config, revision=settings.hub_revision)
         if not builder.config.data_files:
             raise FileNotFoundError("its files cannot be listed")
-        return {str(split): list(files) for split, files in builder.config.data_files.items()}
+        card = vars(builder.config)
+        separator = card.get("delimiter") or card.get("sep")
+        stated = {
+            "field": card.get("field"),
+            "columns": None if card.get("header") == 0 else card.get("column_names") or card.get("names"),
+            "separator": None if separator == "," else separator,
+        }
+        files = {str(split): list(map(_unchained, urls)) for split, urls in builder.config.data_files.items()}
+        return files, {key: value for key, value in stated.items() if value}
+
+
+def _unchained(url: str) -> str:
+    return re.sub("^zip://(.*)::(.*)", r"\2/\1", url)
 
 
 def download(url: str) -> Path:

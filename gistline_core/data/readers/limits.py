@@ -2,7 +2,6 @@
 
 from gistline_core.errors import InputError
 
-MAX_CELL_CHARACTERS = 10_000_000
 MAX_ROW_CHARACTERS = 50_000_000
 MAX_NESTING = 100
 MAX_EXPANSION = 200

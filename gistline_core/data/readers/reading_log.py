@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from gistline_core.inference.records import Inputs
+
 FIRST_LINES = 5
 
 
@@ -34,6 +36,8 @@ class ReadingLog(BaseModel):
     files: list[FileUse] = []
     left_out: list[LeftOut] = []
     warnings: list[str] = []
+    inputs: Inputs | None = None
+    """How the first file's sources were made."""
 
     def leave_out(self, reason: str, file: str, line: int) -> None:
         entry = next((e for e in reversed(self.left_out) if e.reason == reason and e.file == file), None)

@@ -1,11 +1,11 @@
-"""A row as its file has it, and how its cells become text."""
+"""A row as its file has it."""
 
+import base64
 import math
-import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
-from gistline_core.data.readers.limits import MAX_CELL_CHARACTERS
+from gistline_core.inference.records import plain_name
 
 EMPTY_ROW = "empty row"
 
@@ -32,36 +32,21 @@ class WrittenFloat(float):
         return self.spelling
 
 
-def plain_name(column: str) -> str:
-    """A column's name without its case, padding or word separators."""
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "", column).casefold()
-
-
 def has_columns(names: Iterable[str], expected: Iterable[tuple[str, ...]]) -> bool:
     """Whether the names include one of the expected sets of columns."""
     found = {plain_name(name) for name in names}
     return any(all(plain_name(column) in found for column in columns) for columns in expected)
 
 
-def texts_in(cell: Any) -> list[str]:
-    """One text for each item of a list, and one for any other cell. A ValueError says what else it holds."""
-    return [_text(item) for item in cell] if isinstance(cell, list) else [_text(cell)]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, str):
-        if len(value) > MAX_CELL_CHARACTERS:
-            raise ValueError(f"has {len(value):,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
-        return value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, bool):
-        return str(value).lower()
+def jsonable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): jsonable(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(inner) for inner in value]
+    if hasattr(value, "tolist"):  # NumPy's
+        return jsonable(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
     if isinstance(value, bytes):
-        try:
-            return _text(value.decode())
-        except UnicodeDecodeError:
-            raise ValueError("holds binary data, not text") from None
-    if isinstance(value, dict | list | tuple):
-        raise ValueError("holds nested data, not a text or a list of texts")
-    return str(value)
+        return base64.b64encode(value).decode()
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from gistline_core.config import DataSettings
 from gistline_core.data.readers.datafile import DataFile
@@ -10,7 +11,12 @@ from gistline_core.data.readers.formats import READERS, Reader, delimited, exten
 from gistline_core.data.readers.paths import local_copy, shown
 from gistline_core.data.readers.record import Record
 
-NOT_TEXT = {".xls", ".xlsb", ".ods", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".pkl", ".pickle"}
+NAME_THE_PAIR = (
+    "For files that go in pairs, give their folder, and the two words by which their names differ, "
+    "such as --set data.source=en --set data.target=de."
+)
+Opened = Iterator[tuple[DataFile, Iterator[Record]]]
+NOT_TEXT = {".xls", ".xlsb", ".ods", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".pkl", ".pickle"}
 
 
 @dataclass(frozen=True)
@@ -19,22 +25,28 @@ class Table:
 
     paths: tuple[str, ...]
     aligned_columns: tuple[str, ...] = ()
+    stated: dict[str, Any] = field(default_factory=dict)
+    """How a dataset's card says to read it, as settings."""
 
     @property
     def name(self) -> str:
         return " + ".join(map(shown, self.paths))
 
+    @property
+    def first_file(self) -> str:
+        return self.paths[0]
+
     @contextmanager
-    def opened(
-        self, settings: DataSettings, expected: tuple[tuple[str, ...], ...], warnings: list[str]
-    ) -> Iterator[tuple[DataFile, Iterator[Record]]]:
+    def opened(self, settings: DataSettings, expected: tuple[tuple[str, ...], ...], warnings: list[str]) -> Opened:
         """The first file, and all records with those that are no data. `expected` has the columns to hope for."""
+        settings = settings.model_copy(update=self.stated | settings.model_dump(exclude_none=True))
         with ExitStack() as stack:
             files = [
                 DataFile(shown(path), stack.enter_context(local_copy(path)), settings, expected, warnings)
                 for path in self.paths
             ]
             if self.aligned_columns:
+                files[0].own_columns = self.aligned_columns
                 yield files[0], plain_text.read_aligned(dict(zip(self.aligned_columns, files, strict=True)))
             else:
                 yield files[0], _reader(files[0])(files[0])
@@ -51,7 +63,6 @@ def _reader(file: DataFile) -> Reader:
         raise file.error(
             None,
             f"gistline does not read {suffix} files as a table" if suffix else "the name has no extension",
-            f"Use one of {', '.join(READERS)}. For line-aligned files such as train.en and train.de, "
-            "name the languages: --set data.source=en --set data.target=de.",
+            f"Use one of {', '.join(READERS)}. " + NAME_THE_PAIR,
         )
     return plain_text.read

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.formats.dialect import Dialect, detect
 from gistline_core.data.readers.formats.header import Header, is_blank
-from gistline_core.data.readers.limits import MAX_CELL_CHARACTERS
 from gistline_core.data.readers.record import EMPTY_ROW, Record
+from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
 QUOTING_FIX = (
     'Put the cell in double quotes and double the quotes inside it (""). '

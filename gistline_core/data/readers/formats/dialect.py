@@ -19,7 +19,7 @@ from gistline_core.data.readers.formats.header import (
     likely_header,
     trimmed,
 )
-from gistline_core.data.readers.limits import MAX_CELL_CHARACTERS
+from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
 SEPARATORS = ",\t;|"
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gistline_core.data.readers.datafile import DataFile
-from gistline_core.data.readers.record import Record, has_columns, plain_name
+from gistline_core.data.readers.record import Record, has_columns
+from gistline_core.inference.records import plain_name
 
 HEAD_ROWS = 50
 

@@ -7,6 +7,7 @@ from typing import Any
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.formats.json_cursor import Cursor
 from gistline_core.data.readers.record import Record, has_columns
+from gistline_core.errors import excerpt
 
 
 def read_lines(file: DataFile) -> Iterator[Record]:
@@ -23,13 +24,19 @@ def read_document(file: DataFile) -> Iterator[Record]:
     outline = _outline(file)
     if outline is None:
         return read_lines(file)
+    if wanted := file.settings.field:
+        if wanted in outline.lists:
+            return _under_key(file, wanted)
+        raise file.error(
+            None, f"there is no list of records {wanted!r}", f"data.field can be {excerpt(list(outline.lists), 200)}."
+        )
     fitting = [key for key, first in outline.lists.items() if has_columns(first, file.expected)]
     if not fitting and has_columns(outline.keys, file.expected):
         return _one_object(file)
     lists = fitting or list(outline.lists)
     if len(lists) > 1:
         problem = f"there are several lists of records: {', '.join(map(repr, lists[:10]))}"
-        raise file.error(None, problem, "Save each list as a file of its own, such as train.json.")
+        raise file.error(None, problem, "Choose one with --set data.field=NAME.")
     if lists:
         return _under_key(file, lists[0])
     return _keyed_by_id(file) if outline.only_objects else _one_object(file)

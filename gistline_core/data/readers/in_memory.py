@@ -1,0 +1,48 @@
+"""Data that a Python caller holds: a DataFrame, a `datasets.Dataset` or `DatasetDict`, or a list of dicts."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gistline_core.config import DataSettings
+from gistline_core.data.readers.datafile import DataFile
+from gistline_core.data.readers.file_names import split_named
+from gistline_core.data.readers.record import Record, jsonable
+from gistline_core.data.readers.tables import Opened, Table
+from gistline_core.errors import InputError
+from gistline_core.inference.records import records_of
+
+
+@dataclass(frozen=True)
+class RecordList(Table):
+    records: Sequence[Mapping[str, Any]] = ()
+
+    @contextmanager
+    def opened(self, settings: DataSettings, expected: tuple[tuple[str, ...], ...], warnings: list[str]) -> Opened:
+        records = (Record(number, jsonable(dict(cells))) for number, cells in enumerate(self.records, 1))
+        yield DataFile(self.name, Path(), settings, expected, warnings), records
+
+
+def save_as_files(data: Any, folder: Path) -> Path:
+    """Steps read files, wherever they run."""
+    if not isinstance(data, Mapping):
+        return _save(data, folder / "data.jsonl")
+    if not all(isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) for name in data) or not any(
+        map(split_named, data)
+    ):
+        raise InputError(
+            "A mapping as data names its splits: train, validation and test. For columns, use a DataFrame."
+        )
+    for name, rows in data.items():
+        _save(rows, folder / f"{name}.jsonl")
+    return folder
+
+
+def _save(rows: Any, path: Path) -> Path:
+    with path.open("w") as file:
+        file.writelines(json.dumps(jsonable(record)) + "\n" for record in records_of(rows))
+    return path

@@ -1,0 +1,50 @@
+"""A model of several columns builds the same text wherever it runs."""
+
+import pandas as pd
+import pytest
+import tiny
+
+import gistline
+
+
+def table(count, seed):
+    rows = [
+        {
+            "id": f"{seed}-{number}",
+            "colour": tiny.COLOURS[number % 4],
+            "body": row["text"],
+            "summary": f"a {tiny.COLOURS[number % 4]} lamp",
+        }
+        for number, row in enumerate(tiny.order_rows(count, seed))
+    ]
+    return pd.DataFrame(rows)
+
+
+def test_every_door_gives_the_same_text(cli, tiny_model, name, registry):
+    import datasets
+    import mlflow
+
+    test, settings = table(12, 2), tiny.QUICK | {"data.template": "{colour} hello {body}"}
+    splits = {
+        "train": datasets.Dataset.from_pandas(table(96, 0)),
+        "validation": table(8, 1).to_dict("records"),
+        "test": test,
+    }
+    result = gistline.run("summarize", data=splits, model=tiny_model(), name=name, settings=settings)
+    scored = pd.read_json(result.predictions, lines=True, dtype=False)
+    assert scored[["id", "colour"]].equals(test[["id", "colour"]])
+    assert scored["source"][0] == f"red hello {test['body'][0]}"
+    expected, reference = scored["prediction"].tolist(), f"{name}@1"
+    assert len(set(expected)) > 1
+
+    model = gistline.load(reference)
+    for records in (test, test.to_dict("records"), datasets.Dataset.from_pandas(test)):
+        assert model.predict(records) == expected
+    test.to_csv("test.csv", index=False)
+    assert cli("predict", reference, "--data", "test.csv", "--output", "out.csv").code == 0
+    assert pd.read_csv("out.csv")["prediction"].tolist() == expected
+    assert gistline.run("evaluate", model=reference, data=test).metrics["rougeL"] == result.metrics["rougeL"]
+    plain = mlflow.pyfunc.load_model(registry.location(registry.get(reference)))
+    assert plain.predict(test) == plain.predict(test.to_dict("records")) == expected
+    with pytest.raises(gistline.InputError, match="colour"):
+        model.predict(test.drop(columns="colour"))
