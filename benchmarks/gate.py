@@ -28,14 +28,18 @@ def promotion_rate(pairs: Floats, rows: int, gain: float, trials: int) -> float:
     return promoted / trials
 
 
-def measure() -> Iterator[dict[str, Any]]:
+def system_scores() -> Floats:
+    """A line for each of the four systems."""
     args = arguments()
     outputs, references = (
         [row.source for row in read_column(str(args.data / OUTPUTS), "source", DataSettings(source=name))]
         for name in ("Automatic Summary", "Reference Summary")
     )
-    scores = rouge_l(outputs, [[text] for text in references]).rows[:, 0]
-    pairs = np.vstack([np.column_stack(two) for two in combinations(scores.reshape(4, -1), 2)])
+    return rouge_l(outputs, [[text] for text in references]).rows[:, 0].reshape(4, -1)
+
+
+def measure() -> Iterator[dict[str, Any]]:
+    pairs = np.vstack([np.column_stack(two) for two in combinations(system_scores(), 2)])
     spread = float(np.sqrt(np.mean(np.diff(pairs) ** 2)))
     for rows, trials in TRIALS.items():
         gain = round(2.49 * spread / rows**0.5, 1)  # what theory says is found four times in five

@@ -8,3 +8,6 @@ parameters:
   generate:
     stop_loops: true
     long_inputs: chunk
+  score:
+    judge: google/flan-t5-base
+    judge_rows: 40

@@ -13,7 +13,7 @@ from gistline_core.batch.input_file import sources_of
 from gistline_core.config import DataSettings, load_config
 from gistline_core.data.readers.in_memory import save_as_files
 from gistline_core.inference.predictor import Predictor
-from gistline_core.messages import show_messages
+from gistline_core.messages import log, show_messages
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
 
@@ -57,9 +57,13 @@ def run(
         path = data if isinstance(data, str | os.PathLike | None) else save_as_files(data, Path(folder))
         flags = {"data.path": path, "model.name": model, "name": name, "output": output, "promote": promote}
         given = {key: value for key, value in flags.items() if value is not None} | dict(settings or {})
-        return run_request(
+        result = run_request(
             build_request(pipeline, files, given | ({} if cache else {"enable_cache": False}), stack=stack)
         )
+
+    for warning in result.warnings:
+        log.warning(warning)
+    return result
 
 
 def load(model: str | Path, *, settings: Mapping[str, Any] | None = None, stack: str | None = None) -> Model:

@@ -4,8 +4,8 @@ from typing import Any
 
 from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
-from steps.evaluation import compare_models, evaluate_lead, evaluate_model
-from steps.inputs import load_data, resolve_models
+from steps.evaluation import compare_models, evaluate_incumbent, evaluate_lead, evaluate_model, evaluate_references
+from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.prediction import predict_with_model
 from steps.registry import promote_model, register_model
 from steps.report import write_report
@@ -14,11 +14,12 @@ from steps.training import package_model, tokenize_data, train_model
 
 def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Trains a model, scores it against its baselines, registers it, and promotes it if it is better."""
-    task, start, scores, gate = TASKS[parameters.task], parameters.model, parameters.test_scores, parameters.gate
+    task, start, gate = TASKS[parameters.task], parameters.model, parameters.gate
 
     splits, test_rows, profile = load_data(parameters.task, parameters.data)
     base, untuned, champion, tuned_decoding = resolve_models(parameters, profile, splits, decoding)
-    tokenized, _ = tokenize_data(splits, base, start.max_unknown_share)
+    scores = resolve_metrics(parameters, test_rows, after="resolve_models")
+    tokenized, _ = tokenize_data(splits, base, start.max_unknown_share, after="resolve_metrics")
     weights, _ = train_model(tokenized, splits, base, parameters.train, start.random_init, start.dropout)
     model = package_model(weights, tuned_decoding)
 
@@ -28,13 +29,13 @@ def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
         return evaluate_model(predictions, scores, id=f"evaluate_{name}")
 
     systems = test("model", model), test("base", untuned), test("champion", champion)
-    lead = (
-        {"lead": evaluate_lead(splits, test_rows, gate.metric, scores, after="resolve_models")}
-        if task.has_lead_baseline
-        else {}
-    )
-    comparison = compare_models(*systems, champion, gate, scores.seed, **lead)
-
+    others = {}
+    if task.has_lead_baseline:
+        others["lead"] = evaluate_lead(splits, test_rows, gate.metric, scores)
+        others["references"] = evaluate_references(test_rows, scores, after="tokenize_data")
+    if gate.incumbent:
+        others["incumbent"] = evaluate_incumbent(test_rows, gate.incumbent, scores)
+    comparison = compare_models(*systems, champion, parameters, **others)
     version = register_model(model, comparison, parameters.registered_name)
     verdict = promote_model(version, comparison, parameters.promote)
     write_report(verdict, comparison, parameters)

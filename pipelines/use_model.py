@@ -5,7 +5,7 @@ from typing import Any
 from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
 from steps.evaluation import evaluate_model
-from steps.inputs import load_data, resolve_models
+from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.prediction import predict_file, predict_with_model
 from steps.report import write_report
 
@@ -16,8 +16,11 @@ def evaluate(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Scores any model on any data, and changes nothing in the registry."""
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
     _, model, *_ = choose_model(parameters, profile, decoding=decoding)
-    predictions = predict_with_model(model, test_rows, TASKS[parameters.task].prediction_seed(parameters))
-    write_report(model, evaluate_model(predictions, parameters.test_scores), parameters)
+    scores = resolve_metrics(parameters, test_rows, after="resolve_models")
+    predictions = predict_with_model(
+        model, test_rows, TASKS[parameters.task].prediction_seed(parameters), after="resolve_metrics"
+    )
+    write_report(model, evaluate_model(predictions, scores), parameters)
 
 
 def predict(parameters: Parameters, decoding: dict[str, Any]) -> None:

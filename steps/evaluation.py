@@ -3,33 +3,55 @@ from typing import Annotated
 from zenml import step
 from zenml.materializers import BuiltInMaterializer
 
-from gistline_core.config import GateSettings, ScoreSettings
+from gistline_core.config import Parameters
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.models.pins import ModelPin
+from gistline_core.registry.promotion import count_tries
+from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
 from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.gate import judge
-from gistline_core.scoring.lead_baseline import lead_predictions
+from gistline_core.scoring.metrics import metric_for
+from gistline_core.scoring.pinned import Scoring
 from gistline_core.scoring.predictions import Predictions
+from gistline_core.scoring.tries import sketch_of
 from materializers import ComparisonMaterializer, EvaluationMaterializer
 from steps.runtime.cache_keys import keyed_on, scoring_code
-from steps.runtime.context import scratch, show_on_step
+from steps.runtime.context import open_registry, scratch, show_on_step
+from steps.runtime.resources import step_device
+
+_evaluation_step = step(
+    cache_policy=keyed_on(scoring_code), output_materializers=(EvaluationMaterializer, BuiltInMaterializer)
+)
 
 
-@step(cache_policy=keyed_on(scoring_code), output_materializers=(EvaluationMaterializer, BuiltInMaterializer))
-def evaluate_model(
-    predictions: Predictions | None, settings: ScoreSettings
-) -> Annotated[Evaluation | None, "evaluation"]:
+@_evaluation_step
+def evaluate_model(predictions: Predictions | None, settings: Scoring) -> Annotated[Evaluation | None, "evaluation"]:
     """Scores each row of one system's predictions."""
     return _evaluate(predictions, settings) if predictions else None
 
 
-@step(cache_policy=keyed_on(scoring_code), output_materializers=EvaluationMaterializer)
+@_evaluation_step
 def evaluate_lead(
-    splits: Splits, test_rows: Rows, metric: str, settings: ScoreSettings
+    splits: Splits, test_rows: Rows, metric: str, settings: Scoring
 ) -> Annotated[Evaluation, "evaluation"]:
     """Scores each source's first sentences as its summary."""
     return _evaluate(lead_predictions(splits, test_rows, metric, settings), settings)
+
+
+@_evaluation_step
+def evaluate_incumbent(test_rows: Rows, column: str, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
+    """Scores the outputs of the system that is in use today."""
+    return _evaluate(incumbent_predictions(test_rows, column), settings)
+
+
+@_evaluation_step
+def evaluate_references(test_rows: Rows, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
+    """Measures the references against their sources, for scale."""
+    metrics = [name for name in settings.metrics if metric_for(name).needs_source]
+    return _evaluate(
+        reference_predictions(test_rows), settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
+    )
 
 
 @step(enable_cache=False, output_materializers=ComparisonMaterializer)
@@ -38,17 +60,35 @@ def compare_models(
     base: Evaluation,
     champion: Evaluation | None,
     champion_model: ModelPin | None,
-    gate: GateSettings,
-    seed: int,
+    parameters: Parameters,
     lead: Evaluation | None = None,
+    incumbent: Evaluation | None = None,
+    references: Evaluation | None = None,
 ) -> Annotated[Comparison, "comparison"]:
-    """The gate: is the candidate better than the champion, or than the untuned model where there is none?"""
-    verdict = judge(candidate, champion or base, champion_model.name if champion_model else None, lead, gate, seed)
-    show_on_step(verdict.model_dump())
-    return Comparison.gather(scratch(), candidate, verdict, base=base, champion=champion, lead=lead)
+    """The gate: is the candidate better than what is in use, or than the untuned model where nothing is?"""
+    gate, score, in_use = parameters.gate, parameters.score, champion_model.name if champion_model else None
+    test_rows = sketch_of(row["source"] for row in candidate.predictions())
+    tries = (
+        count_tries(open_registry(), parameters.registered_name, in_use, test_rows, candidate.summary.model)
+        if gate.count_tries
+        else 1
+    )
+    verdict = judge(candidate, champion or incumbent or base, in_use, lead, gate, score.seed, score.slices, tries)
+    show_on_step(verdict.model_dump(exclude={"test_rows"}))
+    verdict = verdict.model_copy(update={"test_rows": test_rows})
+    return Comparison.gather(
+        scratch(),
+        candidate,
+        verdict,
+        base=base,
+        champion=champion,
+        lead=lead,
+        incumbent=incumbent,
+        references=references,
+    )
 
 
-def _evaluate(predictions: Predictions, settings: ScoreSettings) -> Evaluation:
-    evaluation = Evaluation.write(scratch(), predictions, settings)
+def _evaluate(predictions: Predictions, settings: Scoring) -> Evaluation:
+    evaluation = Evaluation.write(scratch(), predictions, settings.model_copy(update={"device": step_device()}))
     show_on_step({"scores": evaluation.summary.values, **predictions.method})
     return evaluation

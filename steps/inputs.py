@@ -8,6 +8,8 @@ from zenml.client import Client
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import SPLITS, DataSettings, Parameters
+from gistline_core.config.data import listed
+from gistline_core.config.scores import BY_LENGTH
 from gistline_core.data.loading import load_splits
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Rows, Splits
@@ -20,7 +22,8 @@ from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.models.trained_rows import seen_in_training, trained_keys
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
-from gistline_core.scoring.hf_evaluate import load_metric
+from gistline_core.scoring.pinned import Scoring
+from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
@@ -71,19 +74,26 @@ def resolve_models(
     champion = _champion(registry, parameters, splits) if splits else None
     if splits and not (model.origin == "registry" or parameters.train.trains):
         raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
-    for name in parameters.score.extra_metrics:  # so that a wrong one shows before training
-        load_metric(name)
     if parameters.train.extra:
         from gistline_core.training.arguments import check_extra
 
         check_extra(parameters.train)
 
-    rival = f", to be compared with {champion or 'its untuned self'}" if splits else ""
+    rival = f", to be compared with {champion or parameters.gate.incumbent or 'its untuned self'}" if splits else ""
     log.info(f"Model: {model.name} ({model.revision[:8]}){rival}")
     show_on_step({"model": model.name, "revision": model.revision, "champion": champion and str(champion)})
     # Where the validation's text chooses the weights, its length must be among the inputs of training.
     kept = {"max_new_tokens": tuned.max_new_tokens} if parameters.train.metric_for_best_model != "loss" else {}
     return model.without_decoding(**kept), model, registry.pin(str(champion)) if champion else None, tuned
+
+
+@step(enable_cache=False, output_materializers=RecordMaterializer)
+def resolve_metrics(parameters: Parameters, test_rows: Rows) -> Annotated[Scoring, "scoring"]:
+    """Pins the judge and the code of the user's metrics, so that a wrong one shows before training."""
+    score, gate = parameters.test_scores, parameters.gate
+    slices = [column for column in score.slices if column != BY_LENGTH]
+    check_columns(test_rows, {"score.slices": slices, "gate.incumbent": listed(gate.incumbent)})
+    return pin_metrics(score, [gate.metric, *gate.floors], parameters.model.local_files_only)
 
 
 def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Version | None:

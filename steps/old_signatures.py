@@ -16,6 +16,7 @@ from gistline_core.report.result import RunResult
 from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.gate import Verdict
+from gistline_core.scoring.preparation import pin_metrics
 from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
 from steps import evaluation, inputs, prediction, registry, report
@@ -67,13 +68,13 @@ def evaluate_model(
     model: ModelFolder | ModelPin | None, test_rows: Rows, settings: ScoreSettings
 ) -> Annotated[Evaluation | None, "evaluation"]:
     return evaluation.evaluate_model.entrypoint(
-        prediction.predict_with_model.entrypoint(model, test_rows, settings.seed), settings
+        prediction.predict_with_model.entrypoint(model, test_rows, settings.seed), pin_metrics(settings)
     )
 
 
 @step
 def evaluate_lead(splits: Splits, metric: str, settings: ScoreSettings) -> Annotated[Evaluation, "evaluation"]:
-    return evaluation.evaluate_lead.entrypoint(splits, splits.with_columns("test"), metric, settings)
+    return evaluation.evaluate_lead.entrypoint(splits, splits.with_columns("test"), metric, pin_metrics(settings))
 
 
 @step
@@ -95,7 +96,7 @@ def promote_model(
     promote: bool,
     lead: Evaluation | None = None,
 ) -> Annotated[Verdict, "verdict"]:
-    comparison = evaluation.compare_models.entrypoint(candidate, base, champion, champion_model, gate, seed, lead)
+    comparison = evaluation.compare_models.entrypoint(candidate, base, champion, champion_model, _parameters(), lead)
     return registry.promote_model.entrypoint(version, comparison, promote)
 
 
@@ -114,8 +115,7 @@ def write_report(
     lead: Evaluation | None = None,
 ) -> Outcome:
     comparison = Comparison.gather(scratch(), candidate, verdict, base=base, champion=champion, lead=lead)
-    parameters = get_step_context().pipeline_run.steps["register_model"].config.parameters["parameters"]
-    page, result = report.write_report.entrypoint(verdict, comparison, Parameters(**parameters))
+    page, result = report.write_report.entrypoint(verdict, comparison, _parameters())
     return page, result
 
 
@@ -123,3 +123,7 @@ def write_report(
 def report_evaluation(model: ModelPin, candidate: Evaluation, profile: Profile, parameters: Parameters) -> Outcome:
     page, result = report.write_report.entrypoint(model, candidate, parameters)
     return page, result
+
+
+def _parameters() -> Parameters:
+    return Parameters(**get_step_context().pipeline_run.steps["register_model"].config.parameters["parameters"])

@@ -40,8 +40,6 @@ def predict_with_model(
     if get_step_context().step_name == "predict_with_champion" and (inputs := predictor.manifest.inputs):
         test_rows = rebuilt(test_rows, inputs, scratch())
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
-    for warning in predictions.warnings if get_step_context().step_name not in _SYSTEMS else []:
-        log.warning(warning)
     if predictions.sources_in_parts:
         log.info(f"{predictions.sources_in_parts:,} of them were too long, and read in parts (generate.long_inputs).")
     show_on_step({"sources_cut": predictions.sources_cut, **predictions.method})

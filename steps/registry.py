@@ -41,5 +41,5 @@ def promote_model(version: Version, comparison: Comparison, promote: bool) -> An
         mirror_champion(version)
     if version.reason is None:
         announce(f"gistline: {version} was {'promoted' if verdict.promoted else 'not promoted'}", verdict.reason)
-    show_on_step(verdict.model_dump())
+    show_on_step(verdict.model_dump(exclude={"test_rows"}))
     return verdict

@@ -3,7 +3,6 @@ from typing import Annotated
 from zenml import get_step_context, step
 
 from gistline_core.config import Parameters
-from gistline_core.messages import log
 from gistline_core.models.pins import ModelPin
 from gistline_core.report.findings import Findings
 from gistline_core.report.mlflow_log import log_to_mlflow
@@ -25,7 +24,7 @@ def write_report(
     folder = model.fetch(registry, weights=False)
     manifest = model.manifest_in(folder)
     profile, tokens, training = earlier_outputs("data_profile", "token_profile", "training_record")
-    findings = Findings(model.name, parameters.gate.metric, manifest, profile, candidate, verdict, tokens, training)
+    findings = Findings(model.name, parameters, manifest, profile, candidate, verdict, tokens, training)
     report = write_page(findings, scratch())
     champion = registry.champion(model.name_and_version["name"]) if verdict else None
     result = findings.result(
@@ -36,12 +35,12 @@ def write_report(
         predictions=f"{EvaluationMaterializer.location(input_uri('candidate'))}/{PREDICTIONS_FILE}",
         **model.name_and_version,
     )
-    if not verdict and (seen := int(candidate.seen.sum())):
-        log.warning(f"{model.name} was trained on {seen:,} of these rows, so the scores flatter it.")
     log_to_mlflow(registry, findings, report, resolved_config(parameters), context.pipeline_run.name)
 
     # The open-source dashboard has no pages for models, so the run itself says what came of it.
     outcome = {"promoted": result.promoted, "verdict": result.reason} if verdict else {}
     baselines = {f"baseline_{key}": scores for key, scores in result.baselines.items()}
-    show_on_run({"model": model.name, **outcome, "scores": result.metrics, **baselines})
+    show_on_run(
+        {"model": model.name, **outcome, "warnings": result.warnings or None, "scores": result.metrics, **baselines}
+    )
     return report, result

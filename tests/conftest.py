@@ -22,6 +22,7 @@ os.environ |= {
     "HF_ASSETS_CACHE": str(STATE / "assets"),
     "HF_METRICS_CACHE": str(STATE / "metrics"),
     "HF_MODULES_CACHE": str(STATE / "modules"),
+    "HF_HUB_CACHE": str(STATE / "hub"),
     "HF_HUB_OFFLINE": "1",
     "OMP_NUM_THREADS": "1",
 }

@@ -1,4 +1,4 @@
-"""List, show, promote, roll back, export and prune registered models."""
+"""List, show, compare, promote, roll back, export and prune registered models."""
 
 import argparse
 import shutil
@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gistline.cli.options import add_actions, add_json, add_stack
+from gistline.cli.compare import compare
+from gistline.cli.options import add_actions, add_json, add_overrides, add_stack
 from gistline.cli.terminal import console, plain, print_facts, print_json, program, score_table
 from gistline_core.messages import log
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parsers = add_actions(parser, list_, show, promote, rollback, export, prune)
+    parsers = add_actions(parser, list_, show, compare, promote, rollback, export, prune)
     for one in parsers.values():
         add_stack(one)
     parsers["list"].add_argument("name", nargs="?", metavar="NAME")
@@ -27,8 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsers["promote"].add_argument("model", metavar="NAME@N")
     parsers["rollback"].add_argument("name", metavar="NAME")
     parsers["prune"].add_argument("--yes", action="store_true", help="do not ask first")
-    add_json(parsers["list"])
-    add_json(parsers["show"])
+    for name in ("promote", "rollback"):
+        parsers[name].add_argument("--reason", type=_short, metavar="TEXT", help="why; `models show` keeps it")
+    parsers["compare"].add_argument("models", nargs=2, metavar="MODEL", help="the second is tested against the first")
+    parsers["compare"].add_argument("--data", metavar="PATH", help="default: the rows that the second was tested on")
+    parsers["compare"].add_argument("--output", metavar="FILE", type=Path, help="where the HTML report goes")
+    add_overrides(parsers["compare"], "'score.slices=[topic]'")
+    for name in ("list", "show", "compare"):
+        add_json(parsers[name])
 
 
 def run(args: argparse.Namespace) -> None:
@@ -78,6 +85,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         "Scores": ", ".join(f"{label(name)} {value:.1f}" for name, value in version.metrics.items()),
         "Verdict": version.reason or "none yet",
         "Promoted": {"gate": "by the gate", "hand": "by hand"}.get(version.promoted_by or "", "never"),
+        **({"Notes": "\n".join(version.notes)} if version.notes else {}),
         "Base model": f"{version.base_model}, revision {version.base_revision}",
         "Data": f"fingerprint {version.data_fingerprint}",
         "Decoding": ", ".join(f"{key} {value}" for key, value in decoding.items()),
@@ -92,14 +100,14 @@ def promote(registry: "Registry", args: argparse.Namespace) -> None:
     """make a version the champion, by hand"""
     from gistline_core.registry.promotion import promote_by_hand
 
-    print(f"{_mirrored(promote_by_hand(registry, args.model), args.stack)} is the champion.")
+    print(f"{_mirrored(promote_by_hand(registry, args.model, args.reason), args.stack)} is the champion.")
 
 
 def rollback(registry: "Registry", args: argparse.Namespace) -> None:
     """go back to the previous champion"""
     from gistline_core.registry.promotion import roll_back
 
-    withdrawn, restored = roll_back(registry, args.name)
+    withdrawn, restored = roll_back(registry, args.name, args.reason)
     print(f"{_mirrored(restored, args.stack)} is the champion again. {withdrawn} can now be promoted only by hand.")
 
 
@@ -145,6 +153,12 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
     )
 
 
+def _short(reason: str) -> str:
+    if len(reason) > 4000:
+        raise argparse.ArgumentTypeError("MLflow keeps at most 4,000 characters")
+    return reason
+
+
 def _agreed() -> bool:
     if not sys.stdin.isatty():
         print("Nothing was deleted. Add --yes to go ahead.")
@@ -162,7 +176,7 @@ def _mirrored(champion: "Version", stack: str | None) -> "Version":
 
 
 def _print_versions(versions: list["Version"]) -> None:
-    metrics = [name for name in versions[-1].metrics if name not in ("gen_len", "at_limit")][:3]
+    metrics = [name for name in versions[-1].metrics if name not in ("gen_len", "at_limit", "rougeLsum")][:5]
     table = score_table(("Version", "Alias", "Created"), metrics)
     for version in versions:
         by_hand = " (by hand)" * (version.promoted_by == "hand" and "champion" in version.aliases)

@@ -8,6 +8,7 @@ from typing import Any
 from gistline.cli.options import add_json, add_overrides, add_stack
 from gistline.cli.schedules import shown
 from gistline.cli.terminal import print_facts, print_json
+from gistline_core.messages import log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +58,8 @@ def run(args: argparse.Namespace) -> None:
     elif request.config.schedule:
         print_json(schedule) if args.json else print(shown(schedule))
     elif args.json:
+        for warning in result.warnings:
+            log.warning(warning)
         print_json(result)
     else:
         from gistline.cli.run_summary import print_summary

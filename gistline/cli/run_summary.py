@@ -7,8 +7,10 @@ from rich.table import Table
 from gistline.cli.terminal import console, plain, print_facts, program, score_table
 from gistline_core.messages import visible
 from gistline_core.report.result import RunResult
+from gistline_core.scoring.gate import loses_to_lead
+from gistline_core.scoring.metrics import figure
 
-_BASELINES = {"lead": "Lead sentences", "base": "Untuned", "champion": "Champion"}
+_BASELINES = {"lead": "Lead sentences", "base": "Untuned", "incumbent": "Incumbent", "champion": "Champion"}
 
 
 def print_summary(result: RunResult) -> None:
@@ -31,6 +33,8 @@ def print_summary(result: RunResult) -> None:
         headline = "Nothing new." if result.version == result.champion and not result.promoted else None
         headline = headline or f"{result.name}@{result.version} {standing}"
         out.print(plain(headline, "bold green" if result.promoted else "bold yellow"), plain(result.reason))
+    for warning in result.warnings:
+        out.print(plain(f"! {warning}", "yellow"))
     if cached := [name for name, status in result.steps.items() if status == "cached"]:
         out.print(plain(f"From the cache: {', '.join(cached)}", "dim"))
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
@@ -43,9 +47,9 @@ def print_summary(result: RunResult) -> None:
 def _scores(result: RunResult) -> Table:
     table = score_table([f"{result.rows['test']:,} test rows"], result.metrics)
     systems = {title: result.baselines[key] for key, title in _BASELINES.items() if key in result.baselines}
-    for title, scores in systems.items():
-        table.add_row(title, *(f"{scores[name]:.1f}" if name in scores else "" for name in result.metrics))
-    ours = (f"{value:.1f}" for value in result.metrics.values())
+    for title, scores in (({"References": result.references} if result.references else {}) | systems).items():
+        table.add_row(title, *(figure(scores[name]) if name in scores else "" for name in result.metrics))
+    ours = map(figure, result.metrics.values())
     table.add_row("Tuned" if result.reason else "Model", *ours, style="bold")
     return table
 
@@ -55,7 +59,13 @@ def _next_commands(result: RunResult) -> list[str]:
     in_use = result.version == result.champion
     text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
     commands = [f"predict {result.name if in_use else version} {shlex.quote(text)}", "dashboard"]
-    return [*commands, f"models list {result.name}" if in_use else f"models promote {version}"]
+    if in_use:
+        return [*commands, f"models list {result.name}"]
+    if result.champion:
+        return [*commands, f"models compare {result.name}@{result.champion} {version}"]
+    metric = result.comparison.metric if result.comparison else None
+    worth_it = metric and not loses_to_lead(result.metrics, result.baselines.get("lead", {}), metric)
+    return [*commands, f"models {'promote' if worth_it else 'show'} {version}"]
 
 
 def _shortened(text: str, keep_lines: bool) -> str:

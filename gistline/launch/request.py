@@ -67,12 +67,18 @@ def open_model(
     """Loads a model for use in this process, without ZenML's start-up."""
     from gistline_core.inference.loading import load_predictor
 
+    pin = ready_pin(reference, flags, overrides, registry := find_registry(stack))
+    return pin, load_predictor(pin.fetch(registry), pin.manifest)
+
+
+def ready_pin(
+    reference: str, flags: Mapping[str, Any] | None, overrides: Iterable[str], registry: Registry
+) -> ModelPin:
     flags = {"model.name": reference, **(flags or {})}
-    own, registry = load_config(None, (), flags, overrides).parameters, find_registry(stack)
+    own = load_config(None, (), flags, overrides).parameters
     pin, task, _ = _named_model(own, registry)
     parameters = load_config(task, (), flags, overrides).parameters
-    pin = set_up(pin, registry, parameters, decoding=own.generate.model_dump(exclude_unset=True))
-    return pin, load_predictor(pin.fetch(registry), pin.manifest)
+    return set_up(pin, registry, parameters, decoding=own.generate.model_dump(exclude_unset=True))
 
 
 def _named_model(parameters: Parameters, registry: Registry) -> tuple[ModelPin, str, Manifest | None]:

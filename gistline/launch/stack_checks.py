@@ -80,5 +80,10 @@ def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]
                     yield f"data.{key}", place, "a bucket, hf:ID, or "
     if step in _READ_THE_MODEL and (is_model_folder(model) or Path(model).is_absolute()):
         yield "model.name", model, "a registered model, a hub id, or "
+    if step in ("resolve_models", "evaluate_model", "evaluate_lead"):
+        for file in (one.rpartition(":")[0] for one in parameters.test_scores.metrics if ".py:" in one):
+            yield "score.metrics", file, "MODULE:FUNCTION of a module in the image, or "
+        if (judge := parameters.score.judge) and is_model_folder(judge):
+            yield "score.judge", judge, "a hub id, or "
     if step == "predict_file" and parameters.output:
         yield "output", parameters.output, ""

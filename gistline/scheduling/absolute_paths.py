@@ -7,11 +7,13 @@ from gistline_core.config import SPLITS, Parameters
 from gistline_core.data.readers import is_local
 from gistline_core.data.readers.paths import is_file, matching
 from gistline_core.models.pins import is_model_folder
+from gistline_core.scoring.metrics import metric_for
+from gistline_core.scoring.metrics.user_function import UserFunction
 
 
 def with_absolute_paths(parameters: Parameters) -> Parameters:
     given = parameters.model_dump()
-    data, model, train, score = (given[section] for section in ("data", "model", "train", "score"))
+    data, model, train, score, gate = (given[section] for section in ("data", "model", "train", "score", "gate"))
     data["path"], given["output"] = _absolute(data["path"]), _absolute(given["output"])
     for split in SPLITS:
         names = [_split_file(name, data["path"]) for name in parameters.data.files_of(split)]
@@ -21,8 +23,24 @@ def with_absolute_paths(parameters: Parameters) -> Parameters:
         model["name"] = _absolute(model["name"])
     for key in ("checkpoint_dir", "resume_from_checkpoint"):
         train[key] = _absolute(train[key])
-    score["extra_metrics"] = [_absolute(name) if Path(name).exists() else name for name in score["extra_metrics"]]
+    score["extra_metrics"] = [
+        _absolute(name) if Path(name).exists() else _metric(name) for name in score["extra_metrics"]
+    ]
+    score["metrics"], gate["metric"] = list(map(_metric, score["metrics"])), _metric(gate["metric"])
+    gate["floors"] = {_metric(name): floor for name, floor in gate["floors"].items()}
+    if score["judge"] and is_model_folder(score["judge"]):
+        score["judge"] = _absolute(score["judge"])
     return Parameters.model_validate(given)
+
+
+def _metric(metric: str) -> str:
+    """An installed module is found from anywhere, and may import its package by relative names."""
+    function = metric_for(metric)
+    if isinstance(function, UserFunction) and (
+        function.place.endswith(".py") or Path(function.place.replace(".", "/") + ".py").is_file()
+    ):
+        return f"{function.file}:{function.name}"
+    return metric
 
 
 def _split_file(name: str, folder: str | None) -> str | None:

@@ -98,6 +98,8 @@ def _nest(key: str, value: Any) -> dict[str, Any]:
     parts = key.split(".")
     if parts[0] not in RunConfig.model_fields:
         parts.insert(0, "parameters")
+    if parts[1:3] == ["gate", "floors"] and parts[3:]:  # the name of a metric's file has dots
+        parts[3:] = [".".join(parts[3:])]
     for part in reversed(parts[1:]):
         value = {part: value}
     return {parts[0]: value}

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from gistline_core.config.data import DataSettings
 from gistline_core.config.model import ModelSettings, T5Model
-from gistline_core.config.scores import GateSettings, ScoreSettings
+from gistline_core.config.scores import GateSettings, ReportSettings, ScoreSettings
 from gistline_core.config.section import Section
 from gistline_core.config.steps import Resources, Steps, ZenMLSettings
 from gistline_core.config.train import TrainSettings
@@ -26,6 +26,7 @@ class Parameters(Section):
     generate: Decoding = Decoding()
     score: ScoreSettings = ScoreSettings()
     gate: GateSettings = GateSettings()
+    report: ReportSettings = ReportSettings()
 
     @field_validator("name")
     @classmethod

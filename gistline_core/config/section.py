@@ -1,5 +1,6 @@
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -23,3 +24,9 @@ def unknown_key(key: str, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(key, valid, n=1) or containing:
         return f"unknown key. Did you mean {nearest[0]}?"
     return f"unknown key. The keys here are {', '.join(valid)}."
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys, with their values."""
+    for key, value in settings.items():
+        yield from flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]

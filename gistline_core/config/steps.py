@@ -15,8 +15,19 @@ from pydantic import (
 
 from gistline_core.config.section import Section, unknown_key
 
-_TESTING = ("evaluate_base", "evaluate_champion", "predict_with_model", "predict_with_base", "predict_with_champion")
-SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {"compare_models": "promote_model"}
+_TESTING = (
+    "evaluate_references",
+    "evaluate_incumbent",
+    "evaluate_base",
+    "evaluate_champion",
+    "predict_with_model",
+    "predict_with_base",
+    "predict_with_champion",
+)
+SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
+    "compare_models": "promote_model",
+    "resolve_metrics": "resolve_models",
+}
 """The steps that take another's configuration."""
 _PASSED_TO_ZENML = ("docker", "orchestrator", "step_operator", "experiment_tracker", "image_builder")
 

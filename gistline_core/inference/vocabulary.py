@@ -41,9 +41,10 @@ class Vocabulary:
 
     def encode(self, texts: Sequence[str], target: bool = False) -> list[list[int]]:
         """Whole texts, with no special tokens. Some models have another tokenizer for targets."""
-        if self._stubborn:
-            texts = [self._stubborn.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text) for text in texts]
-        return self._encode(texts, target)
+        return self._encode(list(map(self.as_plain_text, texts)), target)
+
+    def as_plain_text(self, text: str) -> str:
+        return self._stubborn.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text) if self._stubborn else text
 
     def beginning(self, text: str, tokens: int) -> str:
         """Enough of a text for well over that many tokens, so that the cost follows what is read of it."""

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, NoReturn, Protocol, Self
 
 from pydantic import BaseModel
 
@@ -22,6 +22,18 @@ class RegisteredModels(Protocol):
     def has(self, name: str) -> bool: ...
     def pin(self, reference: str) -> "ModelPin": ...
     def fetch(self, reference: str) -> Path: ...
+
+
+class NoRegistry:
+    """For a model that can only be a folder or a hub id."""
+
+    def has(self, name: str) -> bool:
+        return False
+
+    def pin(self, reference: str) -> NoReturn:
+        raise InputError(f"{reference} is neither a folder nor a hub id.")
+
+    fetch = pin
 
 
 class ModelPin(BaseModel):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -188,6 +189,12 @@ class Registry:
 
     def download_file(self, version: Version, name: str, folder: Path) -> Path:
         return Path(self.client.download_artifacts(version.mlflow_run_id, name, str(folder)))
+
+    def read_file(self, version: Version, name: str) -> bytes | None:
+        with TemporaryDirectory() as folder:
+            return (
+                self.download_file(version, name, Path(folder)).read_bytes() if self.has_file(version, name) else None
+            )
 
     def delete_files(self, location: str) -> None:
         if not (folder := local_path(location)):

@@ -1,14 +1,17 @@
 """Moves the `champion` alias: on the gate's verdict, by hand, or back."""
 
 import json
+from datetime import UTC, datetime
 
 from gistline_core.errors import InputError
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, Version
 from gistline_core.scoring.gate import Verdict
+from gistline_core.scoring.tries import are_mostly_the_same
 
 _HISTORY = f"{TAG}champions"
 _HISTORY_LENGTH = 200
+_TRY = f"{TAG}try."  # on the name, so that pruning forgets none
 
 
 def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
@@ -33,11 +36,24 @@ def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Ver
             _crown(registry, version, "gate")
         else:
             registry.client.set_registered_model_alias(version.name, CHALLENGER, str(version.version))
+        attempt = json.dumps({"champion": verdict.champion, "rows": verdict.test_rows})
+        registry.client.set_registered_model_tag(version.name, _TRY + version.fingerprint, attempt)
         _tag(registry, version, "reason", verdict.reason)
         return verdict
 
 
-def promote_by_hand(registry: Registry, reference: str) -> Version:
+def count_tries(
+    registry: Registry, name: str, champion: str | None, test_rows: list[int], fingerprint: str | None
+) -> int:
+    """This model's, and those of the others that were judged against this champion on about these rows."""
+    tags = entry.tags if (entry := registry.entry(name)) else {}
+    earlier = [
+        json.loads(value) for key, value in tags.items() if key.startswith(_TRY) and key != f"{_TRY}{fingerprint}"
+    ]
+    return 1 + sum(one["champion"] == champion and are_mostly_the_same(one["rows"], test_rows) for one in earlier)
+
+
+def promote_by_hand(registry: Registry, reference: str, reason: str | None = None) -> Version:
     if "@" not in reference:
         raise InputError(f"Name the version to promote, such as {reference}@2. `models list` shows them.")
     with registry.lock(f"promote {reference.partition('@')[0]}"):
@@ -45,10 +61,11 @@ def promote_by_hand(registry: Registry, reference: str) -> Version:
         registry.folder(version)  # refuses one that is damaged
         if CHAMPION not in version.aliases:
             _crown(registry, version, "hand")
+        _note(registry, version, "Promoted by hand", reason)
         return registry.get(reference)
 
 
-def roll_back(registry: Registry, name: str) -> tuple[Version, Version]:
+def roll_back(registry: Registry, name: str, reason: str | None = None) -> tuple[Version, Version]:
     """Returns the champion that was withdrawn and the one that is back."""
     if "@" in name:
         raise InputError(f"Give the name alone, or use `models promote {name}` to choose a version.")
@@ -61,6 +78,7 @@ def roll_back(registry: Registry, name: str) -> tuple[Version, Version]:
         registry.client.set_registered_model_tag(name, _rollback_tag(withdrawn), str(withdrawn.version))
         registry.client.set_registered_model_alias(name, CHAMPION, str(earlier[-1].version))
         _write_history(registry, name, earlier)
+        _note(registry, withdrawn, "Rolled back", reason)
         return withdrawn, registry.get(name)
 
 
@@ -85,6 +103,11 @@ def _crown(registry: Registry, version: Version, by: str) -> None:
 def _write_history(registry: Registry, name: str, history: list[Version]) -> None:
     numbers = [version.version for version in history[-_HISTORY_LENGTH:]]
     registry.client.set_registered_model_tag(name, _HISTORY, json.dumps(numbers))
+
+
+def _note(registry: Registry, version: Version, action: str, reason: str | None) -> None:
+    if reason:
+        _tag(registry, version, f"note.{datetime.now(UTC):%Y-%m-%d-%H%M%S-%f}", f"{action}: {reason}")
 
 
 def _rollback_tag(version: Version) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from mlflow.entities import Metric, Param
 
+from gistline_core.config.section import flatten
 from gistline_core.home import home
 from gistline_core.registry.client import Registry
 from gistline_core.registry.mlflow_internals import tracking_at
@@ -45,20 +46,18 @@ def log_run(
 ) -> None:
     registry.client.log_dict(run_id, config, "config.json")
     logged = registry.client.get_run(run_id).data.params  # MLflow refuses to change one
-    settings = [(key, value) for key, value in _flatten(config["parameters"]) if key not in logged]
-    parameters = [Param(key, str(value)[:_PARAMETER_LENGTH]) for key, value in settings]
+    settings = [
+        (key, value) for key, value in flatten(config["parameters"]) if _legal(key) not in logged and value is not None
+    ]
+    parameters = [Param(_legal(key), str(value)[:_PARAMETER_LENGTH]) for key, value in settings]
     now = int(time.time() * 1000)
     points = [(name, value, 0) for name, value in scores.items()]
     points += [(name, value, int(line["step"])) for line in history for name, value in line.items() if name != "step"]
-    metrics = [Metric(re.sub(r"[^\w./ -]", "_", name), value, now, step) for name, value, step in points]
+    metrics = [Metric(_legal(name), value, now, step) for name, value, step in points]
     registry.client.log_batch(run_id, metrics=metrics, params=parameters)
     for file in files:
         registry.client.log_artifact(run_id, str(file))
 
 
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield prefix + key, value
+def _legal(name: str) -> str:
+    return re.sub(r"[^\w./ -]|(?<=\.)/|\.(?=[./])", "_", name)

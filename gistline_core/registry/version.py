@@ -33,6 +33,8 @@ class Version(Lineage):
     reason: str | None = None
     """The gate's verdict. None until it has judged."""
     promoted_by: str | None = None
+    notes: list[str] = []
+    """Why it was promoted by hand or rolled back, oldest first."""
     mlflow_run_id: str
     model_uri: str
     checksums: dict[str, str] = Field(default={}, exclude=True)
@@ -54,6 +56,7 @@ class Version(Lineage):
             "aliases": sorted(alias for alias, number in aliases.items() if str(number) == str(found.version)),
             "metrics": json.loads(tags["metrics"]),
             "checksums": json.loads(tags.get("checksums", "{}")),
+            "notes": [f"{key[5:15]}: {tags[key]}" for key in sorted(tags) if key.startswith("note.")],
             "created": datetime.fromtimestamp(found.creation_timestamp // 1000, UTC),
             "mlflow_run_id": found.run_id,
             "model_uri": found.source,

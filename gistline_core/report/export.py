@@ -11,7 +11,9 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.messages import log
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
-from gistline_core.report.pages import MODEL_CARD_FILE
+from gistline_core.report.mlflow_log import stored_parameters
+from gistline_core.report.pages import MODEL_CARD_FILE, REPORT_FILE
+from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
 
 
 def export(registry: Registry, version: Version, destination: Path, ctranslate2: bool = False) -> None:
@@ -25,6 +27,7 @@ def export(registry: Registry, version: Version, destination: Path, ctranslate2:
             registry.download_file(version, MODEL_CARD_FILE, partial).rename(partial / "README.md")
         else:
             log.warning(f"{version} has no model card, because its run did not finish. Repeat the run to write it.")
+        _add_evidence(registry, version, partial / "evidence")
         if ctranslate2:
             int8 = Manifest.read(folder).decoding.quantization == "int8"
             try:
@@ -33,3 +36,16 @@ def export(registry: Registry, version: Version, destination: Path, ctranslate2:
                 raise InputError(
                     f"There is no CTranslate2 form of {version}: {cause}. Leave out --ctranslate2."
                 ) from None
+
+
+def _add_evidence(registry: Registry, version: Version, folder: Path) -> None:
+    quotes_data = stored_parameters(registry, version).get("report", {}).get("text", True)
+    for name in ("config.json", SUMMARY_FILE, REPORT_FILE, *[PREDICTIONS_FILE] * quotes_data):
+        if registry.has_file(version, name):
+            folder.mkdir(exist_ok=True)
+            registry.download_file(version, name, folder)
+    if quotes_data and folder.is_dir():
+        log.warning(
+            f"The folder {folder.name} quotes the test rows. Take it out before you share the model, if "
+            "they are private."
+        )

@@ -1,42 +1,40 @@
 """Everything that a run found, gathered for the report, the model card and the result."""
 
-import heapq
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from gistline_core.config import Parameters
+from gistline_core.config.scores import BY_LENGTH
 from gistline_core.data.profile import Profile
 from gistline_core.inference.manifest import Manifest
 from gistline_core.report.result import RunResult, Sample
+from gistline_core.report.worries import worries
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.gate import Verdict
-from gistline_core.scoring.metrics import direction
+from gistline_core.scoring.slices import Groups, Slice, groups_of, sliced
 from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
-
-
-@dataclass(frozen=True)
-class Change:
-    """One test row, as two systems answered it."""
-
-    gain: float
-    ours: dict[str, Any]
-    theirs: dict[str, Any]
-    columns: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Findings:
     model: str
     """`NAME@N`, or whatever names a model that was only evaluated."""
-    metric: str
+    parameters: Parameters
     manifest: Manifest
     profile: Profile
     candidate: Evaluation
     verdict: Verdict | None = None
     tokens: TokenProfile | None = None
     training: TrainingRecord | None = None
+    differences: dict[str, list[Any]] | None = None
+    """Where two models are only compared: the settings in which they differ."""
+
+    @property
+    def metric(self) -> str:
+        return self.parameters.gate.primary
 
     @property
     def champion(self) -> str | None:
@@ -54,14 +52,37 @@ class Findings:
     @property
     def rival(self) -> str | None:
         """The baseline to show rows against: the champion, unless that is this very model."""
-        keys = ("base",) if self.champion == self.model else ("champion", "base")
+        keys = ("incumbent", "base") if self.champion == self.model else ("champion", "incumbent", "base")
         return next((key for key in keys if key in self.baselines), None)
 
     def title(self, baseline: str) -> str:
         if baseline == "lead":
             count = int(self.baselines["lead"].summary.method["sentences"])
             return "First sentence" if count == 1 else f"First {count} sentences"
-        return f"Champion ({self.champion})" if baseline == "champion" else "Untuned"
+        champion = f"Champion ({self.champion})" if self.differences is None else str(self.champion)
+        return {"champion": champion, "incumbent": f"Incumbent ({self.parameters.gate.incumbent})"}.get(
+            baseline, "Untuned"
+        )
+
+    @cached_property
+    def groups(self) -> dict[str, Groups]:
+        return {column: groups_of(self.candidate, column) for column in [*self.parameters.score.slices, BY_LENGTH]}
+
+    @cached_property
+    def slices(self) -> dict[str, dict[str, Slice]]:
+        return {
+            column: sliced(self.candidate, groups, self.parameters.score.seed) for column, groups in self.groups.items()
+        }
+
+    def rival_score(self, column: str, value: str) -> float | None:
+        statistics = (
+            self.baselines[self.rival].statistics(self.metric)[self.groups[column][value]] if self.rival else None
+        )
+        return statistics.score if statistics and statistics.measured.any() else None
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [*worries(self.candidate, self.slices, self.metric), *self.candidate.summary.warnings]
 
     def facts(self) -> list[tuple[str, str]]:
         facts = self.profile.facts() + (self.tokens.facts() if self.tokens else [])
@@ -73,19 +94,6 @@ class Findings:
             if seen := int(system.seen.sum()):
                 facts.append(("Seen in training", f"{seen:,} test rows, by {title}"))
         return facts + [("Warning", warning) for warning in self.profile.warnings]
-
-    def biggest_changes(self, sign: int, count: int = 4) -> list[Change]:
-        """The rows that gained most on the rival (`sign` 1), or lost most (-1)."""
-        if self.rival is None:
-            return []
-        rival = self.baselines[self.rival]
-        rows = zip(self.candidate.predictions(), rival.predictions(), rival.seen, self.candidate.columns, strict=True)
-        changes = (
-            Change(direction(self.metric) * (ours[self.metric] - theirs[self.metric]), ours, theirs, columns)
-            for ours, theirs, seen, columns in rows
-            if not seen
-        )
-        return heapq.nlargest(count, (one for one in changes if sign * one.gain > 0), key=lambda one: sign * one.gain)
 
     def samples(self, count: int) -> list[Sample]:
         return [
@@ -99,6 +107,12 @@ class Findings:
             metrics=self.candidate.summary.values,
             scores=self.candidate.summary.scores,
             baselines={key: system.summary.values for key, system in self.baselines.items()},
+            references=self.candidate.references.summary.values if self.candidate.references else {},
+            slices={
+                column: {value: one.values for value, one in self.slices[column].items()}
+                for column in self.parameters.score.slices
+            },
+            warnings=self.warnings,
             rows=self.profile.rows,
             train=self.training.model_dump(exclude={"history"}) if self.training else {},
             samples=self.samples(2),

@@ -1,18 +1,23 @@
 """Keeps a run's evidence in MLflow: with the version that it made, or as a run of its own."""
 
+import json
 from typing import Any
 
 from gistline_core.registry.client import Registry
 from gistline_core.registry.tracking import log_run, tracked_run
+from gistline_core.registry.version import Version
 from gistline_core.report.findings import Findings
 from gistline_core.report.pages import REPORT_FILE, Report, write_model_card
-from gistline_core.scoring.evaluation import PREDICTIONS_FILE
+from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
 
 
 def log_to_mlflow(
     registry: Registry, findings: Findings, report: Report, config: dict[str, Any], run_name: str
 ) -> None:
-    scores, files = findings.candidate.summary.values, [findings.candidate.path / PREDICTIONS_FILE, report.path]
+    scores, files = (
+        findings.candidate.summary.values,
+        [findings.candidate.path / PREDICTIONS_FILE, findings.candidate.path / SUMMARY_FILE, report.path],
+    )
     for key, baseline in findings.baselines.items():
         scores |= {f"{key}/{name}": value for name, value in baseline.summary.values.items()}
     if not findings.training:
@@ -21,3 +26,8 @@ def log_to_mlflow(
     elif not registry.has_file(version := registry.get(findings.model), REPORT_FILE):  # the first report stands
         card = write_model_card(findings, report.path.parent)
         log_run(registry, version.mlflow_run_id, config, scores, findings.training.history, [card, *files])
+
+
+def stored_parameters(registry: Registry, version: Version) -> dict[str, Any]:
+    """As plain values, to be shown. They may name code, which is never run from here."""
+    return dict(json.loads(registry.read_file(version, "config.json") or "{}").get("parameters", {}))

@@ -28,6 +28,10 @@ class RunResult(BaseModel):
     scores: dict[str, Score] = {}
     """The metrics again, each with its interval and signature."""
     baselines: dict[str, dict[str, float]] = {}
+    references: dict[str, float] = {}
+    """How the references themselves fare against their sources."""
+    slices: dict[str, dict[str, dict[str, int | float]]] = {}
+    warnings: list[str] = []
     rows: dict[str, int] = {}
     train: dict[str, int | float | str | bool | None] = {}
     steps: dict[str, str] = {}

@@ -44,9 +44,13 @@ class PairedTest(BaseModel):
 
 
 def estimate(measured: Mapping[str, Statistics], seed: int = 0) -> dict[str, Score]:
+    whole = {name: one for name, one in measured.items() if one.measured.all()}
+    resampled = dict(zip(whole, _resampled(list(whole.values()), seed) if whole else [], strict=True))
     scores = {}
-    for (name, one), resampled in zip(measured.items(), _resampled(list(measured.values()), seed), strict=True):
-        low, high = np.percentile(resampled, [2.5, 97.5])
+    for name, one in measured.items():
+        if name not in whole:
+            (resampled[name],) = _resampled([one[one.measured] if one.measured.any() else one], seed)
+        low, high = np.percentile(resampled[name], [2.5, 97.5])
         signature = f"{one.signature}|bs:{RESAMPLES}|seed:{seed}"
         scores[name] = Score(value=one.score, low=low, high=high, signature=signature)
     return scores
@@ -77,7 +81,9 @@ def _p_value(share: float, margin: float, error: float, rows: int) -> float:
 
     if rows < 2 or share >= 1:
         return 1.0
-    distance = min(-_NORMAL.inv_cdf(share), margin / error if error else math.inf)
+    # Beyond its last resample the bootstrap says nothing, so there only the standard error speaks.
+    by_share = -_NORMAL.inv_cdf(share) if share > 1.5 / RESAMPLES else math.inf
+    distance = min(by_share, margin / error if error else math.inf)
     return float(stdtr(rows - 1, -distance * math.sqrt((rows - 1) / rows)))
 
 

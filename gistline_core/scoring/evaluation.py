@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -15,11 +15,11 @@ from pydantic import BaseModel
 from gistline_core.config import ScoreSettings
 from gistline_core.scoring.bootstrap import Score, estimate
 from gistline_core.scoring.hf_evaluate import extra_scores
-from gistline_core.scoring.metrics import METRICS_BY_NAME, measure
+from gistline_core.scoring.metrics import measure, metric_for
 from gistline_core.scoring.metrics.metric import Statistics
 from gistline_core.scoring.predictions import Predictions
 
-BASELINES = ("champion", "base", "lead")
+BASELINES = ("champion", "incumbent", "base", "lead")
 PREDICTIONS_FILE = "predictions.jsonl"
 SUMMARY_FILE = "evaluation.json"
 _STATISTICS_FILE = "statistics.arrow"
@@ -32,6 +32,9 @@ class Summary(BaseModel):
     sources_in_parts: int = 0
     degenerate_share: float
     method: dict[str, str]
+    model: str | None = None
+    """Its fingerprint."""
+    warnings: list[str] = []
 
     @property
     def values(self) -> dict[str, float]:
@@ -44,30 +47,35 @@ class Evaluation:
 
     @classmethod
     def write(cls, path: Path, predictions: Predictions, settings: ScoreSettings) -> Self:
-        rows, measured = predictions.rows, measure(predictions, settings)
+        rows, (measured, scores) = predictions.rows, score_all(predictions, settings)
         degenerate = [is_degenerate(row.text) and not any(map(is_degenerate, row.references)) for row in rows]
         summary = Summary(
             rows=len(rows),
-            scores=score_all(measured, predictions, settings),
+            scores=scores,
             degenerate_share=float(np.mean(degenerate)),
-            **predictions.model_dump(include={"sources_cut", "sources_in_parts", "method"}),
+            **predictions.model_dump(include={"sources_cut", "sources_in_parts", "method", "model", "warnings"}),
         )
         (path / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2), encoding="utf-8")
 
-        table = pa.table(
-            {"seen": [row.seen for row in rows], "columns": [json.dumps(row.other_columns) for row in rows]}
-            | {name: list(one.rows) for name, one in measured.items()}
-        )
-        with pa.ipc.new_file(path / _STATISTICS_FILE, table.schema) as writer:
+        columns: dict[str, Any] = {
+            "seen": [row.seen for row in rows],
+            "columns": [json.dumps(row.other_columns) for row in rows],
+        }
+        columns |= {name: list(one.rows) for name, one in measured.items()}
+        columns |= {
+            f"{name} details": list(map(json.dumps, one.details)) for name, one in measured.items() if one.details
+        }
+        with pa.ipc.new_file(path / _STATISTICS_FILE, (table := pa.table(columns)).schema) as writer:
             writer.write_table(table)
-        by_row = {name: one.metric.aggregate(one.rows).round(4) for name, one in measured.items()}
+        by_row: dict[str, Any] = {name: one.by_row() for name, one in measured.items()}
+        if "unsupported" in measured:
+            by_row["unsupported_spans"] = measured["unsupported"].details
         with (path / PREDICTIONS_FILE).open("w", encoding="utf-8", errors="backslashreplace") as file:
             for number, row in enumerate(rows):
                 record = {"source": row.source, "targets": row.references, "prediction": row.text}
-                scores = {name: values[number] for name, values in by_row.items()}
-                taken = record | scores
-                others = {f"input_{name}" if name in taken else name: cell for name, cell in row.other_columns.items()}
-                file.write(json.dumps(others | taken, ensure_ascii=False) + "\n")
+                record |= {name: values[number] for name, values in by_row.items()}
+                others = {f"input_{name}" if name in record else name: cell for name, cell in row.other_columns.items()}
+                file.write(json.dumps(others | record, ensure_ascii=False) + "\n")
         return cls(path)
 
     @property
@@ -84,16 +92,28 @@ class Evaluation:
         """Which rows this system was trained on."""
         return np.asarray(self._statistics["seen"].to_numpy())
 
+    @property
+    def references(self) -> "Evaluation | None":
+        """The references themselves, measured against their sources, for scale."""
+        return Evaluation(self.path / "references") if (self.path / "references").is_dir() else None
+
     @cached_property
     def columns(self) -> list[dict[str, Any]]:
-        """Each row's id and other columns. The first release stored none."""
-        if "columns" not in self._statistics.column_names:
-            return [{}] * self.summary.rows
-        return list(map(json.loads, self._statistics["columns"].to_pylist()))
+        """Each row's id and other columns."""
+        return self._json_cells("columns") or [{}] * self.summary.rows
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those with a value for each row."""
+        return [name for name in self.summary.scores if name in self._statistics.column_names]
 
     def statistics(self, metric: str) -> Statistics:
-        rows = np.stack(self._statistics[metric].to_numpy())
-        return Statistics(METRICS_BY_NAME[metric], rows, self.summary.scores[metric].signature)
+        rows, signature = np.stack(self._statistics[metric].to_numpy()), self.summary.scores[metric].signature
+        return Statistics(metric_for(metric), rows, signature, self._json_cells(f"{metric} details"))
+
+    def _json_cells(self, column: str) -> list[Any] | None:
+        stored = self._statistics
+        return list(map(json.loads, stored[column].to_pylist())) if column in stored.column_names else None
 
     def predictions(self) -> Iterator[dict[str, Any]]:
         with (self.path / PREDICTIONS_FILE).open("rb") as file:
@@ -105,13 +125,18 @@ class Evaluation:
             return pa.ipc.open_file(file).read_all()
 
 
-def score_all(measured: dict[str, Statistics], predictions: Predictions, settings: ScoreSettings) -> dict[str, Score]:
-    """What was measured, with its intervals, and then any further metrics from `evaluate`."""
-    scores = estimate(measured, settings.seed)
+def score_all(predictions: Predictions, settings: ScoreSettings) -> tuple[dict[str, Statistics], dict[str, Score]]:
+    """Each row's statistics, and the scores with their intervals. Some of `evaluate`'s have only the latter."""
+    found: dict[str, Statistics | Score] = dict(measure(predictions, settings))
     for name in settings.extra_metrics:
         for title, score in extra_scores(name, predictions, settings.seed).items():
-            scores[f"evaluate_{title}" if title in scores else title] = score
-    return scores
+            found[f"evaluate_{title}" if title in found else title] = score
+    present = np.array([[not row.absent] for row in predictions.rows])
+    measured = {
+        name: replace(one, rows=one.rows * present) for name, one in found.items() if isinstance(one, Statistics)
+    }
+    whole_set = {name: one for name, one in found.items() if isinstance(one, Score)}
+    return measured, estimate(measured, settings.seed) | whole_set
 
 
 def is_degenerate(text: str) -> bool:

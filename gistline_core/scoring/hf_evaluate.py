@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gistline_core.errors import InputError
-from gistline_core.scoring.bootstrap import Score, estimate
-from gistline_core.scoring.metrics.metric import Metric
+from gistline_core.scoring.bootstrap import Score
+from gistline_core.scoring.metrics.metric import Metric, Statistics
 from gistline_core.scoring.predictions import Predictions
 
 # A metric with one value for the whole set is computed afresh for each resample.
@@ -27,8 +27,14 @@ def load_metric(name: str) -> Any:
         ) from error
 
 
-def extra_scores(name: str, predictions: Predictions, seed: int) -> dict[str, Score]:
-    """Each number that the metric returns, on the metric's own scale."""
+def per_row_titles(name: str) -> list[str]:
+    """Those of its scores that have a value for each row, and so can be sliced and gated. A trial shows which."""
+    trial = Predictions.of(["a b c d"] * 3, [["a b c d e"]] * 3)
+    return [title for title, score in extra_scores(name, trial, None).items() if isinstance(score, Statistics)]
+
+
+def extra_scores(name: str, predictions: Predictions, seed: int | None) -> dict[str, Statistics | Score]:
+    """Each number that the metric returns, on its own scale. Without a seed, only those for each row."""
     import datasets
 
     metric, texts = load_metric(name), [row.text for row in predictions.rows]
@@ -40,13 +46,14 @@ def extra_scores(name: str, predictions: Predictions, seed: int) -> dict[str, Sc
     def compute(rows: Sequence[int]) -> dict[str, Any]:
         return dict(metric.compute(predictions=[texts[r] for r in rows], references=[given[r] for r in rows]))
 
-    scores, count = {}, len(texts)
+    scores: dict[str, Statistics | Score] = {}
+    count = len(texts)
     resampled: list[dict[str, Any]] = []
     for key, value in compute(range(count)).items():
         title = key if key == metric.name else f"{metric.name}_{key}"
         if isinstance(value, list) and len(value) == count and all(isinstance(one, Real) for one in value):
-            scores[title] = estimate({title: Metric(title, title).mean_of(value, signature)}, seed)[title]
-        elif isinstance(value, Real):
+            scores[title] = Metric(title, title).mean_of(value, signature)
+        elif isinstance(value, Real) and seed is not None:
             draws = np.random.default_rng(seed).integers(count, size=(RECOMPUTED_RESAMPLES, count))
             resampled = resampled or [compute(rows) for rows in draws.tolist()]
             low, high = np.percentile([result[key] for result in resampled], [2.5, 97.5])

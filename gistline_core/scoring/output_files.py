@@ -7,15 +7,17 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gistline_core.config import DataSettings, ScoreSettings
+from gistline_core.config.scores import metric_name
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, Table, is_folder, read_rows, shown
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.scoring.bootstrap import PairedTest, Score, paired_test
 from gistline_core.scoring.evaluation import score_all
-from gistline_core.scoring.metrics import measure, metrics_for
+from gistline_core.scoring.metrics import metric_for, metrics_for
 from gistline_core.scoring.metrics.metric import Statistics
 from gistline_core.scoring.predictions import Predictions
+from gistline_core.scoring.preparation import pin_metrics
 
 _USUAL_NAMES = {
     "source": ("prediction", "predictions", "hypothesis", "output", "generated", "summary", "text"),
@@ -36,9 +38,9 @@ class Scored(BaseModel):
 def score_files(
     prediction_files: Sequence[str], reference_files: Sequence[str], data: DataSettings, settings: ScoreSettings
 ) -> list[Scored]:
-    if foreign := [name for name in settings.metrics if name not in metrics_for("generate")]:
-        raise InputError(f"Texts alone have no {foreign[0]}. Check the name, or use --pipeline evaluate.")
-    reading = ReadingLog()
+    if foreign := [name for name in settings.metrics if not _needs_only_texts(name)]:
+        raise InputError(f"Texts alone have no {foreign[0]}. Check the name, or use `check` or --pipeline evaluate.")
+    settings, reading = pin_metrics(settings), ReadingLog()
     reference_sets = [(file, read_column(file, "target", data, reading)) for file in reference_files]
     systems = [(file, read_column(file, "source", data, reading)) for file in prediction_files]
     _check_columns(reading)
@@ -52,12 +54,17 @@ def score_files(
     first: dict[str, Statistics] = {}
     for file, rows in systems:
         predictions = Predictions.of((row.source for row in rows), references)
-        measured = measure(predictions, settings.including("gen_len"))
+        measured, scores = score_all(predictions, settings.including("gen_len"))
         tests = {name: paired_test(measured[name], one, seed=settings.seed) for name, one in first.items()}
-        scores = score_all(measured, predictions, settings)
         scored.append(Scored(file=file, rows=len(rows), scores=scores, against_first=tests))
-        first = first or {name: measured[name] for name in settings.metrics}
+        first = first or {name: measured[name] for name in map(metric_name, settings.metrics)}
     return scored
+
+
+def _needs_only_texts(metric: str) -> bool:
+    return ":" in metric or (
+        metric in metrics_for("generate") and not metric_for(metric).needs_source and metric != "seconds"
+    )
 
 
 def read_column(path: str, role: str, data: DataSettings, reading: ReadingLog | None = None) -> list[Row]:

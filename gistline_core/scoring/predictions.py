@@ -15,6 +15,8 @@ class Prediction(BaseModel):
     """The row's cells but for its targets."""
     seen: bool = False
     """Whether the system was trained on this row."""
+    absent: bool = False
+    """The system gave no output for it, so it is not scored."""
     counts: dict[str, float] = {}
     """What only the model can tell, such as how many tokens it wrote."""
 
@@ -31,6 +33,7 @@ class Predictions(BaseModel):
     """The engine, device and precision, or the number of lead sentences."""
     masking: str = ""
     """For masked-LM: scores can be compared only where this is the same."""
+    seconds: float = 0.0
     sources_cut: int = 0
     sources_in_parts: int = 0
     warnings: list[str] = []

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from gistline_core.config import Parameters
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.inference.families.family import Family
 from gistline_core.tasks.seq2seq import Seq2Seq
@@ -19,6 +20,10 @@ class Summarize(Seq2Seq):
     )
     validation_metrics = ("rouge1", "rouge2", "rougeL")
     has_lead_baseline = True
+
+    def prepare(self, parameters: Parameters) -> Parameters:
+        score = parameters.score.including("unsupported", *["faithfulness"] * bool(parameters.score.judge))
+        return super().prepare(parameters.model_copy(update={"score": score}))
 
     def prefix(self, family: Family, columns: Sequence[str]) -> str:
         return "summarize: " if family.takes_task_prefix else ""

@@ -1,3 +1,4 @@
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from gistline_core.inference.predictor import Advance, Predictor
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import progress_bar
 from gistline_core.models.trained_rows import seen_in_training
-from gistline_core.scoring.metrics import metrics_for
+from gistline_core.scoring.metrics import METRICS_BY_NAME, metrics_for
 from gistline_core.scoring.predictions import Predictions
 
 
@@ -39,9 +40,20 @@ class Task(ABC):
 
     def prepare(self, parameters: Parameters) -> Parameters:
         """Refuses settings that do not fit the task, and fills in those that follow from it."""
-        asked = {*parameters.test_scores.metrics, *{parameters.train.metric_for_best_model} - {"loss"}}
-        if foreign := sorted(asked - set(own := metrics_for(self.ability))):
-            raise InputError(f"{self.name} has no metric {', '.join(foreign)}. It has {', '.join(own)}.")
+        own, scores = metrics_for(self.ability), parameters.test_scores
+        # Others may be a user's, or come from `evaluate`, which is asked when the run starts.
+        asked = {one for one in scores.metrics if one in METRICS_BY_NAME or not (":" in one or scores.extra_metrics)}
+        if foreign := sorted(asked - set(own)):
+            raise InputError(
+                f"{self.name} has no metric {', '.join(foreign)}. It has {', '.join(own)}, and takes FILE.py:FUNCTION."
+            )
+        if parameters.train.metric_for_best_model not in (
+            choices := ["loss", *(one for one in own if one != "faithfulness")]
+        ):
+            raise InputError(
+                f"{self.name} has no metric {parameters.train.metric_for_best_model} in validation. It "
+                f"has {', '.join(choices)}."
+            )
         return parameters
 
     def check_model(self, name: str, family: Family) -> None:
@@ -71,7 +83,9 @@ class Task(ABC):
     def predict(self, predictor: Predictor, rows: Rows, seed: int, title: str) -> Predictions:
         """The one way in which validation and testing run a model."""
         with progress_bar(title, len(rows)) as bar:
+            start = time.perf_counter()
             predictions = self._predict(predictor, rows, seed, bar.update)
+            predictions.seconds = time.perf_counter() - start
         seen = seen_in_training(rows, predictor.family.folder).tolist()
         for prediction, row, was_seen in zip(predictions.rows, rows, seen, strict=True):
             prediction.seen, prediction.columns = was_seen, columns_of(row)

@@ -35,7 +35,7 @@ def prediction_code() -> str:
 
 
 def scoring_code() -> str:
-    return _code_hash(("scoring", "inference/sentences.py"), "rouge-score", "nltk", "sacrebleu", "numpy")
+    return _code_hash(("scoring", "inference"), "rouge-score", "nltk", "sacrebleu", "numpy", "ctranslate2")
 
 
 def keyed_on(code: Callable[[], str]) -> CachePolicy:

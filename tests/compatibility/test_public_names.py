@@ -81,7 +81,11 @@ def graph_names():
 def metric_names():
     for key in ("score.metrics", "gate.metric", "gate.floors", "train.metric_for_best_model"):
         for task in TASKS.values():
-            yield from (f"config parameters.{key}={name}" for name in metrics_for(task.ability))
+            yield from (
+                f"config parameters.{key}={name}"
+                for name in metrics_for(task.ability)
+                if (key, name) != ("train.metric_for_best_model", "faithfulness")
+            )
     yield "config parameters.train.metric_for_best_model=loss"
 
 

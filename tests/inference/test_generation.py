@@ -152,6 +152,8 @@ def test_lengths_beyond_a_models_positions_are_refused(tiny_model):
 
 
 def test_a_conversion_is_reused_and_only_a_few_are_kept(taught, monkeypatch):
+    monkeypatch.setattr(conversion, "KEPT_ENGINES", 3)
+    conversion.forget_engines()
     for kind in ("t5", "t5-v1_1", "mt5", "marian"):
         load(taught(kind))
     assert len(list(conversion.engine_cache().iterdir())) == conversion.KEPT_ENGINES

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from gistline_core.config import GateSettings, ScoreSettings
-from gistline_core.scoring.bootstrap import estimate, paired_test
+from gistline_core.scoring.bootstrap import PairedTest, estimate, paired_test
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.gate import judge
+from gistline_core.scoring.gate import judge, weigh
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.metrics.metric import Metric
 from gistline_core.scoring.predictions import Prediction, Predictions
+from gistline_core.scoring.tries import are_mostly_the_same, level_for, sketch_of
 
 NOISE = np.random.default_rng(0).normal(0, 10, 200)
 NOISE -= NOISE.mean()
@@ -108,3 +109,14 @@ def test_equally_good_models_are_promoted_about_one_time_in_twenty():
     trials = [[ratio(100 * chance.beta(2, 4, 15)) for _ in range(2)] for _ in range(1500)]
     promoted = np.mean([paired_test(*pair).p_value <= 0.05 for pair in trials])
     assert 0.035 <= promoted <= 0.06
+
+
+def test_later_tries_need_more_and_growing_test_rows_are_the_same_rows():
+    assert level_for(0.05, 1) == 0.05
+    assert sum(level_for(0.05, tries) for tries in range(2, 21)) < 0.025
+    test = PairedTest(
+        metric="rougeL", rows=99, ours=2, theirs=1, gain=1, low=0, high=2, standard_error=0.5, p_value=0.02
+    )
+    assert [weigh(test, "it", GateSettings(), tries)[0] for tries in (1, 2)] == [True, False]
+    before, grown, other = (sketch_of(map(str, rows)) for rows in (range(300), range(330), range(300, 600)))
+    assert (are_mostly_the_same(before, grown), are_mostly_the_same(before, other)) == (True, False)

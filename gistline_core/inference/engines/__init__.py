@@ -19,6 +19,9 @@ class Engine(Protocol):
     def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[int]]]:
         """Each source's number with its output, which has no start or end token, as they are finished."""
 
+    def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
+        """For each source in order, the logits of these tokens as the first of its output."""
+
 
 def open_engine(family: Family, quantization: str, device: Device, keep: bool = True) -> Engine:
     if device.kind == "cpu" or quantization == "int8":

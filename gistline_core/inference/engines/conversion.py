@@ -16,7 +16,7 @@ from ...files import atomic_directory, hash_files
 from ..families.family import Family
 from ..manifest import GENERATION_FILE, MANIFEST_FILE
 
-KEPT_ENGINES = 3
+KEPT_ENGINES = 4  # a candidate, its two rivals and the judge
 _SETTINGS_FILES = (MANIFEST_FILE, GENERATION_FILE)
 
 

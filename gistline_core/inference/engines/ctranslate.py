@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import ctranslate2
+import numpy as np
 
 from ..batching import batches_by_length
 from ..families.family import Family
@@ -42,6 +43,12 @@ class CTranslateEngine:
             while len(pending) > 2 * workers * rows:  # a short queue, so that Ctrl-C is prompt
                 yield self._collect(*pending.pop(0))
         yield from (self._collect(*waiting) for waiting in pending)
+
+    def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
+        pieces = [[self._pieces[token] for token in source] for source in sources]
+        options = {"beam_size": 1, "max_decoding_length": 1, "min_decoding_length": 0, "max_input_length": 0}
+        for result in self._translator.translate_batch(pieces, max_batch_size=1, return_logits_vocab=True, **options):
+            yield np.array(result.logits[0][0]).ravel()[tokens].tolist()
 
     def _submit(self, sources: list[list[int]], decoding: Decoding) -> Any:
         return self._translator.translate_batch(

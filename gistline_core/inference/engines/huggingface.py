@@ -33,3 +33,16 @@ class TransformersEngine:
                 generated = self.model.generate(**BatchEncoding(inputs).to(self.device), generation_config=config)
             for row, output in zip(batch, generated[:, 1:].tolist(), strict=True):
                 yield row, list(takewhile(lambda token: token not in ends, output))
+
+    def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
+        opening = [
+            self.model.generation_config.decoder_start_token_id,
+            self.model.generation_config.forced_bos_token_id,
+        ]
+        start = [token for token in opening if token is not None]
+        for first in range(0, len(sources), 8):
+            inputs = self.family.pad_inputs(batch := sources[first : first + 8])
+            inputs["decoder_input_ids"] = torch.tensor([start] * len(batch))
+            with self._lock, torch.inference_mode():
+                logits = self.model(**BatchEncoding(inputs).to(self.device)).logits
+            yield from logits[:, -1, tokens].tolist()

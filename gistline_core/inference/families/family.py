@@ -52,6 +52,12 @@ class Family:
             return auto.from_config(config, **options)
         return auto.from_pretrained(self.folder, config=config, **options)
 
+    @property
+    def labels(self) -> dict[int, str]:
+        """Those of its head, where it is a classifier."""
+        classifies = any(name.endswith("ForSequenceClassification") for name in self.config.get("architectures") or [])
+        return {int(at): str(label) for at, label in self.config.get("id2label", {0: ""}).items()} if classifies else {}
+
     def vocabulary(self) -> Vocabulary:
         """Refuses a tokenizer that does not belong to these weights."""
         try:

@@ -19,4 +19,9 @@ class AtLimit(Metric):
         return self.mean_of([100 * reached for reached in predictions.counts("reached_limit")], "unit:percent")
 
 
-METRICS = [Length("gen_len", "Length"), AtLimit("at_limit", "% at limit", -1)]
+class Seconds(Metric):
+    def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
+        return self.mean_of([predictions.seconds / len(predictions.rows)] * len(predictions.rows), "unit:seconds")
+
+
+METRICS = [Seconds("seconds", "Seconds a row", -1), Length("gen_len", "Length"), AtLimit("at_limit", "% at limit", -1)]

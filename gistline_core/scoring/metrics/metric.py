@@ -23,6 +23,8 @@ class Metric:
     comes_with: ClassVar[str | None] = None
     """It is measured unasked wherever the predictions have this count."""
 
+    needs_source: ClassVar[bool] = False
+
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> "Statistics":
         """Unless a subclass knows better: the mean of the count that has its name."""
         return self.mean_of(predictions.counts(self.name), "")
@@ -44,10 +46,21 @@ class Statistics:
     """A line for each row."""
     signature: str
     """The settings that the score depends on."""
+    details: list[Any] | None = None
+    """For each row, what led to its score."""
+
+    @property
+    def measured(self) -> NDArray[np.bool_]:
+        """A row that was passed over has only zeros."""
+        return np.asarray(self.rows.any(axis=1))
 
     @property
     def score(self) -> float:
         return float(self.metric.aggregate(self.rows.sum(axis=0, keepdims=True))[0])
 
+    def by_row(self) -> list[float | None]:
+        scores = self.metric.aggregate(self.rows).round(4).tolist()
+        return [score if measured else None for score, measured in zip(scores, self.measured, strict=True)]
+
     def __getitem__(self, rows: Any) -> "Statistics":
-        return replace(self, rows=self.rows[rows])
+        return replace(self, rows=self.rows[rows], details=None)

@@ -1,0 +1,61 @@
+"""Check any table's summaries against their sources: for invented numbers and names, and by a judge model."""
+
+import argparse
+import json
+from typing import Any
+
+from gistline.cli.options import add_overrides
+from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
+
+_SHOWN_ROWS = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="a file, a folder, a remote path or hf:ID")
+    add_overrides(parser, "data.target=llm_summary, score.judge_rows=200 or score.judge=null")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print the scores as JSON")
+    output.add_argument("--rows", action="store_true", help="print each row's findings as JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    from gistline_core.config import load_config
+    from gistline_core.scoring.audit import summaries_in
+    from gistline_core.scoring.evaluation import score_all
+    from gistline_core.scoring.preparation import pin_metrics
+    from gistline_core.tasks import TASKS
+
+    flags = {"data.path": args.path, "score.metrics": ["unsupported"], "score.judge_rows": None}
+    parameters = TASKS["summarize"].prepare(load_config("summarize", flags=flags, overrides=args.set).parameters)
+    summaries = summaries_in(parameters.data, TASKS["summarize"].columns)
+    measured, scores = score_all(summaries, pin_metrics(parameters.score, needed=["faithfulness"]))
+    judged = measured["faithfulness"].by_row() if "faithfulness" in measured else [None] * len(summaries.rows)
+    spans = measured["unsupported"].details or []
+    rows = [{"faithfulness": score, "unsupported": found} for score, found in zip(judged, spans, strict=True)]
+    if args.rows:
+        print("\n".join(map(json.dumps, rows)))
+    elif args.json:
+        print_json({name: score.value for name, score in scores.items()} | {"rows": len(rows), "scores": scores})
+    else:
+        _print_findings(scores, rows, [row.text for row in summaries.rows])
+
+
+def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]], texts: list[str]) -> None:
+    from gistline_core.scoring.support.judge import DOUBTFUL
+
+    def belief(number: int) -> float:
+        return 100.0 if rows[number]["faithfulness"] is None else float(rows[number]["faithfulness"])
+
+    out, table = console(), score_table([""], scores)
+    cells = (
+        plain(f"{one.value:.1f}", "bold").append(f"\n{one.low:.1f}–{one.high:.1f}", "not bold dim")
+        for one in scores.values()
+    )
+    table.add_row(f"{len(rows):,} rows", *cells)
+    out.print(table)
+    doubtful = [number for number, row in enumerate(rows) if row["unsupported"] or belief(number) < DOUBTFUL]
+    for number in sorted(doubtful, key=belief)[:_SHOWN_ROWS]:
+        facts = {f"Row {number + 1}": texts[number][:400], "Not in the source": ", ".join(rows[number]["unsupported"])}
+        print_facts((name, text) for name, text in facts.items() if text)
+        out.print()
+    out.print(f"{len(doubtful):,} rows are doubtful, and --rows has them all. A score is evidence, not proof.")

@@ -1,0 +1,1 @@
+"""Whether a source supports its summary: by rule, and in a judge model's opinion."""

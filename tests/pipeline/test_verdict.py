@@ -1,0 +1,142 @@
+"""What the gate and the report say beyond the primary score."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import tiny
+
+METRIC = """
+def brevity(prediction, row):
+    assert row["shop"] in ("north", "<b>south</b>")
+    return 100 - 10 * len(prediction.split())
+"""
+
+
+def orders_with(folder, summary, test_summary=None):
+    """Orders with a shop, and with today's system's outputs."""
+    folder.mkdir()
+    for seed, (split, count) in enumerate({"train": 96, "validation": 12, "test": 30}.items()):
+        rows = [
+            {
+                "id": number,
+                "shop": ["north", "<b>south</b>"][number % 2],
+                "today": row["summary"] * (number > 0),
+                "text": row["text"],
+                "summary": (test_summary if split == "test" and test_summary else summary)(row),
+            }
+            for number, row in enumerate(tiny.order_rows(count, seed))
+        ]
+        tiny.write_rows(folder / f"{split}.jsonl", rows)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def shops(tmp_path_factory):
+    return orders_with(tmp_path_factory.mktemp("shops") / "data", lambda row: row["summary"])
+
+
+def test_a_gain_that_comes_with_invented_numbers_is_refused(summarize, tmp_path, cli, name):
+    def truth(row):
+        return row["summary"]
+
+    assert summarize(data=orders_with(tmp_path / "a", lambda row: "the customer", truth)).json["promoted"]
+    run = summarize(data=orders_with(tmp_path / "b", lambda row: f"{row['summary']} 7", truth))
+    assert (run.json["promoted"], run.json["comparison"]["gain"] > 10) == (False, True)
+    assert run.json["reason"].startswith(f"It is less faithful than the champion {name}@1: 100% of its summaries")
+    assert (run.json["references"], "30 of 30 summaries (100%)" in run.err) == ({"unsupported": 0}, True)
+
+    assert cli("models", "promote", f"{name}@2", "--reason", "7 is our code").code == 0
+    assert cli("models", "rollback", name, "--reason", "it is not").code == 0
+    notes = cli("models", "show", f"{name}@2", "--json").json["notes"]
+    assert [note[12:] for note in notes] == ["Promoted by hand: 7 is our code", "Rolled back: it is not"]
+
+
+def test_a_first_model_that_invents_is_promoted_with_a_warning(summarize, tmp_path):
+    result = summarize(data=orders_with(tmp_path / "a", lambda row: f"{row['summary']} 7")).json
+    assert (result["promoted"], "but it is less faithful than the untuned model" in result["reason"]) == (True, True)
+
+
+def test_a_users_function_decides_and_two_versions_are_compared(summarize, shops, cli, name):
+    Path("mine.py").write_text(METRIC)
+    summarize(data=shops)
+    own = {"gate.metric": "mine.py:brevity", "generate.max_new_tokens": 2, "score.slices": "[shop]"}
+    result = summarize(data=shops, settings=own).json
+    assert (result["promoted"], result["comparison"]["metric"], result["metrics"]["brevity"]) == (True, "brevity", 80)
+    assert {value: (one["rows"], one["brevity"]) for value, one in result["slices"]["shop"].items()} == {
+        "north": (15, 80),
+        "<b>south</b>": (15, 80),
+    }
+    assert "100% of the outputs reached generate.max_new_tokens" in " ".join(result["warnings"])
+
+    Path("mine.py").write_text(METRIC.replace("100", "200"))
+    again = summarize(data=shops, settings=own | {"gate.metric": "mine:brevity"}).json
+    assert (again["metrics"]["brevity"], again["steps"]["predict_with_model"]) == (180, "cached")
+
+    Path("mine.py").write_text("raise SystemExit('a stored config must not be run')")
+    models = ("models", "compare", f"{name}@1", f"{name}@2", "--json")
+    compared = cli(*models, "--output", "two.html", settings={"score.judge": "off"}).json
+    assert (compared["settings"]["generate.max_new_tokens"], compared["comparison"]["ours"]) == (
+        [12, 2],
+        result["metrics"]["rougeL"],
+    )
+    assert (set(compared["slices"]), "Settings that differ" in Path("two.html").read_text()) == ({"shop"}, True)
+    assert cli(*models, "--data", shops / "validation.jsonl").json["comparison"]["rows"] == 12
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"gate.metric": "gone.py:f"}, "no such file"),
+        ({"gate.floors.mine.py:wrong": 1}, "must be a function that takes"),
+        ({"score.slices": "[town]"}, "no test row has a value in 'town'"),
+        ({"gate.incumbent": "llm"}, "they have: id, shop"),
+        ({"gate.metric": "faithfulness"}, "needs a judge"),
+    ],
+)
+def test_mistakes_show_before_training(summarize, shops, settings, cause):
+    Path("mine.py").write_text("def wrong(text): return 1")
+    assert cause in summarize(data=shops, settings=settings | {"train.learning_rate": 1e30}).refusal
+
+
+def test_the_incumbent_is_the_one_to_beat_and_limits_hold(summarize, shops):
+    result = summarize(data=shops, settings={"gate.incumbent": "today"}).json
+    assert (result["promoted"], result["baselines"]["incumbent"]["rougeL"], result["comparison"]["rows"]) == (
+        False,
+        100,
+        29,
+    )
+    assert "no better than the incumbent (today)" in result["reason"]
+    short = {"generate.max_new_tokens": 3, "gate.floors.at_limit": 10}
+    assert "% at limit of 100.0 is over the allowed 10" in summarize(data=shops, settings=short).json["reason"]
+    sliced = {
+        "generate.max_new_tokens": 4,
+        "gate.incumbent": "today",
+        "gate.max_slice_drop": 1,
+        "score.slices": "[shop]",
+    }
+    assert "worse than the incumbent (today) where shop is" in summarize(data=shops, settings=sliced).json["reason"]
+
+
+def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops, tiny_model, cli, name):
+    settings = {"score.judge": tiny_model(), "score.judge_rows": 6, "score.slices": "[shop]", "report.text": "false"}
+    for tokens in (12, 11, 10):
+        result = summarize(data=shops, settings=settings | {"generate.max_new_tokens": tokens}).json
+    from zenml.client import Client
+
+    assert Client().get_pipeline_run(result["run_id"]).steps["promote_model"].output.load().tries == 2
+    assert all(
+        "faithfulness" in scores for scores in (result["metrics"], result["references"], *result["baselines"].values())
+    )
+    assert (
+        sum(
+            json.loads(line)["faithfulness"] is not None
+            for line in Path(result["predictions"]).read_text().splitlines()
+        )
+        == 6
+    )
+    assert cli("models", "export", f"{name}@3", "out").code == 0
+    shared = [Path("out/README.md"), *Path("out/evidence").iterdir()]
+    assert {path.name for path in shared} == {"README.md", "config.json", "evaluation.json", "report.html"}
+    assert not re.search("customer|south|lamp|chair", "".join(path.read_text() for path in shared))

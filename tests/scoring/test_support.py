@@ -1,0 +1,145 @@
+import json
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from gistline_core.inference.device import Device
+from gistline_core.inference.engines import open_engine
+from gistline_core.inference.engines.huggingface import TransformersEngine
+from gistline_core.inference.families import family_of
+from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.scoring.support.judge import DOUBT_PER_SPAN, Judge
+from gistline_core.scoring.support.numbers import numbers_in
+from gistline_core.scoring.support.spans import unsupported_texts
+
+
+@pytest.mark.parametrize(
+    ("words", "value"),
+    [
+        ("sixty eight", 68),
+        ("Sixty-eighth", 68),
+        ("one hundred and twenty five", 125),
+        ("two thousand five hundred", 2500),
+        ("three million two hundred thousand", 3_200_000),
+        ("nineteen ninety eight", 1998),
+        ("one oh five", 105),
+        ("ninety eight point six", 98.6),
+        ("point five", 0.5),
+        ("two and a half", 2.5),
+        ("1,250.5", 1250.5),
+        ("1.5 million", 1_500_000),
+        ("3rd", 3),
+    ],
+)
+def test_numbers(words, value):
+    (number,) = numbers_in(f"It is {words}, they say.")
+    assert value in number.readings
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("I am sixty eight.", "A 68-year-old man.", []),
+        ("I am sixty eight.", "He is 63, or 60.", ["63", "60"]),
+        ("Take five hundred milligrams.", "Takes 500 mg.", []),
+        ("Take 500 mg.", "Takes 45 milligrams, then 500 ml.", ["45 milligrams", "500 ml"]),
+        ("For 3 days, not weeks.", "For three weeks.", ["three weeks"]),
+        ("On April fifteenth, 1998, I had an M R I.", "MRI on 04/15/98.", []),
+        ("It may rain on Monday.", "It may rain on Friday, 5 June.", ["Friday", "5 June"]),
+        ("Ana Núñez flew to Syria.", "The Syrian trip of Nunez and Bob Stone.", ["Bob Stone"]),
+        ("My parcel is late.", "Marcus's parcel is late. Nothing came.", ["Marcus"]),
+        ("Pain and a cough.", "1. Pain. 2. Cough, on one side.", []),
+        ("It cost £1.5m, up 20 per cent.", "It cost 1.5 million, up 20%.", []),
+    ],
+)
+def test_unsupported_spans(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+def test_a_copy_is_never_flagged_and_no_text_crashes():
+    chance = random.Random(0)
+    pieces = [
+        "point",
+        "hundred",
+        "and",
+        "a",
+        "half",
+        "oh",
+        "one",
+        "7",
+        "1,000",
+        ".5",
+        "mg",
+        "%",
+        "May",
+        "Zoë",
+        "ß",
+        "İki",
+        "-",
+        "/",
+        "\n",
+        "²",
+        "9" * 400,
+    ]
+    for _ in range(500):
+        text, other = (" ".join(chance.choices(pieces, k=chance.randint(0, 12))) for _ in range(2))
+        assert unsupported_texts(text, text) == []
+        assert all(span in text for span in unsupported_texts(text, other))
+
+
+def test_a_long_source_is_read_until_a_part_supports_the_sentence(tiny_model):
+    class Literal(Judge):
+        vocabulary, limit = Vocabulary.load(tiny_model()), 120
+
+        def implies(self, pairs):
+            return [0.9 if sentence[:-1] in source else 0.1 for source, sentence in pairs]
+
+    source = "hello again today. " * 300 + "send one red lamp now."
+    assert Literal().sentence_scores([source], ["red lamp. blue chair. 7 chairs."]) == [
+        pytest.approx([90, 10, 10 * DOUBT_PER_SPAN])
+    ]
+
+
+@pytest.fixture
+def table():
+    Path("rows.csv").write_text(
+        "text,summary\nsend 2 red lamps,wants 2 lamps\nsend 2 red lamps,wants 3 lamps\nhello,\n"
+    )
+    return "rows.csv"
+
+
+def test_check_with_a_yes_no_judge(cli, table, tiny_model):
+    printed = cli("check", table, "--rows", settings={"score.judge": tiny_model()}).out
+    rows = list(map(json.loads, printed.splitlines()))
+    assert [row["unsupported"] for row in rows] == [[], ["3"], []]
+    assert (0 < rows[0]["faithfulness"] < 100, rows[2]["faithfulness"]) == (True, None)
+    assert cli("check", table, "--json", settings={"score.judge": "null"}).json["unsupported"] == 50
+    assert "Not in the source" in cli("check", table, settings={"score.judge": "null"}).out
+    assert "score.judge" in cli("check", table).refusal  # the default one is not downloaded here
+
+
+def test_both_engines_give_a_judge_the_same_logits(tiny_model):
+    family, sources = family_of(tiny_model()), [[5, 6, 7, 1], [9, 1]]
+    logits = [
+        list(engine.first_logits(sources, [3, 4]))
+        for engine in (open_engine(family, "none", Device()), TransformersEngine(family, "cpu"))
+    ]
+    assert np.allclose(*logits, atol=1e-4)
+
+
+def test_check_with_an_entailment_judge(cli, table, tiny_model):
+    from transformers import AutoModelForSequenceClassification
+
+    folder = shutil.copytree(tiny_model("bert"), Path("nli"))
+    assert "cannot judge" in cli("check", table, settings={"score.judge": folder}).refusal
+    model = AutoModelForSequenceClassification.from_pretrained(folder, id2label={0: "contradiction", 1: "entailment"})
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data = torch.tensor([1.0, 3.0]).log()
+    model.save_pretrained(folder)
+    assert cli("check", table, "--json", settings={"score.judge": folder}).json["faithfulness"] == pytest.approx(
+        (75 + 75 * DOUBT_PER_SPAN) / 2
+    )
