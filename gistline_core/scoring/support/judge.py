@@ -28,7 +28,7 @@ OPTIONS:
 - It's impossible to say
 - No"""
 _ANSWERS = ["Yes", "yes", "No", "no", "It", "it"]
-DOUBT_PER_SPAN = 0.6
+DOUBT_PER_SPAN = 0.3
 """What an unsupported number or name leaves of a sentence's score. The judge overlooks many."""
 DOUBTFUL = 50
 _SPEAKER = re.compile(r"^[\w ]{1,20}: ")
