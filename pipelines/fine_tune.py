@@ -29,13 +29,13 @@ def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
         return evaluate_model(predictions, scores, id=f"evaluate_{name}")
 
     systems = test("model", model), test("base", untuned), test("champion", champion)
-    others = {}
+    others, for_scale = {}, {}
     if task.has_lead_baseline:
         others["lead"] = evaluate_lead(splits, test_rows, gate.metric, scores)
-        others["references"] = evaluate_references(test_rows, scores, after="tokenize_data")
+        for_scale["references"] = evaluate_references(test_rows, scores, after="tokenize_data")
     if gate.incumbent:
         others["incumbent"] = evaluate_incumbent(test_rows, gate.incumbent, scores)
-    comparison = compare_models(*systems, champion, parameters, **others)
+    comparison = compare_models(*systems, parameters, **others)
     version = register_model(model, comparison, parameters.registered_name)
     verdict = promote_model(version, comparison, parameters.promote)
-    write_report(verdict, comparison, parameters)
+    write_report(verdict, comparison, parameters, **for_scale)

@@ -5,7 +5,6 @@ from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters
 from gistline_core.data.rows import Rows, Splits
-from gistline_core.models.pins import ModelPin
 from gistline_core.registry.promotion import count_tries
 from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
 from gistline_core.scoring.comparison import Comparison
@@ -17,7 +16,7 @@ from gistline_core.scoring.predictions import Predictions
 from gistline_core.scoring.tries import sketch_of
 from materializers import ComparisonMaterializer, EvaluationMaterializer
 from steps.runtime.cache_keys import keyed_on, scoring_code
-from steps.runtime.context import open_registry, scratch, show_on_step
+from steps.runtime.context import earlier_outputs, open_registry, scratch, show_on_step
 from steps.runtime.resources import step_device
 
 _evaluation_step = step(
@@ -59,13 +58,12 @@ def compare_models(
     candidate: Evaluation,
     base: Evaluation,
     champion: Evaluation | None,
-    champion_model: ModelPin | None,
     parameters: Parameters,
     lead: Evaluation | None = None,
     incumbent: Evaluation | None = None,
-    references: Evaluation | None = None,
 ) -> Annotated[Comparison, "comparison"]:
     """The gate: is the candidate better than what is in use, or than the untuned model where nothing is?"""
+    (champion_model,) = earlier_outputs("champion_model")
     gate, score, in_use = parameters.gate, parameters.score, champion_model.name if champion_model else None
     test_rows = sketch_of(row["source"] for row in candidate.predictions())
     tries = (
@@ -77,14 +75,7 @@ def compare_models(
     show_on_step(verdict.model_dump(exclude={"test_rows"}))
     verdict = verdict.model_copy(update={"test_rows": test_rows})
     return Comparison.gather(
-        scratch(),
-        candidate,
-        verdict,
-        base=base,
-        champion=champion,
-        lead=lead,
-        incumbent=incumbent,
-        references=references,
+        scratch(), candidate, verdict, base=base, champion=champion, lead=lead, incumbent=incumbent
     )
 
 

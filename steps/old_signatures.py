@@ -96,7 +96,7 @@ def promote_model(
     promote: bool,
     lead: Evaluation | None = None,
 ) -> Annotated[Verdict, "verdict"]:
-    comparison = evaluation.compare_models.entrypoint(candidate, base, champion, champion_model, _parameters(), lead)
+    comparison = evaluation.compare_models.entrypoint(candidate, base, champion, _parameters(), lead)
     return registry.promote_model.entrypoint(version, comparison, promote)
 
 

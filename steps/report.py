@@ -8,6 +8,7 @@ from gistline_core.report.findings import Findings
 from gistline_core.report.mlflow_log import log_to_mlflow
 from gistline_core.report.pages import Report, write_page
 from gistline_core.report.result import RunResult
+from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.scoring.gate import Verdict
 from materializers import EvaluationMaterializer, RecordMaterializer, ReportMaterializer
@@ -16,7 +17,7 @@ from steps.runtime.context import earlier_outputs, input_uri, open_registry, res
 
 @step(enable_cache=False, output_materializers=(ReportMaterializer, RecordMaterializer))
 def write_report(
-    subject: Verdict | ModelPin, candidate: Evaluation, parameters: Parameters
+    subject: Verdict | ModelPin, candidate: Evaluation, parameters: Parameters, references: Evaluation | None = None
 ) -> tuple[Annotated[Report, "report"], Annotated[RunResult, "run_result"]]:
     """Writes the page to send to a colleague, on a training's verdict or on a model that was only evaluated."""
     context, registry = get_step_context(), open_registry()
@@ -24,6 +25,8 @@ def write_report(
     folder = model.fetch(registry, weights=False)
     manifest = model.manifest_in(folder)
     profile, tokens, training = earlier_outputs("data_profile", "token_profile", "training_record")
+    if verdict and references:
+        candidate = Comparison.gather(scratch(), candidate, verdict, references=references)
     findings = Findings(model.name, parameters, manifest, profile, candidate, verdict, tokens, training)
     report = write_page(findings, scratch())
     champion = registry.champion(model.name_and_version["name"]) if verdict else None

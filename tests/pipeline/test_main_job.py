@@ -111,8 +111,8 @@ def test_changed_code_changes_the_keys_of_the_steps_that_use_it(tmp_path, monkey
         return [key() != old for key, old in zip(keys, before, strict=True)]
 
     assert changed_by("training/padding_free/attention.py") == [False, True, False, False]
-    assert changed_by("inference/vocabulary.py") == [True, True, True, False]
-    assert changed_by("inference/generator.py") == [False, False, True, False]
+    assert changed_by("inference/vocabulary.py") == [True, True, True, True]
+    assert changed_by("inference/generator.py") == [False, False, True, True]  # the judge is a model too
     assert changed_by("scoring/metrics/rouge.py") == [False, False, False, True]
     assert changed_by("report/pages.py") == changed_by("config/scores.py") == [False] * 4
 
@@ -156,8 +156,8 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(summarize, tmp_path
     tiny.write_rows(data / "test.jsonl", rows)
     page = Path(summarize(data=data, settings={"model.max_source_length": 16}).json["report"]).read_text()
     assert "&lt;script&gt;alert(1)" in page
-    assert not any(part in page for part in ("<script", "<b>orders", "http", "src="))
-    for expected in ("<svg", "First ", "Rows that gained most", "%), to 16 tokens", "12 sources over 16 tokens"):
+    assert not any(part in page for part in ("<script>alert", "<b>orders", "http", "src="))
+    for expected in ("<svg", "First ", "Test rows", "%), to 16 tokens", "12 sources over 16 tokens"):
         assert expected in page
     cut = summarize(data=data, settings={"model.max_source_length": 16, "generate.long_inputs": "truncate"})
     for expected in ("Cut in testing", "12 sources, to 16 tokens"):

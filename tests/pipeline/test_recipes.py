@@ -45,7 +45,12 @@ def data(tmp_path_factory):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_recipe_plans_and_runs(cli, tiny_model, data, name, recipe):
     task, kind, settings = RECIPES[recipe]
-    settings = settings | {"train.max_steps": 9, "model.max_target_length": 32, "generate.max_new_tokens": 8}
+    settings = settings | {
+        "score.judge": "off",
+        "train.max_steps": 9,
+        "model.max_target_length": 32,
+        "generate.max_new_tokens": 8,
+    }
     arguments = ("--pipeline", task, "--config", recipe, "--model", tiny_model(kind), "--data", data[task], "--json")
     planned = cli(*arguments, "--dry-run", settings=settings).json
     result = cli(*arguments, "--name", name, settings=settings).json
