@@ -30,7 +30,7 @@ def without_loops(text: str, source: str, cut_off: bool) -> str:
 
 
 def _without_echoes(text: str, said: str) -> str:
-    """Words that follow themselves at once. A single word may do so once, as in "had had"."""
+    """Words that follow themselves at once, or after "and". A single word may do so once, as in "had had"."""
     found = list(_WORD.finditer(text))
     words = [word[0].casefold() for word in found]
     for size in range(1, len(words) // 2 + 1):
@@ -41,6 +41,11 @@ def _without_echoes(text: str, said: str) -> str:
             if times > 1 + (size == 1) and _joined(span * (2 + (size == 1))) not in said:
                 first, last = found[start + size - 1], found[start + times * size - 1]
                 return _without_echoes(text[: first.end()] + text[last.end() :], said)
+            joined = size >= _LONG_RUN and words[start + size : start + 2 * size + 1] == ["and", *span]
+            if joined and said.count(_joined(span)) < 2:
+                return _without_echoes(
+                    text[: found[start + size - 1].end()] + text[found[start + 2 * size].end() :], said
+                )
     return text
 
 

@@ -30,6 +30,7 @@ def test_honest_repeats_stay(text, source, cut_off):
         ("He has a cough. He has a cough. He has a cough. He has a", True, "He has a cough."),
         ("He has a cough. It is dry. He has a cough. He sleeps.", False, "He has a cough. It is dry. He sleeps."),
         ("No fever, pain, nausea, pain, rash, nausea, pain,", True, "No fever, pain, nausea, rash"),
+        ("He has a dry cough and he has a dry cough.", False, "He has a dry cough."),
         ("A scan of the left left left left knee.", False, "A scan of the left knee."),
         ("- pump failed\n- Monday\n- Monday\n- Monday", False, "- pump failed\n- Monday"),
         ("今天下雨了下雨了下雨了。", False, "今天下雨了。"),
