@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from gistline_core.tasks import TASKS
 from pipelines.fine_tune import fine_tune
-from pipelines.use_model import evaluate, predict
+from pipelines.use_model import evaluate, monitor, predict
 
-GRAPHS: dict[str, Callable[..., None]] = {"evaluate": evaluate, "predict": predict}
+GRAPHS: dict[str, Callable[..., None]] = {"evaluate": evaluate, "predict": predict, "monitor": monitor}
 GRAPHS |= dict.fromkeys(TASKS, fine_tune)

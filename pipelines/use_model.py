@@ -6,6 +6,7 @@ from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
 from steps.evaluation import evaluate_model
 from steps.inputs import load_data, resolve_metrics, resolve_models
+from steps.monitoring import monitor_drift
 from steps.prediction import predict_file, predict_with_model
 from steps.report import write_report
 
@@ -27,3 +28,9 @@ def predict(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Runs a model over a file."""
     _, model, *_ = choose_model(parameters, decoding=decoding)
     predict_file(model, parameters.data, parameters.output)
+
+
+def monitor(parameters: Parameters, decoding: dict[str, Any]) -> None:
+    """Looks for drift in a model's traffic."""
+    _, model, *_ = choose_model(parameters, decoding=decoding)
+    monitor_drift(model, parameters)

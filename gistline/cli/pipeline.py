@@ -13,7 +13,7 @@ from gistline_core.messages import log
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--pipeline", metavar="NAME", help="summarize, translate, mlm, evaluate or predict")
+    add("--pipeline", metavar="NAME", help="summarize, translate, mlm, evaluate, predict or monitor")
     add("--data", metavar="PATH", help="a file, a folder, a remote path or hf:ID (default: a built-in sample)")
     add("--model", help="small (the default), base, large, a folder, NAME, NAME@N or a hub id")
     add("--name", help="the name to register the model under (default: the pipeline's)")

@@ -7,6 +7,7 @@ from rich.table import Table
 from gistline.cli.terminal import console, plain, print_facts, program, score_table
 from gistline_core.messages import visible
 from gistline_core.report.result import RunResult
+from gistline_core.scoring.drift import Drift
 from gistline_core.scoring.gate import loses_to_lead
 from gistline_core.scoring.metrics import figure
 
@@ -18,6 +19,9 @@ def print_summary(result: RunResult) -> None:
     if "predicted" in result.rows:
         model = f"{result.name}@{result.version}" if result.version else result.name
         print(visible(f"Wrote {result.rows['predicted']:,} predictions by {model} to {result.predictions}"))
+        return
+    if result.drift:
+        _print_drift(result, result.drift)
         return
     if not result.metrics:
         out.print(f"Submitted the run {result.run_id}. Follow it in the dashboard.")
@@ -42,6 +46,22 @@ def print_summary(result: RunResult) -> None:
         out.print("\nNext:")
         for command in _next_commands(result):
             out.print(plain(f"  {program()} {command}", "cyan"), soft_wrap=True)
+
+
+def _print_drift(result: RunResult, drift: Drift) -> None:
+    out, table = console(), score_table([f"{result.rows['monitored']:,} texts"], [])
+    for heading in ("Expected", "Now", ""):
+        table.add_column(heading, justify="right")
+    for check in drift.checks:
+        table.add_row(check.label, f"{check.expected:.0f}", f"{check.observed:.0f}", "drift" * check.detected)
+    if drift.checks:
+        out.print(table)
+        print_facts(("Worth labelling", _shortened(row.source, keep_lines=False)) for row in drift.unusual[:3])
+        out.print()
+    out.print(plain(f"{result.name}@{result.version}: {drift.reason}", "bold yellow" if drift.detected else "bold"))
+    for warning in result.warnings:
+        out.print(plain(f"! {warning}", "yellow"))
+    out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 
 def _scores(result: RunResult) -> Table:

@@ -1,45 +1,57 @@
-"""Answer HTTP requests with a model, through MLflow's scoring server."""
+"""Answer HTTP requests with a model, and keep it current."""
 
 import argparse
+import os
+from dataclasses import replace
+from pathlib import Path
 
 from gistline.cli.options import add_model, add_overrides, add_stack
 from gistline_core.errors import InputError
-from gistline_core.messages import log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: this machine only")
-    parser.add_argument("--port", default=5001, type=int, metavar="N", help="default: 5001")
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", metavar="H", help="default: this machine only")
+    add("--port", default=5001, type=int, metavar="N", help="default: 5001")
+    add("--follow", action="store_true", help="switch to each new champion, with no failed request")
+    add("--record", metavar="DIR", help="keep the texts, the answers and their corrections in this folder")
+    add("--keep-days", default=30, type=int, metavar="N", help="how long recorded answers are kept (default: 30)")
     add_overrides(parser, "generate.num_beams=4")
     add_stack(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    import ipaddress
-    import socket
-    from contextlib import suppress
+    from gistline.launch.request import ready_pin
+    from gistline.launch.stack import find_registry
+    from gistline_core.inference.device import resolve_device
+    from gistline_core.inference.loading import load_predictor
+    from gistline_core.serving.following import Follower
+    from gistline_core.serving.guard import TOKEN_VARIABLE
+    from gistline_core.serving.recorder import Recorder
+    from gistline_core.serving.server import listen, serve
+    from gistline_core.serving.service import Served, Service
 
-    import uvicorn
+    if not 1 <= args.keep_days <= 36_500:
+        raise InputError("--keep-days must be from 1 to 36500.")
+    registry, token = find_registry(args.stack), os.environ.get(TOKEN_VARIABLE, "").strip()
+    first = ready_pin(args.model, None, args.set, registry)
+    can_move = first.origin == "registry" and first.name != args.model
+    if args.follow and not can_move:
+        raise InputError(f"--follow needs a registered name without a version number, and {args.model} never changes.")
 
-    from gistline.launch.request import open_model
-    from gistline_core.serving.app import scoring_app
+    device = replace(resolve_device(), low_latency=True)
 
-    model, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
-    app = scoring_app(predictor)
-    ipv6 = ":" in args.host
-    try:
-        listener = socket.create_server((args.host, args.port), family=socket.AF_INET6 if ipv6 else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise InputError(
-            f"Cannot listen on {args.host}, port {args.port}: {error}.\nChange --host or --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    address, port = listener.getsockname()[:2]
-    if not ipaddress.ip_address(address).is_loopback:
-        log.warning("The server has no login, and other machines can reach it.")
-    url = f"http://{f'[{address}]' if ipv6 else address}:{port}/invocations"
-    print(f"Serving {model.name} at {url} (Ctrl-C stops it)")
-    print(f"""  curl {url} -H 'Content-Type: application/json' -d '{{"inputs": ["Your text."]}}'""", flush=True)
-    with suppress(KeyboardInterrupt):
-        uvicorn.Server(uvicorn.Config(app, log_config=None)).run(sockets=[listener])
+    def load(reference: str) -> Served:
+        pin = first if reference == first.name else ready_pin(reference, None, args.set, registry)
+        return Served(pin.name, load_predictor(pin.fetch(registry), pin.manifest, device)).warmed()
+
+    recorder = Recorder(Path(args.record).expanduser(), args.keep_days) if args.record else None
+    service, chores = Service(load(first.name), recorder), [recorder.expire] if recorder else []
+    if can_move:
+        chores.append(Follower(service, registry, args.model, load if args.follow else None).check)
+    listener, url = listen(args.host, args.port, bool(token))
+    print(f"Serving {first.name} at {url}/invocations (Ctrl-C stops it)")
+    print(f"""  curl {url}/predict -H 'Content-Type: application/json' -d '{{"inputs": ["Your text."]}}'""")
+    print(f"  Try it in a browser: {url}/", flush=True)
+    serve(service, listener, token, chores)

@@ -36,6 +36,8 @@ def dry_run(request: Request) -> dict[str, Any]:
 def _plan(request: Request, folder: Path) -> dict[str, Any]:
     parameters = request.config.parameters
     spec, registry = TASKS[parameters.task].columns, find_registry(request.stack)
+    if request.pipeline == "monitor":
+        return {"rows": {}, "facts": {"Model": pin_model(parameters.model, registry).name}}
     if request.pipeline == "predict":
         stored = stored_manifest(pin_model(parameters.model, registry).fetch(registry, weights=False))
         rows = InputFile(parameters.data, spec, stored.inputs if stored else None).scan().rows

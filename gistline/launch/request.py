@@ -17,7 +17,7 @@ from gistline_core.registry.client import Registry
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 
-USES_A_MODEL = ("evaluate", "predict")
+USES_A_MODEL = ("evaluate", "predict", "monitor")
 PIPELINES = (*TASKS, *USES_A_MODEL)
 _FIXED_IN_TRAINING = {"prefix", "max_source_length", "max_target_length"}
 
@@ -46,6 +46,8 @@ def build_request(
             raise InputError(f"The {pipeline} pipeline needs a model: --model NAME, NAME@N, a folder or a hub id.")
         if pipeline == "predict" and not (own.data.path and own.output):
             raise InputError("The predict pipeline needs --data PATH and --output FILE.")
+        if pipeline == "monitor" and not own.data.path:
+            raise InputError("The monitor pipeline needs --data PATH: a server's record folder, or a table of texts.")
         _, task, stored = _named_model(own, find_registry(stack))
     config = load_config(task, files, flags, overrides)
     if config.parameters.task != task:

@@ -26,6 +26,7 @@ _TESTING = (
 )
 SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "compare_models": "promote_model",
+    "monitor_drift": "predict_file",
     "resolve_metrics": "resolve_models",
 }
 """The steps that take another's configuration."""

@@ -1,6 +1,7 @@
 """Better targets for some sources. Each replaces the target of its row, or else is a new row."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import complete_rows
@@ -9,6 +10,7 @@ from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, read_rows
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.discovery import tables_named
 from gistline_core.data.source_hashes import source_key
+from gistline_core.data.traffic import Feedback, files_of, read_records, record_folder
 from gistline_core.errors import InputError
 
 CORRECTED = "corrections"
@@ -39,6 +41,9 @@ def _read(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iter
     """With the data's own columns, or else with usual ones such as `source` and `target`."""
     if not spec.has_targets:
         raise InputError("data.corrections needs a task with targets.")
+    if folder := record_folder(settings.corrections):
+        yield from _feedback(folder)
+        return
     own = DataSettings(**settings.model_dump(include={"source", "template", "target", "printed_lists"}))
     for table in tables_named("data.corrections", settings.corrections or "", None, own, spec):
         try:
@@ -47,3 +52,10 @@ def _read(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iter
             rows = list(read_rows(table, CORRECTED, DataSettings(), spec, reading))
         if rows:  # a file that waits for its first correction is fine
             yield from complete_rows(rows, table.name, spec, reading)
+
+
+def _feedback(folder: Path) -> Iterator[Row]:
+    """Oldest first, across all servers."""
+    found = [(one, path, line) for path in files_of(folder, Feedback) for line, one in read_records(path, Feedback)]
+    for one, path, line in sorted(found, key=lambda entry: entry[0].time):
+        yield Row(one.source, [one.target], {"id": one.id}, str(path), line)

@@ -15,6 +15,8 @@ class Device:
     kind: str = "cpu"
     threads: int | None = None
     """Unset: all cores."""
+    low_latency: bool = False
+    """Spend the threads on one batch, and not on several side by side."""
 
     def precision(self, asked: str) -> str:
         """Of the arithmetic. Never fp16: T5 overflows in it."""

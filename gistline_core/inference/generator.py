@@ -27,9 +27,10 @@ TEXTS_AT_ONCE = 1024
 class Generator(Predictor):
     def __init__(self, family: Family, manifest: Manifest, device: Device, keep_engine: bool) -> None:
         super().__init__(family, manifest)
-        self.engine = open_engine(family, manifest.decoding.quantization, device, keep_engine)
+        engine = open_engine(family, manifest.decoding.quantization, device, keep_engine)
         precision = "int8" if manifest.decoding.quantization == "int8" else "fp32"
-        self.method = {"engine": self.engine.name, "device": self.engine.device, "precision": precision}
+        self.method = {"engine": engine.name, "device": engine.device, "precision": precision}
+        self.forward = engine.generate
 
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
         manifest = self.manifest.with_decoding(**decoding)
@@ -91,7 +92,7 @@ class Generator(Predictor):
         places = [(row, at) for row, parts in enumerate(groups) for at, part in enumerate(parts) if part.strip()]
         waiting = Counter(row for row, _ in places)
         advance(len(groups) - len(waiting))
-        many_parts = max(waiting.values(), default=0) > MANY_PARTS
+        many_parts = self.shows_progress and max(waiting.values(), default=0) > MANY_PARTS
         with progress_bar("Reading long texts", len(places), "part", shown=many_parts) as bar:
             for index, output in self._generate([groups[row][at] for row, at in places], manifest):
                 row, at = places[index]
@@ -107,7 +108,7 @@ class Generator(Predictor):
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             read = [vocabulary.beginning(manifest.prompt(text), room) for text in texts[start : start + TEXTS_AT_ONCE]]
             sources = vocabulary.encode(read)
-            for row, ids in self.engine.generate([vocabulary.frame(one, limit) for one in sources], manifest.decoding):
+            for row, ids in self.forward([vocabulary.frame(one, limit) for one in sources], manifest.decoding):
                 written = manifest.restore_line_breaks(vocabulary.decode(ids))
                 cut_off = len(ids) >= manifest.decoding.max_new_tokens
                 text = without_loops(written, read[row], cut_off) if manifest.decoding.stop_loops else written

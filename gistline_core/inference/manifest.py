@@ -13,6 +13,14 @@ from .records import Inputs
 MANIFEST_FILE = "gistline.json"
 GENERATION_FILE = "generation_config.json"
 FORMAT_VERSION = 1
+REQUEST_PARAMETERS = {
+    "num_beams": "long",
+    "max_new_tokens": "long",
+    "no_repeat_ngram_size": "long",
+    "length_penalty": "double",
+    "long_inputs": "string",
+}
+"""The decoding that one request may set, with its types in MLflow."""
 _TOKEN_KEYS = [*(f"{kind}_token_id" for kind in ("bos", "eos", "pad", "decoder_start", "forced_bos")), "bad_words_ids"]
 
 

@@ -23,6 +23,7 @@ class MaskFiller(Predictor):
         self.method = {"engine": "transformers", "device": device.kind, "precision": "fp32"}
         self.model = family.load().to(device.kind).eval()
         self.mask_id: int = self.vocabulary.tokenizer.mask_token_id
+        self.forward = lambda blocks, decoding: self._forward(blocks)
 
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
         """Everything but the masks comes back as it was written. A long text is read in blocks."""
@@ -63,9 +64,13 @@ class MaskFiller(Predictor):
                     places.append((row, first))
                     blocks.append(block)
                     first += block.count(self.mask_id)
+        for index, logits in self.forward(blocks, self.manifest.decoding):
+            yield *places[index], logits
+
+    def _forward(self, blocks: list[list[int]]) -> Iterator[tuple[int, torch.Tensor]]:
         for batch in batches_by_length([len(block) for block in blocks], max_tokens=2048, max_rows=64):
             inputs = self.vocabulary.tokenizer.pad({"input_ids": [blocks[i] for i in batch]}, return_tensors="pt")
             with torch.no_grad():
                 logits = self.model(**inputs.to(self.model.device)).logits
             for line, index in enumerate(batch):
-                yield *places[index], logits[line, inputs["input_ids"][line] == self.mask_id].cpu()
+                yield index, logits[line, inputs["input_ids"][line] == self.mask_id].cpu()

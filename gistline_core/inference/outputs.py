@@ -44,9 +44,10 @@ class Losses:
     def warnings(self, manifest: Manifest) -> list[str]:
         advice = " To read them whole, set generate.long_inputs=chunk." * (manifest.decoding.long_inputs == "truncate")
         characters = spelled_out(character for character, _ in self.characters.most_common())
+        loses = f": {characters}" if characters else "."
         texts = {
             "source_was_cut": f"sources were cut to {manifest.source_limit:,} tokens.{advice}",
-            "unknown_characters": f"sources have characters that the model does not know, and loses: {characters}",
+            "unknown_characters": f"sources have characters that the model does not know, and loses{loses}",
             "wrote_unknown": "outputs lack a character, where the model wrote its unknown token.",
             "lost_sentences": "translations seem to leave sentences out. Set generate.by_sentence=true.",
             "looped": "outputs looped, and their repeats were taken out (generate.stop_loops).",

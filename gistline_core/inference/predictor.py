@@ -1,22 +1,26 @@
 """What every loaded model offers, whatever its task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import InputError, excerpt
 from ..messages import log
 from .families.family import Family
-from .manifest import Manifest
+from .manifest import Decoding, Manifest
 from .outputs import Losses, Output
 from .records import Inputs, plain_name, records_of
 
 Advance = Callable[[int], object]
+Forward = Callable[[list[list[int]], Decoding], Iterator[tuple[int, Any]]]
 
 
 class Predictor(ABC):
     method: dict[str, str]
     """The engine, device and precision that it really uses."""
+    forward: Forward
+    """The model itself: from token sequences to each one's number and result. A server puts its queue here."""
+    shows_progress = True
 
     def __init__(self, family: Family, manifest: Manifest) -> None:
         family.check_lengths(manifest)

@@ -16,18 +16,11 @@ from mlflow.types.schema import AnyType
 
 from gistline_core.files import hash_folder, link_folder
 from gistline_core.home import home
-from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.manifest import REQUEST_PARAMETERS, Manifest
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
 
 # Stated, because MLflow's inference of them is slow, and omits torch or pins a local build.
 REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "xxhash")
-REQUEST_PARAMETERS = {
-    "num_beams": "long",
-    "max_new_tokens": "long",
-    "no_repeat_ngram_size": "long",
-    "length_penalty": "double",
-    "long_inputs": "string",
-}
 _CORE = Path(__file__).parents[1]
 
 

@@ -13,6 +13,7 @@ from gistline_core.config import SPLITS, Parameters, load_config
 from gistline_core.config.section import flatten
 from gistline_core.report.charts import axis, thinned
 from gistline_core.report.findings import Findings
+from gistline_core.report.result import RunResult
 from gistline_core.report.rows import shown_rows
 from gistline_core.scoring.metrics import direction, figure, label
 from gistline_core.scoring.support.judge import DOUBTFUL
@@ -30,16 +31,19 @@ class Report:
 
 
 def write_page(findings: Findings, folder: Path) -> Report:
-    (folder / REPORT_FILE).write_text(_render("report.html.jinja", findings), encoding="utf-8")
-    return Report(folder / REPORT_FILE)
+    return Report(_write(folder / REPORT_FILE, "report.html.jinja", findings, findings.parameters.report.text))
+
+
+def write_drift_page(result: RunResult, quotes: bool, folder: Path) -> Report:
+    return Report(_write(folder / REPORT_FILE, "drift.html.jinja", result, quotes))
 
 
 def write_model_card(findings: Findings, folder: Path) -> Path:
-    (folder / MODEL_CARD_FILE).write_text(_render("model_card.md.jinja", findings), encoding="utf-8")
-    return folder / MODEL_CARD_FILE
+    return _write(folder / MODEL_CARD_FILE, "model_card.md.jinja", findings, findings.parameters.report.text)
 
 
-def _render(template: str, findings: Findings) -> str:
+def _write(path: Path, template: str, run: object, quotes: bool) -> Path:
+    """`quotes` says whether the data's text may be shown."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=".html" in template,
@@ -55,7 +59,7 @@ def _render(template: str, findings: Findings) -> str:
         "quoted": json.dumps,
         "figure": figure,
         "unquoted": _unquoted,
-        "shareable": str if findings.parameters.report.text else _unquoted,
+        "shareable": str if quotes else _unquoted,
     }
     environment.globals |= {
         "axis": axis,
@@ -65,7 +69,8 @@ def _render(template: str, findings: Findings) -> str:
         "recipe": recipe,
         "DOUBTFUL": DOUBTFUL,
     }
-    return environment.get_template(template).render(run=findings)
+    path.write_text(environment.get_template(template).render(run=run, quotes=quotes), encoding="utf-8")
+    return path
 
 
 def _clip(text: str, width: int = 700) -> str:

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 from gistline_core.scoring.bootstrap import PairedTest, Score
+from gistline_core.scoring.drift import Drift
 
 
 class Sample(BaseModel):
@@ -31,6 +32,7 @@ class RunResult(BaseModel):
     references: dict[str, float] = {}
     """How the references themselves fare against their sources."""
     slices: dict[str, dict[str, dict[str, int | float]]] = {}
+    drift: Drift | None = None
     warnings: list[str] = []
     rows: dict[str, int] = {}
     train: dict[str, int | float | str | bool | None] = {}

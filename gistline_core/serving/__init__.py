@@ -1,1 +1,1 @@
-"""Answers HTTP requests with a model."""
+"""A model over HTTP, and the way back from its traffic to training."""

@@ -1,127 +1,105 @@
-"""MLflow's scoring application around the installed inference code, with limits on what a request may ask."""
+"""The routes."""
 
-import json
-from typing import Any
+import asyncio
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from mlflow.exceptions import MlflowException
-from mlflow.models import Model
-from mlflow.pyfunc import scoring_server
-from pydantic import ValidationError
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from gistline_core.data.cleaning import has_broken_unicode
-from gistline_core.errors import InputError
-from gistline_core.inference.manifest import Decoding
-from gistline_core.inference.predictor import Predictor
-from gistline_core.inference.records import records_of
-from gistline_core.registry.logged_model import REQUEST_PARAMETERS, signature
+from gistline_core.serving import chat
+from gistline_core.serving.bodies import CSV, JSON, Query, content_type, correction, csv_query, json_object, json_query
+from gistline_core.serving.guard import Route, guarded, refusal
+from gistline_core.serving.intake import Intake
+from gistline_core.serving.limits import Refusal
+from gistline_core.serving.metrics import Metrics
+from gistline_core.serving.service import Reply, Served, Service
 
-MAX_BODY_BYTES = 1_000_000
-MAX_TEXTS = 256
-BOUNDS = {"num_beams": (1, 8), "max_new_tokens": (1, 512), "no_repeat_ngram_size": (0, 10), "length_penalty": (-5, 5)}
-_CONTENT_TYPES = ("application/json", "text/csv")  # not Parquet: a small body could unpack to any size
+_PAGE = Path(__file__).with_name("page.html")
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
+    "frame-ancestors 'none'"
+)
 
 
-def scoring_app(predictor: Predictor) -> ASGIApp:
-    return _Guard(scoring_server.init(_ServedModel(predictor)))  # type: ignore[arg-type]
+def build_app(service: Service, token: str = "") -> FastAPI:
+    app, intake = FastAPI(openapi_url=None), Intake()
+    metrics = Metrics(service, lambda: len(intake.sizes))
 
+    def route(method: str, path: str) -> Callable[[Route], None]:
+        return lambda handler: app.add_api_route(path, guarded(path, handler, token, metrics), methods=[method])
 
-class _ServedModel:
-    """Stands in for a loaded pyfunc model, since loading one would run the code that is stored with it."""
+    def kind_of(request: Request, *allowed: str) -> str:
+        return content_type(request.headers.get("content-type", ""), *allowed)
 
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
-        self.metadata = Model(signature=signature(predictor.manifest))
+    async def answer(request: Request, served: Served, query: Query) -> Reply:
+        reply = await service.answer(served, query, hang_up=request.receive())
+        metrics.count_answers(reply)
+        return reply
 
-    def predict(self, data: Any, params: Any = None) -> list[str]:
-        try:
-            return self.predictor.predict(
-                _texts(data, self.predictor), **self._decoding({} if params is None else params)
-            )
-        except InputError as error:
-            raise MlflowException.invalid_parameter_value(str(error)) from None
+    async def answer_texts(request: Request, served: Served) -> Reply:
+        async with intake.admitted(request) as body:
+            read = csv_query if kind_of(request, JSON, CSV) == CSV else json_query
+            return await answer(request, served, read(body))
 
-    def _decoding(self, params: Any) -> dict[str, Any]:
-        if not isinstance(params, dict) or not set(params) <= set(REQUEST_PARAMETERS):
-            raise InputError(f"params must be an object with only these keys: {', '.join(REQUEST_PARAMETERS)}.")
-        try:
-            Decoding.model_validate(params, strict=True)
-        except ValidationError as error:
-            raise InputError("; ".join(f"params.{one['loc'][0]}: {one['msg']}" for one in error.errors())) from None
-        stored = self.predictor.manifest.decoding.model_dump()
-        for name, (low, high) in BOUNDS.items():
-            if name in params and params[name] != stored[name] and not low <= params[name] <= high:
-                raise InputError(f"params.{name} must be from {low} to {high}.")
-        return params
+    @route("POST", "/predict")
+    async def predict(request: Request, served: Served) -> Response:
+        reply = await answer_texts(request, served)
+        results = [result.as_json() for result in reply.results]
+        return JSONResponse({"model": reply.model, "results": results, "warnings": reply.warnings})
 
+    @route("POST", "/invocations")
+    async def invocations(request: Request, served: Served) -> Response:
+        reply = await answer_texts(request, served)
+        return JSONResponse({"predictions": [result.output.text for result in reply.results]})
 
-def _texts(data: Any, predictor: Predictor) -> list[str]:
-    data = pd.DataFrame(data) if isinstance(data, dict) else data
-    given = (
-        records_of(data) if isinstance(data, pd.DataFrame) else np.atleast_1d(np.asarray(data, dtype=object)).tolist()
-    )
-    texts = [predictor.source_of(one) if isinstance(one, dict) else one for one in given]
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError('Send strings, as a list or as one column: {"inputs": ["Your text."]}')
-    if len(texts) > MAX_TEXTS:
-        raise InputError(f"Send at most {MAX_TEXTS} texts in a request; this one has {len(texts):,}.")
-    if has_broken_unicode(*texts):
-        raise InputError("A text has broken Unicode: half of a surrogate pair.")
-    return list(texts)
+    @route("POST", "/v1/chat/completions")
+    async def chat_completions(request: Request, served: Served) -> Response:
+        async with intake.admitted(request) as body:
+            kind_of(request, JSON)
+            given = json_object(body, chat.EXAMPLE)
+            reply = await answer(request, served, chat.chat_query(given, served.predictor.manifest.decoding))
+        return chat.chat_response(given, reply)
 
+    @route("POST", "/feedback")
+    async def feedback(request: Request, served: Served) -> Response:
+        async with intake.admitted(request) as body:
+            kind_of(request, JSON)
+            if not service.recorder:
+                raise Refusal(409, "This server keeps no records. Start it with --record DIR.")
+            kept = await asyncio.to_thread(service.recorder.corrected, *correction(body))
+        metrics.corrections.labels(kept.model).inc()
+        return JSONResponse({"id": kept.id, "recorded": True})
 
-class _Guard:
-    """MLflow reads a body of any size, and its errors quote the body and a stack trace."""
+    @route("GET", "/v1/models")
+    async def models(request: Request, served: Served) -> Response:
+        model = {"id": served.name, "object": "model", "created": 0, "owned_by": "gistline"}
+        return JSONResponse({"object": "list", "data": [model]})
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    @route("GET", "/health")
+    async def health(request: Request, served: Served) -> Response:
+        manifest = served.predictor.manifest
+        columns = manifest.inputs.columns if manifest.inputs and manifest.inputs.is_composed else []
+        facts = {"task": manifest.task, "columns": columns, "recording": bool(service.recorder)}
+        return JSONResponse({"status": "ready", "model": served.name, **facts})
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] != "POST":
-            return await self.app(scope, receive, send)
-        request, body = Request(scope, receive), b""
-        try:
-            async for part in request.stream():
-                if len(body := body + part) > MAX_BODY_BYTES:
-                    return await _refusal(413, f"The request is over {MAX_BODY_BYTES:,} bytes.")(scope, receive, send)
-        except ClientDisconnect:
-            return None
-        if request.headers.get("content-type", "").partition(";")[0].strip() not in _CONTENT_TYPES:
-            return await _refusal(415, f"Set Content-Type to {' or '.join(_CONTENT_TYPES)}.")(scope, receive, send)
+    @route("GET", "/ping")
+    async def ping(request: Request, served: Served) -> Response:
+        return Response("\n", media_type=JSON)
 
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-        answer: list[Message] = []
+    @route("GET", "/version")
+    async def mlflow_version(request: Request, served: Served) -> Response:
+        return Response(metadata.version("mlflow"), media_type=JSON)
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+    @route("GET", "/metrics")
+    async def prometheus(request: Request, served: Served) -> Response:
+        return Response(generate_latest(metrics.current()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-        async def collect(message: Message) -> None:
-            answer.append(message)
+    @route("GET", "/")
+    async def page(request: Request, served: Served) -> Response:
+        return HTMLResponse(_PAGE.read_bytes(), headers={"Content-Security-Policy": _PAGE_POLICY})
 
-        try:
-            await self.app(scope, replay, collect)
-        except (RecursionError, ValueError, TypeError, KeyError, AttributeError) as error:  # from MLflow's parsing
-            return await _refusal(400, f"The request could not be read: {error}")(scope, receive, send)
-        if (status := answer[0]["status"]) >= 400:
-            cause = _cause(b"".join(message.get("body", b"") for message in answer))
-            return await _refusal(400 if status == 500 else status, cause)(scope, receive, send)
-        for message in answer:
-            await send(message)
-        return None
-
-
-def _cause(error_body: bytes) -> str:
-    try:
-        message = str(json.loads(error_body)["message"])
-    except (ValueError, KeyError):
-        return error_body.decode(errors="replace")
-    return message.rpartition("\nError: ")[2].partition("\nInput: ")[0]
-
-
-def _refusal(status: int, message: str) -> JSONResponse:
-    printable = message[:500].encode(errors="backslashreplace").decode()
-    return JSONResponse({"error_code": "BAD_REQUEST", "message": printable}, status)
+    app.add_exception_handler(404, lambda *_: refusal(404, "There is no such route. Texts go to POST /predict."))
+    return app

@@ -20,6 +20,7 @@ class Summarize(Seq2Seq):
     )
     validation_metrics = ("rouge1", "rouge2", "rougeL")
     has_lead_baseline = True
+    stays_within_source = True
 
     def prepare(self, parameters: Parameters) -> Parameters:
         score = parameters.score.including("unsupported", *["faithfulness"] * bool(parameters.score.judge))

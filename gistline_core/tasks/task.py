@@ -17,6 +17,7 @@ from gistline_core.messages import progress_bar
 from gistline_core.models.trained_rows import seen_in_training
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metrics_for
 from gistline_core.scoring.predictions import Predictions
+from gistline_core.scoring.support.spans import Span, unsupported_spans
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Task(ABC):
     """What to suggest when the data has many unknown tokens."""
     cuts_long_texts = True
     has_lead_baseline = False
+    stays_within_source = False
+    """Whether a name or number that the source lacks is a fault. A translation spells them otherwise."""
 
     def prepare(self, parameters: Parameters) -> Parameters:
         """Refuses settings that do not fit the task, and fills in those that follow from it."""
@@ -75,6 +78,9 @@ class Task(ABC):
     ) -> Example:
         """What the model is shown of a stored example, this time round."""
         return stored
+
+    def unsupported(self, output: str, source: str) -> list[Span]:
+        return unsupported_spans(output, source) if self.stays_within_source else []
 
     def prediction_seed(self, parameters: Parameters) -> int:
         """Fixed where predicting draws nothing, so that `score.seed` generates nothing again."""

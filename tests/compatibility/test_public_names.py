@@ -67,7 +67,7 @@ def python_names():
 
 def graph_names():
     for name in PIPELINES:
-        config = load_config(None if name in ("evaluate", "predict") else name, flags={"output": "out.csv"})
+        config = load_config(name if name in TASKS else None, flags={"output": "out.csv"})
         with connected():
             pipeline, arguments = configured_pipeline(Request(name, config))
             pipeline.prepare(**arguments)

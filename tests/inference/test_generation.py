@@ -67,7 +67,7 @@ def test_both_engines_give_the_same_text(taught, kind, decoding):
     predictor = load(taught(kind), **decoding)
     assert predictor.method["engine"] == "ctranslate2"
     fast = predictor.run(TEXTS)
-    predictor.engine = TransformersEngine(predictor.family, "cpu")
+    predictor.forward = TransformersEngine(predictor.family, "cpu").generate
     assert predictor.run(TEXTS) == fast
     assert all(output.reached_limit for output in fast) == ("max_new_tokens" in decoding)
 
@@ -96,7 +96,7 @@ def test_a_marian_model_that_would_convert_wrongly_is_not_converted(taught, tmp_
 
 def test_int8_really_runs_in_int8(taught):
     predictor = load(taught("t5"), quantization="int8")
-    assert predictor.engine._translator.compute_type.startswith("int8")
+    assert predictor.forward.__self__._translator.compute_type.startswith("int8")
     assert predictor.predict(TEXTS[:1])[0].startswith("the customer wants")
 
 
@@ -106,8 +106,8 @@ def test_a_long_source_is_cut_with_a_warning_or_read_in_parts(taught, caplog, mo
     assert "1 of 2 sources were cut to 32 tokens" in caplog.text
     assert not predictor.run([long], max_source_length=1000)[0].source_was_cut
 
-    generate = predictor.engine.generate
-    monkeypatch.setattr(predictor.engine, "generate", lambda ids, how: (read.append(ids), generate(ids, how))[1])
+    generate = predictor.forward
+    monkeypatch.setattr(predictor, "forward", lambda ids, how: (read.append(ids), generate(ids, how))[1])
     (output,) = predictor.run([long], long_inputs="chunk")
     assert output.text.startswith("the customer wants")
     assert not output.source_was_cut

@@ -1,44 +1,80 @@
-"""The report, in a real browser."""
+"""The report and the server's page, in a real browser."""
 
 import shutil
 from pathlib import Path
 
 import pytest
+import servers
 import tiny
+from playwright.sync_api import expect, sync_playwright
 
 import gistline
+from gistline_core.data.traffic import Feedback, files_of, read_records
+from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.service import Served, Service
 
 ATTACK = "<img src=x onerror=document.title='run'></script>"
 
 
-def test_rows_are_searched_sorted_and_marked(tiny_model, tmp_path, name):
-    from playwright.sync_api import sync_playwright
-
+@pytest.fixture
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.fail("needs chromium on PATH; .ci/tools installs it")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def inventor(tiny_model):
+    """The result of training a model that adds a number to each summary."""
     rows = [
         row | {"summary": f"{row['summary']} 7", "note": f"{ATTACK} #{number}#"}
         for number, row in enumerate(tiny.order_rows(130))
     ]
     splits = {"train": rows[:96], "validation": rows[96:100], "test": rows[100:]}
-    result = gistline.run("summarize", data=splits, model=tiny_model(), name=name, settings=tiny.QUICK)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
-        requests, errors = [], []
+    return gistline.run("summarize", data=splits, model=tiny_model(), name="inventor", settings=tiny.QUICK)
+
+
+def test_rows_are_searched_sorted_and_marked(browser, inventor):
+    page = browser.new_page(offline=True)
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(Path(inventor.report).as_uri())
+    assert "have a number, date or name" in page.inner_text(".worries")
+    assert (page.locator("article").count(), set(page.locator("article .ours + .text mark").all_inner_texts())) == (
+        30,
+        {"7"},
+    )
+
+    page.select_option("#sort", "rougeL")
+    page.select_option("#order", "-1")
+    scores = page.eval_on_selector_all("article", "rows => rows.map(row => JSON.parse(row.dataset.scores).rougeL)")
+    assert scores == sorted(scores, reverse=True) != sorted(scores)
+
+    page.fill("#search", "#117#")
+    assert (page.inner_text("#count"), ATTACK in page.inner_text("article")) == ("1 of 30", True)
+    assert (page.title(), len(requests), errors) == ("inventor@1 · gistline report", 1, [])
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_a_text_is_summarised_marked_and_corrected(browser, inventor, tmp_path, width):
+    service = Service(Served("inventor@1", gistline.load("inventor")._predictor), Recorder(tmp_path, 30))
+    with servers.in_a_thread(service, token="secret") as server:
+        page, requests = browser.new_page(viewport={"width": width, "height": 700}), []
         page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(Path(result.report).as_uri())
-        assert "have a number, date or name" in page.inner_text(".worries")
-        assert (page.locator("article").count(), set(page.locator("article .ours + .text mark").all_inner_texts())) == (
-            30,
-            {"7"},
-        )
+        page.goto(server.url)
+        page.get_by_label("Your text").fill("hello. send one red lamp today.")
+        page.get_by_role("button", name="Summarize").click()
+        expect(page.locator("#ask output")).to_have_text("That is not the server's token.")
+        page.get_by_label("The server's token").fill("secret")
+        page.get_by_role("button", name="Summarize").click()
+        expect(page.locator("#answer mark")).to_have_text("7")
 
-        page.select_option("#sort", "rougeL")
-        page.select_option("#order", "-1")
-        scores = page.eval_on_selector_all("article", "rows => rows.map(row => JSON.parse(row.dataset.scores).rougeL)")
-        assert scores == sorted(scores, reverse=True) != sorted(scores)
-
-        page.fill("#search", "#117#")
-        assert (page.inner_text("#count"), ATTACK in page.inner_text("article")) == ("1 of 30", True)
-        assert (page.title(), len(requests), errors) == (f"{name}@1 · gistline report", 1, [])
+        page.get_by_label("What it should have been").fill(ATTACK)
+        page.get_by_role("button", name="Send the correction").click()
+        expect(page.locator("#correct output")).to_contain_text("It is kept")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert all(url.startswith(server.url) for url in requests)
+    (path,) = files_of(tmp_path, Feedback)
+    assert [one.target for _, one in read_records(path, Feedback)] == [ATTACK]

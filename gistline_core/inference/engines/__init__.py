@@ -26,7 +26,7 @@ class Engine(Protocol):
 def open_engine(family: Family, quantization: str, device: Device, keep: bool = True) -> Engine:
     if device.kind == "cpu" or quantization == "int8":
         try:
-            return CTranslateEngine(family, quantization, device.threads, keep)
+            return CTranslateEngine(family, quantization, device, keep)
         except NotConvertible as cause:
             if quantization == "int8":
                 raise InputError(f"int8 needs CTranslate2, and {cause}. Set generate.quantization=none.") from cause

@@ -9,6 +9,7 @@ import ctranslate2
 import numpy as np
 
 from ..batching import batches_by_length
+from ..device import Device
 from ..families.family import Family
 from ..manifest import Decoding
 from .conversion import converted
@@ -20,14 +21,14 @@ class CTranslateEngine:
     name = "ctranslate2"
     device = "cpu"
 
-    def __init__(self, family: Family, quantization: str, threads: int | None, keep: bool) -> None:
-        cores = threads or _usable_cores()
-        workers = min(cores, 4)
+    def __init__(self, family: Family, quantization: str, device: Device, keep: bool) -> None:
+        cores = device.threads or _usable_cores()
+        workers = min(max(1, cores // 8) if device.low_latency else cores, 4)
         with converted(family, keep) as engine_folder:
             self._translator = ctranslate2.Translator(
                 str(engine_folder),
                 compute_type="int8" if quantization == "int8" else "float32",
-                inter_threads=workers,  # batches side by side scale better than threads within one
+                inter_threads=workers,
                 intra_threads=cores // workers,
                 max_queued_batches=-1,
             )

@@ -1,12 +1,9 @@
+"""What the first release's clients send."""
+
 import json
-import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-import requests
 
 JSON = "application/json"
 BAD = [
@@ -14,7 +11,15 @@ BAD = [
     ('["text"]', JSON, 400, "Received a list"),
     ('{"text": "a"}', JSON, 400, "inputs"),
     ('{"inputs": [1, null]}', JSON, 400, "string"),
-    ('{"inputs": [["a", "b"], ["c"]]}', JSON, 400, "inhomogeneous shape"),
+    ('{"inputs": [["a", "b"], ["c"]]}', JSON, 400, "flat list"),
+    ('{"inputs": [1]}', JSON, 400, "strings"),
+    ('{"inputs": "a", "parameters": {"max_new_tokens": 2}}', JSON, 400, "Unknown key 'parameters'"),
+    ('{"inputs": "a", "instances": "b"}', JSON, 400, "exactly one"),
+    ('{"inputs": {"a": ["x"], "b": []}}', JSON, 400, "differ in length"),
+    ('{"dataframe_split": {"columns": ["text"], "data": [["a", "b"]]}}', JSON, 400, "one cell for each"),
+    ("text\nThe pump failed, and so did the fan.", "text/csv", 400, "Line 2 has 2 cells"),
+    ('text\n"Stop" she said', "text/csv", 400, "Double each quote"),
+    ('{"inputs": ["a"]}', JSON + "; charset=utf-16", 415, "UTF-8"),
     ('{"inputs": ["\\ud800"]}', JSON, 400, "Unicode"),
     ("[" * 50_000, JSON, 400, "could not be read"),
     (json.dumps({"inputs": ["a"] * 257}), JSON, 400, "at most 256 texts"),
@@ -26,26 +31,18 @@ BAD = [
 ]
 
 
-@pytest.fixture(scope="module")
-def post(champion):
-    serve = [sys.executable, Path(__file__).parents[2] / "run.py", "serve", "orders", "--port", "0"]
-    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
-        url = re.search(r"http://127\.0\.0\.1:\d+/invocations", server.stdout.readline())[0]
-        yield lambda body, kind=JSON: requests.post(url, body.encode(), headers={"Content-Type": kind}, timeout=120)
-        server.terminate()
-
-
 @pytest.fixture
-def answers(champion):
-    return {
-        row["source"]: row["prediction"] for row in map(json.loads, Path(champion.predictions).read_text().splitlines())
-    }
+def post(start):
+    server = start()
+    return lambda body, kind=JSON: server.post("/invocations", data=body.encode(), headers={"Content-Type": kind})
 
 
 def test_each_of_mlflows_request_forms(post, answers):
     texts = list(answers)[:2]
     forms = [
         (json.dumps({"inputs": texts}), JSON),
+        (json.dumps({"inputs": {"text": texts}, "params": None}), JSON + "; charset=UTF-8"),
+        (json.dumps({"dataframe_split": {"index": [0, 1], "data": texts}}), JSON),
         (json.dumps({"instances": texts}), JSON),
         (json.dumps({"dataframe_records": [{"text": text} for text in texts]}), JSON),
         (json.dumps({"dataframe_split": {"columns": ["text"], "data": [[text] for text in texts]}}), JSON),
@@ -53,6 +50,19 @@ def test_each_of_mlflows_request_forms(post, answers):
     ]
     for form in forms:
         assert post(*form).json() == {"predictions": [answers[text] for text in texts]}, form
+    assert post(json.dumps({"inputs": texts[0]})).json() == {"predictions": [answers[texts[0]]]}
+
+
+def test_every_cell_of_a_csv_is_text(post):
+    texts = ["N/A", "007", "", "send one red lamp, please.\nthanks"]
+    as_csv = post('\ufefftext\r\nN/A\r\n007\r\n\r\n""\r\n"send one red lamp, please.\nthanks"\r\n', "text/csv")
+    assert as_csv.json() == post(json.dumps({"inputs": texts})).json()
+    assert len(as_csv.json()["predictions"]) == 4
+
+
+def test_mlflows_other_routes(start):
+    server = start()
+    assert [server.get(route).status_code for route in ("/ping", "/health", "/version")] == [200] * 3
 
 
 def test_decoding_can_be_set_for_one_request(post, answers):
@@ -63,12 +73,11 @@ def test_decoding_can_be_set_for_one_request(post, answers):
     assert post(json.dumps({"inputs": [text]})).json()["predictions"] == [answers[text]]
 
 
-@pytest.mark.parametrize(("body", "kind", "status", "cause"), BAD, ids=lambda value: str(value)[:30])
-def test_a_bad_request_is_told_its_cause(post, body, kind, status, cause):
-    answer = post(body, kind)
-    assert answer.status_code == status
-    assert cause in answer.json()["message"]
-    assert len(answer.text) < 700
+def test_a_bad_request_is_told_its_cause(post):
+    for body, kind, status, cause in BAD:
+        answer = post(body, kind)
+        assert (answer.status_code, cause in answer.json()["message"]) == (status, True), answer.text
+        assert len(answer.text) < 700
 
 
 def test_eight_clients_with_bad_requests_among_the_good(post, answers):

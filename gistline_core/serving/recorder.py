@@ -1,0 +1,97 @@
+"""Keeps answers and feedback. Each server appends to files of its own, so several can share a folder."""
+
+import os
+import re
+import secrets
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from gistline_core.data.traffic import Answer, Feedback, file_of, files_of, mark
+from gistline_core.errors import InputError
+from gistline_core.inference.outputs import Output
+from gistline_core.messages import log
+from gistline_core.serving.limits import Refusal
+
+# An id says where its answer lies, so any server finds it with no index. Its end cannot be guessed.
+_ID = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)-(?P<server>[0-9a-f]{8})-(?P<offset>\d{1,15})-[0-9a-f]{12}")
+
+
+class Recorder:
+    def __init__(self, folder: Path, keep_days: int) -> None:
+        self.folder, self.keep_days, self.server = folder, keep_days, secrets.token_hex(4)
+        self._lock, self._failing = threading.Lock(), False
+        try:
+            mark(folder)
+            (probe := folder / f".{self.server}").touch()
+            probe.unlink()
+        except OSError as error:
+            raise InputError(f"--record: {folder} cannot be written ({error.strerror}). Give another folder.") from None
+
+    def answered(self, model: str, source: str, output: Output) -> str | None:
+        """The answer's id. A full disk costs the record, and not the client's answer."""
+        now = datetime.now(UTC)
+        path = self._file(Answer, now)
+        with self._lock:
+            try:
+                offset = path.stat().st_size if path.exists() else 0
+                answer_id = f"{now.date()}-{self.server}-{offset}-{secrets.token_hex(6)}"
+                facts = {"source": source, "text": output.text, "cut_off": output.reached_limit}
+                _append(path, Answer.model_validate({"id": answer_id, "time": now, "model": model, **facts}))
+            except OSError as error:
+                if not self._failing:
+                    log.warning(f"Answers are not being recorded in {self.folder}: {error.strerror}.")
+                self._failing = True
+                return None
+            self._failing = False
+        return answer_id
+
+    def corrected(self, answer_id: str, target: str) -> Feedback:
+        """Returns once it is on the disk."""
+        if not (answer := self._find(answer_id)):
+            raise Refusal(404, f"No recorded answer has this id. Answers are kept for {self.keep_days} days.")
+        if not answer.source.strip():
+            raise InputError("That answer was to an empty text, from which nothing can be learnt.")
+        feedback = Feedback(**answer.model_dump(exclude={"time"}), time=datetime.now(UTC), target=target)
+        with self._lock:
+            _append(path := self._file(Feedback, feedback.time), feedback)
+        for written in (path, self.folder):
+            descriptor = os.open(written, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        return feedback
+
+    def expire(self) -> None:
+        """Feedback stays: it is training data, and the next model would unlearn what expired."""
+        oldest = str(datetime.now(UTC).date() - timedelta(self.keep_days))
+        for path, day in files_of(self.folder, Answer).items():
+            if day < oldest:
+                path.unlink(missing_ok=True)
+
+    def _file(self, kind: type[Answer], time: datetime) -> Path:
+        return file_of(self.folder, kind, str(time.date()), self.server)
+
+    def _find(self, answer_id: str) -> Answer | None:
+        if place := _ID.fullmatch(answer_id):
+            path = file_of(self.folder, Answer, place["day"], place["server"])
+            with suppress(FileNotFoundError, ValidationError), path.open("rb") as file:
+                file.seek(min(int(place["offset"]), path.stat().st_size))
+                answer = Answer.model_validate_json(file.readline())
+                return answer if answer.id == answer_id else None
+        return None
+
+
+def _append(path: Path, record: Answer) -> None:
+    """A whole line, or nothing."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("ab") as file:
+            file.write(record.model_dump_json().encode() + b"\n")
+    except OSError:
+        os.truncate(path, size)
+        raise

@@ -1,0 +1,51 @@
+"""Listens, keeps the chores going, and drains on SIGTERM."""
+
+import ipaddress
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import uvicorn
+
+from gistline_core.errors import InputError
+from gistline_core.messages import log
+from gistline_core.serving.app import build_app
+from gistline_core.serving.guard import TOKEN_VARIABLE
+from gistline_core.serving.limits import DRAIN_SECONDS
+from gistline_core.serving.service import Service
+
+_CHORE_SECONDS = 3
+
+
+def listen(host: str, port: int, has_token: bool) -> tuple[socket.socket, str]:
+    """The socket, and its URL."""
+    ipv6 = ":" in host
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}.\nChange --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address, port = listener.getsockname()[:2]
+    if not has_token and not ipaddress.ip_address(address).is_loopback:
+        log.warning(f"The server has no login, and other machines can reach it. Set {TOKEN_VARIABLE}.")
+    return listener, f"http://{f'[{address}]' if ipv6 else address}:{port}"
+
+
+def serve(service: Service, listener: socket.socket, token: str, chores: Iterable[Callable[[], None]]) -> None:
+    stopping = threading.Event()
+    for chore in chores:
+        threading.Thread(target=_repeat, args=(chore, stopping), daemon=True).start()
+    config = uvicorn.Config(
+        build_app(service, token), log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_SECONDS
+    )
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run(sockets=[listener])
+    stopping.set()
+    service.close()
+
+
+def _repeat(chore: Callable[[], None], stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        chore()
+        stopping.wait(_CHORE_SECONDS)

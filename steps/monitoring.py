@@ -1,0 +1,62 @@
+from typing import Annotated
+
+from zenml import get_step_context, step
+from zenml.client import Client
+
+from gistline_core.config import Parameters
+from gistline_core.data.traffic import record_folder
+from gistline_core.errors import InputError
+from gistline_core.inference.loading import load_predictor
+from gistline_core.models.pins import ModelPin
+from gistline_core.registry.version import Version
+from gistline_core.report.pages import Report, write_drift_page
+from gistline_core.report.result import RunResult
+from gistline_core.scoring.drift import Drift
+from gistline_core.serving.monitoring import FEWEST_ROWS, Case, find_drift, sample, tested_cases, traffic_cases
+from materializers import RecordMaterializer, ReportMaterializer
+from steps.runtime.alerts import announce
+from steps.runtime.context import open_registry, scratch, show_on_run
+from steps.runtime.resources import step_device
+
+
+@step(enable_cache=False, output_materializers=(ReportMaterializer, RecordMaterializer))
+def monitor_drift(
+    model: ModelPin, parameters: Parameters
+) -> tuple[Annotated[Report, "report"], Annotated[RunResult, "run_result"]]:
+    """Compares a model's traffic with its training and test rows, and sends a notice if it has drifted."""
+    if model.origin != "registry":
+        raise InputError(f"The data of {model.name} is not known. Monitor a registered model: NAME or NAME@N.")
+    context, registry, warnings = get_step_context(), open_registry(), []
+    version, predictor = registry.get(model.name), load_predictor(model.fetch(registry), model.manifest, step_device())
+    traffic, tested = traffic_cases(parameters.data, model.name, predictor), tested_cases(registry, version)
+    if not (trained := _training_cases(version)):
+        warnings.append(f"The training rows of {version} are not in this ZenML store, so its test rows stand in.")
+    if len(trained := trained or tested) < 2:
+        raise InputError(f"{version} has too few stored rows to compare with. Train it again, on more.")
+    if len(traffic) >= FEWEST_ROWS:
+        drift = find_drift(predictor, trained, tested, traffic)
+    elif record_folder(parameters.data.path):  # a quiet server is no failure of its schedule
+        drift = Drift(detected=False, checks=[], unusual=[])
+    else:
+        raise InputError(f"The data has {len(traffic)} different texts, and at least {FEWEST_ROWS} are needed.")
+    result = RunResult(
+        run_id=str(context.pipeline_run.id),
+        **model.name_and_version,
+        drift=drift,
+        reason=drift.reason,
+        warnings=warnings,
+        rows={"monitored": len(traffic), "train": len(trained), "test": len(tested)},
+        report=ReportMaterializer.location(context.get_output_artifact_uri("report")),
+    )
+    show_on_run({"model": model.name, "drift": drift.detected, "verdict": drift.reason, "rows": len(traffic)})
+    if drift.detected:
+        announce(f"gistline: the traffic of {model.name} has drifted", drift.reason)
+    return write_drift_page(result, parameters.report.text, scratch()), result
+
+
+def _training_cases(version: Version) -> list[Case]:
+    try:
+        splits = Client().get_pipeline_run(version.zenml_run_id).steps["load_data"].outputs["data_splits"][0].load()
+    except (KeyError, FileNotFoundError):
+        return []
+    return sample(Case(row["source"]) for row in splits["train"])

@@ -1,0 +1,72 @@
+"""Real servers on loopback: in a thread of the tests, or as the command."""
+
+import re
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+
+import requests
+import uvicorn
+
+from gistline_core.serving.app import build_app
+from gistline_core.serving.server import listen
+
+
+class Client:
+    def __init__(self, url, service=None, process=None):
+        self.url, self.service, self.process = url, service, process
+
+    def get(self, route, **options):
+        return requests.get(self.url + route, timeout=120, **options)
+
+    def post(self, route, json=None, **options):
+        return requests.post(self.url + route, json=json, timeout=120, **options)
+
+    def predict(self, *inputs):
+        answer = self.post("/predict", {"inputs": inputs})
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def gauge(self, name):
+        return float(re.search(rf"^{re.escape(name)} (.+)", self.get("/metrics").text, re.MULTILINE)[1])
+
+    def begin(self, body, length=None):
+        """An open connection with a request on it."""
+        connection = socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), timeout=120)
+        head = f"Host: here\r\nContent-Type: application/json\r\nContent-Length: {length or len(body)}"
+        connection.sendall(f"POST /predict HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+        return connection
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+@contextmanager
+def in_a_thread(service, token=""):
+    listener, url = listen("127.0.0.1", 0, bool(token))
+    server = uvicorn.Server(uvicorn.Config(build_app(service, token), log_config=None, timeout_graceful_shutdown=1))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        yield Client(url, service)
+    finally:
+        server.should_exit = True
+        thread.join()
+        service.close()
+
+
+@contextmanager
+def as_a_command(line, log):
+    with log.open("w") as errors, subprocess.Popen(line, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
+        try:
+            found = re.search(r"(http://127\.0\.0\.1:\d+)/invocations", process.stdout.readline())
+            assert found, log.read_text()
+            yield Client(found[1], process=process)
+        finally:
+            process.kill()

@@ -1,0 +1,146 @@
+"""The model is held at a gate, so that what waits for what is seen without a clock."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import servers
+from servers import wait_until
+
+from gistline_core.serving import limits
+
+LONG = " ".join(["please send one red lamp today."] * 3000)
+
+
+class Gate:
+    def __init__(self, predictor):
+        self.forward, predictor.forward = predictor.forward, self
+        self.batches, self.turns = [], threading.Semaphore(0)
+
+    def __call__(self, sources, decoding):
+        self.batches.append(sources)
+        assert self.turns.acquire(timeout=120)
+        return self.forward(sources, decoding)
+
+    def open(self):
+        self.turns.release(10_000)
+
+
+@pytest.fixture
+def gate(served, start):
+    yield (held := Gate(served.predictor))
+    held.open()
+
+
+def test_clients_share_a_batch_and_each_gets_its_own_answer(start, gate, answers):
+    server, texts = start(), list(answers)[:9]
+    with ThreadPoolExecutor(9) as clients:
+        replies = [clients.submit(server.predict, texts[0])]
+        wait_until(lambda: gate.batches)
+        replies += [clients.submit(server.predict, text) for text in texts[1:]]
+        wait_until(lambda: server.gauge("gistline_queue") == 8)
+        gate.open()
+    assert list(map(len, gate.batches)) == [1, 8]
+    assert [reply.result()["results"][0]["text"] for reply in replies] == [answers[text] for text in texts]
+
+
+def test_a_short_text_passes_a_long_one_whose_work_ends_with_its_client(start, gate):
+    server = start()
+    long = server.begin(json.dumps({"inputs": [LONG]}))
+    wait_until(lambda: gate.batches)
+    queued = server.gauge("gistline_queue")
+    with ThreadPoolExecutor(1) as client:
+        short = client.submit(server.predict, "send one blue clock")
+        wait_until(lambda: server.gauge("gistline_queue") == queued + 1)
+        gate.turns.release(2)
+        assert short.result()["results"][0]["text"].startswith("the customer wants")
+    wait_until(lambda: len(gate.batches) == 3)
+    assert server.gauge("gistline_queue") > 0
+
+    long.close()
+    wait_until(lambda: server.gauge("gistline_requests_at_work") == server.gauge("gistline_queue") == 0)
+    gate.open()
+    server.predict("send one blue clock")
+    assert len(gate.batches) == 4
+
+
+def test_large_requests_leave_room_for_small_ones(start):
+    server = start()
+    stalled = [server.begin("{", length=950_000) for _ in range(3)]
+    wait_until(lambda: server.gauge("gistline_requests_at_work") == 3)
+    refused = server.post("/predict", {"inputs": ["a" * 950_000]})
+    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "2")
+    assert server.predict("send one blue clock")["results"]
+    for connection in stalled:
+        connection.close()
+    wait_until(lambda: server.gauge("gistline_requests_at_work") == 0)
+
+
+def test_the_queue_is_bounded(start, gate, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_REQUESTS", 4)
+    server = start()
+    with ThreadPoolExecutor(4) as clients:
+        taken = [clients.submit(server.predict, "a lamp") for _ in range(4)]
+        wait_until(lambda: server.gauge("gistline_requests_at_work") == 4)
+        assert server.post("/invocations", {"inputs": ["a"]}).status_code == 429
+        assert server.get("/health").status_code == 200
+        gate.open()
+    assert all(reply.result()["results"] for reply in taken)
+
+
+def test_a_stalled_upload_is_ended_and_slow_work_is_not(start, gate, monkeypatch):
+    monkeypatch.setattr(limits, "STALL_SECONDS", 0.5)
+    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 0.5)
+    server = start()
+    with server.begin('{"inputs": ["a lamp"]}') as slow:
+        wait_until(lambda: gate.batches)
+        with server.begin('{"inputs"', length=100) as stalled:
+            assert b" 408 " in stalled.recv(100)
+        gate.open()
+        assert b" 200 " in slow.recv(100)
+
+
+def test_a_body_of_no_stated_length_has_the_same_limit(start):
+    parts = (b" " * 100_000 for _ in range(11))
+    assert start().post("/predict", data=parts, headers={"Content-Type": "application/json"}).status_code == 413
+
+
+def test_the_models_failure_is_a_500_for_the_request_that_caused_it(start, served, gate):
+    poison, works = served.predictor.vocabulary.encode(["clock"])[0][0], gate.forward
+
+    def fragile(sources, decoding):
+        if any(poison in source for source in sources):
+            raise RuntimeError("out of memory")
+        return works(sources, decoding)
+
+    server, gate.forward = start(), fragile
+    with ThreadPoolExecutor(3) as clients:
+        replies = [clients.submit(server.post, "/invocations", {"inputs": ["chair"]})]
+        wait_until(lambda: gate.batches)
+        replies += [clients.submit(server.post, "/invocations", {"inputs": [text]}) for text in ("clock", "lamp")]
+        wait_until(lambda: server.gauge("gistline_queue") == 2)
+        gate.open()
+    assert [reply.result().status_code for reply in replies] == [200, 500, 200]
+
+
+def test_work_that_outlasts_the_drain_is_told_to_come_back(served, gate):
+    from gistline_core.serving.service import Service
+
+    with ThreadPoolExecutor(1) as client, servers.in_a_thread(Service(served)) as server:
+        reply = client.submit(server.post, "/predict", {"inputs": ["a lamp"]})
+        reply.add_done_callback(lambda _: gate.open())
+        wait_until(lambda: gate.batches)
+    assert (reply.result().status_code, reply.result().headers["Retry-After"]) == (503, "2")
+
+
+def test_sigterm_finishes_what_has_begun_and_no_stalled_upload_holds_it(champion, command, tmp_path):
+    with servers.as_a_command(command("serve", "orders", "--port", 0), tmp_path / "log") as server:
+        body = '{"inputs": ["send one red lamp"]}'
+        with server.begin("{", length=100), server.begin(body[:5], length=len(body)) as begun:
+            wait_until(lambda: server.gauge("gistline_requests_at_work") == 2)
+            server.process.terminate()
+            begun.sendall(body[5:].encode())
+            assert b" 200 " in begun.recv(100)
+            assert server.process.wait(120) == 0
+    assert "Traceback" not in (tmp_path / "log").read_text()

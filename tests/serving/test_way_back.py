@@ -1,0 +1,127 @@
+"""Records, corrections, following the champion, and drift."""
+
+import json
+import logging
+import random
+from pathlib import Path
+
+import pytest
+import tiny
+
+from gistline_core.config import DataSettings
+from gistline_core.data.loading import load_splits
+from gistline_core.data.traffic import Answer, Feedback, files_of
+from gistline_core.registry.client import Registry
+from gistline_core.scoring import drift
+from gistline_core.serving.following import Follower
+from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.service import Served
+from gistline_core.tasks import TASKS
+
+
+def correct(server, source, target):
+    return server.post("/feedback", {"id": server.predict(source)["results"][0]["id"], "target": target})
+
+
+def loaded(orders, records, folder):
+    folder.mkdir()
+    settings = DataSettings(path=str(orders), corrections=str(records))
+    splits, profile = load_splits(settings, TASKS["summarize"].columns, folder)
+    return {row["source"]: row["targets"] for one in profile.rows for row in splits[one]}, profile.corrections
+
+
+def test_any_server_takes_feedback_and_the_last_word_is_trained_on(start, orders, tmp_path):
+    one, other = (start(record=tmp_path / "records") for _ in range(2))
+    known, new = next(tiny.order_rows(1))["text"], 'a "new"\nlamp, é'
+    assert loaded(orders, tmp_path / "records", tmp_path / "a")[1].added == 0
+
+    first = one.predict(new)["results"][0]["id"]
+    for server, target in ((other, "first"), (one, "second"), (other, "third")):
+        assert server.post("/feedback", {"id": first, "target": target}).status_code == 200
+    correct(one, known, "mended")
+    with next(iter(files_of(tmp_path / "records", Feedback))).open("a") as file:
+        file.write('{"id": "cut short by SIGKI')
+    rows, counts = loaded(orders, tmp_path / "records", tmp_path / "b")
+    assert (rows[known], rows[new], counts.replaced, counts.added) == (["mended"], ["third"], 1, 1)
+
+
+def test_feedback_that_cannot_be_kept_is_refused(start, tmp_path):
+    assert "--record" in correct(start(), "a lamp", "better").json()["message"]
+    server = start(record=tmp_path)
+    known = server.predict("a lamp")["results"][0]["id"]
+    for unknown in ("7", known[:-12] + "0" * 12, known.replace("-0-", "-5-"), f"../{known}"):
+        assert server.post("/feedback", {"id": unknown, "target": "better"}).status_code == 404
+    for target in (" ", None, 7):
+        assert server.post("/feedback", {"id": known, "target": target}).status_code == 400
+    assert not files_of(tmp_path, Feedback)
+
+
+def test_old_answers_expire_and_their_corrections_stay(start, tmp_path):
+    server = start(record=tmp_path)
+    correct(server, "a lamp", "better")
+    for path, day in (files_of(tmp_path, Answer) | files_of(tmp_path, Feedback)).items():
+        path.rename(path.with_name(path.name.replace(day, "2020-01-01")))
+    server.predict("a clock")
+    Recorder(tmp_path, keep_days=1).expire()
+    assert ["lamp" in path.read_text() for path in files_of(tmp_path, Answer)] == [False]
+    assert list(files_of(tmp_path, Feedback).values()) == ["2020-01-01"]
+
+
+def test_the_old_version_serves_on_until_the_new_one_can(start, served, registry, caplog):
+    caplog.set_level(logging.INFO, "gistline")
+    server = start(model=Served("orders@0", served.predictor))
+
+    def damaged(reference):
+        raise OSError("no weights")
+
+    for follower, said in (
+        (Follower(server.service, registry, "orders", None), "The champion has moved to orders@1"),
+        (Follower(server.service, registry, "orders", damaged), "orders@1 cannot be loaded, so orders@0 serves on"),
+        (Follower(server.service, Registry("nowhere://"), "orders", damaged), "The registry cannot be asked"),
+    ):
+        follower.check(), follower.check()
+        assert (caplog.text.count(said), server.predict("a lamp")["model"]) == (1, "orders@0")
+    Follower(server.service, registry, "orders", lambda name: Served(name, served.predictor)).check()
+    assert server.predict("a lamp")["model"] == server.get("/health").json()["model"] == "orders@1"
+
+
+def test_only_a_name_can_be_followed(champion, cli):
+    assert "never changes" in cli("serve", "orders@1", "--follow").refusal
+
+
+def test_monitor_tells_fresh_rows_from_another_domain(champion, cli, start, tmp_path, monkeypatch):
+    fresh = tiny.write_rows(tmp_path / "fresh.jsonl", tiny.order_rows(100, seed=7))
+    calm = cli("--pipeline", "monitor", "--model", "orders", "--data", fresh, "--json").json
+    assert (calm["drift"]["detected"], calm["rows"]) == (False, {"monitored": 100, "train": 96, "test": 30})
+
+    server, notices = start(record=tmp_path / "records"), []
+    monkeypatch.setattr("steps.monitoring.announce", lambda *notice: notices.append(notice))
+    server.predict(*(row["text"] for row in tiny.order_rows(30, seed=8)))
+    for number in range(30):
+        correct(server, f"{{the}} invoice {number} is overdue", "overdue")
+    server.predict("<b>zzz</b>")
+    moved = cli("--pipeline", "monitor", "--model", "orders", "--data", tmp_path / "records", "--json").json
+    found = {check["name"] for check in moved["drift"]["checks"] if check["detected"]}
+    assert found >= {"wording", "unknown_tokens", "corrected"}
+    assert moved["drift"]["unusual"][0]["source"] == "<b>zzz</b>"
+    assert "&lt;b&gt;zzz" in Path(moved["report"]).read_text()
+    assert notices == [("gistline: the traffic of orders@1 has drifted", moved["reason"])]
+
+
+def test_false_alarms_are_rare_and_another_domain_is_caught(public_data):
+    def texts(name):
+        return [json.loads(line)["source"] for line in (public_data / name).read_text().splitlines()]
+
+    news, chance = sorted(set(texts("faithfulness/news-train.jsonl"))), random.Random(0)
+    checks, alarms = (drift.check_length, drift.check_wording), 0
+    for _ in range(10):
+        drawn = [text[:500] for text in chance.sample(news, 200)]
+        alarms += any(check(drawn[:100], drawn[100:]).detected for check in checks)
+    assert alarms <= 1
+    assert drift.check_wording(news[:100], sorted(set(texts("faithfulness/dialogues.jsonl")))[:20]).detected
+
+
+@pytest.mark.parametrize(("before", "now", "detected"), [(10, 40, True), (10, 14, False), (40, 10, False)])
+def test_only_a_clear_rise_in_a_share_counts(before, now, detected):
+    shares = ([row < count for row in range(100)] for count in (before, now))
+    assert drift.check_share("cut_off", "cut off", *shares).detected == detected
