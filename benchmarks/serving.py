@@ -49,15 +49,27 @@ def ask(url: str, texts: list[str], clients: int) -> tuple[float, list[float], l
     return len(texts) / (time.perf_counter() - start), list(seconds), list(answers)
 
 
-def throughput(texts: list[str], rounds: int) -> Iterator[dict[str, Any]]:
+def predict_command(texts: list[str], folder: Path) -> tuple[float, list[float], list[str]]:
+    given, written = folder / "texts.jsonl", folder / "summaries.jsonl"
+    given.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    start = time.perf_counter()
+    subprocess.run(
+        [*GISTLINE, "predict", "summarize", "--data", given, "--output", written], capture_output=True, check=True
+    )
+    rate = len(texts) / (time.perf_counter() - start)
+    return rate, [], [json.loads(line)["prediction"] for line in written.read_bytes().splitlines()]
+
+
+def throughput(texts: list[str], rounds: int, folder: Path) -> Iterator[dict[str, Any]]:
     model, found = gistline.load("summarize"), dict[tuple[str, int], list[Any]]()
     plain = [sys.executable, "-m", "benchmarks.plain_server", str(model.folder)]
     with running(SERVE) as (ours, _), running(plain) as (theirs, _):
         loads = [("serve", ours, 16, None), ("serve", ours, 1, 20), ("Plain", theirs, 16, 48), ("Plain", theirs, 1, 10)]
         for _ in range(rounds):
             start = time.perf_counter()
-            right = model.predict(texts)  # what `predict --data` does, without its start-up
-            found.setdefault(("predict --data", 0), []).append((len(texts) / (time.perf_counter() - start), [], right))
+            right = model.predict(texts)
+            found.setdefault(("Model.predict", 0), []).append((len(texts) / (time.perf_counter() - start), [], right))
+            found.setdefault(("predict --data", 0), []).append(predict_command(texts, folder))
             for name, url, clients, count in loads:
                 found.setdefault((name, clients), []).append(ask(url, texts[:count], clients))
     for (name, clients), runs in found.items():
@@ -114,5 +126,5 @@ if __name__ == "__main__":
             line for path in sorted(Path(SAMPLES / "summarize").iterdir()) for line in path.read_bytes().splitlines()
         )
         sources = [json.loads(line)["dialogue"] for line in lines]
-        report("serving", throughput(sources, args.rounds))
+        report("serving", throughput(sources, args.rounds, Path(temporary)))
         report("overload", overload(sources, args.seconds))
