@@ -119,7 +119,7 @@ def test_changed_code_changes_the_keys_of_the_steps_that_use_it(tmp_path, monkey
 
 def test_no_step_takes_more_than_five_artifacts(champion):
     with connected() as client:
-        assert max(len(step.inputs) for step in client.get_pipeline_run(champion.run_id).steps.values()) == 5
+        assert max(len(step.inputs) for step in client.get_pipeline_run(champion.run_id).steps.values()) <= 5
 
 
 def test_the_terminal_shows_scores_examples_and_what_to_do_next(champion, cli, tiny_model, orders, name):
