@@ -28,7 +28,10 @@ from steps.runtime.resources import step_device
 from steps.runtime.stored_weights import check_weights
 
 
-@step(cache_policy=keyed_on(tokenizing_code), output_materializers=(TokenizedMaterializer, RecordMaterializer))
+@step(
+    cache_policy=keyed_on(tokenizing_code),
+    output_materializers={"tokenized_data": TokenizedMaterializer, "token_profile": RecordMaterializer},
+)
 def tokenize_data(
     splits: Splits, base_model: ModelPin, max_unknown_share: float
 ) -> tuple[Annotated[Tokenized, "tokenized_data"], Annotated[TokenProfile, "token_profile"]]:
@@ -42,7 +45,10 @@ def tokenize_data(
     return tokenized, profile
 
 
-@step(cache_policy=keyed_on(training_code), output_materializers=(ModelMaterializer, RecordMaterializer))
+@step(
+    cache_policy=keyed_on(training_code),
+    output_materializers={"trained_weights": ModelMaterializer, "training_record": RecordMaterializer},
+)
 def train_model(
     tokenized: Tokenized,
     splits: Splits,

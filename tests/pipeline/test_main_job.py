@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import tiny
@@ -162,3 +165,22 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(summarize, tmp_path
     cut = summarize(data=data, settings={"model.max_source_length": 16, "generate.long_inputs": "truncate"})
     for expected in ("Cut in testing", "12 sources, to 16 tokens"):
         assert expected in Path(cut.json["report"]).read_text()
+
+
+def test_cache_keys_are_the_same_in_every_process():
+    """ZenML hashes a step's outputs in order, and takes that from a set unless their materializers are named."""
+    script = """
+import importlib, pkgutil, steps, zenml.steps
+from zenml.utils.source_utils import set_custom_source_root
+set_custom_source_root(steps.__path__[0] + "/..")
+for module in pkgutil.iter_modules(steps.__path__, "steps."):
+    for one in vars(importlib.import_module(module.name)).values():
+        if isinstance(one, zenml.steps.BaseStep) and one.enable_cache is not False:
+            print(one.name, *one.configuration.outputs)
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}, text=True)
+        for seed in "12"
+    )
+    assert "train_model trained_weights training_record" in first
+    assert first == second
