@@ -28,6 +28,7 @@ from steps.runtime.resources import step_device
 from steps.runtime.stored_weights import check_weights
 
 
+# A cached step names each output's materializer: ZenML would else hash its outputs in the order of a set.
 @step(
     cache_policy=keyed_on(tokenizing_code),
     output_materializers={"tokenized_data": TokenizedMaterializer, "token_profile": RecordMaterializer},

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from .batching import batches_by_length
 from .device import Device
 from .families.family import Family
-from .manifest import Manifest
+from .manifest import Decoding, Manifest
 from .outputs import Output
 from .predictor import Advance, Predictor
 
@@ -23,7 +23,7 @@ class MaskFiller(Predictor):
         self.method = {"engine": "transformers", "device": device.kind, "precision": "fp32"}
         self.model = family.load().to(device.kind).eval()
         self.mask_id: int = self.vocabulary.tokenizer.mask_token_id
-        self.forward = lambda blocks, decoding: self._forward(blocks)
+        self.forward = self._forward
 
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
         """Everything but the masks comes back as it was written. A long text is read in blocks."""
@@ -67,7 +67,7 @@ class MaskFiller(Predictor):
         for index, logits in self.forward(blocks, self.manifest.decoding):
             yield *places[index], logits
 
-    def _forward(self, blocks: list[list[int]]) -> Iterator[tuple[int, torch.Tensor]]:
+    def _forward(self, blocks: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, torch.Tensor]]:
         for batch in batches_by_length([len(block) for block in blocks], max_tokens=2048, max_rows=64):
             inputs = self.vocabulary.tokenizer.pad({"input_ids": [blocks[i] for i in batch]}, return_tensors="pt")
             with torch.no_grad():

@@ -91,6 +91,9 @@ class Batcher:
                     pass
                 if self._closed:
                     return
+                if not self._waiting:  # they hung up meanwhile
+                    clients = 0
+                    continue
                 batch = self._next_batch()
             _run(batch)
             answered = {ticket for ticket, *_ in batch}
@@ -98,10 +101,8 @@ class Batcher:
 
     def _next_batch(self) -> Batch:
         """A sequence of each request in turn, among those that want the same model and decoding as the oldest."""
-        first = self._waiting[:1]
-        alike = [
-            one for one in self._waiting for it in first if (one.predictor, one.decoding) == (it.predictor, it.decoding)
-        ]
+        oldest = self._waiting[0]
+        alike = [one for one in self._waiting if (one.predictor, one.decoding) == (oldest.predictor, oldest.decoding)]
         share = _SHARE_TOKENS if len(self._waiting) > 1 else _BATCH_TOKENS
         batch: Batch = []
         turns, taken = deque(alike), dict[Ticket, int]()
@@ -118,8 +119,6 @@ class Batcher:
 
 def _run(batch: Batch) -> None:
     """If it fails, each request is tried alone, so that only the one at fault is told so."""
-    if not batch:
-        return
     unanswered, first = dict(enumerate(batch)), batch[0][0]
     try:
         for place, result in first.predictor.forward([sequence for *_, sequence in batch], first.decoding):
