@@ -12,9 +12,9 @@ from gistline_core.config import DataSettings, ScoreSettings
 from gistline_core.config.scores import DEFAULT_JUDGE
 from gistline_core.scoring.audit import summaries_in
 from gistline_core.scoring.evaluation import score_all
+from gistline_core.scoring.judge import DOUBTFUL
 from gistline_core.scoring.metrics.metric import Floats
 from gistline_core.scoring.preparation import pin_metrics
-from gistline_core.scoring.support.judge import DOUBTFUL
 from gistline_core.tasks import TASKS
 
 

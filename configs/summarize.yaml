@@ -5,9 +5,14 @@ parameters:
   task: summarize
   model:
     keep_line_breaks: true
+    all_references: true
+    max_source_length: null  # as the rows need
+    max_target_length: null
   generate:
     stop_loops: true
     long_inputs: chunk
+  search:
+    decoding: true
   score:
     judge: google/flan-t5-base
     judge_rows: 40

@@ -39,6 +39,10 @@ class OutOfMemory(TrainingError):
     """A micro-batch did not fit."""
 
 
+class Pruned(TrainingError):
+    """A trial was stopped for lagging behind the others. The message is its validation curve, as JSON."""
+
+
 def excerpt(value: object, width: int = 60) -> str:
     """As much of a value as a message may quote."""
     text = repr(value)

@@ -3,4 +3,4 @@
 from materializers.data import RowsMaterializer, SplitsMaterializer, TokenizedMaterializer
 from materializers.model import ModelMaterializer
 from materializers.records import RecordMaterializer
-from materializers.results import ComparisonMaterializer, EvaluationMaterializer, ReportMaterializer
+from materializers.results import ComparisonMaterializer, ConfigMaterializer, EvaluationMaterializer, ReportMaterializer

@@ -4,6 +4,7 @@ from zenml.enums import ArtifactType, VisualizationType
 from zenml.metadata.metadata_types import MetadataType
 
 from gistline_core.report.pages import REPORT_FILE, Report
+from gistline_core.report.recipe import CONFIG_FILE, ConfigFile
 from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
 from materializers.files import FilesMaterializer
@@ -32,3 +33,9 @@ class ReportMaterializer(FilesMaterializer):
 
     def save_visualizations(self, data: Report) -> dict[str, VisualizationType]:
         return {self.location(self.uri): VisualizationType.HTML}
+
+
+class ConfigMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (ConfigFile,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
+    STORED_AS = CONFIG_FILE

@@ -9,6 +9,7 @@ from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.prediction import predict_with_model
 from steps.registry import promote_model, register_model
 from steps.report import write_report
+from steps.search import choose_decoding, choose_trial, plan_search, run_trial
 from steps.training import package_model, tokenize_data, train_model
 
 
@@ -17,10 +18,17 @@ def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
     task, start, gate = TASKS[parameters.task], parameters.model, parameters.gate
 
     splits, test_rows, profile = load_data(parameters.task, parameters.data)
-    base, untuned, champion, tuned_decoding = resolve_models(parameters, profile, splits, decoding)
-    scores = resolve_metrics(parameters, test_rows, after="resolve_models")
+    chosen, train, dropout = parameters, parameters.train, start.dropout
+    if searches := parameters.search.most_trials:
+        scores, selection = resolve_metrics(parameters, test_rows)
+        chosen, train, dropout, decoding, *_ = search(parameters, decoding, splits, profile, selection)
+    base, untuned, champion, tuned_decoding, other_decodings = resolve_models(chosen, profile, splits, decoding)
+    if not searches:  # a wrong model name shows before the judge is downloaded
+        scores, selection = resolve_metrics(parameters, test_rows, after="resolve_models")
     tokenized, _ = tokenize_data(splits, base, start.max_unknown_share, after="resolve_metrics")
-    weights, _ = train_model(tokenized, splits, base, parameters.train, start.random_init, start.dropout)
+    weights, _ = train_model(tokenized, splits, base, train, start.random_init, dropout)
+    if parameters.search.decoding and task.ability == "generate":
+        tuned_decoding, _ = choose_decoding(weights, splits, tuned_decoding, other_decodings, selection)
     model = package_model(weights, tuned_decoding)
 
     def test(name: str, system: Any) -> Any:  # a model that does not fit the data is refused first
@@ -38,4 +46,16 @@ def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
     comparison = compare_models(*systems, parameters, **others)
     version = register_model(model, comparison, parameters.registered_name)
     verdict = promote_model(version, comparison, parameters.promote)
-    write_report(verdict, comparison, parameters, **for_scale)
+    write_report(verdict, comparison, chosen, **for_scale)
+
+
+def search(parameters: Parameters, decoding: dict[str, Any], splits: Any, profile: Any, selection: Any) -> Any:
+    """Trials come in waves of `search.parallel`, and each wave learns from those before it."""
+    settings, plan, wave = parameters.search, plan_search(parameters, decoding), list[Any]()
+    numbers = range(1, settings.most_trials + 1)
+    for first in range(0, len(numbers), settings.parallel):
+        wave = [
+            run_trial(plan, splits, profile, selection, number, wave, settings.minutes, id=f"trial_{number}")
+            for number in numbers[first : first + settings.parallel]
+        ]
+    return choose_trial(plan, wave, parameters)

@@ -17,7 +17,7 @@ def evaluate(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Scores any model on any data, and changes nothing in the registry."""
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
     _, model, *_ = choose_model(parameters, profile, decoding=decoding)
-    scores = resolve_metrics(parameters, test_rows, after="resolve_models")
+    scores, _ = resolve_metrics(parameters, test_rows, after="resolve_models")
     predictions = predict_with_model(
         model, test_rows, TASKS[parameters.task].prediction_seed(parameters), after="resolve_metrics"
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from zenml import step
 from zenml.client import Client
-from zenml.materializers import BuiltInMaterializer
+from zenml.materializers import BuiltInContainerMaterializer, BuiltInMaterializer
 
 from gistline_core.config import SPLITS, DataSettings, Parameters
 from gistline_core.config.data import listed
@@ -18,6 +18,7 @@ from gistline_core.files import share_storage
 from gistline_core.home import home
 from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
+from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.models.trained_rows import seen_in_training, trained_keys
 from gistline_core.registry.client import Registry
@@ -26,6 +27,8 @@ from gistline_core.scoring.pinned import Scoring
 from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
+from gistline_core.training.search.decoding import alternatives_to
+from gistline_core.training.search.selection import Selection
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.runtime.context import open_registry, scratch, show_on_step
 from steps.runtime.resources import check_every_step
@@ -52,7 +55,7 @@ def load_data(
 
 @step(
     enable_cache=False,
-    output_materializers=(RecordMaterializer, BuiltInMaterializer),
+    output_materializers=(RecordMaterializer, BuiltInMaterializer, BuiltInContainerMaterializer),
     substitutions={"role": "untuned"},
 )
 def resolve_models(
@@ -65,12 +68,15 @@ def resolve_models(
     Annotated[ModelPin, "{role}_model"],
     Annotated[ModelPin | None, "champion_model"],
     Annotated[Decoding, "decoding"],
+    Annotated[list[dict[str, Any]], "other_decodings"],
 ]:
     """Pins the named model, without and with its decoding; the champion, where there are `splits` to train on; and the
-    decoding of the model that will be trained."""
+    decoding of the model that will be trained, with the others worth trying."""
     registry = open_registry()
     model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, decoding, splits)
-    tuned = tuned_decoding(model, model.fetch(registry, weights=False), parameters, decoding or {})
+    folder = model.fetch(registry, weights=False)
+    tuned = tuned_decoding(model, folder, parameters, decoding or {})
+    others = [] if stored_manifest(folder) else alternatives_to(tuned, decoding or {})  # a version's own is kept
     champion = _champion(registry, parameters, splits) if splits else None
     if splits and not (model.origin == "registry" or parameters.train.trains):
         raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
@@ -82,18 +88,19 @@ def resolve_models(
     rival = f", to be compared with {champion or parameters.gate.incumbent or 'its untuned self'}" if splits else ""
     log.info(f"Model: {model.name} ({model.revision[:8]}){rival}")
     show_on_step({"model": model.name, "revision": model.revision, "champion": champion and str(champion)})
-    # Where the validation's text chooses the weights, its length must be among the inputs of training.
-    kept = {"max_new_tokens": tuned.max_new_tokens} if parameters.train.metric_for_best_model != "loss" else {}
-    return model.without_decoding(**kept), model, registry.pin(str(champion)) if champion else None, tuned
+    return model.without_decoding(), model, registry.pin(str(champion)) if champion else None, tuned, others
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
-def resolve_metrics(parameters: Parameters, test_rows: Rows) -> Annotated[Scoring, "scoring"]:
+def resolve_metrics(
+    parameters: Parameters, test_rows: Rows
+) -> tuple[Annotated[Scoring, "scoring"], Annotated[Selection, "selection"]]:
     """Pins the judge and the code of the user's metrics, so that a wrong one shows before training."""
     score, gate = parameters.test_scores, parameters.gate
     slices = [column for column in score.slices if column != BY_LENGTH]
     check_columns(test_rows, {"score.slices": slices, "gate.incumbent": listed(gate.incumbent)})
-    return pin_metrics(score, [gate.metric, *gate.floors], parameters.model.local_files_only)
+    scoring = pin_metrics(score, [gate.metric, *gate.floors], parameters.model.local_files_only)
+    return scoring, Selection.of(scoring, gate.primary)
 
 
 def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Version | None:

@@ -52,7 +52,7 @@ def resolve_models(
     Annotated[ModelPin, "untuned_model"],
     Annotated[ModelPin | None, "champion_model"],
 ]:
-    base, untuned, champion, _ = inputs.resolve_models.entrypoint(parameters, profile, splits)
+    base, untuned, champion, *_ = inputs.resolve_models.entrypoint(parameters, profile, splits)
     return base, untuned, champion
 
 

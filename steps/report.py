@@ -24,10 +24,22 @@ def write_report(
     verdict, model = (None, subject) if isinstance(subject, ModelPin) else (subject, registry.pin(str(subject.model)))
     folder = model.fetch(registry, weights=False)
     manifest = model.manifest_in(folder)
-    profile, tokens, training = earlier_outputs("data_profile", "token_profile", "training_record")
+    names = ("data_profile", "token_profile", "training_record", "search", "decoding_choice")
+    profile, tokens, training, search, decodings = earlier_outputs(*names)
     if verdict and references:
         candidate = Comparison.gather(scratch(), candidate, verdict, references=references)
-    findings = Findings(model.name, parameters, manifest, profile, candidate, verdict, tokens, training)
+    findings = Findings(
+        model.name,
+        parameters,
+        manifest,
+        profile,
+        candidate,
+        verdict,
+        tokens,
+        training,
+        search=search,
+        decodings=decodings,
+    )
     report = write_page(findings, scratch())
     champion = registry.champion(model.name_and_version["name"]) if verdict else None
     result = findings.result(

@@ -59,25 +59,11 @@ def train_model(
     dropout: float | None,
 ) -> tuple[Annotated[ModelFolder, "trained_weights"], Annotated[TrainingRecord, "training_record"]]:
     """Fine-tunes the base model, going on from the last checkpoint if this training was interrupted."""
-    base_folder, (decoding,) = base_model.fetch(open_registry()), earlier_outputs("decoding")
     if not settings.trains:
-        link_folder(base_folder, kept := scratch())
+        link_folder(base_model.fetch(open_registry()), kept := scratch())
         return ModelFolder(kept), TrainingRecord()
-    job = Job(
-        base_folder=base_folder,
-        splits=splits.path,
-        tokenized=tokenized.path,
-        inputs_fingerprint=hash_values(input_hash("tokenized"), input_hash("splits"), base_model.revision),
-        code=training_code(),
-        manifest=base_model.manifest_in(base_folder).model_copy(update={"data_fingerprint": input_hash("splits")}),
-        validation_decoding=decoding.model_dump(include={"max_new_tokens", "stop_loops"}) if decoding else {},
-        settings=settings,
-        random_init=random_init,
-        dropout=dropout,
-        device=step_device(),
-        processes=settings.processes or 1,
-        checkpoint_root=Path(settings.checkpoint_dir or home("checkpoints")).expanduser().absolute(),
-    )
+    (decoding,) = earlier_outputs("decoding")
+    job = training_job(tokenized, input_hash("tokenized"), splits, base_model, settings, random_init, dropout, decoding)
     weights = ModelFolder(scratch())
     record = train(job, weights.path)
     once_outputs_are_stored(lambda: discard(job.workdir))
@@ -91,3 +77,32 @@ def package_model(weights: ModelFolder, decoding: Decoding) -> Annotated[ModelFo
     check_weights(weights, "weights")
     show_on_step(decoding.model_dump())
     return package(weights.path, decoding, scratch())
+
+
+def training_job(
+    tokenized: Tokenized,
+    tokenized_hash: str,
+    splits: Splits,
+    base_model: ModelPin,
+    settings: TrainSettings,
+    random_init: bool,
+    dropout: float | None,
+    decoding: Decoding | None,
+) -> Job:
+    """For a step that has `splits` among its inputs."""
+    base_folder = base_model.fetch(open_registry())
+    return Job(
+        base_folder=base_folder,
+        splits=splits.path,
+        tokenized=tokenized.path,
+        inputs_fingerprint=hash_values(tokenized_hash, input_hash("splits"), base_model.revision),
+        code=training_code(),
+        manifest=base_model.manifest_in(base_folder).model_copy(update={"data_fingerprint": input_hash("splits")}),
+        validation_decoding=decoding.model_dump(include={"max_new_tokens", "stop_loops"}) if decoding else {},
+        settings=settings,
+        random_init=random_init,
+        dropout=dropout,
+        device=step_device(),
+        processes=settings.processes or 1,
+        checkpoint_root=Path(settings.checkpoint_dir or home("checkpoints")).expanduser().absolute(),
+    )

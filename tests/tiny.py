@@ -14,6 +14,7 @@ CHARACTERS = string.ascii_letters + string.digits + string.punctuation.replace("
 # Enough for a tiny T5 to learn the orders well, as `--set` keys.
 QUICK = {
     "score.judge": "off",
+    "search.decoding": False,
     "train.max_steps": 60,
     "train.learning_rate": 0.01,
     "train.eval_strategy": "no",

@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]], texts: list[str]) -> None:
-    from gistline_core.scoring.support.judge import DOUBTFUL
+    from gistline_core.scoring.judge import DOUBTFUL
 
     def belief(number: int) -> float:
         return 100.0 if rows[number]["faithfulness"] is None else float(rows[number]["faithfulness"])

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="small (the default), base, large, a folder, NAME, NAME@N or a hub id")
     add("--name", help="the name to register the model under (default: the pipeline's)")
     add("--output", metavar="FILE", help="where predict writes: .jsonl, .csv or .parquet")
+    add("--search", type=int, metavar="N", help="try N settings on the validation rows, and go on with the best")
     add("--no-promote", action="store_true", help="register the model, but leave the champion as it is")
     add("--config", action="append", default=[], metavar="FILE", help="a YAML file; later ones win")
     add_overrides(parser, "train.num_train_epochs=1")
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
 
     flags = {"data.path": args.data, "model.name": args.model, "name": args.name, "output": args.output}
     flags |= {"promote": False if args.no_promote else None, "enable_cache": False if args.no_cache else None}
-    flags |= {"schedule": args.schedule}
+    flags |= {"schedule": args.schedule, "search.trials": args.search}
     given = {key: value for key, value in flags.items() if value is not None}
     with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
         request = build_request(args.pipeline, args.config, given, args.set, args.stack)

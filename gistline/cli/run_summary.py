@@ -42,6 +42,8 @@ def print_summary(result: RunResult) -> None:
     if cached := [name for name, status in result.steps.items() if status == "cached"]:
         out.print(plain(f"From the cache: {', '.join(cached)}", "dim"))
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
+    if result.search:
+        out.print(plain(f"The best trial's settings, for --config: {result.search.config}"), soft_wrap=True)
     if result.reason:
         out.print("\nNext:")
         for command in _next_commands(result):

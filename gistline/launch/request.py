@@ -16,6 +16,7 @@ from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.registry.client import Registry
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
+from gistline_core.training.search.plan import searched_space
 
 USES_A_MODEL = ("evaluate", "predict", "monitor")
 PIPELINES = (*TASKS, *USES_A_MODEL)
@@ -53,6 +54,10 @@ def build_request(
     if config.parameters.task != task:
         raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
     parameters = TASKS[task].prepare(config.with_processes())
+    if parameters.search.most_trials:
+        if pipeline in USES_A_MODEL or not parameters.train.trains:
+            raise InputError("--search is for a run that trains.")
+        searched_space(parameters)
     if pipeline == "evaluate" and stored:
         parameters = parameters.model_copy(update={"data": parameters.data.reading(stored.inputs)})
     return Request(

@@ -27,6 +27,9 @@ def with_absolute_paths(parameters: Parameters) -> Parameters:
         _absolute(name) if Path(name).exists() else _metric(name) for name in score["extra_metrics"]
     ]
     score["metrics"], gate["metric"] = list(map(_metric, score["metrics"])), _metric(gate["metric"])
+    train["metric_for_best_model"] = _metric(train["metric_for_best_model"])
+    if isinstance(names := given["search"]["space"].get("model.name"), list):
+        names[:] = [_absolute(name) if is_model_folder(str(name)) else name for name in names]
     gate["floors"] = {_metric(name): floor for name, floor in gate["floors"].items()}
     if score["judge"] and is_model_folder(score["judge"]):
         score["judge"] = _absolute(score["judge"])

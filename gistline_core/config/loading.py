@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from gistline_core.config.error_messages import describe_problems, subsection
-from gistline_core.config.run import RunConfig
+from gistline_core.config.run import Parameters, RunConfig
 from gistline_core.errors import InputError, excerpt
 
 SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
@@ -45,6 +45,20 @@ def load_config(
     if problems:
         raise InputError("\n  ".join(["The configuration needs fixing:", *problems]))
     return config
+
+
+def with_settings(parameters: Parameters, settings: Mapping[str, Any]) -> Parameters:
+    """`settings` maps dotted keys to values."""
+    try:
+        return RunConfig.model_validate(nested(settings, {"parameters": parameters.model_dump()})).parameters
+    except ValidationError as error:
+        raise InputError("\n".join(describe_problems(error, RunConfig))) from None
+
+
+def nested(settings: Mapping[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+    for key, value in settings.items():
+        base = _merge(base, _nest(key, value))
+    return base
 
 
 def _find(file: Path) -> Path:

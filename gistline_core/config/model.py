@@ -27,6 +27,8 @@ class ModelSettings(Section):
     dropout: float | None = Field(default=None, ge=0, lt=1)
     prefix: str | None = None
     keep_line_breaks: bool = False
-    max_source_length: int = Field(default=512, ge=8)
-    max_target_length: int = Field(default=128, ge=2)
+    max_source_length: int | None = Field(default=512, ge=8)
+    max_target_length: int | None = Field(default=128, ge=2)
+    """None, for either: as the training rows need."""
+    all_references: bool = False
     max_unknown_share: float = Field(default=0.05, ge=0, le=1)

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from gistline_core.config.data import DataSettings
 from gistline_core.config.model import ModelSettings, T5Model
 from gistline_core.config.scores import GateSettings, ReportSettings, ScoreSettings
+from gistline_core.config.search import SearchSettings
 from gistline_core.config.section import Section
 from gistline_core.config.steps import Resources, Steps, ZenMLSettings
 from gistline_core.config.train import TrainSettings
@@ -24,6 +25,7 @@ class Parameters(Section):
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     generate: Decoding = Decoding()
+    search: SearchSettings = SearchSettings()
     score: ScoreSettings = ScoreSettings()
     gate: GateSettings = GateSettings()
     report: ReportSettings = ReportSettings()

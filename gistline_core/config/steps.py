@@ -16,6 +16,7 @@ from pydantic import (
 from gistline_core.config.section import Section, unknown_key
 
 _TESTING = (
+    "choose_decoding",
     "evaluate_references",
     "evaluate_incumbent",
     "evaluate_base",
@@ -26,6 +27,8 @@ _TESTING = (
 )
 SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "compare_models": "promote_model",
+    "plan_search": "resolve_models",
+    "choose_trial": "resolve_models",
     "monitor_drift": "predict_file",
     "resolve_metrics": "resolve_models",
 }

@@ -2,6 +2,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from gistline_core.config.scores import metric_name
 from gistline_core.config.section import Section
 
 
@@ -51,6 +52,10 @@ class TrainSettings(Section):
     processes: PositiveInt | None = None
     fast_path: bool = True
     extra: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def best_metric(self) -> str:
+        return metric_name(self.metric_for_best_model)
 
     @property
     def trains(self) -> bool:

@@ -16,6 +16,7 @@ from .loops import without_loops
 from .manifest import Manifest
 from .outputs import Output
 from .predictor import Advance, Predictor
+from .reranking import best_candidate
 from .sentences import split_sentences, sure_sentences
 
 # Each round shrinks a text about tenfold, so this covers a book. What is still too long then is cut.
@@ -27,7 +28,9 @@ TEXTS_AT_ONCE = 1024
 class Generator(Predictor):
     def __init__(self, family: Family, manifest: Manifest, device: Device, keep_engine: bool) -> None:
         super().__init__(family, manifest)
-        engine = open_engine(family, manifest.decoding.quantization, device, keep_engine)
+        engine = open_engine(
+            family, manifest.decoding.quantization, device, keep_engine, bool(manifest.decoding.mbr_samples)
+        )
         precision = "int8" if manifest.decoding.quantization == "int8" else "fp32"
         self.method = {"engine": engine.name, "device": engine.device, "precision": precision}
         self.forward = engine.generate
@@ -35,8 +38,10 @@ class Generator(Predictor):
     def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
         manifest = self.manifest.with_decoding(**decoding)
         self.family.check_lengths(manifest)
-        if manifest.decoding.quantization != self.manifest.decoding.quantization:
-            raise InputError("Quantization is chosen when the model is loaded, not for each call.")
+        if {"quantization", "mbr_samples"} & {
+            key for key, value in manifest.decoding if (key, value) not in self.manifest.decoding
+        }:
+            raise InputError("Quantization and MBR are chosen when the model is loaded, not for each call.")
         advance = advance or (lambda count: None)
         if manifest.task == "translate":
             return self._translate(texts, manifest, advance)
@@ -108,7 +113,8 @@ class Generator(Predictor):
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             read = [vocabulary.beginning(manifest.prompt(text), room) for text in texts[start : start + TEXTS_AT_ONCE]]
             sources = vocabulary.encode(read)
-            for row, ids in self.forward([vocabulary.frame(one, limit) for one in sources], manifest.decoding):
+            for row, candidates in self.forward([vocabulary.frame(one, limit) for one in sources], manifest.decoding):
+                ids = best_candidate(candidates, read[row], manifest.decoding, vocabulary.decode)
                 written = manifest.restore_line_breaks(vocabulary.decode(ids))
                 cut_off = len(ids) >= manifest.decoding.max_new_tokens
                 text = without_loops(written, read[row], cut_off) if manifest.decoding.stop_loops else written

@@ -48,6 +48,8 @@ class Decoding(BaseModel):
     repetition_penalty: float = Field(default=1.0, gt=0)
     stop_loops: bool = False
     by_sentence: bool = False
+    mbr_samples: int = Field(default=0, ge=0, le=64)
+    prefer_supported: bool = False
 
     @property
     def min_length(self) -> int:
@@ -84,6 +86,8 @@ class Manifest(BaseModel):
     """The columns that it was trained on."""
     line_break: str | None = None
     """What the model writes for one, where its vocabulary has none."""
+    all_references: bool = False
+    """Whether it learnt from each of a row's references, and not the first alone."""
 
     @property
     def source_limit(self) -> int:

@@ -59,9 +59,9 @@ class ModelPin(BaseModel):
     def run_as(self, manifest: Manifest) -> Self:
         return self.model_copy(update={"manifest": manifest})
 
-    def without_decoding(self, **kept: Any) -> Self:
+    def without_decoding(self) -> Self:
         """What training starts from, so that changing the decoding never retrains."""
-        return self.run_as(self.manifest.with_decoding(**Decoding(**kept).model_dump())) if self.manifest else self
+        return self.run_as(self.manifest.with_decoding(**Decoding().model_dump())) if self.manifest else self
 
     def manifest_in(self, folder: Path) -> Manifest:
         return self.manifest or Manifest.read(folder)

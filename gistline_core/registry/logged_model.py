@@ -20,7 +20,7 @@ from gistline_core.inference.manifest import REQUEST_PARAMETERS, Manifest
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
 
 # Stated, because MLflow's inference of them is slow, and omits torch or pins a local build.
-REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "xxhash")
+REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "regex", "xxhash")
 _CORE = Path(__file__).parents[1]
 
 

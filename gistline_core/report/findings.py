@@ -9,6 +9,7 @@ from gistline_core.config import Parameters
 from gistline_core.config.scores import BY_LENGTH
 from gistline_core.data.profile import Profile
 from gistline_core.inference.manifest import Manifest
+from gistline_core.report.advice import advice
 from gistline_core.report.result import RunResult, Sample
 from gistline_core.report.worries import worries
 from gistline_core.scoring.evaluation import Evaluation
@@ -16,6 +17,8 @@ from gistline_core.scoring.gate import Verdict
 from gistline_core.scoring.slices import Groups, Slice, groups_of, sliced
 from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
+from gistline_core.training.search.decoding import DecodingChoice
+from gistline_core.training.search.trials import Search
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Findings:
     training: TrainingRecord | None = None
     differences: dict[str, list[Any]] | None = None
     """Where two models are only compared: the settings in which they differ."""
+    search: Search | None = None
+    decodings: DecodingChoice | None = None
 
     @property
     def metric(self) -> str:
@@ -84,6 +89,14 @@ class Findings:
     def warnings(self) -> list[str]:
         return [*worries(self.candidate, self.slices, self.metric), *self.candidate.summary.warnings]
 
+    @property
+    def advice(self) -> list[str]:
+        return (
+            advice(self.parameters, self.training, self.tokens, self.verdict)
+            if self.training and self.tokens and self.verdict
+            else []
+        )
+
     def facts(self) -> list[tuple[str, str]]:
         facts = self.profile.facts() + (self.tokens.facts() if self.tokens else [])
         if cut := self.candidate.summary.sources_cut:
@@ -113,6 +126,8 @@ class Findings:
                 for column in self.parameters.score.slices
             },
             warnings=self.warnings,
+            advice=self.advice,
+            search=self.search,
             rows=self.profile.rows,
             train=self.training.model_dump(exclude={"history"}) if self.training else {},
             samples=self.samples(2),

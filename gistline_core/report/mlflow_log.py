@@ -26,6 +26,11 @@ def log_to_mlflow(
     elif not registry.has_file(version := registry.get(findings.model), REPORT_FILE):  # the first report stands
         card = write_model_card(findings, report.path.parent)
         log_run(registry, version.mlflow_run_id, config, scores, findings.training.history, [card, *files])
+        for trial in findings.search.trials if findings.search else []:
+            tags = {"mlflow.parentRunId": version.mlflow_run_id, "state": trial.state}
+            score = {} if trial.score is None else {f"validation/{findings.metric}": trial.score}
+            with tracked_run(registry, version.name, f"trial-{trial.number}", tags) as run_id:
+                log_run(registry, run_id, {"parameters": trial.settings}, score | {"seconds": trial.seconds}, [], [])
 
 
 def stored_parameters(registry: Registry, version: Version) -> dict[str, Any]:

@@ -2,22 +2,19 @@
 
 import json
 import re
-import shlex
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gistline_core.config import SPLITS, Parameters, load_config
-from gistline_core.config.section import flatten
 from gistline_core.report.charts import axis, thinned
 from gistline_core.report.findings import Findings
+from gistline_core.report.recipe import recipe, spelled
 from gistline_core.report.result import RunResult
 from gistline_core.report.rows import shown_rows
+from gistline_core.scoring.judge import DOUBTFUL
 from gistline_core.scoring.metrics import direction, figure, label
-from gistline_core.scoring.support.judge import DOUBTFUL
-from gistline_core.tasks import TASKS
 
 REPORT_FILE = "report.html"
 MODEL_CARD_FILE = "model_card.md"
@@ -58,6 +55,7 @@ def _write(path: Path, template: str, run: object, quotes: bool) -> Path:
         "markdown": lambda text: re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", textwrap.shorten(str(text), 10_000)),
         "quoted": json.dumps,
         "figure": figure,
+        "spelled": spelled,
         "unquoted": _unquoted,
         "shareable": str if quotes else _unquoted,
     }
@@ -75,29 +73,6 @@ def _write(path: Path, template: str, run: object, quotes: bool) -> Path:
 
 def _clip(text: str, width: int = 700) -> str:
     return text if len(text) <= width else text[:width] + " …"
-
-
-def recipe(parameters: Parameters) -> str:
-    """The settings that differ from the task's defaults, as a command. Paths say nothing to others."""
-    defaults = dict(
-        flatten(TASKS[parameters.task].prepare(load_config(parameters.task).with_processes()).model_dump(mode="json"))
-    )
-    private = (
-        "name",
-        "promote",
-        "output",
-        "data.path",
-        "data.corrections",
-        "train.checkpoint_dir",
-        *(f"data.{one}" for one in SPLITS),
-    )
-    changed = {
-        key: value
-        for key, value in flatten(parameters.model_dump(mode="json"))
-        if value != defaults.get(key) and key not in private
-    }
-    flags = [f"--set {shlex.quote(f'{key}={json.dumps(value, ensure_ascii=False)}')}" for key, value in changed.items()]
-    return " \\\n  ".join([f"gistline --pipeline {parameters.task} --data DATA", *flags])
 
 
 def _unquoted(message: str) -> str:

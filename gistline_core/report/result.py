@@ -4,6 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 from gistline_core.scoring.bootstrap import PairedTest, Score
 from gistline_core.scoring.drift import Drift
+from gistline_core.training.search.trials import Search
 
 
 class Sample(BaseModel):
@@ -34,6 +35,8 @@ class RunResult(BaseModel):
     slices: dict[str, dict[str, dict[str, int | float]]] = {}
     drift: Drift | None = None
     warnings: list[str] = []
+    advice: list[str] = []
+    search: Search | None = None
     rows: dict[str, int] = {}
     train: dict[str, int | float | str | bool | None] = {}
     steps: dict[str, str] = {}

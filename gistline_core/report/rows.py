@@ -4,11 +4,11 @@ from itertools import chain, islice, pairwise, repeat
 from typing import Any, NamedTuple
 
 from gistline_core.inference.sentences import sentence_spans
+from gistline_core.inference.support.spans import Span, unsupported_spans
 from gistline_core.report.findings import Findings
 from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.judge import DOUBTFUL
 from gistline_core.scoring.metrics import direction
-from gistline_core.scoring.support.judge import DOUBTFUL
-from gistline_core.scoring.support.spans import Span, unsupported_spans
 
 
 class Sentence(NamedTuple):

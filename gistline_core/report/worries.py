@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from gistline_core.errors import excerpt
 from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.judge import DOUBTFUL
 from gistline_core.scoring.metrics import direction, figure, label
 from gistline_core.scoring.slices import Slice
-from gistline_core.scoring.support.judge import DOUBTFUL
 
 _MANY_CUT_OFF = 5
 _FEWEST_IN_A_SLICE = 5

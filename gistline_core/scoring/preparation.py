@@ -12,10 +12,10 @@ from gistline_core.inference.records import cell_at
 from gistline_core.messages import log
 from gistline_core.models.pins import ModelPin, NoRegistry, pin_model
 from gistline_core.scoring.hf_evaluate import per_row_titles
+from gistline_core.scoring.judge import judge_class
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for
 from gistline_core.scoring.metrics.user_function import UserFunction
 from gistline_core.scoring.pinned import Scoring
-from gistline_core.scoring.support.judge import judge_class
 
 _TAKEN_NAMES = ("loss", "source", "targets", "prediction", "seen", "columns", "rows")
 

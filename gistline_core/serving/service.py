@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from gistline_core.inference.outputs import Losses, Output
 from gistline_core.inference.predictor import Predictor
+from gistline_core.inference.support.spans import Span
 from gistline_core.messages import log
-from gistline_core.scoring.support.spans import Span
 from gistline_core.serving.batcher import Abandoned, Batcher, Ticket
 from gistline_core.serving.bodies import Query
 from gistline_core.serving.limits import MAX_REQUESTS

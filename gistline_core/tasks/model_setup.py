@@ -16,6 +16,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, RegisteredModels
 from gistline_core.tasks import TASKS
+from gistline_core.tasks.lengths import fitted_lengths
 
 _LINE_BREAK_MARKS = ("||", "##", "@@", "|#|")
 # The rest of a checkpoint's decoding describes the texts that it was trained on, and not the user's.
@@ -51,15 +52,19 @@ def set_up(
     # One column is only a hint. Without it, mlm and the first release's schedules keep their models' fingerprints.
     if inputs and not inputs.is_composed and (decoding is None or not task.columns.has_targets):
         inputs = None
+    source_length, target_length = fitted_lengths(family, splits["train"] if splits else None, prefix, parameters)
+    defaults = _default_decoding(parameters, target_length)
+    several = bool(splits and pc.max(pc.list_value_length(splits["train"].table()["targets"])).as_py() > 1)
     manifest = Manifest(
         task=task.name,
         prefix=prefix,
-        max_source_length=settings.max_source_length,
-        max_target_length=settings.max_target_length,
-        decoding=parameters.generate if decoding is None else parameters.generate.model_copy(update=own | decoding),
+        max_source_length=source_length,
+        max_target_length=target_length,
+        decoding=defaults if decoding is None else defaults.model_copy(update=own | decoding),
         base_model=pin.name,
         base_revision=pin.revision,
         inputs=inputs,
+        all_references=settings.all_references and several,
         line_break=(parent and parent.line_break) or _line_break_mark(family, splits, settings.keep_line_breaks),
     )
     family.check_lengths(manifest)
@@ -72,10 +77,17 @@ def set_up(
 
 def tuned_decoding(start: ModelPin, folder: Path, parameters: Parameters, decoding: dict[str, Any]) -> Decoding:
     """That of the model which is trained from `start`."""
-    inherited = start.manifest_in(folder).decoding
+    manifest = start.manifest_in(folder)
     if stored_manifest(folder):
-        return inherited
-    return parameters.generate.model_copy(update=inherited.model_dump(include={*_KEPT_IN_FINE_TUNING, *decoding}))
+        return manifest.decoding
+    inherited = manifest.decoding.model_dump(include={*_KEPT_IN_FINE_TUNING, *decoding})
+    return _default_decoding(parameters, manifest.max_target_length).model_copy(update=inherited)
+
+
+def _default_decoding(parameters: Parameters, target_length: int) -> Decoding:
+    """Where the data chose how much is learnt, as much may be written."""
+    follows = parameters.model.max_target_length is None
+    return parameters.generate.model_copy(update={"max_new_tokens": target_length} if follows else {})
 
 
 def _line_break_mark(family: Family, splits: Splits | None, wanted: bool) -> str | None:

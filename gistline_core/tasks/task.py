@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from gistline_core.config import Parameters, TrainSettings
+from gistline_core.config.scores import metric_name
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.predictor import Advance, Predictor
+from gistline_core.inference.support.spans import Span, unsupported_spans
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import progress_bar
 from gistline_core.models.trained_rows import seen_in_training
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metrics_for
 from gistline_core.scoring.predictions import Predictions
-from gistline_core.scoring.support.spans import Span, unsupported_spans
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,23 @@ class Task(ABC):
             raise InputError(
                 f"{self.name} has no metric {', '.join(foreign)}. It has {', '.join(own)}, and takes FILE.py:FUNCTION."
             )
-        if parameters.train.metric_for_best_model not in (
-            choices := ["loss", *(one for one in own if one != "faithfulness")]
-        ):
+        train, choices = parameters.train, ["loss", *(one for one in own if one != "faithfulness")]
+        if train.metric_for_best_model not in choices and ":" not in train.metric_for_best_model:
             raise InputError(
-                f"{self.name} has no metric {parameters.train.metric_for_best_model} in validation. It "
-                f"has {', '.join(choices)}."
+                f"{self.name} has no metric {train.metric_for_best_model} in validation. It "
+                f"has {', '.join(choices)}, and takes FILE.py:FUNCTION."
             )
-        return parameters
+        if train.eval_strategy == "no":
+            return parameters
+        # Unless told otherwise, the best weights are kept, by what the gate will judge where that needs no judge.
+        gated = next(one for one in scores.metrics if metric_name(one) == parameters.gate.primary)
+        usable = ":" in gated or (gated in choices and gated != "seconds")
+        best = {
+            "load_best_model_at_end": True,
+            "metric_for_best_model": gated if usable else self.validation_metrics[-1],
+        }
+        unset = {key: value for key, value in best.items() if key not in train.model_fields_set}
+        return parameters.model_copy(update={"train": train.model_copy(update=unset)})
 
     def check_model(self, name: str, family: Family) -> None:
         if family.ability != self.ability:

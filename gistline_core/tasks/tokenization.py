@@ -77,7 +77,7 @@ class TokenProfile(BaseModel):
 def tokenize(
     splits: Splits, base_folder: Path, manifest: Manifest, folder: Path, max_unknown_share: float = 1
 ) -> tuple[Tokenized, TokenProfile]:
-    """A row with several references is trained on the first. Test rows are only counted."""
+    """Test rows are only counted."""
     vocabulary = family_of(base_folder).vocabulary()
     task = TASKS[manifest.task]
     sources = Side(limit=manifest.max_source_length if task.cuts_long_texts else None)
@@ -88,11 +88,16 @@ def tokenize(
             with pa.ipc.new_file(folder / f"{split}.arrow", _SCHEMA) as writer:
                 for batch in splits[split].batches():
                     inputs = tally.encode(list(map(manifest.prompt, batch["source"].to_pylist())), sources)
-                    firsts = [
-                        manifest.mark_line_breaks(several[0]) for several in batch["targets"].to_pylist() if several
+                    references = [
+                        some if manifest.all_references else some[:1] for some in batch["targets"].to_pylist()
                     ]
-                    outputs = tally.encode(firsts, targets, target=True) or [[]] * len(inputs)
-                    pairs = zip(inputs, outputs, strict=True)
+                    marked = [manifest.mark_line_breaks(text) for some in references for text in some]
+                    outputs = iter(tally.encode(marked, targets, target=True))
+                    pairs = [
+                        (ids, next(outputs, []))
+                        for ids, some in zip(inputs, references, strict=True)
+                        for _ in some or [""]
+                    ]
                     examples = [vars(one) for pair in pairs for one in task.examples(*pair, vocabulary, manifest)]
                     writer.write_batch(pa.RecordBatch.from_pylist(examples, _SCHEMA))
                     bar.update(len(batch))

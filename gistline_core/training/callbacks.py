@@ -1,5 +1,6 @@
 """When the trainer logs, validates, saves and stops, and what it shows meanwhile."""
 
+import json
 import time
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from gistline_core.config import TrainSettings
+from gistline_core.errors import Pruned
 from gistline_core.messages import log, progress_bar
 from gistline_core.scoring.metrics import direction, label
 
@@ -46,7 +48,7 @@ def validations_since_best(state: TrainerState, metric: str) -> list[int]:
     lines = [line for line in state.log_history if f"eval_{metric}" in line]
     if not lines:
         return []
-    best = max(lines, key=lambda line: direction(metric) * line[f"eval_{metric}"])
+    best = max(lines, key=lambda line: (direction(metric) * line[f"eval_{metric}"], -line["eval_loss"]))
     return [int(line["step"]) for line in lines if line["step"] >= best["step"]]
 
 
@@ -57,6 +59,19 @@ class EarlyStopping(TrainerCallback):
     def on_evaluate(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if len(validations_since_best(state, self.metric)) > self.patience:
             control.should_training_stop, control.should_save = True, False
+
+
+class Pruning(TrainerCallback):
+    """Ends a search's trial whose best validation so far is below the bar for that validation."""
+
+    def __init__(self, metric: str, bars: list[float]) -> None:
+        self.metric, self.bars = metric, bars
+
+    def on_evaluate(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        curve = [line[key] for line in state.log_history if (key := f"eval_{self.metric}") in line]
+        best = max(direction(self.metric) * value for value in curve)
+        if state.global_step < state.max_steps and len(curve) <= len(self.bars) and best < self.bars[len(curve) - 1]:
+            raise Pruned(json.dumps(curve))
 
 
 class Progress(TrainerCallback):

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from gistline_core.config import TrainSettings
 from gistline_core.inference.families import family_of
+from gistline_core.tasks.lengths import activations
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.arguments import check_extra
 from gistline_core.training.job import count_steps, effective_batch
@@ -33,9 +34,7 @@ def plan_training(base_folder: Path, tokenized: Tokenized, settings: TrainSettin
 
     table = tokenized["train"]
     source, target = (pc.max(pc.list_value_length(table[column])).as_py() for column in ("input_ids", "labels"))
-    layers = 2 if settings.gradient_checkpointing else config.num_hidden_layers
-    a_layer = (source + target) * (16 * config.hidden_size + config.num_attention_heads * source)
-    an_example = layers * a_layer + 3 * (target or source) * config.vocab_size
+    an_example = activations(config, source, target, settings.gradient_checkpointing)
     floats = copies * parameters + settings.per_device_train_batch_size * an_example
     return Plan(
         examples=len(table),

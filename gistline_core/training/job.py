@@ -35,6 +35,7 @@ class Job(BaseModel):
     device: Device = Device()
     processes: int = 1
     checkpoint_root: Path
+    prune_below: list[float] = []
 
     @property
     def effective_batch(self) -> int:

@@ -19,7 +19,7 @@ from gistline_core.files import atomic_directory, partial_name
 from gistline_core.inference.families.family import Family
 from gistline_core.training.arguments import training_arguments
 from gistline_core.training.batches import Examples, Order, collate
-from gistline_core.training.callbacks import Cadence, EarlyStopping, validations_since_best
+from gistline_core.training.callbacks import Cadence, EarlyStopping, Pruning, validations_since_best
 from gistline_core.training.checkpoints import Checkpoints
 from gistline_core.training.job import Job, count_steps
 from gistline_core.training.objective import Objective
@@ -48,14 +48,16 @@ class Trainer(OpenTrainer):
         self.remove_callback(transformers.PrinterCallback)
         self.add_callback(Cadence(settings, steps_per_epoch))
         if settings.early_stopping_patience:
-            self.add_callback(EarlyStopping(settings.metric_for_best_model, settings.early_stopping_patience))
+            self.add_callback(EarlyStopping(settings.best_metric, settings.early_stopping_patience))
+        if job.prune_below:
+            self.add_callback(Pruning(settings.best_metric, job.prune_below))
         if settings.learning_rate is None:
             relative = {"lr": None, "relative_step": True, "scale_parameter": True}
             self.optimizer_cls_and_kwargs = (Adafactor, relative | {"warmup_init": settings.adafactor_warmup_init})
 
     @property
     def best_step(self) -> int | None:
-        steps = validations_since_best(self.state, self.job.settings.metric_for_best_model)
+        steps = validations_since_best(self.state, self.job.settings.best_metric)
         return steps[0] if steps and self.job.settings.load_best_model_at_end else None
 
     def compute_loss(

@@ -40,5 +40,7 @@ def validation_scores(job: Job, model: Any) -> dict[str, float]:
     with TemporaryDirectory(dir=job.workdir) as folder:
         save_model(model, job, Path(folder), keep_training=True)
         predictor = load_predictor(Path(folder), manifest, job.device, keep_engine=False)
-        predictions = task.predict(predictor, Splits(job.splits)["validation"], settings.seed, "Validating")
+        predictions = task.predict(
+            predictor, Splits(job.splits).with_columns("validation"), settings.seed, "Validating"
+        )
     return {name: statistics.score for name, statistics in measure(predictions, settings).items()}

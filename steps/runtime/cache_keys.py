@@ -38,6 +38,10 @@ def scoring_code() -> str:
     return _code_hash(("scoring", "inference"), "rouge-score", "nltk", "sacrebleu", "numpy", "ctranslate2")
 
 
+def choosing_code() -> str:
+    return hash_values(training_code(), prediction_code(), scoring_code())
+
+
 def keyed_on(code: Callable[[], str]) -> CachePolicy:
     return CachePolicy.model_validate({"cache_func": code})
 

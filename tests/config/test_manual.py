@@ -10,7 +10,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 DEFAULTS = load_config("summarize").parameters
 
 
-@pytest.mark.parametrize("section", ["data", "model", "train", "generate", "score", "gate", "report"])
+@pytest.mark.parametrize("section", ["data", "model", "train", "generate", "search", "score", "gate", "report"])
 def test_the_manual_has_every_key_with_its_true_default(section):
     table = (DOCS / "configuration.md").read_text().split(f"\n## {section}\n")[1].split("\n## ")[0]
     documented = dict(re.findall(r"^\| `([\w.]+)` \|(.*?)\|", table, re.MULTILINE))

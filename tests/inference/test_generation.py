@@ -11,6 +11,7 @@ from gistline_core.inference.engines import conversion
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.loading import load_predictor
 from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.reranking import best_candidate
 
 ROWS = list(tiny.order_rows(24, seed=7))
 TEXTS = [row["text"] for row in ROWS]
@@ -60,6 +61,7 @@ def taught(tiny_model, tmp_path_factory):
         {"max_new_tokens": 3},
         {"min_new_tokens": 9},
         {"repetition_penalty": 1.5},
+        {"num_beams": 3, "prefer_supported": True},
     ],
     ids=str,
 )
@@ -173,3 +175,20 @@ def test_masks_are_filled_in_place_however_long_the_text(tiny_model):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_a_gpu_gives_the_text_of_the_cpu(taught):
     assert load(taught("t5"), device="cuda").predict(TEXTS) == load(taught("t5")).predict(TEXTS)
+
+
+def test_mbr_gives_a_text_one_answer_whatever_comes_with_it(taught, tiny_model):
+    untrained = load(tiny_model("t5-v1_1"), mbr_samples=4)
+    together = untrained.predict(TEXTS[:3])
+    assert together == [untrained.predict([text])[0] for text in TEXTS[:3]]
+    assert together != load(tiny_model("t5-v1_1")).predict(TEXTS[:3])
+    assert load(taught("t5"), mbr_samples=6).predict(TEXTS[:1])[0].startswith("the customer wants")
+
+
+def test_of_several_candidates_the_typical_or_the_supported_one_is_taken():
+    def best(**decoding):
+        return best_candidate([[9, 1], [1, 2, 45], [1, 2, 45, 3], [1, 2, 3]], "1, 2 and 3", Decoding(**decoding), str)
+
+    assert best() == [9, 1]
+    assert best(mbr_samples=4) == [1, 2, 45, 3]
+    assert best(prefer_supported=True) == best(mbr_samples=4, prefer_supported=True) == [1, 2, 3]

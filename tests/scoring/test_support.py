@@ -11,10 +11,10 @@ from gistline_core.inference.device import Device
 from gistline_core.inference.engines import open_engine
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
+from gistline_core.inference.support.numbers import numbers_in
+from gistline_core.inference.support.spans import unsupported_texts
 from gistline_core.inference.vocabulary import Vocabulary
-from gistline_core.scoring.support.judge import DOUBT_PER_SPAN, Judge
-from gistline_core.scoring.support.numbers import numbers_in
-from gistline_core.scoring.support.spans import unsupported_texts
+from gistline_core.scoring.judge import DOUBT_PER_SPAN, Judge
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def test_predict_names_the_version_and_says_what_is_doubtful(start, served, answ
     assert reply["warnings"] == ["1 of 3 sources have characters that the model does not know, and loses: { }"]
 
     written = served.predictor.vocabulary.encode(["a lamp 45"])[0]
-    served.predictor.forward = lambda sources, decoding: enumerate([written] * len(sources))
+    served.predictor.forward = lambda sources, decoding: enumerate([[written]] * len(sources))
     (result,) = server.post("/predict", {"inputs": ["5 lamps"], "params": {"max_new_tokens": 3}}).json()["results"]
     assert (result["unsupported"], result["unsupported_at"], result["cut_off"]) == (["45"], [[7, 9]], True)
 

@@ -16,15 +16,18 @@ class Engine(Protocol):
     name: str
     device: str
 
-    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[int]]]:
-        """Each source's number with its output, which has no start or end token, as they are finished."""
+    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
+        """Each source's number with its candidate outputs, which have no start or end token, as they are finished."""
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
         """For each source in order, the logits of these tokens as the first of its output."""
 
 
-def open_engine(family: Family, quantization: str, device: Device, keep: bool = True) -> Engine:
-    if device.kind == "cpu" or quantization == "int8":
+def open_engine(family: Family, quantization: str, device: Device, keep: bool = True, samples: bool = False) -> Engine:
+    """CTranslate2 cannot be seeded for each text, so transformers draws the `samples`."""
+    if samples and quantization == "int8":
+        raise InputError("generate.mbr_samples does not work with int8. Set generate.quantization=none.")
+    if (device.kind == "cpu" and not samples) or quantization == "int8":
         try:
             return CTranslateEngine(family, quantization, device, keep)
         except NotConvertible as cause:

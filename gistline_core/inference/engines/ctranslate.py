@@ -35,7 +35,7 @@ class CTranslateEngine:
             self._pieces: list[str] = json.loads((engine_folder / "shared_vocabulary.json").read_bytes())
         self._ids = {piece: number for number, piece in reversed(list(enumerate(self._pieces)))}
 
-    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[int]]]:
+    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
         workers = self._translator.num_translators
         rows = min(32, -(-len(sources) // workers))
         pending: list[tuple[int, Any]] = []
@@ -56,6 +56,7 @@ class CTranslateEngine:
             [[self._pieces[token] for token in source] for source in sources],
             asynchronous=True,
             beam_size=decoding.num_beams,
+            num_hypotheses=decoding.num_beams if decoding.prefer_supported else 1,
             length_penalty=decoding.length_penalty,
             no_repeat_ngram_size=decoding.no_repeat_ngram_size,
             max_decoding_length=decoding.max_new_tokens,
@@ -64,8 +65,8 @@ class CTranslateEngine:
             max_input_length=0,
         )
 
-    def _collect(self, row: int, result: Any) -> tuple[int, list[int]]:
-        return row, [self._ids[piece] for piece in result.result().hypotheses[0]]
+    def _collect(self, row: int, result: Any) -> tuple[int, list[list[int]]]:
+        return row, [[self._ids[piece] for piece in pieces] for pieces in result.result().hypotheses]
 
 
 def _usable_cores() -> int:

@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Iterator
 from itertools import takewhile
+from typing import Any
 
 import torch
-from transformers import BatchEncoding, GenerationConfig
+from transformers import BatchEncoding, GenerationConfig, LogitsProcessorList
 
 from ..batching import batches_by_length
 from ..families.family import Family
 from ..manifest import Decoding, generation_config
+
+_TOP_K, _TEMPERATURE = 10, 0.6
 
 
 class TransformersEngine:
@@ -22,17 +25,39 @@ class TransformersEngine:
         self.model.generation_config = GenerationConfig(**generation_config(model.generation_config.to_diff_dict()))
         self._lock = threading.Lock()
 
-    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[int]]]:
-        tokens = self.model.generation_config
-        config = GenerationConfig(**generation_config(tokens.to_diff_dict(), decoding))
-        ends = tokens.eos_token_id if isinstance(tokens.eos_token_id, list) else [tokens.eos_token_id]
+    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
+        if decoding.mbr_samples:
+            yield from ((row, self._sample(source, decoding)) for row, source in enumerate(sources))
+            return
+        count = decoding.num_beams if decoding.prefer_supported else 1
         budget = (32_768 if self.device == "cuda" else 8_192) // decoding.num_beams
         for batch in batches_by_length([len(source) for source in sources], budget, max_rows=64):
-            inputs = self.family.pad_inputs([sources[row] for row in batch])
-            with self._lock, torch.inference_mode():
-                generated = self.model.generate(**BatchEncoding(inputs).to(self.device), generation_config=config)
-            for row, output in zip(batch, generated[:, 1:].tolist(), strict=True):
-                yield row, list(takewhile(lambda token: token not in ends, output))
+            outputs = self._generate(self.family.pad_inputs([sources[row] for row in batch]), decoding, count)
+            yield from ((row, outputs[at * count : (at + 1) * count]) for at, row in enumerate(batch))
+
+    def _sample(self, source: list[int], decoding: Decoding) -> list[list[int]]:
+        """Adding Gumbel noise makes a greedy choice a draw. It has its own seed, so a text always gets one answer."""
+        noise = torch.Generator().manual_seed(0)
+
+        def perturbed(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            top = scores.topk(min(_TOP_K, scores.shape[1]))
+            gumbel = -torch.empty(top.values.shape).exponential_(generator=noise).log().to(scores.device)
+            return torch.full_like(scores, -torch.inf).scatter(1, top.indices, top.values / _TEMPERATURE + gumbel)
+
+        inputs = self.family.pad_inputs([source] * decoding.mbr_samples)
+        return self._generate(inputs, decoding.model_copy(update={"num_beams": 1}), 1, perturbed)
+
+    def _generate(self, inputs: Any, decoding: Decoding, count: int, *processors: Any) -> list[list[int]]:
+        tokens = self.model.generation_config
+        config = GenerationConfig(**generation_config(tokens.to_diff_dict(), decoding), num_return_sequences=count)
+        ends = tokens.eos_token_id if isinstance(tokens.eos_token_id, list) else [tokens.eos_token_id]
+        with self._lock, torch.inference_mode():
+            generated = self.model.generate(
+                **BatchEncoding(inputs).to(self.device),
+                generation_config=config,
+                logits_processor=LogitsProcessorList(processors),
+            )
+        return [list(takewhile(lambda token: token not in ends, output)) for output in generated[:, 1:].tolist()]
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
         opening = [

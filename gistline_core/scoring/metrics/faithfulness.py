@@ -7,12 +7,12 @@ import numpy as np
 
 from gistline_core.config import ScoreSettings
 from gistline_core.inference.device import resolve_device
+from gistline_core.inference.support.spans import unsupported_texts
 from gistline_core.messages import progress_bar
+from gistline_core.scoring.judge import load_judge
 from gistline_core.scoring.metrics.metric import Metric, Statistics
 from gistline_core.scoring.pinned import Scoring
 from gistline_core.scoring.predictions import Predictions
-from gistline_core.scoring.support.judge import load_judge
-from gistline_core.scoring.support.spans import unsupported_texts
 
 _WORDS_A_ROW = 1000  # a sample of long sources has fewer rows, so that its cost stays bounded
 _FEWEST_ROWS = 5

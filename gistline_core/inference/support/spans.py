@@ -7,8 +7,8 @@ from typing import Any
 
 import regex
 
-from gistline_core.inference.sentences import sentence_spans
-from gistline_core.scoring.support.numbers import IMPLIED, numbers_in
+from ..sentences import sentence_spans
+from .numbers import IMPLIED, numbers_in
 
 Span = tuple[int, int]
 

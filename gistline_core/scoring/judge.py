@@ -14,9 +14,9 @@ from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.long_inputs import split_to_fit
 from gistline_core.inference.sentences import split_sentences
+from gistline_core.inference.support.spans import unsupported_spans
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.models.pins import ModelPin, NoRegistry
-from gistline_core.scoring.support.spans import unsupported_spans
 
 # The form in which flan-T5 was taught entailment.
 QUESTION = """{source}

@@ -1,0 +1,58 @@
+"""What a search knows: its trials so far."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+from pathlib import Path
+from statistics import median
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+
+class Trial(BaseModel):
+    number: int
+    settings: dict[str, Any]
+    score: float | None = None
+    """On the validation rows. For one that was pruned, its best until then."""
+    state: Literal["complete", "pruned", "failed"] = "complete"
+    cause: str | None = None
+    seconds: float = 0.0
+
+
+class TrialRecord(Trial):
+    curve: list[float] = []
+    workdir: Path | None = None
+    """Where its weights wait, while it is the best, to be taken up by `train_model`."""
+
+
+class History(BaseModel):
+    direction: int = 1
+    trials: list[TrialRecord] = []
+
+    @classmethod
+    def merged(cls, histories: Iterable[Self], direction: int) -> Self:
+        """Trials that ran side by side each know only those before them."""
+        trials = {trial.number: trial for history in histories for trial in history.trials}
+        return cls(direction=direction, trials=[trials[number] for number in sorted(trials)])
+
+    @property
+    def complete(self) -> list[TrialRecord]:
+        return [trial for trial in self.trials if trial.state == "complete"]
+
+    @property
+    def best(self) -> TrialRecord | None:
+        """Of equals the first, so the user's own settings are left only for better ones."""
+        return max(self.complete, key=lambda trial: self.direction * (trial.score or 0), default=None)
+
+    def bars(self, direction: int) -> list[float]:
+        """For each validation, the median of the finished trials' best until then: Optuna's median rule."""
+        curves = [list(accumulate((direction * value for value in one.curve), max)) for one in self.complete]
+        return [median(values) for values in zip(*curves, strict=False)] if len(curves) > 1 else []
+
+
+class Search(BaseModel):
+    trials: list[Trial]
+    best: dict[str, Any]
+    """The winner's settings."""
+    importance: dict[str, float] = {}
+    config: str | None = None

@@ -1,0 +1,161 @@
+"""The optional stages that choose on the validation rows."""
+
+import json
+import time
+from functools import partial
+from typing import Annotated, Any
+
+from zenml import get_step_context, step
+from zenml.materializers import BuiltInContainerMaterializer, BuiltInMaterializer
+
+from gistline_core.config import Parameters, TrainSettings
+from gistline_core.config.loading import with_settings
+from gistline_core.data.profile import Profile
+from gistline_core.data.rows import Splits
+from gistline_core.errors import InputError, Pruned, TrainingError
+from gistline_core.files import hash_folder
+from gistline_core.inference.loading import load_predictor
+from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.messages import log
+from gistline_core.models.folder import ModelFolder
+from gistline_core.report.recipe import ConfigFile, spelled, write_config
+from gistline_core.scoring.metrics import direction, figure, label
+from gistline_core.tasks.model_setup import set_up, tuned_decoding
+from gistline_core.tasks.tokenization import tokenize
+from gistline_core.training.run import discard, train
+from gistline_core.training.search import decoding as decodings
+from gistline_core.training.search.decoding import DecodingChoice
+from gistline_core.training.search.plan import Plan
+from gistline_core.training.search.selection import Selection, validation_sample
+from gistline_core.training.search.trials import History, Search, TrialRecord
+from materializers import ConfigMaterializer, RecordMaterializer
+from steps.runtime.cache_keys import choosing_code, keyed_on
+from steps.runtime.context import once_outputs_are_stored, open_registry, scratch, show_on_step
+from steps.runtime.resources import step_device
+from steps.runtime.stored_weights import check_weights
+from steps.training import training_job
+
+_MOST_ROWS_A_TRIAL = 1000
+
+
+@step(cache_policy=keyed_on(choosing_code), output_materializers=RecordMaterializer)
+def choose_decoding(
+    weights: ModelFolder, splits: Splits, plain: Decoding, alternatives: list[dict[str, Any]], selection: Selection
+) -> tuple[Annotated[Decoding, "chosen_decoding"], Annotated[DecodingChoice, "decoding_choice"]]:
+    """Tries other ways to decode, and takes the best if it clearly gains and invents no more."""
+    if not alternatives:
+        return plain, DecodingChoice()
+    check_weights(weights, "weights")
+    predictor = load_predictor(weights.path, Manifest.read(weights.path).with_decoding(**dict(plain)), step_device())
+    rows = validation_sample(splits, decodings.MOST_ROWS, scratch())
+    choice = decodings.choose(predictor, alternatives, rows, selection.model_copy(update={"device": step_device()}))
+    scores = {spelled(one.settings) or "plain": one.score for one in choice.tried}
+    show_on_step({"chosen": spelled(choice.settings) or "plain", "scores": scores})
+    if choice.settings:
+        gain = f"{figure(scores[spelled(choice.settings)])} against {figure(scores['plain'])}"
+        log.info(f"Decoding: {spelled(choice.settings)}, for a {label(selection.primary)} of {gain} in validation")
+    return plain.model_copy(update=choice.settings), choice
+
+
+@step(enable_cache=False, output_materializers=RecordMaterializer)
+def plan_search(parameters: Parameters, decoding: dict[str, Any]) -> Annotated[Plan, "search_plan"]:
+    """Checks the space, and pins each model in it."""
+    return Plan.of(parameters, decoding, open_registry())
+
+
+@step(cache_policy=keyed_on(choosing_code), output_materializers=RecordMaterializer)
+def run_trial(
+    plan: Plan,
+    splits: Splits,
+    profile: Profile,
+    selection: Selection,
+    number: int,
+    earlier: list[History],
+    minutes: float | None,
+) -> Annotated[History, "trials"]:
+    """Trains with one choice of settings, and scores it on the validation rows. If it fails, the search goes on."""
+    history, start = History.merged(earlier, direction(selection.primary)), time.monotonic()
+    is_late = minutes and history.best and sum(one.seconds for one in history.trials) >= 60 * minutes
+    if is_late or (settings := plan.propose(number, history)) is None:
+        show_on_step({"skipped": "The time is up." if is_late else "Everything has been tried."})
+        return history
+    log.info(f"Trial {number}: {spelled(settings)}")
+    trial = TrialRecord(number=number, settings=settings)
+    try:
+        _try(trial, plan, splits, profile, selection, history)
+    except Pruned as error:
+        trial.state, trial.curve = "pruned", json.loads(str(error))
+        trial.score = (
+            max(trial.curve)
+            if plan.parameters.train.best_metric == selection.primary and history.direction > 0
+            else None
+        )
+    except (TrainingError, InputError) as error:
+        trial.state, trial.cause = "failed", str(error).splitlines()[0]
+    trial.seconds = round(time.monotonic() - start, 1)
+    history.trials.append(trial)
+    score = None if trial.score is None else f"{label(selection.primary)} {figure(trial.score)}"
+    log.info(f"Trial {number}: {', '.join(filter(None, [trial.state, score, trial.cause]))}")
+    show_on_step({"settings": spelled(settings), **trial.model_dump(include={"state", "score", "cause", "seconds"})})
+    kept = history.best.workdir if history.best else None
+    for workdir in {one.workdir for one in history.trials if one.workdir and one.workdir != kept}:
+        once_outputs_are_stored(partial(discard, workdir))
+    return history
+
+
+def _try(
+    trial: TrialRecord, plan: Plan, splits: Splits, profile: Profile, selection: Selection, history: History
+) -> None:
+    registry, parameters = open_registry(), with_settings(plan.parameters, trial.settings)
+    own, model = plan.decoding_with(trial.settings), parameters.model
+    start = set_up(plan.models[model.name], registry, parameters, profile, own, splits)
+    folder, base = start.fetch(registry), start.without_decoding()
+    decoding = tuned_decoding(start, folder, parameters, own)
+    tokenized, _ = tokenize(splits, folder, base.manifest_in(folder), scratch(), model.max_unknown_share)
+    job = training_job(
+        tokenized,
+        hash_folder(tokenized.path),
+        splits,
+        base,
+        parameters.train,
+        model.random_init,
+        model.dropout,
+        decoding,
+    )
+    trial.workdir, job.prune_below = job.workdir, history.bars(direction(parameters.train.best_metric))
+    record = train(job, weights := scratch())
+    trial.curve = [value for _, value in record.curve(f"eval_{parameters.train.best_metric}")]
+    predictor = load_predictor(weights, job.manifest.with_decoding(**dict(decoding)), job.device, keep_engine=False)
+    rows = validation_sample(splits, _MOST_ROWS_A_TRIAL, scratch())
+    trial.score = selection.model_copy(update={"device": job.device}).measure(predictor, rows)[selection.primary].score
+
+
+@step(
+    enable_cache=False,
+    output_materializers=(RecordMaterializer, ConfigMaterializer, BuiltInMaterializer, BuiltInContainerMaterializer),
+)
+def choose_trial(
+    plan: Plan, last: list[History], parameters: Parameters
+) -> tuple[
+    Annotated[Parameters, "best_parameters"],
+    Annotated[TrainSettings, "best_train_settings"],
+    Annotated[float | None, "best_dropout"],
+    Annotated[dict[str, Any], "best_generate_settings"],
+    Annotated[ConfigFile, "best_config"],
+    Annotated[Search, "search"],
+]:
+    """The rest of the run goes on with the winner's settings. Training finds its weights, where it shares a disk."""
+    history = History.merged(last, last[0].direction)
+    if not (best := history.best):
+        raise TrainingError(f"No trial finished. The first: {history.trials[0].cause}")
+    winner = with_settings(parameters, best.settings)
+    search = Search(
+        trials=list(history.trials),
+        best=best.settings,
+        importance=plan.importance(history),
+        config=ConfigMaterializer.location(get_step_context().get_output_artifact_uri("best_config")),
+    )
+    log.info(f"Trial {best.number} of {len(history.trials)} is the best: {spelled(best.settings)}")
+    show_on_step({"best": best.number, "settings": spelled(best.settings), "importance": search.importance or None})
+    config = write_config(winner, best.settings, scratch())
+    return winner, winner.train, winner.model.dropout, plan.decoding_with(best.settings), config, search

@@ -1,0 +1,143 @@
+"""What follows from the data, or is chosen on the validation rows."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import tiny
+
+from gistline.launch.request import build_request
+from gistline_core.config import DataSettings, Parameters, load_config
+from gistline_core.data.loading import load_splits
+from gistline_core.errors import Pruned
+from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.models.pins import NoRegistry, pin_model
+from gistline_core.report.advice import advice
+from gistline_core.scoring.gate import Verdict
+from gistline_core.scoring.metrics import METRICS_BY_NAME
+from gistline_core.tasks import TASKS
+from gistline_core.tasks.model_setup import set_up, tuned_decoding
+from gistline_core.tasks.tokenization import Side, TokenProfile, tokenize
+from gistline_core.training.callbacks import Pruning
+from gistline_core.training.job import TrainingRecord
+from gistline_core.training.search.decoding import alternatives_to, choose
+from gistline_core.training.search.plan import Plan
+from gistline_core.training.search.trials import History, TrialRecord
+
+
+def set_up_for(rows, model, folder, *overrides):
+    folder.mkdir()
+    path = tiny.write_rows(folder / "rows.jsonl", rows)
+    splits, profile = load_splits(DataSettings(path=str(path)), TASKS["summarize"].columns, folder)
+    parameters = load_config("summarize", flags={"model.name": model}, overrides=overrides).parameters
+    pin = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, profile, {}, splits)
+    return pin.manifest, tuned_decoding(pin, model, parameters, {}), splits
+
+
+def test_lengths_follow_the_rows_within_the_model_and_the_memory(tiny_model, tmp_path, monkeypatch):
+    rows = [
+        {"text": f"{row['text']} {number} " * 45, "summary": "lamp " * 200}
+        for number, row in enumerate(tiny.order_rows(80))
+    ]
+
+    def lengths(name, kind, *overrides, rows=rows):
+        manifest, decoding, _ = set_up_for(rows, tiny_model(kind), tmp_path / name, *overrides)
+        return manifest.max_source_length, manifest.max_target_length, decoding.max_new_tokens
+
+    assert lengths("short", "t5", rows=tiny.order_rows(80)) == (512, 128, 128)
+    assert lengths("long", "t5") == (1024, 256, 256)
+    assert lengths("limited", "bart") == (512, 256, 256)
+    assert lengths("given", "t5", "model.max_source_length=64", "model.max_target_length=32") == (64, 32, 128)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**8))
+    assert lengths("small", "t5") == (512, 128, 128)
+
+
+def test_every_reference_is_trained_on(tiny_model, tmp_path):
+    rows = [row | {"summary": [row["summary"], "a lamp", "a clock"]} for row in tiny.order_rows(80)]
+    manifest, _, splits = set_up_for(rows, tiny_model(), tmp_path / "data")
+    assert len(tokenize(splits, tiny_model(), manifest, tmp_path)[0]["train"]) == 3 * len(splits["train"])
+
+
+@pytest.mark.parametrize(
+    ("overrides", "kept"),
+    [
+        ([], (True, "rougeL")),
+        (["gate.metric=rouge2"], (True, "rouge2")),
+        (["gate.metric=faithfulness"], (True, "rougeL")),
+        (["score.metrics=[mine.py:exact]", "gate.metric=exact"], (True, "mine.py:exact")),
+        (["train.eval_strategy=no"], (False, "loss")),
+        (["train.load_best_model_at_end=false", "train.metric_for_best_model=loss"], (False, "loss")),
+    ],
+)
+def test_the_best_weights_are_kept_by_the_gates_metric(overrides, kept):
+    train = build_request("summarize", overrides=overrides).config.parameters.train
+    assert (train.load_best_model_at_end, train.metric_for_best_model) == kept
+
+
+@pytest.mark.parametrize(
+    ("gains", "unsupported", "is_taken"),
+    [([2, 3] * 20, 0, True), ([30, -28] * 20, 0, False), ([2, 3] * 20, 100, False)],
+    ids=["clear", "could be chance", "invents more"],
+)
+def test_another_decoding_must_gain_clearly_and_invent_no_more(champion, gains, unsupported, is_taken):
+    def measure(predictor, rows):
+        other = predictor.manifest.decoding.num_beams > 1
+        values = {"rougeL": [40 + other * gain for gain in gains], "unsupported": [other * unsupported] + [0] * 39}
+        return {name: METRICS_BY_NAME[name].mean_of(rows, "") for name, rows in values.items()}
+
+    predictor = SimpleNamespace(manifest=Manifest.read(Path(champion.model_dir)))
+    choice = choose(predictor, [{"num_beams": 4}], None, SimpleNamespace(measure=measure, primary="rougeL"))
+    assert choice.settings == ({"num_beams": 4} if is_taken else {})
+
+
+def test_the_users_decoding_is_kept():
+    assert alternatives_to(Decoding(), ["num_beams"]) == [{"repetition_penalty": 1.2}]
+    assert alternatives_to(Decoding(), ["num_beams", "repetition_penalty"]) == []
+    assert not any("num_beams" in one for one in alternatives_to(Decoding(num_beams=2), ["num_beams"]))
+
+
+def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_learns(tiny_model):
+    flags = {"model.name": tiny_model(), "train.learning_rate": 0.5, "search.trials": 25}
+    plan, history = Plan.of(load_config("summarize", flags=flags).parameters, {}, NoRegistry()), History()
+    for number in range(1, 26):
+        settings = plan.propose(number, history)
+        assert settings == plan.propose(number, history)
+        history.trials.append(
+            TrialRecord(number=number, settings=settings, score=-abs(settings["train.learning_rate"] - 0.002))
+        )
+    default = load_config("summarize").parameters.train.learning_rate
+    assert [one.settings["train.learning_rate"] for one in history.trials[:2]] == [0.5, default]
+    assert history.best.settings["train.learning_rate"] == pytest.approx(0.002, rel=0.15)
+    assert plan.importance(history)["train.learning_rate"] > 0.8
+
+
+def test_a_trial_below_the_median_is_stopped():
+    curves = [[10, 30, 20], [20, 25, 40], [30, 35, 50]]
+    history = History(trials=[TrialRecord(number=at, settings={}, curve=curve) for at, curve in enumerate(curves)])
+    pruning = Pruning("rougeL", history.bars(1))
+
+    def validate(*curve):
+        state = SimpleNamespace(
+            log_history=[{"eval_rougeL": one} for one in curve], global_step=len(curve), max_steps=3
+        )
+        pruning.on_evaluate(None, state, None)
+
+    validate(20), validate(31, 5), validate(31, 5, 5)
+    with pytest.raises(Pruned):
+        validate(25, 29)
+
+
+@pytest.mark.parametrize(
+    ("losses", "scores", "cut", "expected"),
+    [
+        ([3, 2, 1.5], [10, 20, 25], 0, ["still improving"]),
+        ([2, 1.5, 1.9], [10, 20, 15], 30, ["overfits", "Raise model.max_source_length"]),
+        ([2, 1.5, 1.5], [10, 20, 20], 5, []),
+    ],
+)
+def test_advice_follows_the_curves(losses, scores, cut, expected):
+    history = [{"step": at + 1, "eval_loss": losses[at], "eval_rougeL": scores[at]} for at in range(3)]
+    tokens = TokenProfile(sides={"sources": Side(limit=512, texts=100, cut=cut)}, unknown_characters=[])
+    parameters = Parameters(train={"metric_for_best_model": "rougeL"})
+    lines = advice(parameters, TrainingRecord(steps=3, history=history), tokens, Verdict(promoted=True, reason=""))
+    assert all(words in line for words, line in zip(expected, lines, strict=True))
