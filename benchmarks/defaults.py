@@ -1,4 +1,4 @@
-"""What each training default is worth, on validation rows. `--only` takes settings such as `train.learning_rate=1e-3`."""
+"""What each training default is worth, on validation rows. `--only` takes such as `model.dropout=0`."""
 
 import time
 from collections.abc import Iterator
@@ -15,14 +15,18 @@ from gistline_core.tasks.tokenization import tokenize
 from gistline_core.training.job import Job
 from gistline_core.training.run import train
 
-VARIANTS = ""
+VARIANTS = (
+    "train.learning_rate=5e-4,train.learning_rate=1e-3,train.learning_rate=2e-3,"
+    "model.dropout=0,train.label_smoothing_factor=0.1,train.warmup_steps=10"
+)
 
 
-def measure(data: Path, sets: list[str], variants: list[str], rows: int) -> Iterator[dict[str, Any]]:
+def measure(data: Path, sets: list[str], variants: list[str], rows: int, epochs: int) -> Iterator[dict[str, Any]]:
     for variant, name in ((variant, name) for variant in variants for name in sets):
         with TemporaryDirectory() as temporary:
             folder, start = Path(temporary), time.monotonic()
-            parameters = TASKS["summarize"].prepare(load_config("summarize", overrides=variant.split()).parameters)
+            overrides = [f"train.num_train_epochs={epochs}", *variant.split()]
+            parameters = TASKS["summarize"].prepare(load_config("summarize", overrides=overrides).parameters)
             splits = splits_of(name, data, folder / "rows", max_train_rows=rows, max_eval_rows=200)
             base = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, None, {}, splits)
             weights = base.fetch(NoRegistry())
@@ -49,5 +53,5 @@ def measure(data: Path, sets: list[str], variants: list[str], rows: int) -> Iter
 
 
 if __name__ == "__main__":
-    args = arguments(only=VARIANTS, sets=",".join(DATA_SETS), rows=400)
-    report("defaults", measure(args.data, args.sets.split(","), args.only.split(","), args.rows))
+    args = arguments(only=VARIANTS, sets=",".join(DATA_SETS), rows=300, epochs=2)
+    report("defaults", measure(args.data, args.sets.split(","), args.only.split(","), args.rows, args.epochs))

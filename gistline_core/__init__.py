@@ -3,6 +3,7 @@
 import os
 import sys
 
+from gistline_core import inference  # it has a variable of its own to set before torch is imported
 from gistline_core.moved import MovedModules
 
 sys.meta_path.append(MovedModules())

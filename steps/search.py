@@ -38,7 +38,10 @@ from steps.training import training_job
 _MOST_ROWS_A_TRIAL = 1000
 
 
-@step(cache_policy=keyed_on(choosing_code), output_materializers=RecordMaterializer)
+@step(
+    cache_policy=keyed_on(choosing_code),
+    output_materializers={"chosen_decoding": RecordMaterializer, "decoding_choice": RecordMaterializer},
+)
 def choose_decoding(
     weights: ModelFolder, splits: Splits, plain: Decoding, alternatives: list[dict[str, Any]], selection: Selection
 ) -> tuple[Annotated[Decoding, "chosen_decoding"], Annotated[DecodingChoice, "decoding_choice"]]:

@@ -10,6 +10,12 @@ THINGS = ["lamp", "chair", "table", "clock"]
 FILLER = ["please", "today", "soon", "again", "hello", "thanks", "maybe", "really", "quickly", "kindly", "now", "well"]
 WORDS = [*COLOURS, *THINGS, *FILLER, "send", "one", "the", "customer", "wants", "a", "summarize"]
 CHARACTERS = string.ascii_letters + string.digits + string.punctuation.replace("{", "").replace("}", "")
+DECODER_ONLY = ["llama", "qwen2", "gpt2"]
+MULTILINGUAL = ["mbart", "mbart-50", "m2m_100", "nllb"]
+CHAT_TEMPLATE = (
+    "{% for turn in messages %}<|start|>{{ turn.role }}\n{{ turn.content }}<|end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
 
 # Enough for a tiny T5 to learn the orders well, as `--set` keys.
 QUICK = {
@@ -49,7 +55,9 @@ def build_model(kind, folder, **sizes):
 
     folder.mkdir()
     torch.manual_seed(0)
-    model, tokenizer = {"bert": _bert, "marian": _marian, "bart": _bart}.get(kind, _t5)(kind, folder, **sizes)
+    builders = {"bert": _bert, "marian": _marian, "bart": _bart, "pegasus": _bart}
+    builders |= dict.fromkeys(DECODER_ONLY, _decoder_only) | dict.fromkeys(MULTILINGUAL, _multilingual)
+    model, tokenizer = builders.get(kind, _t5)(kind, folder, **sizes)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
@@ -86,34 +94,95 @@ def _bart_sizes(vocabulary):
 
 
 def _bart(kind, folder):
-    from transformers import BartConfig, BartForConditionalGeneration
+    """As in the real checkpoints, BART's outputs open with a forced token."""
+    from tokenizers.processors import TemplateProcessing
+    from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
-    tokenizer = _t5_tokenizer()
-    tokens = {"pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 0, "decoder_start_token_id": 1}
-    return BartForConditionalGeneration(BartConfig(**_bart_sizes(len(tokenizer)), **tokens)), tokenizer
+    tokenizer = _byte_pairs(["<pad>", "</s>", "<s>", "<unk>"], pad_token="<pad>", bos_token="<s>", unk_token="<unk>")
+    form = "<s> $A </s>" if kind == "bart" else "$A </s>"
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(form, special_tokens=[("</s>", 1), ("<s>", 2)])
+    tokens = {"pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": int(kind == "bart")}
+    config = AutoConfig.for_model(kind, **_bart_sizes(len(tokenizer)), **tokens, forced_eos_token_id=None)
+    model = AutoModelForSeq2SeqLM.from_config(config)
+    model.generation_config.forced_bos_token_id = 2 if kind == "bart" else None
+    return model, tokenizer
+
+
+def _byte_pairs(special, **roles):
+    from tokenizers import ByteLevelBPETokenizer, Tokenizer
+    from transformers import PreTrainedTokenizerFast
+
+    learnt = ByteLevelBPETokenizer()
+    texts = [text for row in order_rows(200) for text in row.values()] + ["Summarize this text."] * 9
+    learnt.train_from_iterator(texts, vocab_size=450, special_tokens=special, show_progress=False)
+    return PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(learnt.to_str()), eos_token="</s>", **roles)
+
+
+def _decoder_only(kind, folder):
+    """GPT-2 has no chat template. The others end a turn with a token that is not their end of text."""
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    tokenizer = _byte_pairs(["</s>", "<|start|>", "<|end|>"])
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 768}
+    if kind != "gpt2":
+        tokenizer.chat_template = CHAT_TEMPLATE
+        sizes |= {"intermediate_size": 64, "num_key_value_heads": 2}
+    config = AutoConfig.for_model(kind, vocab_size=len(tokenizer) + 4 * (kind == "qwen2"), bos_token_id=0, eos_token_id=0, **sizes)
+    return AutoModelForCausalLM.from_config(config), tokenizer
+
+
+def _multilingual(kind, folder):
+    """Each with its real tokenizer class."""
+    import transformers
+
+    special = ["<s>", "<pad>", "</s>", "<unk>"]
+    pieces = [(one, 0.0) for one in special] + [(f"▁{word}", -2.0) for word in WORDS]
+    pieces += [(character, -8.0) for character in "▁" + CHARACTERS]
+    if kind == "m2m_100":
+        learnt = _sentencepiece(folder / "pieces.model", "word")
+        numbers = {piece: number for number, piece in enumerate([*special, *learnt])}
+        (folder / "vocab.json").write_text(json.dumps(numbers))
+        tokenizer = transformers.M2M100Tokenizer(str(folder / "vocab.json"), str(folder / "pieces.model"))
+    elif kind == "nllb":
+        merges = [(f"▁{word}"[:end], f"▁{word}"[end]) for word in WORDS for end in range(1, len(word) + 1)]
+        known = dict.fromkeys([*special, *"▁" + CHARACTERS, *map("".join, merges)])
+        numbers = {piece: number for number, piece in enumerate(known)}
+        tokenizer = transformers.NllbTokenizer(vocab=numbers, merges=list(dict.fromkeys(merges)))
+    else:
+        tokenizer = (transformers.MBartTokenizer if kind == "mbart" else transformers.MBart50Tokenizer)(vocab=pieces)
+    size = max(tokenizer.get_vocab().values()) + 120
+    model_type = "mbart" if kind.startswith("mbart") else "m2m_100"
+    start = {} if kind == "mbart" else {"decoder_start_token_id": 2}
+    layers = {"encoder_layerdrop": 0.0, "decoder_layerdrop": 0.0}
+    config = transformers.AutoConfig.for_model(model_type, **_bart_sizes(size), **start, **layers)
+    return transformers.AutoModelForSeq2SeqLM.from_config(config), tokenizer
+
+
+def _sentencepiece(file, model_type):
+    """Writes one, and returns its pieces."""
+    import sentencepiece
+
+    written = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(row["text"] + " " + row["summary"] for row in order_rows(200)),
+        model_writer=written,
+        model_type=model_type,
+        vocab_size=80,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        minloglevel=2,
+    )
+    file.write_bytes(written.getvalue())
+    processor = sentencepiece.SentencePieceProcessor(model_proto=written.getvalue())
+    return [processor.id_to_piece(number) for number in range(3, len(processor))]
 
 
 def _marian(kind, folder):
     """Its source tokenizer knows whole words and its target tokenizer only characters."""
-    import sentencepiece
     from transformers import MarianConfig, MarianMTModel, MarianTokenizer
 
-    text = [row["text"] + " " + row["summary"] for row in order_rows(200)]
-    pieces = ["</s>", "<unk>"]
-    for side, model_type in (("source", "word"), ("target", "char")):
-        written = io.BytesIO()
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(text),
-            model_writer=written,
-            model_type=model_type,
-            vocab_size=80,
-            hard_vocab_limit=False,
-            character_coverage=1.0,
-            minloglevel=2,
-        )
-        (folder / f"{side}.spm").write_bytes(written.getvalue())
-        processor = sentencepiece.SentencePieceProcessor(model_proto=written.getvalue())
-        pieces += [processor.id_to_piece(number) for number in range(3, len(processor))]
+    pieces = ["</s>", "<unk>", *_sentencepiece(folder / "source.spm", "word")]
+    pieces += _sentencepiece(folder / "target.spm", "char")
     vocabulary = {piece: number for number, piece in enumerate(dict.fromkeys([*pieces, "<pad>"]))}
     (folder / "vocab.json").write_text(json.dumps(vocabulary))
     tokenizer = MarianTokenizer(*(str(folder / name) for name in ("source.spm", "target.spm", "vocab.json")))

@@ -26,6 +26,7 @@ class ModelSettings(Section):
     random_init: bool = False
     dropout: float | None = Field(default=None, ge=0, lt=1)
     prefix: str | None = None
+    languages: tuple[str, str] | None = None
     keep_line_breaks: bool = False
     max_source_length: int | None = Field(default=512, ge=8)
     max_target_length: int | None = Field(default=128, ge=2)

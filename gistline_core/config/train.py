@@ -51,6 +51,7 @@ class TrainSettings(Section):
     dataloader_num_workers: NonNegativeInt = 0
     processes: PositiveInt | None = None
     fast_path: bool = True
+    compile: bool = False
     extra: dict[str, Any] = Field(default_factory=dict)
 
     @property

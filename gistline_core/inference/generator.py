@@ -1,15 +1,14 @@
 """Summaries and translations: the path that evaluation, `predict`, the API and the server share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from ..errors import InputError
 from ..messages import progress_bar
-from .device import Device
-from .engines import open_engine
+from .engines import Engine
 from .families.family import Family
 from .long_inputs import split_to_fit
 from .loops import without_loops
@@ -26,12 +25,9 @@ TEXTS_AT_ONCE = 1024
 
 
 class Generator(Predictor):
-    def __init__(self, family: Family, manifest: Manifest, device: Device, keep_engine: bool) -> None:
-        super().__init__(family, manifest)
-        engine = open_engine(
-            family, manifest.decoding.quantization, device, keep_engine, bool(manifest.decoding.mbr_samples)
-        )
-        precision = "int8" if manifest.decoding.quantization == "int8" else "fp32"
+    def __init__(self, family: Family, manifest: Manifest, open_engine: Callable[[], Engine]) -> None:
+        super().__init__(family, manifest)  # its refusals come before the slow part
+        engine, precision = open_engine(), manifest.decoding.quantization.replace("none", "fp32")
         self.method = {"engine": engine.name, "device": engine.device, "precision": precision}
         self.forward = engine.generate
 

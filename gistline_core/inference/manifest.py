@@ -41,7 +41,7 @@ class Decoding(BaseModel):
     max_new_tokens: int = Field(default=128, ge=1)
     no_repeat_ngram_size: int = Field(default=0, ge=0)
     length_penalty: float = 1.0
-    quantization: Literal["none", "int8"] = "none"
+    quantization: Literal["none", "int8", "bf16"] = "none"
     long_inputs: Literal["truncate", "chunk"] = "truncate"
     max_source_length: int | None = Field(default=None, ge=8)
     min_new_tokens: int = Field(default=0, ge=0)
@@ -70,6 +70,20 @@ def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) 
     return config
 
 
+class Frame(BaseModel):
+    """The tokens around a text."""
+
+    opening: list[str] = []
+    closing: list[str] = []
+
+
+class Frames(BaseModel):
+    """A chat template, or language tokens: what a model needs beyond its tokenizer's own special tokens."""
+
+    source: Frame
+    target: Frame
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -88,6 +102,7 @@ class Manifest(BaseModel):
     """What the model writes for one, where its vocabulary has none."""
     all_references: bool = False
     """Whether it learnt from each of a row's references, and not the first alone."""
+    frames: Frames | None = None
 
     @property
     def source_limit(self) -> int:

@@ -18,10 +18,10 @@ from .predictor import Advance, Predictor
 
 
 class MaskFiller(Predictor):
-    def __init__(self, family: Family, manifest: Manifest, device: Device) -> None:
+    def __init__(self, family: Family, manifest: Manifest, device: Device, model: Any = None) -> None:
         super().__init__(family, manifest)
         self.method = {"engine": "transformers", "device": device.kind, "precision": "fp32"}
-        self.model = family.load().to(device.kind).eval()
+        self.model = family.load().to(device.kind).eval() if model is None else model
         self.mask_id: int = self.vocabulary.tokenizer.mask_token_id
         self.forward = self._forward
 

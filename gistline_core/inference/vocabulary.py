@@ -3,10 +3,9 @@
 import re
 import threading
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from .manifest import MANIFEST_FILE
+from .manifest import Frames
 
 # A call sets options on its tokenizer, and the server has threads. A lock of the instance's could not be pickled.
 _LOCK = threading.Lock()
@@ -15,29 +14,22 @@ _LOCK = threading.Lock()
 class Vocabulary:
     """Wraps a tokenizer so that users' text stays text: a typed `</s>` never ends a sequence."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, frames: Frames | None = None) -> None:
         self.tokenizer = tokenizer
+        own = _own_frame(tokenizer)
+        self._frames = {False: own, True: own}
+        control = dict(zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True))
+        if frames:
+            added = tokenizer.get_added_vocab()
+            for target, frame in ((False, frames.source), (True, frames.target)):
+                opening, closing = map(tokenizer.convert_tokens_to_ids, (frame.opening, frame.closing))
+                self._frames[target] = opening, closing
+                control |= {one: added[one] for one in (*frame.opening, *frame.closing) if one.strip() and one in added}
         # `split_special_tokens` has no effect where the token is also an ordinary piece, as in T5.
-        special_ids = set(tokenizer.all_special_ids)
-        tokens = tokenizer.all_special_tokens
-        stubborn = [t for t, ids in zip(tokens, self._encode(tokens), strict=True) if special_ids & set(ids)]
+        ids = set(control.values())
+        stubborn = [t for t, read in zip(control, self._encode(list(control)), strict=True) if ids & set(read)]
         self._stubborn = re.compile("|".join(map(re.escape, stubborn))) if stubborn else None
-        probe = tokenizer("a", return_special_tokens_mask=True)
-        added = probe["special_tokens_mask"]
-        self._opening: list[int] = probe["input_ids"][: added.index(0)]
-        self._closing: list[int] = probe["input_ids"][len(added) - added[::-1].index(0) :]
-        self.text_span = slice(len(self._opening), -len(self._closing) or None)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        if (folder / MANIFEST_FILE).is_file() and (folder / "tokenizer.json").is_file():
-            # We saved it, so this one file describes it; and `AutoTokenizer` takes seconds to import.
-            from transformers import PreTrainedTokenizerFast
-
-            return cls(PreTrainedTokenizerFast.from_pretrained(folder))
-        from transformers import AutoTokenizer
-
-        return cls(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
+        self.text_span = slice(len(own[0]), -len(own[1]) or None)
 
     def encode(self, texts: Sequence[str], target: bool = False) -> list[list[int]]:
         """Whole texts, with no special tokens. Some models have another tokenizer for targets."""
@@ -63,13 +55,18 @@ class Vocabulary:
         """Whether the model can write it."""
         return text in self.decode(self.encode([f"a {text} a"], target=True)[0])
 
-    def room(self, limit: int) -> int:
-        """How many tokens of text fit in a sequence of `limit`."""
-        return limit - len(self._opening) - len(self._closing)
+    def marks(self, target: bool = False) -> tuple[list[int], list[int]]:
+        """The tokens before a text, and those after it."""
+        return self._frames[target]
 
-    def frame(self, ids: list[int], limit: int) -> list[int]:
-        """Cuts to the limit, then adds the special tokens, so the end mark is never lost."""
-        return self._opening + ids[: self.room(limit)] + self._closing
+    def room(self, limit: int, target: bool = False) -> int:
+        """How many tokens of text fit in a sequence of `limit`."""
+        return limit - sum(map(len, self.marks(target)))
+
+    def frame(self, ids: list[int], limit: int, target: bool = False) -> list[int]:
+        """Cuts to the limit, then adds the marks, so that neither a template nor the end mark is ever lost."""
+        opening, closing = self.marks(target)
+        return opening + ids[: self.room(limit, target)] + closing
 
     def blocks(self, ids: list[int], limit: int) -> list[list[int]]:
         """All of a long text, as framed sequences of about equal length."""
@@ -94,3 +91,9 @@ class Vocabulary:
                 verbose=False,
             )
         return list(encoded["input_ids"])
+
+
+def _own_frame(tokenizer: Any) -> tuple[list[int], list[int]]:
+    probe = tokenizer(["a"], return_special_tokens_mask=True)
+    ids, added = probe["input_ids"][0], probe["special_tokens_mask"][0]
+    return ids[: added.index(0)], ids[len(added) - added[::-1].index(0) :]

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -21,7 +22,8 @@ from gistline_core.messages import log
 from gistline_core.models.integrity import changed_file, evident_damage, fingerprint
 from gistline_core.models.pins import ModelPin
 from gistline_core.registry.mlflow_internals import keep_artifacts_in
-from gistline_core.registry.sqlite_store import embedded_uri, upgrade_embedded_store
+from gistline_core.registry.sqlite_reader import SqliteReader
+from gistline_core.registry.sqlite_store import embedded_database, embedded_uri, upgrade_embedded_store
 from gistline_core.registry.version import CHAMPION, Version
 
 if TYPE_CHECKING:
@@ -97,11 +99,18 @@ class Registry:
         upgrade_embedded_store()
         return MlflowClient(self.uri, self.registry_uri)
 
+    @cached_property
+    def _reader(self) -> SqliteReader | None:
+        is_quicker = self.uri == self.registry_uri == embedded_uri() and "mlflow" not in sys.modules
+        return SqliteReader.open(embedded_database()) if is_quicker else None
+
     def lock(self, purpose: str) -> FileLock:
         """MLflow has no compare-and-swap, so changes take turns. That holds among one host's processes."""
         return host_lock(f"registry-{hash_values(self.uri, purpose)[:16]}")
 
     def names(self) -> list[str]:
+        if self._reader:
+            return self._reader.names()
         return [model.name for model in _pages(self.client.search_registered_models)]
 
     def entry(self, name: str) -> Any:
@@ -117,10 +126,12 @@ class Registry:
 
     def versions(self, name: str) -> list[Version]:
         """Oldest first."""
-        if not (entry := self.entry(name)):
-            return []
-        found = _pages(self.client.search_model_versions, filter_string=f'name = "{name}"')
-        versions = (Version.from_mlflow(one, entry.aliases) for one in found)
+        versions: list[Version | None] = []
+        if self._reader:
+            versions = self._reader.versions(name)
+        elif entry := self.entry(name):
+            found = _pages(self.client.search_model_versions, filter_string=f'name = "{name}"')
+            versions = [Version.from_mlflow(one, entry.aliases) for one in found]
         return sorted(filter(None, versions), key=lambda version: version.version)
 
     def champion(self, name: str) -> Version | None:
@@ -138,7 +149,7 @@ class Registry:
         raise InputError(f"{name} has no {lacks}. Name a version: {', '.join(map(str, versions[-5:]))}.")
 
     def has(self, name: str) -> bool:
-        return self.entry(name) is not None
+        return name in self._reader.names() if self._reader else self.entry(name) is not None
 
     def pin(self, reference: str) -> ModelPin:
         version = self.get(reference)
@@ -148,7 +159,9 @@ class Registry:
         return self.folder(self.get(reference))
 
     def location(self, version: Version) -> str:
-        return str(self.client.get_logged_model(version.model_uri.removeprefix("models:/")).artifact_location)
+        model_id = version.model_uri.removeprefix("models:/")
+        known = self._reader.location(model_id) if self._reader else None
+        return known or str(self.client.get_logged_model(model_id).artifact_location)
 
     def folder(self, version: Version) -> Path:
         """The version's Hugging Face folder, which is checked to be whole."""

@@ -11,7 +11,7 @@ from gistline_core.registry.mlflow_internals import upgrade_schema
 
 
 def embedded_uri() -> str:
-    return f"sqlite:///{_database()}"
+    return f"sqlite:///{embedded_database()}"
 
 
 def upgrade_embedded_store() -> None:
@@ -19,17 +19,19 @@ def upgrade_embedded_store() -> None:
     from alembic.util import CommandError
 
     def back_up(revision: str) -> None:
-        backup = _database().with_suffix(f".{revision}.backup")
+        backup = embedded_database().with_suffix(f".{revision}.backup")
         if not backup.exists():  # an earlier attempt's copy is the safer one
-            with closing(sqlite3.connect(_database())) as source, closing(sqlite3.connect(backup)) as copy:
+            with closing(sqlite3.connect(embedded_database())) as source, closing(sqlite3.connect(backup)) as copy:
                 source.backup(copy)
         log.info(f"Upgrading the registry for this version of MLflow. The old one is kept as {backup}.")
 
     try:
         upgrade_schema(embedded_uri(), back_up)
     except CommandError as error:
-        raise InputError(f"A newer MLflow wrote {_database()} ({error}).\nUpgrade MLflow to open it.") from error
+        raise InputError(
+            f"A newer MLflow wrote {embedded_database()} ({error}).\nUpgrade MLflow to open it."
+        ) from error
 
 
-def _database() -> Path:
+def embedded_database() -> Path:
     return home() / "mlflow.db"

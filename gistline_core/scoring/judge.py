@@ -125,7 +125,7 @@ class EntailmentJudge(Judge):
 def judge_class(name: str, family: Family) -> type[YesNoJudge | EntailmentJudge]:
     if family.labels and entailment_label(family) is not None:
         return EntailmentJudge
-    if family.ability == "generate" and not family.labels:
+    if family.ability == "generate" and not family.labels and not family.is_decoder_only:
         return YesNoJudge
     raise InputError(
         f"score.judge: {name} cannot judge.\nName a seq2seq model that answers yes or no, such as {DEFAULT_JUDGE}, "

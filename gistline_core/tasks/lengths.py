@@ -23,12 +23,12 @@ def fitted_lengths(family: Family, rows: Rows | None, prefix: str, parameters: P
     sample = rows.table().take(np.argsort(rows.keys().byteswap())[:_SAMPLED_ROWS])
     vocabulary, said = family.vocabulary(), []
 
-    def choose(side: str, texts: list[str], steps: Sequence[int], fits: Callable[[int], bool]) -> int:
+    def choose(side: str, texts: list[str], steps: Sequence[int], most: float, fits: Callable[[int], bool]) -> int:
         encoded = vocabulary.encode([vocabulary.beginning(text, steps[-1]) for text in texts], side == "target")
-        sizes = np.array([len(ids) for ids in encoded]) - vocabulary.room(0)
+        sizes = np.array([len(ids) for ids in encoded]) - vocabulary.room(0, side == "target")
         wanted = next((step for step in steps if (sizes <= step).mean() >= _WHOLE_SHARE), steps[-1])
         affordable = max(step for step in steps if step == steps[0] or (step <= wanted and fits(step)))
-        length = int(min(affordable, family.positions("encoder" if side == "source" else "decoder")))
+        length = int(min(affordable, most))
         bound = ", the model's limit" if length < affordable else ", as much as memory allows" * (length < wanted)
         said.append(f"{length:,} tokens of a {side}{bound} ({(sizes <= length).mean():.0%} of the rows fit)")
         return length
@@ -42,10 +42,17 @@ def fitted_lengths(family: Family, rows: Rows | None, prefix: str, parameters: P
 
     targets = [text for several in sample["targets"].to_pylist() for text in several]
     writes = target or choose(
-        "target", targets, TARGET_STEPS, lambda step: fits_memory(source or SOURCE_STEPS[0], step)
+        "target",
+        targets,
+        TARGET_STEPS,
+        family.positions("decoder"),
+        lambda step: fits_memory(source or SOURCE_STEPS[0], step),
     )
     sources = [prefix + text for text in sample["source"].to_pylist()]
-    reads = source or choose("source", sources, SOURCE_STEPS, lambda step: fits_memory(step, writes))
+    written = max(writes, parameters.generate.max_new_tokens)
+    reads = source or choose(
+        "source", sources, SOURCE_STEPS, family.source_positions(written), lambda step: fits_memory(step, writes)
+    )
     log.info(f"Lengths, from the training rows: {' and '.join(reversed(said))}")
     return reads, writes
 

@@ -40,13 +40,12 @@ def set_up(
     if "AutoConfig" in family.config.get("auto_map", {}):
         raise InputError(f"{pin.name} needs code of its own, and gistline never runs code that comes with a model.")
     parent = stored if stored and stored.task == task.name else None
+    columns = [profile.files[0].source, *profile.files[0].targets] if profile else []
+    columns = list(settings.languages or columns) or [*parameters.data.sources[:1], *parameters.data.targets]
+    inherits = parent if not settings.languages else None
     if (prefix := settings.prefix) is None:
-        columns = [profile.files[0].source, *profile.files[0].targets] if profile else []
-        prefix = (
-            parent.prefix
-            if parent
-            else task.prefix(family, columns or [*parameters.data.sources[:1], *parameters.data.targets])
-        )
+        prefix = inherits.prefix if inherits else task.prefix(family, columns)
+    family.frames = inherits.frames if inherits else family.frames_for(task.languages(columns))
     own = parent.decoding.model_dump() if parent else {} if stored else family.own_decoding()
     inputs = profile.inputs if profile and splits else None
     # One column is only a hint. Without it, mlm and the first release's schedules keep their models' fingerprints.
@@ -64,6 +63,7 @@ def set_up(
         base_model=pin.name,
         base_revision=pin.revision,
         inputs=inputs,
+        frames=family.frames,
         all_references=settings.all_references and several,
         line_break=(parent and parent.line_break) or _line_break_mark(family, splits, settings.keep_line_breaks),
     )

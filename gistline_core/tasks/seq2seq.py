@@ -11,14 +11,14 @@ from gistline_core.tasks.task import Example, Task
 
 class Seq2Seq(Task):
     ability = "generate"
-    needs_model = "an encoder-decoder.\nUse --model small, base or large, or another T5, BART or Marian model."
+    needs_model = "one that writes text.\nUse --model small, base or large, or another such as BART or SmolLM."
     multilingual_model = "google/mt5-small"
 
     def examples(
         self, source: list[int], target: list[int], vocabulary: Vocabulary, manifest: Manifest
     ) -> list[Example]:
         input_ids = vocabulary.frame(source, manifest.max_source_length)
-        return [Example(input_ids, vocabulary.frame(target, manifest.max_target_length))]
+        return [Example(input_ids, vocabulary.frame(target, manifest.max_target_length, target=True))]
 
     def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: Advance) -> Predictions:
         outputs = [output for batch in rows.batches() for output in predictor.run(batch["source"].to_pylist(), advance)]

@@ -27,4 +27,4 @@ class Summarize(Seq2Seq):
         return super().prepare(parameters.model_copy(update={"score": score}))
 
     def prefix(self, family: Family, columns: Sequence[str]) -> str:
-        return "summarize: " if family.takes_task_prefix else ""
+        return {"none": "", "prefix": "summarize: ", "instruction": "Summarize this text.\n\n"}[family.prompting]

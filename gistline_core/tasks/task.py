@@ -73,6 +73,10 @@ class Task(ABC):
         if family.ability != self.ability:
             raise InputError(f"{name} is a {family.name} model, and {self.name} needs {self.needs_model}")
 
+    def languages(self, columns: Sequence[str]) -> Sequence[str]:
+        """What names those of the source and the target, where the model may need to know."""
+        return ()
+
     def prefix(self, family: Family, columns: Sequence[str]) -> str:
         """What this model expects before each source, given the names of the data's columns."""
         return ""

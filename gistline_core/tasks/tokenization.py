@@ -78,7 +78,7 @@ def tokenize(
     splits: Splits, base_folder: Path, manifest: Manifest, folder: Path, max_unknown_share: float = 1
 ) -> tuple[Tokenized, TokenProfile]:
     """Test rows are only counted."""
-    vocabulary = family_of(base_folder).vocabulary()
+    vocabulary = family_of(base_folder, manifest.frames).vocabulary()
     task = TASKS[manifest.task]
     sources = Side(limit=manifest.max_source_length if task.cuts_long_texts else None)
     targets = Side(limit=manifest.max_target_length)
@@ -125,7 +125,7 @@ class _Tally:
         side.tokens += sum(map(len, encoded))
         side.unknown += sum(unknown)
         if side.limit:
-            room = self.vocabulary.room(side.limit)
+            room = self.vocabulary.room(side.limit, target)
             side.cut += sum(len(ids) > room for ids in encoded)
         for text, count in zip(texts, unknown, strict=True):
             if count and self.searched < _TEXTS_SEARCHED_FOR_CHARACTERS:

@@ -5,6 +5,7 @@ from gistline_core.config import Parameters
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.errors import InputError
 from gistline_core.inference.families.family import Family
+from gistline_core.inference.languages import language_of
 from gistline_core.tasks.seq2seq import Seq2Seq
 
 
@@ -20,31 +21,23 @@ class Translate(Seq2Seq):
             data = data.model_copy(update={"source": "en", "target": "de"})
         return super().prepare(parameters.model_copy(update={"data": data}))
 
-    def check_model(self, name: str, family: Family) -> None:
-        super().check_model(name, family)
-        if family.needs_language_tokens:
-            raise InputError(
-                f"{name} is told its languages through special tokens, which gistline does not set.\n"
-                "Use a T5, mT5 or Marian (Helsinki-NLP/opus-mt-*) model."
-            )
+    def languages(self, columns: Sequence[str]) -> Sequence[str]:
+        return [*columns, "", ""][:2]
 
     def prefix(self, family: Family, columns: Sequence[str]) -> str:
-        if not family.takes_task_prefix:
+        if family.prompting == "none":
             return ""
-        languages = [_language(column) for column in columns[:2]]
-        if len(languages) < 2 or not all(languages):
+        source, target = map(_english_name, self.languages(columns))
+        if not (source and target):
             raise InputError(
-                "T5 must be told the languages, and data.source and data.target do not name them.\n"
-                "Say it in T5's words: --set 'model.prefix=translate English to German: '"
+                "The model must be told the languages, and data.source and data.target do not name them.\n"
+                "Name them: --set 'model.languages=[en, de]'. Or say it in your own words, with model.prefix."
             )
-        return f"translate {languages[0]} to {languages[1]}: "
+        if family.prompting == "prefix":
+            return f"translate {source} to {target}: "
+        return f"Translate this text from {source} to {target}.\n\n"
 
 
-def _language(column: str) -> str | None:
-    """The English name for `de`, `deu`, `de_DE`, `translation.de` or `German`."""
-    import pycountry
-
-    code = re.split("[-_]", column.strip().rpartition(".")[2])[0].lower()
-    languages = pycountry.languages
-    found = languages.get(alpha_2=code) or languages.get(alpha_3=code) or languages.get(name=code)
-    return re.sub(r"^Modern | \(.*", "", found.name) if found and hasattr(found, "alpha_2") else None
+def _english_name(column: str) -> str | None:
+    found = language_of(column)
+    return re.sub(r"^Modern | \(.*", "", found.name) if hasattr(found, "alpha_2") else None

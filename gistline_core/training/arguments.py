@@ -36,7 +36,6 @@ def check_extra(settings: TrainSettings) -> None:
 def training_arguments(job: Job, steps: int) -> TrainingArguments:
     settings = job.settings
     check_extra(settings)
-    mixed = job.precision == "bf16"
     schedule = settings.lr_scheduler_type
     chosen: dict[str, Any] = settings.model_dump(include=_SAME_NAME) | {
         "output_dir": str(job.workdir),
@@ -45,8 +44,6 @@ def training_arguments(job: Job, steps: int) -> TrainingArguments:
         "learning_rate": settings.learning_rate or 0.0,
         "lr_scheduler_type": "constant_with_warmup" if schedule == "constant" else schedule,  # or warm-up is ignored
         "use_cpu": job.device.kind == "cpu",
-        "bf16": mixed,
-        "tf32": True if mixed and job.device.kind == "cuda" else None,
         "dataloader_pin_memory": job.device.kind == "cuda",
         "remove_unused_columns": False,
         "logging_nan_inf_filter": False,

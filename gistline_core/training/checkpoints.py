@@ -42,7 +42,7 @@ class Checkpoints:
             f"Delete {self.job.workdir} to train afresh."
         )
 
-    def seal(self, folder: Path, step: int) -> None:
+    def seal(self, folder: Path, step: int, precision: str) -> None:
         """Lists what belongs to a checkpoint, so that a missing or cut file is noticed."""
         sizes = {path.name: path.stat().st_size for path in files_under(folder)}
         contents = {
@@ -50,6 +50,7 @@ class Checkpoints:
             "identity": self.job.identity,
             "code": self.job.code,
             "step": step,
+            "precision": precision,
             "files": sizes,
         }
         (folder / _CONTENTS_FILE).write_text(json.dumps(contents, indent=2))
@@ -60,6 +61,14 @@ class Checkpoints:
             if _contents(checkpoint)["code"] != self.job.code:
                 log.warning(f"gistline or a library has changed since. To train afresh, delete {self.job.workdir}.")
         return checkpoint
+
+    def precision_after(self, checkpoint: Path | None) -> str:
+        """A training that began in float32 ends in it. Format 1 stored no precision, and used bf16 only on a GPU."""
+        device, asked = self.job.device, self.job.settings.precision
+        if checkpoint and asked == "auto":
+            stored = _contents(checkpoint).get("precision", "fp32" if device.kind == "cpu" else None)
+            asked = "fp32" if stored == "fp32" else asked
+        return device.precision(asked)
 
     def _choose(self) -> Path | None:
         """The named checkpoint, or else the last complete one."""

@@ -7,14 +7,13 @@ from transformers import set_seed
 from gistline_core.data.rows import Splits
 from gistline_core.files import atomic_directory
 from gistline_core.inference.families import family_of
-from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import log
 from gistline_core.models.trained_rows import remember_rows
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.batches import Examples
 from gistline_core.training.callbacks import Progress
-from gistline_core.training.checkpoints import step_of
+from gistline_core.training.checkpoints import Checkpoints, step_of
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.model import add_adapters, save_model
 from gistline_core.training.objective import Objective
@@ -22,27 +21,37 @@ from gistline_core.training.padding_free.forward import is_supported
 from gistline_core.training.trainer import Trainer
 from gistline_core.training.validation import validation_loss, validation_scores
 
+STEPS_TO_REPAY_COMPILING = 500
+
 
 def fit(job: Job) -> None:
     settings, task = job.settings, TASKS[job.manifest.task]
     set_seed(settings.seed)
-    family = family_of(job.base_folder)
+    family = family_of(job.base_folder, job.manifest.frames)
     model = family.load(pretrained=not job.random_init, dropout=job.dropout)
-    packed = settings.fast_path and is_supported(family) and (job.device.kind, job.precision) == ("cpu", "fp32")
-    objective = Objective(model, settings.label_smoothing_factor, packed, settings.gradient_checkpointing)
+    checkpoint = Checkpoints(job).to_resume()
+    precision = Checkpoints(job).precision_after(checkpoint)
+    log.info(f"Training on {job.device.name}, in {precision}")
+    packed = settings.fast_path and is_supported(family) and job.device.kind == "cpu"
+    objective = Objective(
+        model, family, settings.label_smoothing_factor, packed, settings.gradient_checkpointing, precision
+    )
     savable = add_adapters(model, job) if settings.lora.r else model
 
-    vocabulary, tokenized = Vocabulary.load(job.base_folder), Tokenized(job.tokenized)
+    vocabulary, tokenized = family.vocabulary(), Tokenized(job.tokenized)
     train, validation = (Examples(tokenized[split], task, vocabulary, settings) for split in ("train", "validation"))
 
     def validate() -> dict[str, float]:
-        loss = validation_loss(job, objective, validation, family)
-        return {"loss": loss} | validation_scores(job, savable)
+        loss = validation_loss(job, objective, validation)
+        return {"loss": loss} | validation_scores(job, objective, savable)
 
-    trainer, progress = Trainer(job, objective, train, family, validate), Progress()
+    trainer, progress = Trainer(job, objective, train, validate), Progress()
     trainer.add_callback(progress)
-    checkpoint = trainer.checkpoints.to_resume()
     first_step = step_of(checkpoint) if checkpoint else 0
+    if settings.compile and not packed and trainer.args.max_steps - first_step >= STEPS_TO_REPAY_COMPILING:
+        objective.compile_layers()
+    elif settings.compile:
+        log.info(f"Not compiling: that is for {STEPS_TO_REPAY_COMPILING} steps or more of the stock forward pass.")
     try:
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     finally:
@@ -73,7 +82,7 @@ def _record(trainer: Trainer, progress: Progress, first_step: int) -> TrainingRe
         stopped_early=state.global_step < state.max_steps,
         micro_batch=job.settings.per_device_train_batch_size,
         device=job.device.kind,
-        precision=job.precision,
+        precision=trainer.objective.precision,
         forward_pass="padding-free" if trainer.objective.packed else "stock",
         processes=job.processes,
         history=history,

@@ -16,6 +16,7 @@ from gistline_core.inference.manifest import Manifest
 _FREE_TO_CHANGE_WHEN_RESUMING = {
     *("per_device_train_batch_size", "gradient_accumulation_steps", "gradient_checkpointing", "dataloader_num_workers"),
     *("logging_steps", "save_steps", "save_minutes", "save_total_limit", "checkpoint_dir", "resume_from_checkpoint"),
+    "compile",
 }
 
 
@@ -40,10 +41,6 @@ class Job(BaseModel):
     @property
     def effective_batch(self) -> int:
         return effective_batch(self.settings, self.processes)
-
-    @property
-    def precision(self) -> str:
-        return self.device.precision(self.settings.precision)
 
     @property
     def identity(self) -> str:

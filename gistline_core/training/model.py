@@ -4,9 +4,8 @@ import copy
 from pathlib import Path
 from typing import Any
 
-import transformers
-
 from gistline_core.errors import InputError, TrainingError
+from gistline_core.inference.families import family_of
 from gistline_core.training.job import Job
 
 
@@ -31,5 +30,5 @@ def save_model(model: Any, job: Job, folder: Path, keep_training: bool = False) 
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise TrainingError("Training left weights that are not finite. Lower train.learning_rate.")
     model.save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained(job.base_folder, trust_remote_code=False).save_pretrained(folder)
+    family_of(job.base_folder).tokenizer().save_pretrained(folder)
     job.manifest.write(folder)

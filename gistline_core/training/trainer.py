@@ -1,5 +1,6 @@
 """Hugging Face's `Trainer`, with a loss that accumulates correctly and checkpoints that survive a kill."""
 
+import math
 import shutil
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -16,7 +17,6 @@ from transformers.optimization import Adafactor, AdafactorSchedule
 
 from gistline_core.errors import TrainingError
 from gistline_core.files import atomic_directory, partial_name
-from gistline_core.inference.families.family import Family
 from gistline_core.training.arguments import training_arguments
 from gistline_core.training.batches import Examples, Order, collate
 from gistline_core.training.callbacks import Cadence, EarlyStopping, Pruning, validations_since_best
@@ -34,13 +34,13 @@ class Trainer(OpenTrainer):
         job: Job,
         objective: Objective,
         examples: Examples,
-        family: Family,
         validate: Callable[[], dict[str, float]],
     ) -> None:
         settings = job.settings
         steps_per_epoch, steps = count_steps(settings, len(examples), job.processes)
         arguments = training_arguments(job, steps)
-        super().__init__(arguments, model=objective, train_dataset=examples, data_collator=partial(collate, family))
+        collator = partial(collate, objective.family)
+        super().__init__(arguments, model=objective, train_dataset=examples, data_collator=collator)
         self.job, self.examples, self.validate = job, examples, validate
         self.objective: Objective = objective
         self.checkpoints = Checkpoints(job)
@@ -65,12 +65,16 @@ class Trainer(OpenTrainer):
     ) -> Tensor:
         # The count is of all processes' tokens, while DDP will average their gradients.
         loss: Tensor = model(**inputs) / num_items_in_batch * self.args.world_size
-        if not loss.isfinite():
+        return loss
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        """Each validation and checkpoint follows a log. A check in each micro-batch would wait for the GPU."""
+        if not math.isfinite(loss := logs.get("loss", 0)):
             raise TrainingError(
-                f"The loss became {loss.item()} at step {self.state.global_step + 1}, so training stopped.\n"
+                f"The loss became {loss} by step {self.state.global_step}, so training stopped.\n"
                 "Lower train.learning_rate, or add train.warmup_steps."
             )
-        return loss
+        super().log(logs, start_time)
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
         if self.job.settings.learning_rate is None and self.lr_scheduler is None:
@@ -109,6 +113,6 @@ class Trainer(OpenTrainer):
             if first:
                 save_file(self.objective.trainable(), unfinished / _WEIGHTS_FILE)
                 self.state.save_to_json(str(unfinished / "trainer_state.json"))
-                self.checkpoints.seal(unfinished, step)
+                self.checkpoints.seal(unfinished, step, self.objective.precision)
         if first:
             self.checkpoints.rotate(step, self.best_step)

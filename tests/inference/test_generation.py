@@ -3,22 +3,25 @@ import shutil
 import pytest
 import tiny
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM
 
-from gistline_core.errors import InputError
+from gistline_core.errors import GistlineError, InputError, OutOfMemory
 from gistline_core.inference.device import Device
 from gistline_core.inference.engines import conversion
 from gistline_core.inference.engines.huggingface import TransformersEngine
+from gistline_core.inference.families import family_of
 from gistline_core.inference.loading import load_predictor
 from gistline_core.inference.manifest import Decoding, Manifest
 from gistline_core.inference.reranking import best_candidate
+from gistline_core.training.objective import Objective
 
 ROWS = list(tiny.order_rows(24, seed=7))
 TEXTS = [row["text"] for row in ROWS]
 
 
 def load(folder, task="summarize", device="cpu", **decoding):
-    lengths = {"max_source_length": 32, "max_target_length": 40}
+    frames = family_of(folder).frames_for(())
+    lengths = {"max_source_length": 64 if frames else 32, "max_target_length": 40, "frames": frames}
     decoding = Decoding(**{"max_new_tokens": 40} | decoding)
     manifest = Manifest(task=task, prefix="", base_model="tiny", base_revision="0", decoding=decoding, **lengths)
     return load_predictor(folder, manifest, Device(device, 1))
@@ -32,26 +35,25 @@ def taught(tiny_model, tmp_path_factory):
     def teach(kind):
         if not (root / kind).exists():
             torch.manual_seed(0)
-            model, tokenizer = (
-                auto.from_pretrained(tiny_model(kind)) for auto in (AutoModelForSeq2SeqLM, AutoTokenizer)
-            )
-            batch = tokenizer(TEXTS, text_target=[row["summary"] for row in ROWS], padding=True, return_tensors="pt")
-            batch["labels"][batch["labels"] == tokenizer.pad_token_id] = -100
-            optimizer = torch.optim.Adam(model.parameters(), 0.01)
+            family = family_of(tiny_model(kind), family_of(tiny_model(kind)).frames_for(()))
+            objective, vocabulary = Objective(family.load(), family), family.vocabulary()
+            sides = [
+                [vocabulary.frame(ids, 99, target) for ids in vocabulary.encode([row[key] for row in ROWS], target)]
+                for key, target in (("text", False), ("summary", True))
+            ]
+            optimizer = torch.optim.Adam(objective.parameters(), 0.01)
             for _ in range(50):
-                model.zero_grad()
-                model(**batch).loss.backward()
-                if kind == "marian":
-                    model.lm_head.weight.grad[tokenizer.pad_token_id] = 0
+                optimizer.zero_grad()
+                objective(**family.collate(*sides)).backward()
                 optimizer.step()
-            model.save_pretrained(root / kind)
-            tokenizer.save_pretrained(root / kind)
+            objective.model.save_pretrained(root / kind)
+            family.tokenizer().save_pretrained(root / kind)
         return root / kind
 
     return teach
 
 
-@pytest.mark.parametrize("kind", ["t5", "t5-v1_1", "mt5", "marian"])
+@pytest.mark.parametrize("kind", ["t5", "t5-v1_1", "mt5", "marian", "bart", "pegasus", *tiny.DECODER_ONLY])
 @pytest.mark.parametrize(
     "decoding",
     [
@@ -69,7 +71,7 @@ def test_both_engines_give_the_same_text(taught, kind, decoding):
     predictor = load(taught(kind), **decoding)
     assert predictor.method["engine"] == "ctranslate2"
     fast = predictor.run(TEXTS)
-    predictor.forward = TransformersEngine(predictor.family, "cpu").generate
+    predictor.forward = TransformersEngine(predictor.family, Device()).generate
     assert predictor.run(TEXTS) == fast
     assert all(output.reached_limit for output in fast) == ("max_new_tokens" in decoding)
 
@@ -82,11 +84,11 @@ def test_outputs_keep_their_order_and_an_empty_source_gives_nothing(taught):
 
 
 def test_a_model_that_is_not_converted_runs_on_transformers(taught):
-    predictor = load(taught("bart"))
+    predictor = load(taught("mbart-50"))
     assert predictor.method["engine"] == "transformers"
     assert predictor.predict(TEXTS[:1])[0].startswith("the customer wants")
     with pytest.raises(InputError, match="int8 needs CTranslate2"):
-        load(taught("bart"), quantization="int8")
+        load(taught("mbart-50"), quantization="int8")
 
 
 def test_a_marian_model_that_would_convert_wrongly_is_not_converted(taught, tmp_path):
@@ -98,7 +100,7 @@ def test_a_marian_model_that_would_convert_wrongly_is_not_converted(taught, tmp_
 
 def test_int8_really_runs_in_int8(taught):
     predictor = load(taught("t5"), quantization="int8")
-    assert predictor.forward.__self__._translator.compute_type.startswith("int8")
+    assert predictor.forward.__self__._model.compute_type.startswith("int8")
     assert predictor.predict(TEXTS[:1])[0].startswith("the customer wants")
 
 
@@ -192,3 +194,39 @@ def test_of_several_candidates_the_typical_or_the_supported_one_is_taken():
     assert best() == [9, 1]
     assert best(mbr_samples=4) == [1, 2, 45, 3]
     assert best(prefer_supported=True) == best(mbr_samples=4, prefer_supported=True) == [1, 2, 3]
+
+
+def test_generation_goes_on_in_smaller_batches_when_memory_runs_out(taught, monkeypatch):
+    predictor = load(taught("mbart-50"))
+    expected, model, room = predictor.predict(TEXTS), predictor.forward.__self__.model, 5
+    generate = model.generate
+
+    def cramped(**inputs):
+        if len(inputs["input_ids"]) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return generate(**inputs)
+
+    monkeypatch.setattr(model, "generate", cramped)
+    assert predictor.predict(TEXTS) == expected
+    room = 0
+    with pytest.raises(GistlineError, match="while generating") as refusal:
+        predictor.predict(TEXTS)
+    assert not isinstance(refusal.value, OutOfMemory)  # or training would shrink its own batch
+
+
+def test_a_gpus_batches_follow_its_free_memory(taught, monkeypatch):
+    engine, tokens = TransformersEngine(family_of(taught("t5")), Device()), []
+    engine.device = "cuda"
+    for free in (1e9, 8e9):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda free=free: (free, 80e9))
+        tokens.append(engine._batch_tokens(512))
+    assert tokens[1] == pytest.approx(8 * tokens[0], rel=0.01)
+
+
+@pytest.mark.parametrize("kind", ["t5", "llama"])
+def test_bf16_with_a_static_cache_writes_nearly_the_same(taught, kind):
+    predictor = load(taught(kind), quantization="bf16")
+    engine = predictor.forward.__self__
+    engine._cache = "static"  # as on a GPU
+    assert (engine.model.dtype, predictor.method["precision"]) == (torch.bfloat16, "bf16")
+    assert sum(map(str.__eq__, predictor.predict(TEXTS), load(taught(kind)).predict(TEXTS))) >= 20

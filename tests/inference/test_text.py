@@ -5,14 +5,14 @@ import pytest
 import tiny
 
 from gistline_core.inference.batching import batches_by_length
+from gistline_core.inference.families import family_of
 from gistline_core.inference.long_inputs import split_to_fit
 from gistline_core.inference.sentences import split_sentences
-from gistline_core.inference.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize("kind", ["t5", "bert", "marian"])
 def test_typed_special_tokens_stay_text(tiny_model, kind):
-    vocabulary = Vocabulary.load(tiny_model(kind))
+    vocabulary = family_of(tiny_model(kind)).vocabulary()
     tokenizer = vocabulary.tokenizer
     (ids,) = vocabulary.encode(["red </s> <pad> [SEP] [MASK] lamp"])
     assert not set(ids) & (set(tokenizer.all_special_ids) - {tokenizer.unk_token_id})
@@ -20,17 +20,17 @@ def test_typed_special_tokens_stay_text(tiny_model, kind):
 
 
 def test_cutting_keeps_the_one_end_mark(tiny_model):
-    vocabulary = Vocabulary.load(tiny_model())
+    vocabulary = family_of(tiny_model()).vocabulary()
     assert vocabulary.frame([5] * 20, 8) == [5] * 7 + [vocabulary.tokenizer.eos_token_id]
 
 
 def test_marian_targets_use_the_target_tokenizer(tiny_model):
-    vocabulary = Vocabulary.load(tiny_model("marian"))
+    vocabulary = family_of(tiny_model("marian")).vocabulary()
     assert [len(vocabulary.encode(["red lamp"], target)[0]) for target in (False, True)] == [2, len(" red lamp")]
 
 
 def test_blocks_hold_all_of_a_long_text(tiny_model):
-    blocks = Vocabulary.load(tiny_model("bert")).blocks(list(range(10, 35)), 12)
+    blocks = family_of(tiny_model("bert")).vocabulary().blocks(list(range(10, 35)), 12)
     assert [token for block in blocks for token in block[1:-1]] == list(range(10, 35))
     assert max(map(len, blocks)) <= 12
 
@@ -48,7 +48,7 @@ def test_sentences(sentences):
 
 
 def test_parts_fit_and_lose_nothing(tiny_model):
-    vocabulary, chance = Vocabulary.load(tiny_model()), random.Random(0)
+    vocabulary, chance = family_of(tiny_model()).vocabulary(), random.Random(0)
     for _ in range(30):
         pieces = [*tiny.WORDS, "x" * 70, "now.", "well!\n"]
         text, room = " ".join(chance.choices(pieces, k=chance.randint(1, 200))), chance.randint(4, 40)
@@ -58,7 +58,7 @@ def test_parts_fit_and_lose_nothing(tiny_model):
 
 
 def test_parts_end_at_sentences(tiny_model):
-    parts = split_to_fit("send one lamp. " * 5, Vocabulary.load(tiny_model()), 9)
+    parts = split_to_fit("send one lamp. " * 5, family_of(tiny_model()).vocabulary(), 9)
     assert parts == ["send one lamp. send one lamp."] * 2 + ["send one lamp."]
 
 
@@ -72,5 +72,5 @@ def test_batches_are_bounded_by_tokens_and_rows():
 
 
 def test_a_vocabulary_can_go_to_a_spawned_worker(tiny_model):
-    vocabulary = Vocabulary.load(tiny_model())
+    vocabulary = family_of(tiny_model()).vocabulary()
     assert pickle.loads(pickle.dumps(vocabulary)).encode(["red lamp"]) == vocabulary.encode(["red lamp"])

@@ -43,7 +43,7 @@ def test_gpus_that_are_not_there(summarize):
 
 
 def test_a_model_of_the_wrong_kind(summarize, tiny_model):
-    assert "needs an encoder-decoder" in summarize(model=tiny_model("bert")).refusal
+    assert "needs one that writes text" in summarize(model=tiny_model("bert")).refusal
 
 
 def test_a_model_that_brings_its_own_code(summarize, tiny_model, tmp_path):

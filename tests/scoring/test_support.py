@@ -13,7 +13,6 @@ from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
 from gistline_core.inference.support.numbers import numbers_in
 from gistline_core.inference.support.spans import unsupported_texts
-from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.scoring.judge import DOUBT_PER_SPAN, Judge
 
 
@@ -93,7 +92,7 @@ def test_a_copy_is_never_flagged_and_no_text_crashes():
 
 def test_a_long_source_is_read_until_a_part_supports_the_sentence(tiny_model):
     class Literal(Judge):
-        vocabulary, limit = Vocabulary.load(tiny_model()), 120
+        vocabulary, limit = family_of(tiny_model()).vocabulary(), 120
 
         def implies(self, pairs):
             return [0.9 if sentence[:-1] in source else 0.1 for source, sentence in pairs]
@@ -126,7 +125,7 @@ def test_both_engines_give_a_judge_the_same_logits(tiny_model):
     family, sources = family_of(tiny_model()), [[5, 6, 7, 1], [9, 1]]
     logits = [
         list(engine.first_logits(sources, [3, 4]))
-        for engine in (open_engine(family, "none", Device()), TransformersEngine(family, "cpu"))
+        for engine in (open_engine(family, "none", Device()), TransformersEngine(family, Device()))
     ]
     assert np.allclose(*logits, atol=1e-4)
 

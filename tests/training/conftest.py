@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from gistline_core.config import DataSettings, TrainSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.inference.device import Device
+from gistline_core.inference.families import family_of
 from gistline_core.inference.manifest import Manifest
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import tokenize
@@ -27,6 +28,7 @@ def make_job(tiny_model, orders, new_folder):
         task, base = "mlm" if kind == "bert" else "summarize", tiny_model(kind)
         splits, _ = load_splits(DataSettings(path=str(orders), max_train_rows=21), TASKS[task].columns, new_folder())
         lengths = {"max_source_length": 64, "max_target_length": 24}
+        lengths["frames"] = family_of(base).frames_for(("en", "de"))
         manifest = Manifest(task=task, prefix="", base_model=kind, base_revision="0", **lengths)
         tokenized, _ = tokenize(splits, base, manifest, new_folder())
         defaults = {"max_steps": 6, "per_device_train_batch_size": 4, "eval_strategy": "no", "logging_steps": 1}
@@ -36,7 +38,7 @@ def make_job(tiny_model, orders, new_folder):
             tokenized=tokenized.path,
             inputs_fingerprint=kind,
             manifest=manifest,
-            settings=TrainSettings(**defaults | {"learning_rate": 0.01} | settings),
+            settings=TrainSettings(**defaults | {"learning_rate": 0.01, "precision": "fp32"} | settings),
             dropout=dropout,
             random_init=random_init,
             device=Device(device),

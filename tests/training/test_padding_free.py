@@ -29,7 +29,7 @@ def family(model):
 def loss_and_gradients(model, **options):
     model.zero_grad()
     torch.manual_seed(0)
-    loss = Objective(model, **options).train()(**collate(family(model), EXAMPLES))
+    loss = Objective(model, family(model), **options).train()(**collate(family(model), EXAMPLES))
     loss.backward()
     return loss.detach(), {
         name: weight.grad.clone() for name, weight in model.named_parameters() if weight.requires_grad
@@ -51,6 +51,21 @@ def test_loss_and_every_gradient_equal_the_stock_models(tiny_model, monkeypatch,
     assert forward.is_supported(family(model))
     packed = loss_and_gradients(model, label_smoothing=smoothing, packed=True, recompute=variant == "recomputed")
     assert_same(packed, loss_and_gradients(model, label_smoothing=smoothing))
+
+
+@pytest.mark.parametrize(
+    ("kind", "packed", "share"), [("t5", True, 0), ("t5", True, 1), ("t5-v1_1", True, 0), ("t5", False, 0)]
+)
+def test_bf16_gives_nearly_the_same_gradients_and_keeps_them_in_float32(tiny_model, monkeypatch, kind, packed, share):
+    model = AutoModelForSeq2SeqLM.from_pretrained(tiny_model(kind), dropout_rate=0.0)
+    monkeypatch.setattr(sparse_relu, "MAX_ACTIVE_SHARE", share)
+    (exact_loss, exact), (loss, rounded) = (
+        loss_and_gradients(model, packed=packed, precision=one) for one in ("fp32", "bf16")
+    )
+    assert {tensor.dtype for tensor in (loss, *rounded.values(), *model.parameters())} == {torch.float32}
+    assert loss != exact_loss and loss.item() == pytest.approx(exact_loss.item(), rel=0.01)
+    exact, rounded = (torch.cat([one.flatten() for one in gradients.values()]) for gradients in (exact, rounded))
+    assert torch.cosine_similarity(exact, rounded, dim=0) > 0.995
 
 
 def test_recomputing_repeats_the_dropout(tiny_model):

@@ -10,12 +10,17 @@ import pytest
 import torch
 
 from gistline_core.errors import GistlineError, InputError, OutOfMemory, TrainingError
+from gistline_core.inference.device import Device
 from gistline_core.training import trainer
 from gistline_core.training.objective import Objective
 from gistline_core.training.run import discard, train
 
 RECIPES = {
-    "adamw": {},
+    "adamw": {"precision": "fp32"},
+    "bf16": {"precision": "bf16"},
+    "decoder-only, with lora": {"kind": "llama", "lora": {"r": 4}},
+    "multilingual": {"kind": "nllb"},
+    "bart": {"kind": "bart"},
     "adafactor": {"optim": "adafactor", "learning_rate": None},
     "lora on the stock pass": {"lora": {"r": 4, "dropout": 0.1}, "fast_path": False},
     "masked": {"kind": "bert", "per_device_train_batch_size": 2, "gradient_accumulation_steps": 2},
@@ -162,3 +167,13 @@ def test_two_processes_match_one_and_resume_after_a_worker_dies(trained, make_jo
     assert (two.record.processes, two.record.resumed_from_step >= 5) == (2, True)
     assert two.distance(one) < 1e-4 < 1e-2 < one.distance(job.base_folder)
     assert two.curve("loss") == pytest.approx(one.curve("loss"), rel=1e-3)
+
+
+def test_a_float32_checkpoint_goes_on_in_float32_where_there_is_bf16(trained, make_job, new_folder, monkeypatch):
+    monkeypatch.setattr(Device, "has_bf16", False)
+    unbroken = trained(precision="auto")
+    job = killed(make_job(precision="auto", save_steps=2), new_folder(), trainer.Trainer, "_clip_grad_norm", 5)
+    monkeypatch.setattr(Device, "has_bf16", True)
+    resumed = trained(job)
+    assert (unbroken.record.precision, resumed.record.precision, resumed.distance(unbroken)) == ("fp32", "fp32", 0)
+    assert trained(precision="auto").record.precision == "bf16"

@@ -11,7 +11,6 @@ from gistline_core.config import TrainSettings
 from gistline_core.errors import InputError, TrainingError
 from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import IGNORED
-from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.task import Example
 from gistline_core.tasks.tokenization import Tokenized
@@ -37,7 +36,10 @@ def test_accumulation_gives_the_gradients_of_one_large_batch(trained, kind, fast
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_padding_never_counts_in_the_loss(tiny_model, smoothing):
     model = AutoModelForSeq2SeqLM.from_pretrained(tiny_model(), dropout_rate=0.0)
-    objective, batch = Objective(model, smoothing).train(), partial(collate, family_of(tiny_model()))
+    objective, batch = (
+        Objective(model, family_of(tiny_model()), smoothing).train(),
+        partial(collate, family_of(tiny_model())),
+    )
     short, long = Example([5, 1], [6, 1]), Example([*range(3, 30), 1], [*range(3, 20), 1])
     apart = objective(**batch([short])) + objective(**batch([long]))
     torch.testing.assert_close(objective(**batch([short, long])), apart)
@@ -93,7 +95,7 @@ def test_gradient_checkpointing_keeps_less_for_the_backward_pass(tiny_model, pac
     def kept(recompute):
         model, sizes = AutoModelForSeq2SeqLM.from_pretrained(tiny_model()), []
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
-            Objective(model, 0, packed, recompute).train()(
+            Objective(model, family_of(tiny_model()), 0, packed, recompute).train()(
                 **collate(family_of(tiny_model()), [Example([5] * 60, [6] * 9)])
             )
         return sum(sizes)
@@ -196,7 +198,7 @@ def test_marian_keeps_its_zero_start_embedding(trained):
 
 
 def test_masking_follows_its_probability_and_never_leaves_a_text_unmasked(tiny_model):
-    vocabulary, chance = Vocabulary.load(tiny_model("bert")), np.random.default_rng(0)
+    vocabulary, chance = family_of(tiny_model("bert")).vocabulary(), np.random.default_rng(0)
 
     def labelled(length, probability):
         stored = Example(vocabulary.frame([7] * length, 10_000), [])
@@ -221,6 +223,9 @@ def test_extra_arguments_are_checked(trained, extra, cause):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_on_a_gpu_training_is_mixed_precision_and_agrees_with_the_cpu(trained):
-    gpu, cpu = (trained(device=device, fast_path=False, eval_strategy="epoch", **SGD) for device in ("cuda", "cpu"))
+    gpu, cpu = (
+        trained(device=device, precision="auto", fast_path=False, eval_strategy="epoch", **SGD)
+        for device in ("cuda", "cpu")
+    )
     assert gpu.record.precision == ("bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32")
     assert gpu.curve("loss") == pytest.approx(cpu.curve("loss"), rel=0.03)

@@ -1,15 +1,13 @@
 """Engines turn token ids into token ids: CTranslate2 where the model converts, transformers otherwise."""
 
 import logging
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 from ...errors import InputError
 from ..device import Device
 from ..families.family import Family
 from ..manifest import Decoding
-from .conversion import NotConvertible
-from .ctranslate import CTranslateEngine
 
 
 class Engine(Protocol):
@@ -23,17 +21,23 @@ class Engine(Protocol):
         """For each source in order, the logits of these tokens as the first of its output."""
 
 
-def open_engine(family: Family, quantization: str, device: Device, keep: bool = True, samples: bool = False) -> Engine:
+def open_engine(
+    family: Family, quantization: str, device: Device, keep: bool = True, samples: bool = False, model: Any = None
+) -> Engine:
     """CTranslate2 cannot be seeded for each text, so transformers draws the `samples`."""
     if samples and quantization == "int8":
         raise InputError("generate.mbr_samples does not work with int8. Set generate.quantization=none.")
-    if (device.kind == "cpu" and not samples) or quantization == "int8":
+    if quantization == "int8" or (quantization == "none" and device.kind != "cuda" and not samples and model is None):
+        from .conversion import NotConvertible
+        from .ctranslate import DecoderOnlyEngine, EncoderDecoderEngine
+
         try:
-            return CTranslateEngine(family, quantization, device, keep)
+            engine: Callable[..., Engine] = DecoderOnlyEngine if family.is_decoder_only else EncoderDecoderEngine
+            return engine(family, quantization, device, keep)
         except NotConvertible as cause:
             if quantization == "int8":
                 raise InputError(f"int8 needs CTranslate2, and {cause}. Set generate.quantization=none.") from cause
             logging.getLogger("gistline").info(f"Generating with transformers, since {cause}.")
     from .huggingface import TransformersEngine
 
-    return TransformersEngine(family, device.kind)
+    return TransformersEngine(family, device, quantization == "bf16", model)

@@ -36,13 +36,19 @@ def convert(family: Family, destination: Path, quantization: str = "float32") ->
     class Converter(TransformersConverter):  # type: ignore[misc]
         def load_model(self, *args: Any, **kwargs: Any) -> Any:
             model = super().load_model(*args, **kwargs)
-            if obstacle := family.conversion_obstacle(model):
+            if obstacle := family.prepare_conversion(model):
                 raise NotConvertible(obstacle)
             return model
 
+        def load_tokenizer(self, *args: Any, **kwargs: Any) -> Any:
+            tokenizer = super().load_tokenizer(*args, **kwargs)
+            for role in ("bos_token", "unk_token"):  # CTranslate2 wants both named, though we give it whole inputs
+                setattr(tokenizer, role, getattr(tokenizer, role) or tokenizer.eos_token)
+            return tokenizer
+
     try:
         Converter(str(family.folder)).convert(str(destination), quantization=quantization, force=True)
-    except (ValueError, KeyError) as error:
+    except (ValueError, KeyError, NotImplementedError) as error:
         raise NotConvertible(f"this model does not convert ({error})") from error
 
 

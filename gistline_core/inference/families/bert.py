@@ -1,5 +1,6 @@
 from typing import Any
 
+from .decoder_only import DecoderOnly
 from .family import Family
 
 
@@ -15,6 +16,8 @@ class Bert(Family):
             return False
         if any(architecture.endswith("ForMaskedLM") for architecture in config.get("architectures") or []):
             return True
+        if DecoderOnly.claims(config):
+            return False
         from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
         return config.get("model_type") in MODEL_FOR_MASKED_LM_MAPPING_NAMES

@@ -1,7 +1,5 @@
-"""Any encoder-decoder that needs nothing of its own, such as BART."""
+"""Any encoder-decoder that needs nothing of its own."""
 
-import json
-from functools import cached_property
 from typing import Any
 
 from ...errors import InputError
@@ -25,12 +23,6 @@ class EncoderDecoder(Family):
     @classmethod
     def claims(cls, config: dict[str, Any]) -> bool:
         return super().claims(config) if cls.model_types else bool(config.get("is_encoder_decoder"))
-
-    @cached_property
-    def generation_settings(self) -> dict[str, Any]:
-        """The checkpoint's own. Older ones keep them in config.json."""
-        file = self.folder / GENERATION_FILE
-        return self.config | (json.loads(file.read_bytes()) if file.is_file() else {})
 
     def own_decoding(self) -> dict[str, Any]:
         stored = {key: value for key, value in self.generation_settings.items() if value is not None}
@@ -59,6 +51,9 @@ class EncoderDecoder(Family):
     def collate(self, inputs: list[list[int]], labels: list[list[int]]) -> dict[str, Any]:
         shifted = [[self.generation_settings["decoder_start_token_id"], *ids[:-1]] for ids in labels]
         return super().collate(inputs, labels) | {"decoder_input_ids": padded(shifted, 0)}
+
+    def logits(self, model: Any, batch: dict[str, Any]) -> Any:
+        return super().logits(model, batch | {"use_cache": False})
 
 
 FAMILIES = [EncoderDecoder]

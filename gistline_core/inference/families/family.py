@@ -1,12 +1,16 @@
 from __future__ import annotations
 
+import json
 import math
 import re
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from ...errors import InputError
-from ..manifest import Manifest
+from ..manifest import GENERATION_FILE, MANIFEST_FILE, Frames, Manifest
+from ..saved_tokenizer import SavedTokenizer
 from ..vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -16,7 +20,9 @@ IGNORED = -100
 """A label that does not count in the loss."""
 
 _SAVE_AGAIN = "Save the model's own tokenizer there with save_pretrained."
-_DROPOUT_KEY = re.compile("(attention_|activation_)?dropout|dropout_rate|(hidden|attention_probs)_dropout_prob")
+_DROPOUT_KEY = re.compile(
+    r"(attention_|activation_)?dropout|dropout_rate|(hidden|attention_probs)_dropout_prob|\w+_pdrop"
+)
 
 
 class Family:
@@ -26,14 +32,15 @@ class Family:
     ability: str | None = None
     """What tasks ask for: `generate` or `fill-mask`."""
     auto_class: str
-    takes_task_prefix = False
-    needs_language_tokens = False
+    prompting: Literal["none", "prefix", "instruction"] = "none"
+    """How it is told its task."""
+    is_decoder_only = False
     converts = False
     """Whether CTranslate2's output is tested to equal that of transformers."""
     padding_free = False
 
-    def __init__(self, folder: Path, config: dict[str, Any]) -> None:
-        self.folder, self.config, self.name = folder, config, config.get("model_type")
+    def __init__(self, folder: Path, config: dict[str, Any], frames: Frames | None = None) -> None:
+        self.folder, self.config, self.name, self.frames = folder, config, config.get("model_type"), frames
 
     @classmethod
     def claims(cls, config: dict[str, Any]) -> bool:
@@ -48,9 +55,32 @@ class Family:
         if dropout is not None:
             config.update({key: dropout for key in config.to_dict() if _DROPOUT_KEY.fullmatch(key)})
         auto, options = getattr(transformers, self.auto_class), {"dtype": torch.float32, "trust_remote_code": False}
-        if not pretrained:
-            return auto.from_config(config, **options)
-        return auto.from_pretrained(self.folder, config=config, **options)
+        if pretrained:
+            model = auto.from_pretrained(self.folder, config=config, **options)
+        else:
+            model = auto.from_config(config, **options)
+        for key, token in self.framing_tokens().items():
+            setattr(model.generation_config, key, token)
+        return model
+
+    def tokenizer(self) -> Any:
+        import transformers
+
+        return transformers.AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+
+    def frames_for(self, languages: Sequence[str]) -> Frames | None:
+        """Where the tokenizer's own special tokens are not enough. `languages` name a translation's two sides."""
+        return None
+
+    def framing_tokens(self) -> dict[str, Any]:
+        """What the frames change in `generation_config.json`."""
+        return {}
+
+    @cached_property
+    def generation_settings(self) -> dict[str, Any]:
+        """The checkpoint's own, which older ones keep in config.json."""
+        file = self.folder / GENERATION_FILE
+        return self.config | (json.loads(file.read_bytes()) if file.is_file() else {}) | self.framing_tokens()
 
     @property
     def labels(self) -> dict[int, str]:
@@ -60,9 +90,11 @@ class Family:
 
     def vocabulary(self) -> Vocabulary:
         """Refuses a tokenizer that does not belong to these weights."""
+        is_ours = all((self.folder / name).is_file() for name in (MANIFEST_FILE, "tokenizer.json"))
         try:
-            vocabulary = Vocabulary.load(self.folder)
-        except (OSError, ValueError, TypeError) as error:
+            quick = is_ours and self.ability == "generate"
+            vocabulary = Vocabulary(SavedTokenizer(self.folder) if quick else self.tokenizer(), self.frames)
+        except Exception as error:  # the tokenizers library raises nothing narrower
             raise InputError(f"The tokenizer in {self.folder} cannot be read: {error}\n{_SAVE_AGAIN}") from error
         tokenizer, size = vocabulary.tokenizer, self.config.get("vocab_size") or math.inf
         special = set(tokenizer.all_special_ids)
@@ -81,8 +113,12 @@ class Family:
 
     def positions(self, side: str) -> float:
         """Models with learned positions crash beyond their last one. T5's are relative, and have no end."""
-        keys = (f"max_{side}_position_embeddings", "max_position_embeddings")
+        keys = (f"max_{side}_position_embeddings", "max_position_embeddings", "n_positions")
         return next(filter(None, map(self.config.get, keys)), math.inf)
+
+    def source_positions(self, written: int) -> float:
+        """How many are left for a source, where that many tokens are to be written."""
+        return self.positions("encoder")
 
     def length_settings(self, manifest: Manifest) -> dict[str, dict[str, int]]:
         reading = manifest.decoding.max_source_length or 0
@@ -105,16 +141,21 @@ class Family:
         """The only place where training adds padding, so that it never counts in the loss."""
         return self.pad_inputs(inputs) | {"labels": padded(labels, IGNORED)}
 
+    def logits(self, model: Any, batch: dict[str, Any]) -> Tensor:
+        """A row of them for each of the batch's labels."""
+        logits: Tensor = model(**{name: tensor for name, tensor in batch.items() if name != "labels"}).logits
+        return logits
+
     def pad_inputs(self, inputs: list[list[int]]) -> dict[str, Tensor]:
         mask = padded([[1] * len(ids) for ids in inputs], 0)
         return {"input_ids": padded(inputs, self.config.get("pad_token_id") or 0), "attention_mask": mask}
 
-    def conversion_obstacle(self, model: Any) -> str | None:
-        """Why CTranslate2 would misread these particular weights."""
+    def prepare_conversion(self, model: Any) -> str | None:
+        """Readies it for CTranslate2, or says why that would misread these particular weights."""
         return None
 
 
-def padded(rows: list[list[int]], value: int) -> Tensor:
+def padded(rows: list[list[int]], value: int, side: str = "right") -> Tensor:
     import torch
 
-    return torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)
+    return torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, value, side)

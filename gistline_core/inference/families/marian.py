@@ -17,7 +17,7 @@ class Marian(EncoderDecoder):
         model.lm_head.weight.register_hook(lambda gradient: gradient.index_fill(0, padding.to(gradient.device), 0))
         return model
 
-    def conversion_obstacle(self, model: Any) -> str | None:
+    def prepare_conversion(self, model: Any) -> str | None:
         moved = model.get_input_embeddings().weight[self.config["pad_token_id"]].any()
         return "this Marian model's start embedding is not zero, as CTranslate2 assumes" if moved else None
 

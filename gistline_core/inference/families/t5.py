@@ -7,7 +7,8 @@ class T5(EncoderDecoder):
     """T5, T5 v1.1, flan-T5 and mT5."""
 
     model_types: tuple[str, ...] = ("t5", "mt5")
-    takes_task_prefix = converts = padding_free = True
+    prompting = "prefix"
+    converts = padding_free = True
 
     def load(self, pretrained: bool = True, dropout: float | None = None) -> Any:
         import torch

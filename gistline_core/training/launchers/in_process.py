@@ -1,13 +1,9 @@
 """Trains in this process."""
 
-import re
-
 from gistline_core.errors import OutOfMemory, explaining_failed_writes
+from gistline_core.inference.device import is_out_of_memory
 from gistline_core.training.job import Job
 from gistline_core.training.malloc_tuning import reusing_memory
-
-# Each library reports this in its own way.
-_NO_MEMORY = re.compile("out of memory|can't allocate memory|bad_alloc|CUBLAS_STATUS_ALLOC_FAILED")
 
 
 @explaining_failed_writes()
@@ -22,7 +18,7 @@ def launch(job: Job) -> None:
         with reusing_memory():
             fit(job)
     except Exception as error:
-        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        if is_out_of_memory(error):
             raise OutOfMemory("Out of memory.") from error
         raise
     finally:

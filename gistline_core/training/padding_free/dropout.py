@@ -29,7 +29,7 @@ class Dropout:
         return cast(Tensor, _Masked.apply(states, self.keep(states.shape), self.scale))
 
     def add(self, residual: Tensor, update: Tensor) -> Tensor:
-        return self(update).add_(residual) if self.active else residual + update
+        return self(update.to(residual.dtype)).add_(residual) if self.active else residual + update
 
 
 class _Masked(torch.autograd.Function):

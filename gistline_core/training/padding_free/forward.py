@@ -67,14 +67,19 @@ class _Layers:
         self, layer: Any, states: Tensor, memory: Tensor, bias: Tensor | None, lengths: SequenceLengths
     ) -> Tensor:
         heads = (self.config.num_heads, self.config.d_kv)
-        query, key, value = (part.unflatten(1, heads) for part in (layer.q(states), layer.k(memory), layer.v(memory)))
-        output: Tensor = layer.o(attend(query, key, value, bias, lengths, self.dropout).flatten(1))
+        parts = (layer.q(states), layer.k(memory), layer.v(memory))
+        with torch.autocast("cpu", enabled=False):  # T5 does not scale its scores, which are too large for bf16
+            query, key, value = (part.float().unflatten(1, heads) for part in parts)
+            attended = attend(query, key, value, bias, lengths, self.dropout)
+        output: Tensor = layer.o(attended.flatten(1))
         return output
 
     def feed_forward(self, layer: Any, states: Tensor) -> Tensor:
         dense, normed = layer.DenseReluDense, _norm(layer.layer_norm, states)
-        if self.config.feed_forward_proj == "relu" and type(dense.wi) is type(dense.wo) is nn.Linear:  # not LoRA
-            return self.dropout.add(states, relu_feed_forward(normed, dense.wi.weight, dense.wo.weight, self.dropout))
+        if self.config.feed_forward_proj == "relu" and _is_linear(dense.wi) and _is_linear(dense.wo):
+            return self.dropout.add(
+                states, relu_feed_forward(normed, _weight(dense.wi), _weight(dense.wo), self.dropout)
+            )
         if not self.config.is_gated_act:
             hidden = dense.act(dense.wi(normed))
         elif self.config.dense_act_fn == "gelu_new":  # transformers spells this out in eight operations
@@ -85,7 +90,25 @@ class _Layers:
 
 
 def _norm(layer: Any, states: Tensor) -> Tensor:
-    return functional.rms_norm(states, states.shape[-1:], layer.weight, layer.variance_epsilon)
+    """Only matrix products read it, so it is cast once for all of them."""
+    return _for_products(functional.rms_norm(states, states.shape[-1:], layer.weight, layer.variance_epsilon))
+
+
+def _for_products(tensor: Tensor) -> Tensor:
+    return tensor.bfloat16() if torch.is_autocast_enabled("cpu") else tensor
+
+
+def _is_linear(layer: Any) -> bool:
+    """LoRA's layers are, unless they have dropout."""
+    return type(layer) is nn.Linear or type(layer.lora_dropout["default"]) is nn.Identity
+
+
+def _weight(layer: Any) -> Any:
+    if type(layer) is nn.Linear:
+        return layer.weight
+    down, up = layer.lora_A["default"].weight, layer.lora_B["default"].weight
+    with torch.autocast("cpu", enabled=False):
+        return torch.addmm(layer.weight, up, down, alpha=layer.scaling["default"])
 
 
 def _position_bias(attention: Any, length: int, causal: bool) -> Tensor:
@@ -93,5 +116,4 @@ def _position_bias(attention: Any, length: int, causal: bool) -> Tensor:
     behind = attention.compute_bias(length, 1)[0, :, :, 0].flip(1)
     ahead = attention.compute_bias(1, length)[0, :, 0, 1:]
     by_distance = torch.cat([behind, torch.full_like(ahead, -torch.inf) if causal else ahead], dim=1)
-    bias: Tensor = by_distance.unfold(1, length, 1).flip(1)
-    return bias
+    return by_distance.unfold(1, length, 1).flip(1)

@@ -15,15 +15,16 @@ MAX_ACTIVE_SHARE = 0.15
 
 
 def relu_feed_forward(states: Tensor, w_in: Tensor, w_out: Tensor, dropout: Dropout) -> Tensor:
-    """`w_out @ dropout(relu(w_in @ states))`."""
+    """`w_out @ dropout(relu(w_in @ states))`. The sparse products are in float32 at any precision."""
     hidden = linear(states, w_in)
-    active = hidden.detach().numpy() > 0
+    numbers = hidden.detach().to(w_in.dtype).numpy()
+    active = numbers > 0
     if np.count_nonzero(active) > MAX_ACTIVE_SHARE * active.size or not hidden.detach().sum().isfinite():
         return linear(dropout(hidden.relu_()), w_out)
     places = np.flatnonzero(active)
     if dropout.active:
         places = places[dropout.keep(torch.Size(places.shape)).numpy().view(bool)]
-    values = torch.from_numpy(hidden.detach().numpy().ravel()[places])
+    values, states = torch.from_numpy(numbers.ravel()[places]), states.to(w_in.dtype)
     return cast(Tensor, _SparseProducts.apply(states, w_in, w_out, values, torch.from_numpy(places), dropout.scale))
 
 

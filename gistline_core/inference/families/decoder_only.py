@@ -1,0 +1,83 @@
+"""Language models that continue a prompt, such as Llama, SmolLM, Qwen and GPT-2."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...errors import InputError
+from ..manifest import Frame, Frames, Manifest
+from .family import IGNORED, Family, padded
+
+_SOURCE, _ANSWER = "GISTLINESOURCE", "GISTLINEANSWER"
+_WITHOUT_TEMPLATE = "\n\nAnswer:\n"
+_CONVERTED = ("llama", "gpt2", "qwen2")
+
+
+class DecoderOnly(Family):
+    ability = "generate"
+    auto_class = "AutoModelForCausalLM"
+    prompting = "instruction"
+    is_decoder_only = True
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.converts = self.name in _CONVERTED
+
+    @classmethod
+    def claims(cls, config: dict[str, Any]) -> bool:
+        causal = any(name.endswith(("ForCausalLM", "LMHeadModel")) for name in config.get("architectures") or [])
+        return causal and not config.get("is_encoder_decoder")
+
+    def frames_for(self, languages: Sequence[str]) -> Frames:
+        """The chat template is filled in once and stored, since some put today's date into it."""
+        tokenizer, ending = self.tokenizer(), []
+        opening, closing = tokenizer.bos_token or "", _WITHOUT_TEMPLATE
+        if tokenizer.chat_template:
+            asked, answer = {"role": "user", "content": _SOURCE}, {"role": "assistant", "content": _ANSWER}
+            prompt = tokenizer.apply_chat_template([asked], tokenize=False, add_generation_prompt=True)
+            opening, _, closing = prompt.partition(_SOURCE)
+            after = tokenizer.apply_chat_template([asked, answer], tokenize=False).partition(_ANSWER)[2]
+            ending = [token for token in tokenizer.tokenize(after) if token in tokenizer.get_added_vocab()][:1]
+        if not (ending or tokenizer.eos_token):
+            raise InputError(f"The tokenizer in {self.folder} has no token that ends a text. Give it an eos_token.")
+        source = Frame(opening=tokenizer.tokenize(opening), closing=tokenizer.tokenize(closing))
+        return Frames(source=source, target=Frame(closing=ending or [tokenizer.eos_token]))
+
+    def framing_tokens(self) -> dict[str, Any]:
+        if not self.frames:
+            return {}
+        (end,) = self.vocabulary().marks(target=True)[1]
+        own = self.config.get("eos_token_id")
+        ends = {end, *(own if isinstance(own, list) else [own])} - {None}
+        return {"eos_token_id": sorted(ends), "pad_token_id": end}
+
+    def source_positions(self, written: int) -> float:
+        return self.positions("decoder") - written
+
+    def check_lengths(self, manifest: Manifest) -> None:
+        read = max(manifest.max_source_length, manifest.source_limit)
+        written = max(manifest.max_target_length, manifest.decoding.max_new_tokens)
+        if read > self.source_positions(written):
+            raise InputError(
+                f"{manifest.base_model} takes at most {self.positions('decoder')} tokens of a source and its output "
+                f"together, and not {read} and {written}.\nLower model.max_source_length or generate.max_new_tokens."
+            )
+        frame = manifest.frames.source if manifest.frames else Frame()
+        if (template := len(frame.opening + frame.closing)) + 16 > min(read, manifest.source_limit):
+            raise InputError(f"The chat template alone takes {template} tokens. Raise max_source_length.")
+
+    def collate(self, inputs: list[list[int]], labels: list[list[int]]) -> dict[str, Any]:
+        """Only answers have labels. Padded on the left, they all lie at the end, and nothing else needs logits."""
+        batch = self.pad_inputs([prompt + answer[:-1] for prompt, answer in zip(inputs, labels, strict=True)])
+        positions = (batch["attention_mask"].cumsum(1) - 1).clamp_min(0)
+        return batch | {"position_ids": positions, "labels": padded(labels, IGNORED, "left")}
+
+    def logits(self, model: Any, batch: dict[str, Any]) -> Any:
+        width = batch["labels"].shape[1]
+        return super().logits(model, batch | {"use_cache": False, "logits_to_keep": width})[:, -width:]
+
+    def pad_inputs(self, inputs: list[list[int]]) -> dict[str, Any]:
+        mask = padded([[1] * len(ids) for ids in inputs], 0, "left")
+        return {"input_ids": padded(inputs, 0, "left"), "attention_mask": mask}
+
+
+FAMILIES = [DecoderOnly]

@@ -1,0 +1,52 @@
+"""What every family of models can do."""
+
+import mlflow.pyfunc
+import pytest
+import servers
+import tiny
+from transformers import AutoTokenizer
+
+import gistline
+from gistline_core.inference.families import family_of
+from gistline_core.inference.loading import load_predictor
+from gistline_core.serving.service import Served, Service
+
+ROWS = list(tiny.order_rows(4, seed=9))
+TEXTS = [row["text"] for row in ROWS]
+LANGUAGES = {"model.languages": ["en", "de"], "generate.by_sentence": False}
+RUNS = {
+    "llama": ("summarize", {"search.trials": 2, "search.space": {"train.learning_rate": [0.01, 1e-5]}}),
+    "gpt2": ("translate", LANGUAGES),
+    "bart": ("summarize", {}),
+    "mbart": ("translate", LANGUAGES),
+    "m2m_100": ("translate", LANGUAGES),
+}
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_it_learns_and_answers_alike_wherever_it_runs(cli, tiny_model, orders, registry, name, tmp_path, kind):
+    task, settings = RUNS[kind]
+    columns = {"data.source": "text", "data.target": "summary", "train.eval_strategy": "steps", "train.eval_steps": 60}
+    settings = tiny.QUICK | columns | {"model.max_source_length": 96} | settings
+    assert gistline.run(task, data=orders, model=tiny_model(kind), name=name, settings=settings).promoted
+
+    model = gistline.load(name, settings={"generate.long_inputs": "chunk"})
+    outputs = model.predict(TEXTS)
+    assert all(output.startswith("the customer wants a") for output in outputs), outputs
+    assert "the customer" in model.predict([" ".join(TEXTS * 6)])[0]
+    assert list(mlflow.pyfunc.load_model(registry.location(registry.get(name))).predict(TEXTS)) == outputs
+    with servers.in_a_thread(Service(Served(name, load_predictor(model.folder)))) as server:
+        assert [one["text"] for one in server.predict(*TEXTS)["results"]] == outputs
+
+    assert cli("models", "export", name, tmp_path / "out").code == 0
+    predictor, tokenizer = load_predictor(tmp_path / "out"), AutoTokenizer.from_pretrained(tmp_path / "out")
+    (ids,) = predictor.vocabulary.encode([predictor.manifest.prompt(TEXTS[0])])
+    family, prompt = family_of(tmp_path / "out"), predictor.vocabulary.frame(ids, 96)
+    written = family.load().generate(**family.pad_inputs([prompt]))[0, len(prompt) * family.is_decoder_only :]
+    assert tokenizer.decode(written, skip_special_tokens=True).strip() == outputs[0]
+
+
+def test_a_champion_is_beaten_by_another_family(summarize, tiny_model):
+    assert summarize(settings={"train.max_steps": 8}).json["promoted"]
+    challenger = summarize(model=tiny_model("llama")).json
+    assert (challenger["version"], challenger["promoted"], "champion" in challenger["baselines"]) == (2, True, True)
