@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.harness import GISTLINE, arguments, peak_memory_mb, report
-from gistline_core.batch.job import CHUNK_ROWS
+from gistline_core.batch.spool import CHUNK_ROWS
 from tests import tiny
 
 

@@ -43,6 +43,17 @@ class Pruned(TrainingError):
     """A trial was stopped for lagging behind the others. The message is its validation curve, as JSON."""
 
 
+class Stopped(GistlineError):
+    """Training has ended early on SIGTERM."""
+
+
+def rebuilt(kind: str, message: str) -> GistlineError:
+    """A training's failure in another process, from its class's name."""
+    return {one.__name__: one for one in (GistlineError, InputError, OutOfMemory, Pruned, Stopped)}.get(
+        kind, TrainingError
+    )(message)
+
+
 def excerpt(value: object, width: int = 60) -> str:
     """As much of a value as a message may quote."""
     text = repr(value)

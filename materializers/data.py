@@ -1,6 +1,7 @@
 from zenml.enums import ArtifactType
 from zenml.metadata.metadata_types import MetadataType
 
+from gistline_core.batch.spool import Spool
 from gistline_core.config import SPLITS
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.files import files_under, hash_files
@@ -36,3 +37,9 @@ class TokenizedMaterializer(FilesMaterializer):
 
     def extract_metadata(self, data: Tokenized) -> dict[str, MetadataType]:
         return {f"{split}_examples": len(data[split]) for split in ("train", "validation")}
+
+
+class SpoolMaterializer(FilesMaterializer):
+    ASSOCIATED_TYPES = (Spool,)
+    ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
+    STORED_AS = "chunks.jsonl"

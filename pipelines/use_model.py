@@ -9,6 +9,7 @@ from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.monitoring import monitor_drift
 from steps.prediction import predict_file, predict_with_model
 from steps.report import write_report
+from steps.shards import join_shards, predict_shard, split_input
 
 choose_model = resolve_models.with_options(substitutions={"role": "chosen"})
 
@@ -27,7 +28,12 @@ def evaluate(parameters: Parameters, decoding: dict[str, Any]) -> None:
 def predict(parameters: Parameters, decoding: dict[str, Any]) -> None:
     """Runs a model over a file."""
     _, model, *_ = choose_model(parameters, decoding=decoding)
-    predict_file(model, parameters.data, parameters.output)
+    if (count := parameters.shards) == 1:
+        predict_file(model, parameters.data, parameters.output)
+        return
+    sources, cells, contents = split_input(model, parameters.data, parameters.output)
+    shards = [predict_shard(model, sources, index, count, id=f"shard_{index + 1}") for index in range(count)]
+    join_shards(model, shards, cells, contents, parameters.output)
 
 
 def monitor(parameters: Parameters, decoding: dict[str, Any]) -> None:

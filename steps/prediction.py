@@ -4,6 +4,7 @@ from zenml import get_step_context, step
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.batch import job
+from gistline_core.batch.output_file import OutputFile
 from gistline_core.config import DataSettings
 from gistline_core.data.rows import Rows, rebuilt
 from gistline_core.inference.loading import load_predictor
@@ -49,15 +50,19 @@ def predict_with_model(
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def predict_file(model: ModelPin, data: DataSettings, output: str) -> Annotated[RunResult, "run_result"]:
     """Writes each row of the data to the output file, with its prediction and the model's version."""
-    job.output_path(output)
-    predictor = load_predictor(folder := model.fetch(open_registry()), model.manifest, step_device())
+    OutputFile(output)
+    predictor = load_predictor(model.fetch(open_registry()), model.manifest, step_device())
     written = job.predict_file(predictor, model.name, model.revision, data, output)
     show_on_step({"resumed_from_row": written.resumed_from_row, **predictor.method})
-    show_on_run({"model": model.name, "rows": written.rows, "sources_cut": written.sources_cut, "output": output})
+    return prediction_result(model, written)
+
+
+def prediction_result(model: ModelPin, written: job.Written) -> RunResult:
+    show_on_run({"model": model.name, "rows": written.rows, "sources_cut": written.sources_cut, "output": written.path})
     return RunResult(
         run_id=str(get_step_context().pipeline_run.id),
         **model.name_and_version,
         rows={"predicted": written.rows, "cut": written.sources_cut},
-        model_dir=str(folder),
-        predictions=str(written.path),
+        model_dir=str(model.fetch(open_registry(), weights=False)),
+        predictions=written.path,
     )

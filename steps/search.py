@@ -32,6 +32,7 @@ from materializers import ConfigMaterializer, RecordMaterializer
 from steps.runtime.cache_keys import choosing_code, keyed_on
 from steps.runtime.context import once_outputs_are_stored, open_registry, scratch, show_on_step
 from steps.runtime.resources import step_device
+from steps.runtime.site import training_site
 from steps.runtime.stored_weights import check_weights
 from steps.training import training_job
 
@@ -102,7 +103,7 @@ def run_trial(
     show_on_step({"settings": spelled(settings), **trial.model_dump(include={"state", "score", "cause", "seconds"})})
     kept = history.best.workdir if history.best else None
     for workdir in {one.workdir for one in history.trials if one.workdir and one.workdir != kept}:
-        once_outputs_are_stored(partial(discard, workdir))
+        once_outputs_are_stored(partial(discard, workdir, training_site(plan.parameters.train)))
     return history
 
 
@@ -126,7 +127,7 @@ def _try(
         decoding,
     )
     trial.workdir, job.prune_below = job.workdir, history.bars(direction(parameters.train.best_metric))
-    record = train(job, weights := scratch())
+    record = train(job, weights := scratch(), training_site(parameters.train))
     trial.curve = [value for _, value in record.curve(f"eval_{parameters.train.best_metric}")]
     predictor = load_predictor(weights, job.manifest.with_decoding(**dict(decoding)), job.device, keep_engine=False)
     rows = validation_sample(splits, _MOST_ROWS_A_TRIAL, scratch())

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from zenml import step
@@ -6,7 +5,6 @@ from zenml import step
 from gistline_core.config import TrainSettings
 from gistline_core.data.rows import Splits
 from gistline_core.files import hash_values, link_folder
-from gistline_core.home import home
 from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, package
@@ -25,6 +23,7 @@ from steps.runtime.context import (
     show_on_step,
 )
 from steps.runtime.resources import step_device
+from steps.runtime.site import checkpoint_root, training_site
 from steps.runtime.stored_weights import check_weights
 
 
@@ -64,9 +63,9 @@ def train_model(
         return ModelFolder(kept), TrainingRecord()
     (decoding,) = earlier_outputs("decoding")
     job = training_job(tokenized, input_hash("tokenized"), splits, base_model, settings, random_init, dropout, decoding)
-    weights = ModelFolder(scratch())
-    record = train(job, weights.path)
-    once_outputs_are_stored(lambda: discard(job.workdir))
+    weights, site = ModelFolder(scratch()), training_site(settings)
+    record = train(job, weights.path, site)
+    once_outputs_are_stored(lambda: discard(job.workdir, site))
     show_on_step(record.model_dump(exclude={"history"}))
     return weights, record
 
@@ -104,5 +103,5 @@ def training_job(
         dropout=dropout,
         device=step_device(),
         processes=settings.processes or 1,
-        checkpoint_root=Path(settings.checkpoint_dir or home("checkpoints")).expanduser().absolute(),
+        checkpoint_root=checkpoint_root(settings),
     )

@@ -127,7 +127,9 @@ def _decoder_only(kind, folder):
     if kind != "gpt2":
         tokenizer.chat_template = CHAT_TEMPLATE
         sizes |= {"intermediate_size": 64, "num_key_value_heads": 2}
-    config = AutoConfig.for_model(kind, vocab_size=len(tokenizer) + 4 * (kind == "qwen2"), bos_token_id=0, eos_token_id=0, **sizes)
+    config = AutoConfig.for_model(
+        kind, vocab_size=len(tokenizer) + 4 * (kind == "qwen2"), bos_token_id=0, eos_token_id=0, **sizes
+    )
     return AutoModelForCausalLM.from_config(config), tokenizer
 
 

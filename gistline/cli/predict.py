@@ -40,11 +40,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _predict_file(args: argparse.Namespace) -> None:
     from gistline.launch.request import open_model
-    from gistline_core.batch.job import output_path, predict_file
+    from gistline_core.batch.job import predict_file
+    from gistline_core.batch.output_file import OutputFile
     from gistline_core.config import load_config
 
     data = load_config(flags={"data.path": args.data}, overrides=args.set).parameters.data
-    output_path(args.output)
+    OutputFile(args.output)
     model, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
     written = predict_file(predictor, model.name, model.revision, data, args.output)
     print(f"Wrote {written.rows:,} predictions by {model.name} to {written.path}")

@@ -1,5 +1,6 @@
 """Checks a request and says what it would take. Nothing is trained or stored, and no weights are fetched."""
 
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from gistline.launch.request import Request
 from gistline.launch.stack import find_registry
 from gistline_core.batch.input_file import InputFile
-from gistline_core.batch.job import output_path
+from gistline_core.batch.output_file import OutputFile
 from gistline_core.config import Steps
 from gistline_core.data.loading import load_splits
 from gistline_core.errors import InputError
@@ -40,10 +41,11 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
         return {"rows": {}, "facts": {"Model": pin_model(parameters.model, registry).name}}
     if request.pipeline == "predict":
         stored = stored_manifest(pin_model(parameters.model, registry).fetch(registry, weights=False))
-        rows = InputFile(parameters.data, spec, stored.inputs if stored else None).scan().rows
+        with Path(os.devnull).open("wb") as nowhere:
+            rows = InputFile(parameters.data, spec, stored.inputs if stored else None).spool(nowhere, nowhere).rows
         return {
             "rows": {"predicted": rows},
-            "facts": {"Rows": f"{rows:,}", "Output": str(output_path(parameters.output or ""))},
+            "facts": {"Rows": f"{rows:,}", "Output": str(OutputFile(parameters.output or ""))},
         }
     splits, profile = load_splits(parameters.data, spec, folder, test_only=request.pipeline == "evaluate")
     for warning in profile.warnings:

@@ -58,6 +58,8 @@ def build_request(
         if pipeline in USES_A_MODEL or not parameters.train.trains:
             raise InputError("--search is for a run that trains.")
         searched_space(parameters)
+    if parameters.shards > 1 and pipeline != "predict":
+        raise InputError("shards is for the predict pipeline. To spread a training, see train.nodes.")
     if pipeline == "evaluate" and stored:
         parameters = parameters.model_copy(update={"data": parameters.data.reading(stored.inputs)})
     return Request(

@@ -86,4 +86,4 @@ def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]
         if (judge := parameters.score.judge) and is_model_folder(judge):
             yield "score.judge", judge, "a hub id, or "
     if step == "predict_file" and parameters.output:
-        yield "output", parameters.output, ""
+        yield "output", parameters.output, "a bucket, or "

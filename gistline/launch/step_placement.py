@@ -33,7 +33,8 @@ def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
         if is_kubernetes(host):
             request_resources(host, steps.setdefault(step, {}).setdefault("settings", {}), config.resources(step))
     trials = {f"trial_{number + 1}": "train_model" for number in range(config.parameters.search.most_trials)}
-    steps |= {step: steps[same] for step, same in (SAME_STEP_AS | trials).items() if same in steps}
+    shards = {f"shard_{number + 1}": "predict_file" for number in range(config.parameters.shards)}
+    steps |= {step: steps[same] for step, same in (SAME_STEP_AS | trials | shards).items() if same in steps}
 
     if config.schedule and is_kubernetes(stack.orchestrator):  # a CronJob's firings overlap unless it says so
         policy = stack.orchestrator.config.concurrency_policy or "Forbid"

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import xxhash
+from pydantic import BaseModel
 
+from gistline_core.batch import spool
+from gistline_core.batch.writers import chunks
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, find_splits, read_rows
@@ -16,15 +18,14 @@ from gistline_core.inference.records import Inputs, records_of
 from gistline_core.messages import log
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(BaseModel):
     rows: int
     columns: list[str]
     fingerprint: str
 
 
 class InputFile:
-    """A file, or of a folder its test split. It can be read any number of times."""
+    """A file, or of a folder its test split."""
 
     def __init__(self, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None = None) -> None:
         self.settings, self.spec, self.reading = settings.reading(inputs), spec.sources_only(inputs), ReadingLog()
@@ -37,16 +38,29 @@ class InputFile:
         for table in self.tables:
             yield from read_rows(table, "test", self.settings, self.spec, reading or ReadingLog())
 
-    def scan(self) -> Contents:
-        """Reads it all once, so that a fault in the last row shows before the first prediction."""
+    @property
+    def files(self) -> list[str]:
+        return [name for table in self.tables for name in table.paths]
+
+    def spool(self, sources: IO[bytes], cells: IO[bytes]) -> Contents:
+        """Reads it all, so that a fault in the last row shows before the first prediction."""
         digest, columns, count = xxhash.xxh3_128(), dict[str, None](), 0
-        for row in self.rows(self.reading):
-            if has_broken_unicode(row.source):
-                raise InputError(f"{row.file}, line {row.line}: the text has broken Unicode. Mend it.")
-            digest.update(json.dumps(row.source).encode())
-            columns |= dict.fromkeys(row.columns)
-            count += 1
-        return Contents(count, list(columns), digest.hexdigest())
+        for chunk in chunks(self.rows(self.reading), spool.CHUNK_ROWS):
+            for row in chunk:
+                if has_broken_unicode(row.source):
+                    raise InputError(f"{row.file}, line {row.line}: the text has broken Unicode. Mend it.")
+                digest.update(json.dumps(row.source).encode())
+                columns |= dict.fromkeys(row.columns)
+            spool.write_chunk(sources, [row.source for row in chunk])
+            spool.write_chunk(cells, [row.columns for row in chunk])
+            count += len(chunk)
+        for use in self.reading.files[:1]:
+            log.info(f"Reading the column {use.source} of {use.name}")
+        for warning in dict.fromkeys(self.reading.warnings):
+            log.warning(warning)
+        for lines in self.reading.left_out:
+            log.info(f"Passing over lines that are no rows: {lines}")
+        return Contents(rows=count, columns=list(columns), fingerprint=digest.hexdigest())
 
 
 def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None) -> list[str]:

@@ -10,7 +10,8 @@ from gistline_core.config.scores import GateSettings, ReportSettings, ScoreSetti
 from gistline_core.config.search import SearchSettings
 from gistline_core.config.section import Section
 from gistline_core.config.steps import Resources, Steps, ZenMLSettings
-from gistline_core.config.train import TrainSettings
+from gistline_core.config.train import TrainSettings, check_processes
+from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Decoding
 
 NAME_PATTERN = r"\w[\w.-]{0,99}"
@@ -21,6 +22,7 @@ class Parameters(Section):
     name: str | None = None
     promote: bool = True
     output: str | None = None
+    shards: int = Field(default=1, ge=1, le=256)
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
@@ -72,6 +74,11 @@ class RunConfig(Section):
 
     def with_processes(self) -> Parameters:
         """The parameters with a training process for each GPU, unless `train.processes` says how many."""
-        train = self.parameters.train
-        processes = train.processes or self.resources("train_model").gpu_count or 1
+        train, gpus = self.parameters.train, self.resources("train_model").gpu_count
+        processes = train.processes or gpus or 1
+        check_processes(processes, gpus or processes)
+        if train.sharding == "fsdp" and processes * train.nodes == 1:
+            raise InputError("train.sharding=fsdp needs several processes. Raise gpu_count or train.nodes.")
+        if train.nodes > 1 and self.parameters.search.most_trials:
+            raise InputError("A search has one host for each trial. Use search.parallel in place of train.nodes.")
         return self.parameters.model_copy(update={"train": train.model_copy(update={"processes": processes})})

@@ -30,6 +30,8 @@ SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "plan_search": "resolve_models",
     "choose_trial": "resolve_models",
     "monitor_drift": "predict_file",
+    "split_input": "load_data",
+    "join_shards": "load_data",
     "resolve_metrics": "resolve_models",
 }
 """The steps that take another's configuration."""

@@ -4,6 +4,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from gistline_core.config.scores import metric_name
 from gistline_core.config.section import Section
+from gistline_core.errors import InputError
 
 
 class LoraSettings(Section):
@@ -50,6 +51,9 @@ class TrainSettings(Section):
     gradient_checkpointing: bool = False
     dataloader_num_workers: NonNegativeInt = 0
     processes: PositiveInt | None = None
+    nodes: PositiveInt = 1
+    rendezvous: str | None = Field(default=None, pattern=r"^[\w.-]+:\d{1,5}$")
+    sharding: Literal["none", "fsdp"] = "none"
     fast_path: bool = True
     compile: bool = False
     extra: dict[str, Any] = Field(default_factory=dict)
@@ -72,6 +76,7 @@ class TrainSettings(Section):
             "with learning_rate: null, Adafactor has its own schedule: leave warmup_steps at 0": (
                 relative_steps and self.warmup_steps
             ),
+            "sharding: fsdp needs optim: adamw": self.sharding == "fsdp" and self.optim != "adamw",
             "adafactor_warmup_init needs learning_rate: null": self.adafactor_warmup_init and not relative_steps,
             "eval_strategy: steps and eval_steps go together": (
                 (self.eval_strategy == "steps") != bool(self.eval_steps)
@@ -83,3 +88,11 @@ class TrainSettings(Section):
         if found := [message for message, applies in conflicts.items() if applies]:
             raise ValueError("; ".join(found))
         return self
+
+
+def check_processes(processes: int, gpus: int) -> None:
+    if processes > gpus:
+        raise InputError(
+            f"train.processes is {processes}, with {gpus} GPU{'s' * (gpus > 1)} a host. Each process needs its own.\n"
+            "Lower it, or leave it out."
+        )

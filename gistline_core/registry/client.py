@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +21,7 @@ from gistline_core.home import home, host_lock
 from gistline_core.messages import log
 from gistline_core.models.integrity import changed_file, evident_damage, fingerprint
 from gistline_core.models.pins import ModelPin
+from gistline_core.registry.lease import SUFFIX, leased
 from gistline_core.registry.mlflow_internals import keep_artifacts_in
 from gistline_core.registry.sqlite_reader import SqliteReader
 from gistline_core.registry.sqlite_store import embedded_database, embedded_uri, upgrade_embedded_store
@@ -105,13 +106,21 @@ class Registry:
         return SqliteReader.open(embedded_database()) if is_quicker else None
 
     def lock(self, purpose: str) -> FileLock:
-        """MLflow has no compare-and-swap, so changes take turns. That holds among one host's processes."""
+        """Among this host's processes."""
         return host_lock(f"registry-{hash_values(self.uri, purpose)[:16]}")
+
+    @contextmanager
+    def exclusive(self, purpose: str, name: str) -> Iterator[Callable[[], None]]:
+        """Among all hosts, since MLflow has no compare-and-swap. Yields a check that the lock is still held."""
+        is_shared = not (self.registry_uri or self.uri).startswith("sqlite:")
+        lease = leased(self.client, f"{name}.{purpose}") if is_shared else nullcontext(lambda: None)
+        with self.lock(f"{purpose} {name}"), lease as confirm:
+            yield confirm
 
     def names(self) -> list[str]:
         if self._reader:
             return self._reader.names()
-        return [model.name for model in _pages(self.client.search_registered_models)]
+        return [model.name for model in _pages(self.client.search_registered_models) if not model.name.endswith(SUFFIX)]
 
     def entry(self, name: str) -> Any:
         """MLflow's registered model, with its aliases and tags, or None."""

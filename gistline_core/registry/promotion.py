@@ -1,6 +1,7 @@
 """Moves the `champion` alias: on the gate's verdict, by hand, or back."""
 
 import json
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from gistline_core.errors import InputError
@@ -16,7 +17,7 @@ _TRY = f"{TAG}try."  # on the name, so that pruning forgets none
 
 def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
     """Records the verdict, unless things have changed."""
-    with registry.lock(f"promote {version.name}"):
+    with registry.exclusive("promote", version.name) as confirm:
         version, champion = registry.get(str(version)), registry.champion(version.name)
         if version.reason is not None:
             standing = "the champion" if CHAMPION in version.aliases else "not the champion"
@@ -33,7 +34,7 @@ def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Ver
                 f"The champion changed to {champion} during this run, and the two have not been compared."
             )
         if verdict.promoted:
-            _crown(registry, version, "gate")
+            _crown(registry, version, "gate", confirm)
         else:
             registry.client.set_registered_model_alias(version.name, CHALLENGER, str(version.version))
         attempt = json.dumps({"champion": verdict.champion, "rows": verdict.test_rows})
@@ -56,11 +57,11 @@ def count_tries(
 def promote_by_hand(registry: Registry, reference: str, reason: str | None = None) -> Version:
     if "@" not in reference:
         raise InputError(f"Name the version to promote, such as {reference}@2. `models list` shows them.")
-    with registry.lock(f"promote {reference.partition('@')[0]}"):
+    with registry.exclusive("promote", registry.get(reference).name) as confirm:
         version = registry.get(reference)
         registry.folder(version)  # refuses one that is damaged
         if CHAMPION not in version.aliases:
-            _crown(registry, version, "hand")
+            _crown(registry, version, "hand", confirm)
         _note(registry, version, "Promoted by hand", reason)
         return registry.get(reference)
 
@@ -69,12 +70,13 @@ def roll_back(registry: Registry, name: str, reason: str | None = None) -> tuple
     """Returns the champion that was withdrawn and the one that is back."""
     if "@" in name:
         raise InputError(f"Give the name alone, or use `models promote {name}` to choose a version.")
-    with registry.lock(f"promote {name}"):
+    with registry.exclusive("promote", registry.get(name).name) as confirm:
         withdrawn = registry.get(name)
         earlier = [version for version in champions(registry, name) if version != withdrawn]
         if not earlier:
             raise InputError(f"{withdrawn} has no earlier champion to go back to. Use `models promote {name}@N`.")
         registry.folder(earlier[-1])  # refuses one that is damaged
+        confirm()
         registry.client.set_registered_model_tag(name, _rollback_tag(withdrawn), str(withdrawn.version))
         registry.client.set_registered_model_alias(name, CHAMPION, str(earlier[-1].version))
         _write_history(registry, name, earlier)
@@ -91,8 +93,9 @@ def champions(registry: Registry, name: str) -> list[Version]:
     return history if history[-1:] == today else history + today
 
 
-def _crown(registry: Registry, version: Version, by: str) -> None:
+def _crown(registry: Registry, version: Version, by: str, confirm_lock: Callable[[], None]) -> None:
     history = champions(registry, version.name)
+    confirm_lock()
     registry.client.set_registered_model_alias(version.name, CHAMPION, str(version.version))
     _write_history(registry, version.name, [*history, version])
     _tag(registry, version, "promoted_by", by)

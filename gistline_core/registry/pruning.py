@@ -20,7 +20,7 @@ def prunable(registry: Registry, name: str) -> list[Version]:
 
 def delete_version(registry: Registry, version: Version) -> bool:
     """False if the version has come into use since it was listed."""
-    with registry.lock(f"promote {version.name}"):
+    with registry.exclusive("promote", version.name):
         if version.version not in [one.version for one in prunable(registry, version.name)]:
             return False
         location = registry.location(version)

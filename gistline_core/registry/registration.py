@@ -19,7 +19,7 @@ def register(
 ) -> Version:
     """Returns the version that holds this model, which may be there already."""
     try:
-        with registry.lock(f"register {name}"):
+        with registry.exclusive("register", name):
             same = [version for version in registry.versions(name) if version.fingerprint == lineage.fingerprint]
             if same and registry.damage(same[0]):
                 _restore(registry, same[0], folder)

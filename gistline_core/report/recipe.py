@@ -16,7 +16,7 @@ from gistline_core.tasks import TASKS
 CONFIG_FILE = "best.yaml"
 # Paths say nothing to others, and a search has done its work.
 _LEFT_OUT = (
-    *("name", "promote", "output", "train.checkpoint_dir"),
+    *("name", "promote", "output", "train.checkpoint_dir", "train.rendezvous"),
     *(f"data.{key}" for key in ("path", "corrections", *SPLITS)),
     *(f"search.{key}" for key in ("trials", "minutes", "space", "parallel", "seed")),
 )

@@ -19,7 +19,7 @@ _SAME_NAME = {
     "max_grad_norm",
     "dataloader_num_workers",
 }
-_VALIDATION_TIMEOUT_SECONDS = 6 * 3600  # the other processes wait while the first one validates
+_COLLECTIVE_TIMEOUT_SECONDS = 6 * 3600  # a process may wait long for the others' validation
 
 
 def check_extra(settings: TrainSettings) -> None:
@@ -52,8 +52,8 @@ def training_arguments(job: Job, steps: int) -> TrainingArguments:
         "report_to": "none",
         "disable_tqdm": True,
     }
-    if job.processes > 1:
-        chosen |= {"ddp_find_unused_parameters": False, "ddp_timeout": _VALIDATION_TIMEOUT_SECONDS}
+    if job.world_size > 1:
+        chosen |= {"ddp_find_unused_parameters": False, "ddp_timeout": _COLLECTIVE_TIMEOUT_SECONDS}
         chosen |= {"ddp_backend": "gloo"} if job.device.kind == "cpu" else {}
     try:
         return TrainingArguments(**chosen | settings.extra)

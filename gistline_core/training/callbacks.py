@@ -8,7 +8,7 @@ import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from gistline_core.config import TrainSettings
-from gistline_core.errors import Pruned
+from gistline_core.errors import Pruned, Stopped
 from gistline_core.messages import log, progress_bar
 from gistline_core.scoring.metrics import direction, label
 
@@ -20,6 +20,10 @@ class Cadence(TrainerCallback):
         self.settings = settings
         self.eval_steps = {"no": None, "epoch": steps_per_epoch, "steps": settings.eval_steps}[settings.eval_strategy]
         self.last_save = time.monotonic()
+        self.asked_to_stop = self.stopping = False
+
+    def ask_to_stop(self) -> None:
+        self.asked_to_stop = True
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         def every(steps: int | None) -> bool:
@@ -27,20 +31,29 @@ class Cadence(TrainerCallback):
 
         last = state.global_step >= state.max_steps
         control.should_evaluate = every(self.eval_steps) or (last and self.eval_steps is not None)
-        due = control.should_evaluate or every(self.settings.save_steps) or self._time_is_up(args)
+        is_time = time.monotonic() - self.last_save >= 60 * self.settings.save_minutes
+        is_time, self.stopping = _in_any_process(args, is_time, self.asked_to_stop)
+        due = control.should_evaluate or every(self.settings.save_steps) or is_time or self.stopping
         control.should_save = due and not last
         control.should_log = due or last or state.global_step == 1 or every(self.settings.logging_steps)
 
     def on_save(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.last_save = time.monotonic()
+        if self.stopping:
+            raise stopped(f"The same command goes on from step {state.global_step:,}.")
 
-    def _time_is_up(self, args: TrainingArguments) -> bool:
-        up = time.monotonic() - self.last_save >= 60 * self.settings.save_minutes
-        if args.world_size == 1:
-            return up
-        agreed = torch.tensor(int(up), device=args.device)  # clocks differ, and all processes must save together
-        torch.distributed.broadcast(agreed, src=0)
-        return bool(agreed)
+
+def stopped(advice: str = "The same command goes on from the last checkpoint.") -> Stopped:
+    return Stopped(f"Training was stopped by SIGTERM. {advice}")
+
+
+def _in_any_process(args: TrainingArguments, *flags: bool) -> list[bool]:
+    """Clocks and signals differ between processes, and all must save together."""
+    if args.world_size == 1:
+        return list(flags)
+    counts = torch.tensor(flags, dtype=torch.int32, device=args.device)
+    torch.distributed.all_reduce(counts)
+    return counts.bool().tolist()
 
 
 def validations_since_best(state: TrainerState, metric: str) -> list[int]:

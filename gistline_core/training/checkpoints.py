@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from gistline_core.errors import InputError, TrainingError
@@ -11,15 +12,19 @@ from gistline_core.inference.manifest import FORMAT_VERSION, check_format
 from gistline_core.messages import log
 from gistline_core.training.job import Job
 
-_CONTENTS_FILE = "checkpoint.json"
+CONTENTS_FILE = "checkpoint.json"
 
 
 def step_of(checkpoint: Path) -> int:
     return int(_contents(checkpoint)["step"])
 
 
+def steps_in(workdir: Path) -> list[int]:
+    return sorted(int(path.name.partition("-")[2]) for path in workdir.glob("checkpoint-*"))
+
+
 def _contents(checkpoint: Path) -> Any:
-    return json.loads((checkpoint / _CONTENTS_FILE).read_bytes())
+    return json.loads((checkpoint / CONTENTS_FILE).read_bytes())
 
 
 class Checkpoints:
@@ -53,10 +58,10 @@ class Checkpoints:
             "precision": precision,
             "files": sizes,
         }
-        (folder / _CONTENTS_FILE).write_text(json.dumps(contents, indent=2))
+        (folder / CONTENTS_FILE).write_text(json.dumps(contents, indent=2))
 
     def to_resume(self) -> Path | None:
-        if checkpoint := self._choose():
+        if checkpoint := self.choose():
             log.info(f"Resuming from step {step_of(checkpoint):,}: {checkpoint}")
             if _contents(checkpoint)["code"] != self.job.code:
                 log.warning(f"gistline or a library has changed since. To train afresh, delete {self.job.workdir}.")
@@ -70,7 +75,7 @@ class Checkpoints:
             asked = "fp32" if stored == "fp32" else asked
         return device.precision(asked)
 
-    def _choose(self) -> Path | None:
+    def choose(self) -> Path | None:
         """The named checkpoint, or else the last complete one."""
         if named := self.job.settings.resume_from_checkpoint:
             if fault := self._fault(Path(named)):
@@ -79,20 +84,17 @@ class Checkpoints:
                     "Name another, or leave the key out to go on from this training's last checkpoint."
                 )
             return Path(named)
-        for step in reversed(self._steps()):
+        for step in reversed(steps_in(self.job.workdir)):
             if not (fault := self._fault(self.at(step))):
                 return self.at(step)
             log.warning(f"Passing over {self.at(step)}: it {fault}.")
         return None
 
     def rotate(self, newest: int, best: int | None) -> None:
-        steps = self._steps()
+        steps = steps_in(self.job.workdir)
         kept = [step for step in steps if step <= newest][-self.job.settings.save_total_limit :]
         for step in set(steps) - {*kept, best}:
-            shutil.rmtree(self.at(step))
-
-    def _steps(self) -> list[int]:
-        return sorted(int(path.name.partition("-")[2]) for path in self.job.workdir.glob("checkpoint-*"))
+            shutil.rmtree(self.at(step).rename(mkdtemp(dir=self.job.workdir)))  # an upload sees all or none
 
     def _fault(self, folder: Path) -> str | None:
         try:

@@ -1,7 +1,11 @@
 """One process's part in a training, from the base model to the saved weights."""
 
+from contextlib import closing
 from itertools import pairwise
+from typing import Any
 
+import torch
+from safetensors.torch import load_file
 from transformers import set_seed
 
 from gistline_core.data.rows import Splits
@@ -12,14 +16,15 @@ from gistline_core.models.trained_rows import remember_rows
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.batches import Examples
-from gistline_core.training.callbacks import Progress
+from gistline_core.training.callbacks import Progress, stopped
 from gistline_core.training.checkpoints import Checkpoints, step_of
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.model import add_adapters, save_model
 from gistline_core.training.objective import Objective
 from gistline_core.training.padding_free.forward import is_supported
-from gistline_core.training.trainer import Trainer
-from gistline_core.training.validation import validation_loss, validation_scores
+from gistline_core.training.sigterm import on_sigterm
+from gistline_core.training.trainer import WEIGHTS_FILE, Trainer
+from gistline_core.training.validation import validate
 
 STEPS_TO_REPAY_COMPILING = 500
 
@@ -27,45 +32,57 @@ STEPS_TO_REPAY_COMPILING = 500
 def fit(job: Job) -> None:
     settings, task = job.settings, TASKS[job.manifest.task]
     set_seed(settings.seed)
-    family = family_of(job.base_folder, job.manifest.frames)
-    model = family.load(pretrained=not job.random_init, dropout=job.dropout)
     checkpoint = Checkpoints(job).to_resume()
     precision = Checkpoints(job).precision_after(checkpoint)
-    log.info(f"Training on {job.device.name}, in {precision}")
-    packed = settings.fast_path and is_supported(family) and job.device.kind == "cpu"
-    objective = Objective(
-        model, family, settings.label_smoothing_factor, packed, settings.gradient_checkpointing, precision
+    log.info(
+        f"Training on {job.device.name}, in {precision}" + f", with {job.world_size} processes" * (job.world_size > 1)
     )
-    savable = add_adapters(model, job) if settings.lora.r else model
-
-    vocabulary, tokenized = family.vocabulary(), Tokenized(job.tokenized)
+    objective, savable = _build(job, precision)
+    vocabulary, tokenized = objective.family.vocabulary(), Tokenized(job.tokenized)
     train, validation = (Examples(tokenized[split], task, vocabulary, settings) for split in ("train", "validation"))
 
-    def validate() -> dict[str, float]:
-        loss = validation_loss(job, objective, validation)
-        return {"loss": loss} | validation_scores(job, objective, savable)
+    def unsharded() -> tuple[Objective, Any]:
+        """Generating and saving take a whole model."""
+        if settings.sharding == "none":
+            return objective, savable
+        copy, savable_copy = _build(job, precision)
+        copy.to(trainer.args.device).load_trainable(objective.trainable())
+        return copy, savable_copy
 
-    trainer, progress = Trainer(job, objective, train, validate), Progress()
+    trainer, progress = Trainer(job, objective, train, lambda: validate(job, *unsharded(), validation)), Progress()
     trainer.add_callback(progress)
     first_step = step_of(checkpoint) if checkpoint else 0
-    if settings.compile and not packed and trainer.args.max_steps - first_step >= STEPS_TO_REPAY_COMPILING:
+    if settings.compile and not objective.packed and trainer.args.max_steps - first_step >= STEPS_TO_REPAY_COMPILING:
         objective.compile_layers()
     elif settings.compile:
         log.info(f"Not compiling: that is for {STEPS_TO_REPAY_COMPILING} steps or more of the stock forward pass.")
-    try:
+    with closing(progress), on_sigterm(trainer.cadence.ask_to_stop):
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
-    finally:
-        progress.close()
+    result, savable = unsharded()
     if not trainer.is_world_process_zero():
         return
 
     if trainer.best_step and trainer.best_step != trainer.state.global_step:
         log.info(f"Keeping the weights of step {trainer.best_step:,}, the best in validation.")
-        trainer.load_weights(trainer.checkpoints.find(trainer.best_step))
+        result.load_trainable(load_file(trainer.checkpoints.find(trainer.best_step) / WEIGHTS_FILE))
     with atomic_directory(job.finished) as folder:
         save_model(savable, job, folder / "weights")
         remember_rows(Splits(job.splits)["train"], job.base_folder, folder / "weights")
         (folder / "record.json").write_text(_record(trainer, progress, first_step).model_dump_json())
+    if trainer.cadence.asked_to_stop:
+        raise stopped("The same command takes up its finished weights.")
+
+
+def _build(job: Job, precision: str) -> tuple[Objective, Any]:
+    """What is trained, and the same model in the form that can be saved."""
+    settings, family = job.settings, family_of(job.base_folder, job.manifest.frames)
+    torch.manual_seed(settings.seed)
+    model = family.load(pretrained=not job.random_init, dropout=job.dropout)
+    packed = settings.fast_path and is_supported(family) and job.device.kind == "cpu" and settings.sharding == "none"
+    objective = Objective(
+        model, family, settings.label_smoothing_factor, packed, settings.gradient_checkpointing, precision
+    )
+    return objective, add_adapters(model, job) if settings.lora.r else model
 
 
 def _record(trainer: Trainer, progress: Progress, first_step: int) -> TrainingRecord:
@@ -84,6 +101,6 @@ def _record(trainer: Trainer, progress: Progress, first_step: int) -> TrainingRe
         device=job.device.kind,
         precision=trainer.objective.precision,
         forward_pass="padding-free" if trainer.objective.packed else "stock",
-        processes=job.processes,
+        processes=job.world_size,
         history=history,
     )

@@ -16,7 +16,7 @@ from gistline_core.inference.manifest import Manifest
 _FREE_TO_CHANGE_WHEN_RESUMING = {
     *("per_device_train_batch_size", "gradient_accumulation_steps", "gradient_checkpointing", "dataloader_num_workers"),
     *("logging_steps", "save_steps", "save_minutes", "save_total_limit", "checkpoint_dir", "resume_from_checkpoint"),
-    "compile",
+    *("compile", "sharding", "rendezvous"),
 }
 
 
@@ -35,8 +35,13 @@ class Job(BaseModel):
     dropout: float | None = None
     device: Device = Device()
     processes: int = 1
+    """On each host."""
     checkpoint_root: Path
     prune_below: list[float] = []
+
+    @property
+    def world_size(self) -> int:
+        return self.processes * self.settings.nodes
 
     @property
     def effective_batch(self) -> int:
@@ -79,7 +84,7 @@ class TrainingRecord(BaseModel):
 
 
 def effective_batch(settings: TrainSettings, processes: int) -> int:
-    return settings.per_device_train_batch_size * settings.gradient_accumulation_steps * processes
+    return settings.per_device_train_batch_size * settings.gradient_accumulation_steps * processes * settings.nodes
 
 
 def count_steps(settings: TrainSettings, examples: int, processes: int) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from transformers import GradientCheckpointingLayer
 from gistline_core.inference.families.family import IGNORED, Family
 from gistline_core.training.padding_free.forward import packed_logits
 from gistline_core.training.padding_free.loss import summed_cross_entropy
+from gistline_core.training.sharding import part_of, whole
 
 
 class Objective(nn.Module):
@@ -50,3 +51,7 @@ class Objective(nn.Module):
 
     def trainable(self) -> dict[str, Tensor]:
         return {name: weight.data for name, weight in self.model.named_parameters() if weight.requires_grad}
+
+    def load_trainable(self, weights: dict[str, Tensor]) -> None:
+        for name, weight in self.trainable().items():
+            weight.copy_(part_of(whole(weights[name]), like=weight))

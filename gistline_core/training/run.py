@@ -2,7 +2,7 @@
 
 import gc
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,10 +11,12 @@ from gistline_core.errors import OutOfMemory
 from gistline_core.files import link_folder
 from gistline_core.messages import log
 from gistline_core.training.job import Job, TrainingRecord
-from gistline_core.training.launchers import launcher_for
+from gistline_core.training.launchers import launch
+from gistline_core.training.oom_kills import killed_attempt, noting_attempt
+from gistline_core.training.site import THIS_MACHINE, Site
 
 
-def train(job: Job, folder: Path) -> TrainingRecord:
+def train(job: Job, folder: Path, site: Site = THIS_MACHINE) -> TrainingRecord:
     """Puts the weights in `folder`. The checkpoints stay until `discard` is told that those are safe."""
     job.checkpoint_root.mkdir(parents=True, exist_ok=True)
     if job.workdir.is_dir() and not _is_idle(job.workdir):
@@ -23,19 +25,26 @@ def train(job: Job, folder: Path) -> TrainingRecord:
         job.workdir.mkdir(exist_ok=True)
         if job.finished.is_dir():
             log.info("This training was finished by an earlier run. Taking its weights.")
+        else:
+            if site.mirror:
+                site.mirror.download(job.workdir)
+            job = _below_the_last_kill(job, site)
         while not job.finished.is_dir():
-            job = _attempt(job)
+            job = _attempt(job, site)
         if job.device.kind == "cuda":
             gc.collect()  # leaves the GPU's memory to the next step
         link_folder(job.finished / "weights", folder)
         return TrainingRecord.model_validate_json((job.finished / "record.json").read_bytes())
 
 
-def discard(workdir: Path) -> None:
+def discard(workdir: Path, site: Site = THIS_MACHINE) -> None:
     """Clears a training's checkpoints, unless a run is using them."""
+    workdir.parent.mkdir(parents=True, exist_ok=True)
     try:
         with _lock(workdir).acquire(blocking=False):
             shutil.rmtree(workdir, ignore_errors=True)
+            if site.mirror:
+                site.mirror.discard(workdir)
     except Timeout:
         log.info(f"Leaving {workdir}: a run is using it.")
 
@@ -55,12 +64,26 @@ def _lock(workdir: Path) -> FileLock:
     return FileLock(workdir.with_suffix(".lock"))
 
 
-def _attempt(job: Job) -> Job:
+def _attempt(job: Job, site: Site) -> Job:
     """Returns the job to try next if this one does not finish."""
-    with suppress(OutOfMemory):
-        launcher_for(job)(job)
+    mirroring = site.mirror.following(job.workdir) if site.mirror else nullcontext()
+    with suppress(OutOfMemory), noting_attempt(job), mirroring:
+        launch(job, site.cluster)
         return job
     gc.collect()  # the failed trainer holds its tensors in reference cycles
+    return _with_smaller_micro_batch(job)
+
+
+def _below_the_last_kill(job: Job, site: Site) -> Job:
+    last = killed_attempt(job)
+    if last and (last.was_oom_killed_here or (site.cluster and site.cluster.was_oom_killed(last.host))):
+        log.warning("The last try was killed for lack of memory.")
+        while job.settings.per_device_train_batch_size >= max(2, last.micro_batch):
+            job = _with_smaller_micro_batch(job)
+    return job
+
+
+def _with_smaller_micro_batch(job: Job) -> Job:
     size, accumulation = job.settings.per_device_train_batch_size, job.settings.gradient_accumulation_steps
     if size == 1:
         raise OutOfMemory(

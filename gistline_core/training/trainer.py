@@ -3,29 +3,32 @@
 import math
 import shutil
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NoReturn
 
 import torch
 import transformers
-from accelerate.utils import broadcast_object_list
+from accelerate.utils import broadcast_object_list, gather_object
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers.optimization import Adafactor, AdafactorSchedule
 
 from gistline_core.errors import TrainingError
-from gistline_core.files import atomic_directory, partial_name
+from gistline_core.files import atomic_directory
 from gistline_core.training.arguments import training_arguments
 from gistline_core.training.batches import Examples, Order, collate
-from gistline_core.training.callbacks import Cadence, EarlyStopping, Pruning, validations_since_best
+from gistline_core.training.callbacks import Cadence, EarlyStopping, Pruning, stopped, validations_since_best
 from gistline_core.training.checkpoints import Checkpoints
 from gistline_core.training.job import Job, count_steps
 from gistline_core.training.objective import Objective
+from gistline_core.training.sharding import gathered, part_of, shard
+from gistline_core.training.sigterm import on_sigterm
 from gistline_core.training.transformers_internals import OpenTrainer
 
-_WEIGHTS_FILE = "trainable.safetensors"
+WEIGHTS_FILE = "trainable.safetensors"
+_OPTIMIZER_FILE, _SCHEDULER_FILE = "optimizer.pt", "scheduler.pt"
 
 
 class Trainer(OpenTrainer):
@@ -39,14 +42,18 @@ class Trainer(OpenTrainer):
         settings = job.settings
         steps_per_epoch, steps = count_steps(settings, len(examples), job.processes)
         arguments = training_arguments(job, steps)
+        if settings.sharding == "fsdp":
+            shard(objective, arguments.device.type)
         collator = partial(collate, objective.family)
         super().__init__(arguments, model=objective, train_dataset=examples, data_collator=collator)
+        if settings.sharding == "fsdp":
+            self.leave_unwrapped()
         self.job, self.examples, self.validate = job, examples, validate
         self.objective: Objective = objective
-        self.checkpoints = Checkpoints(job)
+        self.checkpoints, self.cadence = Checkpoints(job), Cadence(settings, steps_per_epoch)
         self.model_accepts_loss_kwargs = True  # has the window's label tokens counted for `compute_loss`
         self.remove_callback(transformers.PrinterCallback)
-        self.add_callback(Cadence(settings, steps_per_epoch))
+        self.add_callback(self.cadence)
         if settings.early_stopping_patience:
             self.add_callback(EarlyStopping(settings.best_metric, settings.early_stopping_patience))
         if job.prune_below:
@@ -63,7 +70,7 @@ class Trainer(OpenTrainer):
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Tensor:
-        # The count is of all processes' tokens, while DDP will average their gradients.
+        # The count is of all processes' tokens, while their gradients will be averaged.
         loss: Tensor = model(**inputs) / num_items_in_batch * self.args.world_size
         return loss
 
@@ -82,37 +89,53 @@ class Trainer(OpenTrainer):
         return super().create_scheduler(num_training_steps, optimizer)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
-        scores: dict[str, float] = {}
-        if self.is_world_process_zero():
-            with torch.random.fork_rng([self.args.device] if self.job.device.kind == "cuda" else []):
-                scores = {f"eval_{name}": value for name, value in self.validate().items()}
-        (scores,) = broadcast_object_list([scores])
+        def give_up() -> NoReturn:  # a validation may outlast the time that is left
+            raise stopped()
+
+        if self.cadence.stopping:
+            give_up()
+        with on_sigterm(give_up), torch.random.fork_rng([self.args.device] if self.job.device.kind == "cuda" else []):
+            scores = {f"eval_{name}": value for name, value in self.validate().items()}
+        scores = dict(broadcast_object_list([scores])[0])
         self.log(dict(scores))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, scores)
         return scores
 
-    def load_weights(self, checkpoint: Path) -> None:
-        stored = load_file(checkpoint / _WEIGHTS_FILE)
-        for name, weight in self.objective.trainable().items():
-            weight.copy_(stored[name])
-
     def sampler(self) -> Order:
-        shared = self.args.per_device_train_batch_size * self.job.processes if self.job.processes > 1 else 1
+        shared = self.args.per_device_train_batch_size * self.job.world_size if self.job.world_size > 1 else 1
         by_length = not self.objective.packed
         return Order(self.examples, self.job.effective_batch, by_length, shared, lambda: int(self.state.epoch or 0))
 
+    def load_weights(self, checkpoint: Path) -> None:
+        self.objective.load_trainable(load_file(checkpoint / WEIGHTS_FILE))
+
+    def load_optimizer(self, checkpoint: Path) -> None:
+        assert self.optimizer and self.lr_scheduler
+        stored = torch.load(checkpoint / _OPTIMIZER_FILE, "cpu", weights_only=True, mmap=True)
+        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
+        for number, moments in stored["state"].items():
+            for name, moment in moments.items():
+                moments[name] = part_of(moment, like=weights[number]).clone() if isinstance(moment, Tensor) else moment
+        self.optimizer.load_state_dict(stored)
+        self.lr_scheduler.load_state_dict(torch.load(checkpoint / _SCHEDULER_FILE, weights_only=True))
+
     def save_checkpoint(self) -> None:
+        """Only the first process writes, so hosts need no shared disk."""
+        assert self.optimizer and self.lr_scheduler
         step, first = self.state.global_step, self.is_world_process_zero()
-        folder = self.checkpoints.at(step)
-        if first:
-            shutil.rmtree(folder, ignore_errors=True)
-        with atomic_directory(folder) if first else nullcontext(partial_name(folder)) as unfinished:
-            self.accelerator.wait_for_everyone()
-            self.save_optimizer_and_generators(unfinished)
-            self.accelerator.wait_for_everyone()
-            if first:
-                save_file(self.objective.trainable(), unfinished / _WEIGHTS_FILE)
-                self.state.save_to_json(str(unfinished / "trainer_state.json"))
-                self.checkpoints.seal(unfinished, step, self.objective.precision)
-        if first:
-            self.checkpoints.rotate(step, self.best_step)
+        with TemporaryDirectory() as own:
+            self.save_generators(Path(own))
+            generators = gather_object([(file.name, file.read_bytes()) for file in Path(own).iterdir()])
+        weights, optimizer = gathered(self.objective.trainable(), first), gathered(self.optimizer.state_dict(), first)
+        if not first:
+            return
+        shutil.rmtree(self.checkpoints.at(step), ignore_errors=True)
+        with atomic_directory(self.checkpoints.at(step)) as folder:
+            for name, content in generators:
+                (folder / name).write_bytes(content)
+            torch.save(optimizer, folder / _OPTIMIZER_FILE)
+            torch.save(self.lr_scheduler.state_dict(), folder / _SCHEDULER_FILE)
+            save_file(weights, folder / WEIGHTS_FILE)
+            self.state.save_to_json(str(folder / "trainer_state.json"))
+            self.checkpoints.seal(folder, step, self.objective.precision)
+        self.checkpoints.rotate(step, self.best_step)

@@ -22,9 +22,19 @@ class OpenTrainer(transformers.Trainer, ABC):
     @abstractmethod
     def save_checkpoint(self) -> None: ...
 
-    def save_optimizer_and_generators(self, folder: Path) -> None:
+    @abstractmethod
+    def load_optimizer(self, checkpoint: Path) -> None: ...
+
+    def save_generators(self, folder: Path) -> None:
         self._save_rng_state(str(folder))
-        self._save_optimizer_and_scheduler(str(folder))
+
+    def leave_unwrapped(self) -> None:
+        """Keeps DDP away from a model that is distributed already."""
+        self.model._is_accelerate_prepared = True  # type: ignore[union-attr]
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        if checkpoint:
+            self.load_optimizer(Path(checkpoint))
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Sampler[Any]:
         return self.sampler()

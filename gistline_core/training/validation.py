@@ -1,17 +1,21 @@
 """Scores the model in training on the validation rows, through the same path that will serve it."""
 
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
 
 from gistline_core.config import ScoreSettings
-from gistline_core.data.rows import Splits
+from gistline_core.data.rows import Rows, Splits, row_writer
 from gistline_core.inference.families.family import IGNORED
 from gistline_core.inference.loading import load_predictor
 from gistline_core.messages import progress_bar
 from gistline_core.scoring.metrics import measure
+from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks import TASKS
 from gistline_core.training.batches import Examples, collate
 from gistline_core.training.job import Job
@@ -19,9 +23,23 @@ from gistline_core.training.model import save_model
 from gistline_core.training.objective import Objective
 
 
-def validation_loss(job: Job, objective: Objective, examples: Examples) -> float:
+def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -> dict[str, float]:
+    """Each process takes a share of the rows, and the first gets the scores."""
+    rank, task = PartialState().process_index if job.world_size > 1 else 0, TASKS[job.manifest.task]
+    share = (*_summed_loss(job, objective, examples, rank), _predict(job, objective, savable, rank))
+    losses, tokens, parts = zip(*gather_object([share]), strict=True)
+    if rank:
+        return {}
+    predictions = parts[0].model_copy(update={"rows": [row for part in parts for row in part.rows]})
+    # Metrics of its own, so that changing `score` never retrains.
+    settings = ScoreSettings(metrics=[*task.validation_metrics, *{job.settings.metric_for_best_model} - {"loss"}])
+    scores = {name: statistics.score for name, statistics in measure(predictions, settings).items()}
+    return {"loss": sum(losses) / max(1, sum(tokens))} | scores
+
+
+def _summed_loss(job: Job, objective: Objective, examples: Examples, rank: int) -> tuple[float, int]:
     device, size = next(objective.parameters()).device, job.settings.per_device_train_batch_size
-    rows, loss, tokens = examples.lengths.argsort().tolist(), 0.0, 0
+    rows, loss, tokens = examples.lengths.argsort().tolist()[rank :: job.world_size], 0.0, 0
     objective.eval()
     with torch.no_grad(), progress_bar("Validation loss", len(rows)) as bar:
         for start in range(0, len(rows), size):
@@ -29,21 +47,21 @@ def validation_loss(job: Job, objective: Objective, examples: Examples) -> float
             tokens += int((batch["labels"] != IGNORED).sum())
             loss += objective(**{name: tensor.to(device) for name, tensor in batch.items()}).item()
             bar.update(len(batch["labels"]))
-    return loss / max(1, tokens)
+    return loss, tokens
 
 
-def validation_scores(job: Job, objective: Objective, savable: Any) -> dict[str, float]:
-    """Greedy, and with metrics of its own, so that changing `generate` or `score` never retrains."""
+def _predict(job: Job, objective: Objective, savable: Any, rank: int) -> Predictions:
+    """Greedily, so that changing `generate` never retrains."""
     decoding = {"max_new_tokens": job.manifest.max_target_length} | job.validation_decoding
     task, manifest = TASKS[job.manifest.task], job.manifest.with_decoding(**decoding)
-    settings = ScoreSettings(metrics=[*task.validation_metrics, *{job.settings.metric_for_best_model} - {"loss"}])
-    with TemporaryDirectory(dir=job.workdir) as folder:
-        if job.device.kind != "cuda" and objective.family.converts:
-            save_model(savable, job, Path(folder), keep_training=True)
-            predictor = load_predictor(Path(folder), manifest, job.device, keep_engine=False)
-        else:  # a second copy might not fit beside the optimizer
+    with TemporaryDirectory(dir=job.workdir) as temporary:
+        rows, folder = Splits(job.splits).with_columns("validation"), Path(temporary)
+        with row_writer(share := Rows(folder / "rows.arrow"), rows.table().schema) as write:
+            for row in islice(rows, rank, None, job.world_size):
+                write(row)
+        if job.device.kind != "cuda" and objective.family.converts and job.world_size == 1:
+            save_model(savable, job, folder / "model", keep_training=True)
+            predictor = load_predictor(folder / "model", manifest, job.device, keep_engine=False)
+        else:  # a second copy might not fit beside the optimizer, and only a first process can save one
             predictor = load_predictor(job.base_folder, manifest, job.device, model=objective.model.eval())
-        predictions = task.predict(
-            predictor, Splits(job.splits).with_columns("validation"), settings.seed, "Validating"
-        )
-    return {name: statistics.score for name, statistics in measure(predictions, settings).items()}
+        return task.predict(predictor, share, job.settings.seed, "Validating")

@@ -5,15 +5,18 @@ import signal
 import threading
 import time
 
+import fsspec
 import psutil
 import pytest
 import torch
 
-from gistline_core.errors import GistlineError, InputError, OutOfMemory, TrainingError
+from gistline_core.errors import GistlineError, InputError, OutOfMemory, Stopped, TrainingError
 from gistline_core.inference.device import Device
-from gistline_core.training import trainer
+from gistline_core.training import oom_kills, trainer
+from gistline_core.training.mirror import Mirror
 from gistline_core.training.objective import Objective
 from gistline_core.training.run import discard, train
+from gistline_core.training.site import Site
 
 RECIPES = {
     "adamw": {"precision": "fp32"},
@@ -111,6 +114,47 @@ def test_finished_weights_wait_until_they_are_stored(trained):
     discard(first.job.workdir)
     assert not first.job.workdir.exists()
     assert (first.folder / "model.safetensors").is_file()
+
+
+def terminated_at(step, monkeypatch):
+    clip = trainer.Trainer._clip_grad_norm
+
+    def signalling(self, model):
+        if self.state.global_step + 1 == step:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return clip(self, model)
+
+    monkeypatch.setattr(trainer.Trainer, "_clip_grad_norm", signalling)
+
+
+@pytest.mark.parametrize(("lost_file", "step"), [(None, 5), ("checkpoint.json", 4), ("optimizer.pt", 4)])
+def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
+    trained, make_job, new_folder, monkeypatch, lost_file, step
+):
+    settings, bucket = {"max_steps": 8, "save_steps": 2, "dropout": 0.2}, new_folder()
+
+    def site():
+        return Site(Mirror(fsspec.filesystem("file"), f"file://{bucket}"))
+
+    with monkeypatch.context() as patch, pytest.raises(Stopped, match="from step 5"):
+        terminated_at(5, patch)
+        train(make_job(**settings), new_folder(), site())
+    newest = {path.parent.name: path.parent for path in bucket.glob("*/*/checkpoint.json")}
+    assert sorted(newest) == ["checkpoint-4", "checkpoint-5"]
+    if lost_file:
+        (newest["checkpoint-5"] / lost_file).unlink()
+    train(elsewhere := make_job(**settings), new_folder(), site())
+    resumed = trained(elsewhere)
+    assert (resumed.record.resumed_from_step, resumed.distance(trained(**settings))) == (step, 0)
+    discard(elsewhere.workdir, site())
+    assert not list(bucket.iterdir())
+
+
+def test_after_a_kill_for_memory_the_next_try_has_a_smaller_micro_batch(trained, interrupted, monkeypatch):
+    kills = oom_kills.oom_kills()
+    monkeypatch.setattr(oom_kills, "oom_kills", lambda: kills + 1)
+    record = trained(interrupted).record
+    assert (record.micro_batch, record.resumed_from_step, record.steps) == (2, 4, 6)
 
 
 def limit_memory(monkeypatch, rows):

@@ -5,15 +5,19 @@ import os
 import re
 import subprocess
 import sys
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 
+import fsspec
+import pyarrow as pa
 import pyarrow.parquet as parquet
 import pytest
 import tiny
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import gistline
-from gistline_core.batch import job
+from gistline_core.batch import input_file, spool
 from gistline_core.inference.generator import Generator
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -105,7 +109,7 @@ def test_empty_lines_keep_their_place(champion, cli, file, content):
 
 def test_an_interrupted_job_goes_on_and_gives_the_same_file(champion, cli, monkeypatch):
     tiny.write_rows(Path("in.jsonl"), tiny.order_rows(50))
-    monkeypatch.setattr(job, "CHUNK_ROWS", 10)
+    monkeypatch.setattr(spool, "CHUNK_ROWS", 10)
     arguments, run, sizes = ("predict", "orders", "--data", "in.jsonl", "--output"), Generator.run, []
     cli(*arguments, "unbroken.jsonl")
 
@@ -124,6 +128,47 @@ def test_an_interrupted_job_goes_on_and_gives_the_same_file(champion, cli, monke
 
     assert cli(*arguments, "out.jsonl").code == 1
     assert "Starting afresh" in cli(*arguments, "out.jsonl", settings={"generate.max_new_tokens": 2}).err
+
+
+def test_shards_give_the_same_file_from_one_reading_and_only_failed_ones_are_redone(champion, cli, monkeypatch):
+    typed = {
+        "day": date(2020, 1, 2),
+        "at": datetime(2020, 1, 2, 3, tzinfo=UTC),
+        "price": Decimal("1.50"),
+        "raw": b"\xff",
+    }
+    parquet.write_table(pa.Table.from_pylist([row | typed for row in tiny.order_rows(47)]), "in.parquet")
+    monkeypatch.setattr(spool, "CHUNK_ROWS", 10)
+    readings, read_rows = [], input_file.read_rows
+    monkeypatch.setattr(input_file, "read_rows", lambda *given: readings.append(1) or read_rows(*given))
+    assert cli("predict", "orders", "--data", "in.parquet", "--output", "whole.parquet").code == 0
+    assert parquet.read_table("whole.parquet").to_pylist()[0].items() >= typed.items()
+
+    remote, run, calls = "memory://bucket/out.parquet", Generator.run, iter(range(99))
+    fsspec.filesystem("memory").makedirs("bucket", exist_ok=True)
+    job = ("--pipeline", "predict", "--model", "orders", "--data", "in.parquet", "--output", remote, "--set=shards=3")
+
+    def failing_last(*arguments):
+        if next(calls) == 4:
+            raise gistline.GistlineError("The pod was evicted.")
+        return run(*arguments)
+
+    monkeypatch.setattr(Generator, "run", failing_last)
+    assert cli(*job).code == 1
+    result = cli(*job, "--json").json
+    assert [result["steps"][f"shard_{number}"] for number in "123"] == ["cached", "cached", "completed"]
+    assert (result["predictions"], result["rows"]["predicted"], len(readings)) == (remote, 47, 3)
+    assert fsspec.filesystem("memory").cat(remote) == Path("whole.parquet").read_bytes()
+
+
+def test_one_prediction_imports_no_large_library_and_follows_a_promotion(summarize, cli, fresh_cli, name):
+    summarize(settings={"train.max_steps": 2})
+    summarize("--no-promote")
+    cli("models", "promote", f"{name}@2")
+    done = fresh_cli("predict", name, "send one red lamp please.", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.out.startswith("the customer wants")
+    imported = {line.split("|")[-1].strip() for line in done.err.splitlines()}
+    assert "ctranslate2._ext" in imported and not imported & {"torch", "transformers", "mlflow", "zenml", "pandas"}
 
 
 @pytest.mark.parametrize(

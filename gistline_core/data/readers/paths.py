@@ -45,14 +45,14 @@ def join(folder: str, name: str) -> str:
 
 
 def is_file(path: str) -> bool:
-    with _explained(path):
+    with explained(path):
         if inside := _in_archive(path):
             return inside[1] in inside[0].files
         return _is_plain_file(path)
 
 
 def is_folder(path: str) -> bool:
-    with _explained(path):
+    with explained(path):
         if inside := _in_archive(path):
             return not inside[1] or bool(inside[0].names_in(inside[1]))
         if not is_remote(path):
@@ -63,7 +63,7 @@ def is_folder(path: str) -> bool:
 
 def names_in(folder: str, depth: int | None = FOLDER_DEPTH) -> list[str]:
     """The files in a folder and its subfolders, relative to it, without hidden ones."""
-    with _explained(folder):
+    with explained(folder):
         if inside := _in_archive(folder):
             names = inside[0].names_in(inside[1])
         elif is_remote(folder):
@@ -83,7 +83,7 @@ def matching(pattern: str) -> list[str]:
     """The files that a glob names."""
     if not re.search(r"[*?\[]", pattern) or _is_web(pattern):
         return []
-    with _explained(pattern):
+    with explained(pattern):
         if inside := _in_archive(pattern):
             return [
                 pattern.removesuffix(inside[1]) + name for name in fnmatch.filter(sorted(inside[0].files), inside[1])
@@ -119,7 +119,7 @@ def _fetched(path: str) -> Iterator[Path]:
 @contextmanager
 def _copied(path: str, open_original: Callable[[], Any]) -> Iterator[Path]:
     with tempfile.NamedTemporaryFile(prefix="gistline-") as copy:
-        with _explained(path), open_original() as original:
+        with explained(path), open_original() as original:
             shutil.copyfileobj(original, copy)
         copy.flush()
         yield Path(copy.name)
@@ -141,7 +141,7 @@ def _in_archive(path: str) -> tuple[Archive, str] | None:
 @lru_cache(maxsize=8)
 def open_archive(path: str) -> Archive | None:
     """Kept open: its index would otherwise be read again for each of its files. An open file outlives its name."""
-    with _explained(path):
+    with explained(path):
         if not _is_plain_file(path):
             return None
         with _fetched(path) as copy:
@@ -161,7 +161,7 @@ def _is_web(path: str) -> bool:
 
 
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def explained(path: str) -> Iterator[None]:
     try:
         yield
     except InputError:

@@ -1,13 +1,15 @@
 """Where a training's processes run."""
 
-from collections.abc import Callable
-
 from gistline_core.training.job import Job
-from gistline_core.training.launchers import in_process, torchrun
-
-Launcher = Callable[[Job], None]
-"""Returns once `job.finished` is there, or raises what went wrong."""
+from gistline_core.training.launchers import in_process, multi_host, torchrun
+from gistline_core.training.site import Cluster
 
 
-def launcher_for(job: Job) -> Launcher:
-    return torchrun.launch if job.processes > 1 else in_process.launch
+def launch(job: Job, cluster: Cluster | None) -> None:
+    """Returns once `job.finished` is there, or raises what went wrong."""
+    if job.settings.nodes > 1:
+        multi_host.launch(job, cluster)
+    elif job.processes > 1:
+        torchrun.launch(job)
+    else:
+        in_process.launch(job)

@@ -3,44 +3,82 @@
 import json
 import logging
 import os
+import re
 import subprocess
 import sys
 import threading
 import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from gistline_core import errors
-from gistline_core.inference.device import Device
+from gistline_core.config.train import check_processes
+from gistline_core.inference.device import Device, gpu_count
 from gistline_core.messages import log
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import in_process
+from gistline_core.training.oom_kills import oom_kills
+from gistline_core.training.sigterm import on_sigterm
+
+_ALONE = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
+_PEER_IS_GONE = re.compile("Connection|Broken pipe|remote process exited")
 
 
-def launch(job: Job) -> None:
-    """torchrun ends all workers as soon as one dies."""
+class ProcessDied(errors.TrainingError):
+    """Without saying why. Where there are other hosts, the cause may lie there."""
+
+
+def launch(
+    job: Job,
+    rendezvous: Sequence[str] = _ALONE,
+    variables: Mapping[str, str] = {},
+    check: Callable[[], None] = lambda: None,
+) -> None:
+    """torchrun ends all processes as soon as one dies. So does an error from `check`, which is called each second."""
+    if job.device.kind != "cpu":
+        check_processes(job.processes, gpu_count())
     job_file, failure_file = job.workdir / "job.json", job.workdir / "failure.json"
     failure_file.unlink(missing_ok=True)
     threads = max(1, (job.device.threads or os.cpu_count() or 1) // job.processes)
     job_file.write_text(
         job.model_copy(update={"device": Device(job.device.kind, threads)}).model_dump_json(), encoding="utf-8"
     )
-    rendezvous = ["--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     command = [sys.executable, "-m", "torch.distributed.run", *rendezvous, f"--nproc-per-node={job.processes}"]
-    search_path = os.pathsep.join(filter(None, [str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"PYTHONSAFEPATH": "1", "PYTHONPATH": search_path, "OMP_NUM_THREADS": str(threads)}
     command += ["--no-python", sys.executable, "-c", f"import {__name__} as this; this.work()", str(job_file)]
+    search_path = os.pathsep.join(filter(None, [str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH")]))
+    ours = {"PYTHONSAFEPATH": "1", "PYTHONPATH": search_path, "OMP_NUM_THREADS": str(threads)}
+    environment, kills = {**variables, **os.environ, **ours}, oom_kills()
     with (
         (torchrun_log := job.workdir / "torchrun.log").open("w") as complaints,
         subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=2, stderr=complaints) as torchrun,
+        on_sigterm(lambda: _pass_on_sigterm(torchrun.pid)),
     ):
-        if torchrun.wait() == 0:
-            return
+        try:
+            while torchrun.poll() is None:
+                check()
+                with suppress(subprocess.TimeoutExpired):
+                    torchrun.wait(1)
+        finally:
+            torchrun.kill()  # its processes end when their input closes
+    if torchrun.returncode == 0:
+        return
     if failure_file.is_file():
-        kind, message = json.loads(failure_file.read_bytes())
-        raise getattr(errors, kind, errors.TrainingError)(message)
-    raise errors.TrainingError(
+        raise errors.rebuilt(*json.loads(failure_file.read_bytes()))
+    if oom_kills() > kills:
+        raise errors.OutOfMemory("Out of memory.")
+    raise ProcessDied(
         f"A training process died; {torchrun_log} tells how.\nThe same command goes on from the last checkpoint."
     )
+
+
+def _pass_on_sigterm(torchrun: int) -> None:
+    """Straight to the processes: torchrun would allow them only 30 seconds to save."""
+    with suppress(psutil.NoSuchProcess):
+        for process in psutil.Process(torchrun).children() or [psutil.Process(torchrun)]:
+            process.terminate()
 
 
 def work() -> None:
@@ -59,7 +97,8 @@ def work() -> None:
         known = isinstance(error, errors.GistlineError)
         report = job.workdir / f"failure-{os.getpid()}.json"
         report.write_text(json.dumps([type(error).__name__, str(error) if known else traceback.format_exc()]))
-        if "Connection" not in str(error) and not (job.workdir / "failure.json").exists():  # not a peer's death
+        is_echo = not known and _PEER_IS_GONE.search(str(error))
+        if not is_echo and not (job.workdir / "failure.json").exists():
             report.rename(job.workdir / "failure.json")
         os._exit(1)
     os._exit(0)  # gloo can hang in the interpreter's shutdown

@@ -1,0 +1,13 @@
+"""Lend this machine to a training that has train.nodes above 1."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("address", metavar="HOST[:PORT]", help="of the machine that runs the pipeline")
+
+
+def run(args: argparse.Namespace) -> None:
+    from gistline_core.training.launchers.worker import join
+
+    join(args.address)
