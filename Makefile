@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test test-integration lint bench
+.PHONY: install run test test-integration lint bench bench-gpu
 
 install: .venv/installed
 
@@ -21,10 +21,15 @@ test-integration: install
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile tests/integration $(ARGS)
 
 # DATA is a folder that holds scitldr/, mts-dialog/ and faithfulness/. ONLY picks some of the benchmarks.
-ONLY ?= training generation chart scoring gate tries faithfulness waiting serving drift large_prediction
+ONLY ?= training generation chart scoring gate tries faithfulness defaults waiting serving drift large_prediction
 bench: install
 	$(if $(DATA),,$(error Name the data: make bench DATA=FOLDER))
 	for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit 1; done
+
+# With the machine's own Python, which needs only torch, transformers, pydantic and pytest.
+bench-gpu:
+	$(PYTHON) -m pytest tests/inference/test_accelerators.py
+	$(PYTHON) -m benchmarks.gpu $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

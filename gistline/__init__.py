@@ -5,9 +5,26 @@ from typing import TYPE_CHECKING, Any
 from gistline_core.errors import GistlineError, InputError
 
 if TYPE_CHECKING:
-    from gistline.api import Model, load, run
+    from gistline.api import CheckResult, CompareResult, Model, RunResult, check, compare, load, promote, rollback, run
 
-__all__ = ["GistlineError", "InputError", "Model", "RunResult", "load", "run"]
+__all__ = [
+    "CheckResult",
+    "CompareResult",
+    "GistlineError",
+    "InputError",
+    "Model",
+    "RunResult",
+    "check",
+    "compare",
+    "load",
+    "promote",
+    "rollback",
+    "run",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 log = logging.getLogger("gistline")
@@ -19,6 +20,11 @@ _QUIET_LIBRARIES = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+
+
+def program() -> str:
+    """The command as this user types it."""
+    return "python run.py" if Path(sys.argv[0]).name == "run.py" else "gistline"
 
 
 def visible(text: str) -> str:
@@ -65,8 +71,14 @@ def show_messages(verbose: bool) -> None:
     logging.captureWarnings(True)
     os.environ.setdefault("ZENML_ENABLE_RICH_TRACEBACK", "false")
     if not verbose:
-        for name, value in _QUIET_LIBRARIES.items():
-            os.environ.setdefault(name, value)
+        quiet_libraries()
+
+
+def quiet_libraries() -> None:
+    for name, value in _QUIET_LIBRARIES.items():
+        os.environ.setdefault(name, value)
+    if transformers := sys.modules.get("transformers"):  # too late for the variables, as in a notebook
+        transformers.logging.disable_progress_bar()
 
 
 def progress_bar(

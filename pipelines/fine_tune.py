@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gistline_core.config import Parameters
+from gistline_core.config import Parameters, load_config
 from gistline_core.tasks import TASKS
 from steps.evaluation import compare_models, evaluate_incumbent, evaluate_lead, evaluate_model, evaluate_references
-from steps.inputs import load_data, resolve_metrics, resolve_models
+from steps.inputs import load_data, resolve_metrics, resolve_models, take_test_rows
 from steps.prediction import predict_with_model
 from steps.registry import promote_model, register_model
 from steps.report import write_report
@@ -14,10 +14,22 @@ from steps.training import package_model, tokenize_data, train_model
 
 
 def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
+    splits, test_rows, profile = load_data(parameters.task, parameters.data)
+    _train_and_promote(parameters, decoding, splits, test_rows, profile)
+
+
+def train_and_promote(parameters: Parameters, splits: Any, profile: Any) -> None:
+    """All that follows `load_data`, for a pipeline of your own. The test rows are those of `splits`."""
+    defaults = load_config(parameters.task).parameters.generate
+    decoding = {key: value for key, value in parameters.generate if value != getattr(defaults, key)}
+    _train_and_promote(parameters, decoding, splits, take_test_rows(splits), profile)
+
+
+def _train_and_promote(
+    parameters: Parameters, decoding: dict[str, Any], splits: Any, test_rows: Any, profile: Any
+) -> None:
     """Trains a model, scores it against its baselines, registers it, and promotes it if it is better."""
     task, start, gate = TASKS[parameters.task], parameters.model, parameters.gate
-
-    splits, test_rows, profile = load_data(parameters.task, parameters.data)
     chosen, train, dropout = parameters, parameters.train, start.dropout
     if searches := parameters.search.most_trials:
         scores, selection = resolve_metrics(parameters, test_rows)

@@ -53,6 +53,12 @@ def load_data(
     return splits, splits.with_columns("test"), profile
 
 
+@step(enable_cache=False, output_materializers=RowsMaterializer)
+def take_test_rows(splits: Splits) -> Annotated[Rows, "test_rows"]:
+    """Those of splits that a step of the user's has changed."""
+    return splits.with_columns("test")
+
+
 @step(
     enable_cache=False,
     output_materializers=(RecordMaterializer, BuiltInMaterializer, BuiltInContainerMaterializer),

@@ -1,6 +1,7 @@
 """The tests of a process share one temporary store: ZenML's start-up costs more than a tiny run."""
 
 import atexit
+import gc
 import json
 import os
 import shutil
@@ -57,6 +58,13 @@ def flags(arguments, settings):
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
+@pytest.fixture(autouse=True)
+def _quick_collections():
+    """Each training has the garbage collected, and searching the libraries' objects would take as long as training."""
+    gc.set_threshold(50_000)
+    gc.freeze()
 
 
 @pytest.fixture

@@ -12,9 +12,8 @@ from typing import NoReturn
 
 from gistline.cli import check, dashboard, data, models, pipeline, predict, schedules, score, serve, worker
 from gistline.cli.options import add_subcommand, add_verbose
-from gistline.cli.terminal import program
 from gistline_core.errors import GistlineError, explaining_failed_writes
-from gistline_core.messages import show_error, show_messages
+from gistline_core.messages import program, show_error, show_messages
 
 COMMANDS = (data, score, check, predict, serve, models, dashboard, schedules, worker)
 """Each has `add_arguments(parser)` and `run(args)`, and imports the rest only once it runs."""

@@ -19,28 +19,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gistline_core.config import load_config
-    from gistline_core.scoring.audit import summaries_in
-    from gistline_core.scoring.evaluation import score_all
-    from gistline_core.scoring.preparation import pin_metrics
-    from gistline_core.tasks import TASKS
+    from gistline.api import check
+    from gistline_core.config.loading import settings_of
 
-    flags = {"data.path": args.path, "score.metrics": ["unsupported"], "score.judge_rows": None}
-    parameters = TASKS["summarize"].prepare(load_config("summarize", flags=flags, overrides=args.set).parameters)
-    summaries = summaries_in(parameters.data, TASKS["summarize"].columns)
-    measured, scores = score_all(summaries, pin_metrics(parameters.score, needed=["faithfulness"]))
-    judged = measured["faithfulness"].by_row() if "faithfulness" in measured else [None] * len(summaries.rows)
-    spans = measured["unsupported"].details or []
-    rows = [{"faithfulness": score, "unsupported": found} for score, found in zip(judged, spans, strict=True)]
+    found = check(args.path, settings=settings_of(args.set))
     if args.rows:
-        print("\n".join(map(json.dumps, rows)))
+        for row in found.rows:
+            print(json.dumps({key: row[key] for key in ("faithfulness", "unsupported")}))
     elif args.json:
-        print_json({name: score.value for name, score in scores.items()} | {"rows": len(rows), "scores": scores})
+        print_json(found.metrics | {"rows": len(found.rows), "scores": found.scores})
     else:
-        _print_findings(scores, rows, [row.text for row in summaries.rows])
+        _print_findings(found.scores, found.rows)
 
 
-def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]], texts: list[str]) -> None:
+def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     from gistline_core.scoring.judge import DOUBTFUL
 
     def belief(number: int) -> float:
@@ -55,7 +47,10 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]], texts: l
     out.print(table)
     doubtful = [number for number, row in enumerate(rows) if row["unsupported"] or belief(number) < DOUBTFUL]
     for number in sorted(doubtful, key=belief)[:_SHOWN_ROWS]:
-        facts = {f"Row {number + 1}": texts[number][:400], "Not in the source": ", ".join(rows[number]["unsupported"])}
+        facts = {
+            f"Row {number + 1}": rows[number]["summary"][:400],
+            "Not in the source": ", ".join(rows[number]["unsupported"]),
+        }
         print_facts((name, text) for name, text in facts.items() if text)
         out.print()
     out.print(f"{len(doubtful):,} rows are doubtful, and --rows has them all. A score is evidence, not proof.")

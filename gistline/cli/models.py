@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from gistline.cli.compare import compare
 from gistline.cli.options import add_actions, add_json, add_overrides, add_stack
-from gistline.cli.terminal import console, plain, print_facts, print_json, program, score_table
-from gistline_core.messages import log
+from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
+from gistline_core.messages import log, program
 
 if TYPE_CHECKING:
     from gistline_core.registry.client import Registry
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsers["rollback"].add_argument("name", metavar="NAME")
     parsers["prune"].add_argument("--yes", action="store_true", help="do not ask first")
     for name in ("promote", "rollback"):
-        parsers[name].add_argument("--reason", type=_short, metavar="TEXT", help="why; `models show` keeps it")
+        parsers[name].add_argument("--reason", metavar="TEXT", help="why; `models show` keeps it")
     parsers["compare"].add_argument("models", nargs=2, metavar="MODEL", help="the second is tested against the first")
     parsers["compare"].add_argument("--data", metavar="PATH", help="default: the rows that the second was tested on")
     parsers["compare"].add_argument("--output", metavar="FILE", type=Path, help="where the HTML report goes")
@@ -98,17 +98,20 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
 
 def promote(registry: "Registry", args: argparse.Namespace) -> None:
     """make a version the champion, by hand"""
-    from gistline_core.registry.promotion import promote_by_hand
+    from gistline.api import promoting
 
-    print(f"{_mirrored(promote_by_hand(registry, args.model, args.reason), args.stack)} is the champion.")
+    print(f"{promoting.promote(args.model, reason=args.reason, stack=args.stack)} is the champion.")
 
 
 def rollback(registry: "Registry", args: argparse.Namespace) -> None:
     """go back to the previous champion"""
-    from gistline_core.registry.promotion import roll_back
+    from gistline.api import promoting
 
-    withdrawn, restored = roll_back(registry, args.name, args.reason)
-    print(f"{_mirrored(restored, args.stack)} is the champion again. {withdrawn} can now be promoted only by hand.")
+    withdrawn, restored = (
+        registry.champion(args.name),
+        promoting.rollback(args.name, reason=args.reason, stack=args.stack),
+    )
+    print(f"{restored} is the champion again. {withdrawn} can now be promoted only by hand.")
 
 
 def export(registry: "Registry", args: argparse.Namespace) -> None:
@@ -153,26 +156,10 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
     )
 
 
-def _short(reason: str) -> str:
-    if len(reason) > 4000:
-        raise argparse.ArgumentTypeError("MLflow keeps at most 4,000 characters")
-    return reason
-
-
 def _agreed() -> bool:
     if not sys.stdin.isatty():
         print("Nothing was deleted. Add --yes to go ahead.")
     return sys.stdin.isatty() and input("Delete these? [y/N] ").strip().lower() in ("y", "yes")
-
-
-def _mirrored(champion: "Version", stack: str | None) -> "Version":
-    from gistline.launch.stack import connected
-
-    with connected(stack):
-        from steps.runtime.model_versions import mirror_champion
-
-        mirror_champion(champion)
-    return champion
 
 
 def _print_versions(versions: list["Version"]) -> None:

@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gistline.launch.request import open_model
-    from gistline_core.batch.input_file import warn_if_composed
+    from gistline_core.config import load_config
+    from gistline_core.data.preprocessing import preprocessor
+    from gistline_core.inference.records import warn_if_composed
 
     if bool(args.data) != bool(args.output) or (args.data and args.text is not None):
         raise InputError("Give either a text, or both --data PATH and --output FILE.")
@@ -34,7 +36,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("The text is not UTF-8. Convert it, or give it as a file with --data.") from None
     _, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
     warn_if_composed(predictor.manifest.inputs)
-    (prediction,) = predictor.predict([text.strip()])
+    preprocess = preprocessor(load_config(overrides=args.set).parameters.data.preprocess)
+    (prediction,) = predictor.predict([preprocess(text.strip())])
     print(visible(prediction) if sys.stdout.isatty() else prediction)
 
 

@@ -4,21 +4,18 @@ import shlex
 
 from rich.table import Table
 
-from gistline.cli.terminal import console, plain, print_facts, program, score_table
-from gistline_core.messages import visible
+from gistline.cli.terminal import console, plain, print_facts, score_table
+from gistline_core.messages import program, visible
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.drift import Drift
 from gistline_core.scoring.gate import loses_to_lead
 from gistline_core.scoring.metrics import figure
 
-_BASELINES = {"lead": "Lead sentences", "base": "Untuned", "incumbent": "Incumbent", "champion": "Champion"}
-
 
 def print_summary(result: RunResult) -> None:
     out = console()
     if "predicted" in result.rows:
-        model = f"{result.name}@{result.version}" if result.version else result.name
-        print(visible(f"Wrote {result.rows['predicted']:,} predictions by {model} to {result.predictions}"))
+        print(visible(f"Wrote {result.rows['predicted']:,} predictions by {result.model} to {result.predictions}"))
         return
     if result.drift:
         _print_drift(result, result.drift)
@@ -35,7 +32,7 @@ def print_summary(result: RunResult) -> None:
     if result.reason:
         standing = "is now the champion." if result.promoted else "was not promoted."
         headline = "Nothing new." if result.version == result.champion and not result.promoted else None
-        headline = headline or f"{result.name}@{result.version} {standing}"
+        headline = headline or f"{result.model} {standing}"
         out.print(plain(headline, "bold green" if result.promoted else "bold yellow"), plain(result.reason))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
@@ -60,7 +57,7 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
         out.print(table)
         print_facts(("Worth labelling", _shortened(row.source, keep_lines=False)) for row in drift.unusual[:3])
         out.print()
-    out.print(plain(f"{result.name}@{result.version}: {drift.reason}", "bold yellow" if drift.detected else "bold"))
+    out.print(plain(f"{result.model}: {drift.reason}", "bold yellow" if drift.detected else "bold"))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
@@ -68,16 +65,14 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
 
 def _scores(result: RunResult) -> Table:
     table = score_table([f"{result.rows['test']:,} test rows"], result.metrics)
-    systems = {title: result.baselines[key] for key, title in _BASELINES.items() if key in result.baselines}
-    for title, scores in (({"References": result.references} if result.references else {}) | systems).items():
-        table.add_row(title, *(figure(scores[name]) if name in scores else "" for name in result.metrics))
-    ours = map(figure, result.metrics.values())
-    table.add_row("Tuned" if result.reason else "Model", *ours, style="bold")
+    for title, scores in result.systems.items():
+        cells = (figure(scores[name]) if name in scores else "" for name in result.metrics)
+        table.add_row(title, *cells, style="bold" if scores is result.metrics else None)
     return table
 
 
 def _next_commands(result: RunResult) -> list[str]:
-    version = f"{result.name}@{result.version}"
+    version = result.model
     in_use = result.version == result.champion
     text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
     commands = [f"predict {result.name if in_use else version} {shlex.quote(text)}", "dashboard"]

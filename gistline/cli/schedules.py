@@ -4,8 +4,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from gistline.cli.options import add_actions, add_json
-from gistline.cli.terminal import print_json, program
-from gistline_core.messages import visible
+from gistline.cli.terminal import print_json
+from gistline_core.messages import program, visible
 
 if TYPE_CHECKING:
     from gistline.scheduling.management import Listing
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def list_(args: argparse.Namespace) -> None:
-    """every schedule, with its next times and how its last firing went"""
+    """every schedule, with its next times and how its last run went"""
     from gistline.scheduling.management import listed
 
     schedules = listed()
@@ -36,7 +36,7 @@ def list_(args: argparse.Namespace) -> None:
 
 
 def pause(args: argparse.Namespace) -> None:
-    """stop firing until it is resumed; a firing under way goes on"""
+    """start no run until it is resumed; one that is under way goes on"""
     from gistline.scheduling.management import set_active
 
     print(shown(set_active(args.id, False)))

@@ -24,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from gistline.launch.request import ready_pin
     from gistline.launch.stack import find_registry
+    from gistline_core.config import load_config
+    from gistline_core.data.preprocessing import preprocessor
     from gistline_core.inference.device import resolve_device
     from gistline_core.inference.loading import load_predictor
     from gistline_core.serving.following import Follower
@@ -41,10 +43,11 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--follow needs a registered name without a version number, and {args.model} never changes.")
 
     device = replace(resolve_device(), low_latency=True)
+    preprocess = preprocessor(load_config(overrides=args.set).parameters.data.preprocess)
 
     def load(reference: str) -> Served:
         pin = first if reference == first.name else ready_pin(reference, None, args.set, registry)
-        return Served(pin.name, load_predictor(pin.fetch(registry), pin.manifest, device)).warmed()
+        return Served(pin.name, load_predictor(pin.fetch(registry), pin.manifest, device), preprocess).warmed()
 
     recorder = Recorder(Path(args.record).expanduser(), args.keep_days) if args.record else None
     service, chores = Service(load(first.name), recorder), [recorder.expire] if recorder else []

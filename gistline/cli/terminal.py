@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gistline_core.messages import visible
@@ -12,11 +11,6 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
-
-
-def program() -> str:
-    """The command as this user types it."""
-    return "python run.py" if Path(sys.argv[0]).name == "run.py" else "gistline"
 
 
 def plain(text: str, style: str = "") -> "Text":

@@ -74,6 +74,8 @@ def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]
     """The paths that a step opens, each with its key and what else could be used."""
     data, model = parameters.data, parameters.model.name
     if step in ("load_data", "predict_file"):
+        if data.preprocess and ".py:" in data.preprocess:
+            yield "data.preprocess", data.preprocess.rpartition(":")[0], "MODULE:FUNCTION of a module in the image, or "
         for key in ("path", "corrections", *SPLITS):
             for place in filter(None, data.files_of(key)):
                 if not (key in SPLITS and data.path and is_local(place) and place[0] not in "/~"):  # inside the folder

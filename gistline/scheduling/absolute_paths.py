@@ -1,4 +1,4 @@
-"""A firing has no working directory of the user's, so paths are fixed when the schedule is created."""
+"""A scheduled run has no working directory of the user's, so paths are fixed when the schedule is created."""
 
 import glob
 from pathlib import Path
@@ -7,8 +7,7 @@ from gistline_core.config import SPLITS, Parameters
 from gistline_core.data.readers import is_local
 from gistline_core.data.readers.paths import is_file, matching
 from gistline_core.models.pins import is_model_folder
-from gistline_core.scoring.metrics import metric_for
-from gistline_core.scoring.metrics.user_function import UserFunction
+from gistline_core.user_code import from_anywhere
 
 
 def with_absolute_paths(parameters: Parameters) -> Parameters:
@@ -19,6 +18,7 @@ def with_absolute_paths(parameters: Parameters) -> Parameters:
         names = [_split_file(name, data["path"]) for name in parameters.data.files_of(split)]
         data[split] = names[0] if isinstance(data[split], str) else names or None
     data["corrections"] = _absolute(data["corrections"])
+    data["preprocess"] = data["preprocess"] and from_anywhere(data["preprocess"])
     if is_model_folder(model["name"]):
         model["name"] = _absolute(model["name"])
     for key in ("checkpoint_dir", "resume_from_checkpoint"):
@@ -37,13 +37,7 @@ def with_absolute_paths(parameters: Parameters) -> Parameters:
 
 
 def _metric(metric: str) -> str:
-    """An installed module is found from anywhere, and may import its package by relative names."""
-    function = metric_for(metric)
-    if isinstance(function, UserFunction) and (
-        function.place.endswith(".py") or Path(function.place.replace(".", "/") + ".py").is_file()
-    ):
-        return f"{function.file}:{function.name}"
-    return metric
+    return from_anywhere(metric) if ":" in metric else metric
 
 
 def _split_file(name: str, folder: str | None) -> str | None:
@@ -52,7 +46,7 @@ def _split_file(name: str, folder: str | None) -> str | None:
 
 
 def _absolute(path: str | None) -> str | None:
-    """Links are kept, so that one named `latest` is followed at each firing."""
+    """Links are kept, so that one named `latest` is followed at each run."""
     return str(Path(path).expanduser().absolute()) if path and is_local(path) else path
 
 

@@ -72,7 +72,7 @@ def _run(schedule_id: UUID, firing: Firing, after_a_kill: bool) -> None:
             cron_script.remove(schedule_id)
             return
         if after_a_kill:
-            announce(f"gistline: the previous firing of {found[0].name} failed", KILLED)
+            announce(f"gistline: the previous run of {found[0].name} failed", KILLED)
         stored = client.list_snapshots(schedule_id=schedule_id, named_only=False).items[0]
         snapshot = client.get_snapshot(stored.id)
         snapshot.get_resources().schedule = None  # to be run now; the stored one links the run to its schedule

@@ -13,7 +13,7 @@ from gistline.scheduling import cron_script
 from gistline_core.files import atomic_file, hash_values
 from gistline_core.home import host_lock
 
-KILLED = "It was killed. The next firing goes on from what was saved."
+KILLED = "It was killed. The next run goes on from what was saved."
 _FILE = "last.json"
 
 

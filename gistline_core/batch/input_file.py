@@ -11,10 +11,11 @@ from gistline_core.batch import spool
 from gistline_core.batch.writers import chunks
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
+from gistline_core.data.preprocessing import preprocessor
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, find_splits, read_rows
 from gistline_core.data.readers.in_memory import RecordList
 from gistline_core.errors import InputError, excerpt
-from gistline_core.inference.records import Inputs, records_of
+from gistline_core.inference.records import Inputs, records_of, warn_if_composed
 from gistline_core.messages import log
 
 
@@ -35,8 +36,14 @@ class InputFile:
         self.tables = found["test"]
 
     def rows(self, reading: ReadingLog | None = None) -> Iterator[Row]:
+        """Only their sources are preprocessed: the cells go into the output as they are."""
+        preprocess, plain = (
+            preprocessor(self.settings.preprocess),
+            self.settings.model_copy(update={"preprocess": None}),
+        )
         for table in self.tables:
-            yield from read_rows(table, "test", self.settings, self.spec, reading or ReadingLog())
+            for row in read_rows(table, "test", plain, self.spec, reading or ReadingLog()):
+                yield row._replace(source=preprocess(row.source))
 
     @property
     def files(self) -> list[str]:
@@ -68,7 +75,7 @@ def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inpu
     records = list(records_of(data))
     if all(isinstance(record, str) for record in records):
         warn_if_composed(inputs if records else None)
-        return records
+        return list(map(preprocessor(settings.preprocess), records))
     if wrong := [record for record in records if not isinstance(record, Mapping)]:
         raise InputError(f"Give a list of strings or one of records. This one holds {excerpt(wrong[0])}.")
     table, reading = RecordList(("the records",), records=records), ReadingLog()
@@ -80,9 +87,3 @@ def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inpu
     for warning in reading.warnings:
         log.warning(warning)
     return [row.source for row in rows]
-
-
-def warn_if_composed(inputs: Inputs | None) -> None:
-    if inputs and inputs.is_composed:
-        form = repr(inputs.template) if inputs.template else f"{' and '.join(inputs.columns)}, on a line each"
-        log.warning(f"This model was trained on {form}. A plain text is taken to be in that form already.")

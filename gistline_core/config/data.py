@@ -20,6 +20,8 @@ class DataSettings(Section):
     source: str | list[str] | None = None
     template: str | None = None
     target: str | list[str] | None = None
+    preprocess: str | None = None
+    """`FILE.py:FUNCTION`, from a text to a text."""
     encoding: str | None = None
     max_train_rows: PositiveInt | None = None
     max_eval_rows: PositiveInt | None = None

@@ -47,6 +47,11 @@ def load_config(
     return config
 
 
+def settings_of(overrides: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` as dotted keys and their values."""
+    return dict(map(_parse, overrides))
+
+
 def with_settings(parameters: Parameters, settings: Mapping[str, Any]) -> Parameters:
     """`settings` maps dotted keys to values."""
     try:

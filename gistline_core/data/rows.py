@@ -1,16 +1,20 @@
 """Rows on disk: Arrow files that are read a batch at a time."""
 
+import atexit
 import json
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gistline_core.data.preprocessing import TextFunction, checked, map_cells
 from gistline_core.data.source_hashes import source_key
 from gistline_core.inference.records import Inputs, cell_at
 
@@ -61,6 +65,17 @@ class Splits:
     def with_columns(self, split: str) -> Rows:
         """Held-out rows with their other columns. These lie apart, so that a changed id or date retrains nothing."""
         return full if (full := self[split + FULL]).path.is_file() else self[split]
+
+    def map(self, function: TextFunction) -> "Splits":
+        """New splits, with the function applied to every source, target and other text of every row."""
+        mapped, function = Splits(Path(mkdtemp(prefix="gistline-"))), checked(function)
+        atexit.register(shutil.rmtree, mapped.path, ignore_errors=True)
+        for file in self.path.glob("*.arrow"):
+            with row_writer(mapped[file.stem], Rows(file).table().schema) as write:
+                for row in Rows(file):
+                    texts = map_cells(function, row | {"columns": columns_of(row)})
+                    write(texts | {"key": source_key(texts["source"]), "columns": json.dumps(texts["columns"])})
+        return mapped
 
 
 @contextmanager

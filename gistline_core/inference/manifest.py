@@ -103,6 +103,8 @@ class Manifest(BaseModel):
     all_references: bool = False
     """Whether it learnt from each of a row's references, and not the first alone."""
     frames: Frames | None = None
+    preprocess: str | None = None
+    """The name of the function that its texts went through. Only a reminder: it is never loaded from here."""
 
     @property
     def source_limit(self) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from ..errors import InputError
+from ..messages import log
 
 MAX_CELL_CHARACTERS = 10_000_000
 _SPEAKER_KEYS = ("speaker", "role", "from", "author", "name")
@@ -115,3 +116,9 @@ def _text(value: Any) -> str:
     if isinstance(value, dict | list | tuple):
         raise ValueError("holds nested data, not a text or a list of texts")
     return str(value)
+
+
+def warn_if_composed(inputs: Inputs | None) -> None:
+    if inputs and inputs.is_composed:
+        form = repr(inputs.template) if inputs.template else f"{' and '.join(inputs.columns)}, on a line each"
+        log.warning(f"This model was trained on {form}. A plain text is taken to be in that form already.")

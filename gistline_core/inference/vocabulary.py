@@ -74,6 +74,7 @@ class Vocabulary:
         return [self.frame(ids[len(ids) * n // count : len(ids) * (n + 1) // count], limit) for n in range(count)]
 
     def decode(self, ids: Sequence[int]) -> str:
+        ids = [token for token in ids if token not in self.marks(target=True)[0]]  # M2M-100's is not always special
         with _LOCK:
             text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return str(text).strip()

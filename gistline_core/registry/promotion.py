@@ -55,6 +55,7 @@ def count_tries(
 
 
 def promote_by_hand(registry: Registry, reference: str, reason: str | None = None) -> Version:
+    _check_length(reason)
     if "@" not in reference:
         raise InputError(f"Name the version to promote, such as {reference}@2. `models list` shows them.")
     with registry.exclusive("promote", registry.get(reference).name) as confirm:
@@ -68,6 +69,7 @@ def promote_by_hand(registry: Registry, reference: str, reason: str | None = Non
 
 def roll_back(registry: Registry, name: str, reason: str | None = None) -> tuple[Version, Version]:
     """Returns the champion that was withdrawn and the one that is back."""
+    _check_length(reason)
     if "@" in name:
         raise InputError(f"Give the name alone, or use `models promote {name}` to choose a version.")
     with registry.exclusive("promote", registry.get(name).name) as confirm:
@@ -106,6 +108,11 @@ def _crown(registry: Registry, version: Version, by: str, confirm_lock: Callable
 def _write_history(registry: Registry, name: str, history: list[Version]) -> None:
     numbers = [version.version for version in history[-_HISTORY_LENGTH:]]
     registry.client.set_registered_model_tag(name, _HISTORY, json.dumps(numbers))
+
+
+def _check_length(reason: str | None) -> None:
+    if len(reason or "") > 4000:
+        raise InputError("MLflow keeps at most 4,000 characters of a reason. Shorten it.")
 
 
 def _note(registry: Registry, version: Version, action: str, reason: str | None) -> None:

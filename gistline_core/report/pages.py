@@ -1,4 +1,4 @@
-"""Renders the findings. In HTML every value is escaped, so users' text stays text."""
+"""Renders the findings."""
 
 import json
 import re
@@ -6,15 +6,16 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import pass_context
 
 from gistline_core.report.charts import axis, thinned
 from gistline_core.report.findings import Findings
 from gistline_core.report.recipe import recipe, spelled
 from gistline_core.report.result import RunResult
 from gistline_core.report.rows import shown_rows
+from gistline_core.report.templating import environment, render
 from gistline_core.scoring.judge import DOUBTFUL
-from gistline_core.scoring.metrics import direction, figure, label
+from gistline_core.scoring.metrics import direction
 
 REPORT_FILE = "report.html"
 MODEL_CARD_FILE = "model_card.md"
@@ -41,33 +42,7 @@ def write_model_card(findings: Findings, folder: Path) -> Path:
 
 def _write(path: Path, template: str, run: object, quotes: bool) -> Path:
     """`quotes` says whether the data's text may be shown."""
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=".html" in template,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "label": label,
-        "clip": _clip,
-        "markdown": lambda text: re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", textwrap.shorten(str(text), 10_000)),
-        "quoted": json.dumps,
-        "figure": figure,
-        "spelled": spelled,
-        "unquoted": _unquoted,
-        "shareable": str if quotes else _unquoted,
-    }
-    environment.globals |= {
-        "axis": axis,
-        "thinned": thinned,
-        "direction": direction,
-        "shown_rows": shown_rows,
-        "recipe": recipe,
-        "DOUBTFUL": DOUBTFUL,
-    }
-    path.write_text(environment.get_template(template).render(run=run, quotes=quotes), encoding="utf-8")
+    path.write_text(render(template, run=run, quotes=quotes), encoding="utf-8")
     return path
 
 
@@ -78,3 +53,21 @@ def _clip(text: str, width: int = 700) -> str:
 def _unquoted(message: str) -> str:
     """Without what it quotes from the data."""
     return re.sub(r"""(?<!\w)(['"]).*(\1|…)(?!\w)|(?<=loses: ).*""", "…", message)
+
+
+environment().filters |= {
+    "clip": _clip,
+    "markdown": lambda text: re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", textwrap.shorten(str(text), 10_000)),
+    "quoted": json.dumps,
+    "spelled": spelled,
+    "unquoted": _unquoted,
+    "shareable": pass_context(lambda context, text: str(text) if context["quotes"] else _unquoted(text)),
+}
+environment().globals |= {
+    "axis": axis,
+    "thinned": thinned,
+    "direction": direction,
+    "shown_rows": shown_rows,
+    "recipe": recipe,
+    "DOUBTFUL": DOUBTFUL,
+}

@@ -1,10 +1,22 @@
 """What a pipeline run returns, and prints with `--json`."""
 
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import fsspec
 from pydantic import BaseModel, ConfigDict
 
+from gistline_core.errors import InputError
+from gistline_core.report.templating import render
 from gistline_core.scoring.bootstrap import PairedTest, Score
 from gistline_core.scoring.drift import Drift
 from gistline_core.training.search.trials import Search
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_BASELINES = {"lead": "Lead sentences", "base": "Untuned", "incumbent": "Incumbent", "champion": "Champion"}
 
 
 class Sample(BaseModel):
@@ -44,3 +56,40 @@ class RunResult(BaseModel):
     model_dir: str | None = None
     report: str | None = None
     predictions: str | None = None
+
+    @property
+    def model(self) -> str:
+        return f"{self.name}@{self.version}" if self.version else str(self.name)
+
+    @property
+    def systems(self) -> dict[str, dict[str, float]]:
+        """The scores of all that were tested, by their titles. This run's model is the last."""
+        baselines = {title: self.baselines[key] for key, title in _BASELINES.items() if key in self.baselines}
+        systems = {"References": self.references, **baselines, "Tuned" if self.reason else "Model": self.metrics}
+        return {title: scores for title, scores in systems.items() if scores}
+
+    def to_dataframe(self) -> "DataFrame":
+        """The rows of `predictions`."""
+        import pandas as pd
+
+        if not self.predictions:
+            raise InputError("This run has no predictions.")
+        with fsspec.open(self.predictions, expand=False) as file:
+            match Path(self.predictions).suffix.lower():
+                case ".parquet":
+                    return pd.read_parquet(file)
+                case ".csv":
+                    return pd.read_csv(file, dtype=str, keep_default_na=False)
+            return pd.DataFrame(map(json.loads, file))
+
+    def _repr_html_(self) -> str:
+        standing = (" is now the champion" if self.promoted else " was not promoted") if self.reason else ""
+        reason = self.drift.reason if self.drift else self.reason
+        return score_card(self.model + standing, reason, self.systems, self.warnings, self.report or self.predictions)
+
+
+def score_card(
+    title: str, reason: str | None, systems: dict[str, dict[str, float]], warnings: list[str], file: str | None
+) -> str:
+    """What a notebook shows of a result."""
+    return render("score_card.html.jinja", title=title, reason=reason, systems=systems, warnings=warnings, file=file)

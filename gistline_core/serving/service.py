@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Self
 
+from gistline_core.data.preprocessing import TextFunction
 from gistline_core.inference.outputs import Losses, Output
 from gistline_core.inference.predictor import Predictor
 from gistline_core.inference.support.spans import Span
@@ -22,6 +23,7 @@ from gistline_core.tasks import TASKS
 class Served:
     name: str
     predictor: Predictor
+    preprocess: TextFunction = str
 
     def warmed(self) -> Self:
         """A model that loads but cannot answer fails here, and not on a client."""
@@ -60,7 +62,7 @@ class Service:
 
     async def answer(self, served: Served, query: Query, hang_up: Awaitable[Any]) -> Reply:
         ticket = Ticket(served.predictor)
-        work = asyncio.wrap_future(self._threads.submit(self._answer, served.name, ticket, query))
+        work = asyncio.wrap_future(self._threads.submit(self._answer, served, ticket, query))
         gone = asyncio.ensure_future(hang_up)
         try:
             await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
@@ -75,8 +77,9 @@ class Service:
         self._threads.shutdown()
         self.batcher.close()
 
-    def _answer(self, model: str, ticket: Ticket, query: Query) -> Reply:
-        manifest, sources = ticket.predictor.manifest, query.sources(ticket.predictor)
+    def _answer(self, served: Served, ticket: Ticket, query: Query) -> Reply:
+        model, manifest = served.name, served.predictor.manifest
+        sources = list(map(served.preprocess, query.sources(served.predictor)))
         outputs = self.batcher.queued(ticket).run(sources, **query.decoding(manifest.decoding))
         if ticket.abandoned:
             raise Abandoned

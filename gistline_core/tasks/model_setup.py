@@ -34,6 +34,12 @@ def set_up(
     """To be trained on `splits`, or else run as it is. `decoding` has the keys that the user set, over its own."""
     folder, task, settings = pin.fetch(registry, weights=False), TASKS[parameters.task], parameters.model
     stored, family = stored_manifest(folder), family_of(folder)
+    preprocess = parameters.data.preprocess and parameters.data.preprocess.rpartition(":")[2]
+    if stored and stored.preprocess and not preprocess:
+        log.warning(
+            f"{pin.name} was trained on texts that went through {stored.preprocess}, and these do not. "
+            f"If they should, set data.preprocess=FILE.py:{stored.preprocess}."
+        )
     if stored and not splits:
         return pin.run_as(stored.with_decoding(**decoding or {}))
     task.check_model(pin.name, family)
@@ -64,6 +70,7 @@ def set_up(
         base_revision=pin.revision,
         inputs=inputs,
         frames=family.frames,
+        preprocess=preprocess if splits else None,
         all_references=settings.all_references and several,
         line_break=(parent and parent.line_break) or _line_break_mark(family, splits, settings.keep_line_breaks),
     )

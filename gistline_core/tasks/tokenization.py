@@ -62,13 +62,13 @@ class TokenProfile(BaseModel):
         characters = spelled_out(self.unknown_characters)
         return [
             ("Cut by length", ", ".join(cut) or "nothing"),
-            ("Cannot be spelled", f"{', '.join(unknown)}: {characters}" if unknown else "nothing"),
+            ("Unknown tokens", f"{', '.join(unknown)}: {characters}" if unknown else "nothing"),
         ]
 
     def check_unknown_tokens(self, manifest: Manifest, max_share: float) -> None:
         if any(side.unknown_share > max_share for side in self.sides.values()):
             raise InputError(
-                f"{manifest.base_model} cannot spell {self.facts()[1][1]}\n"
+                f"{manifest.base_model} has no tokens for {self.facts()[1][1]}\n"
                 f"Use a model that has these characters, such as {TASKS[manifest.task].multilingual_model}, "
                 f"or accept the loss by raising model.max_unknown_share from {max_share:g}."
             )

@@ -58,7 +58,12 @@ def fields(model, prefix):
 def python_names():
     yield from (f"python {name}" for name in gistline.__all__)
     yield from (f"python Model {name}" for name in gistline.Model.__dataclass_fields__ if name[0] != "_")
-    for function in (gistline.run, gistline.load, gistline.Model.predict):
+    from gistline import steps
+
+    yield from (f"python steps {name}" for name in steps.__all__)
+    functions = [getattr(gistline, name) for name in gistline.__all__ if name.islower()]
+    functions += [getattr(one := getattr(steps, name), "entrypoint", one) for name in steps.__all__ if name.islower()]
+    for function in (*functions, gistline.Model.predict, gistline.RunResult.to_dataframe, steps.Splits.map):
         for place, one in enumerate(inspect.signature(function).parameters.values()):
             how = "keyword" if one.kind is one.KEYWORD_ONLY else f"argument {place}"
             how += " required" * (one.default is one.empty)

@@ -80,10 +80,14 @@ def node(folder, kubeconfig):
             with suppress(kubernetes.client.ApiException):  # such as a pod deleted meanwhile; the next round goes on
                 for pod in core.list_namespaced_pod(NAMESPACE).items:
                     if (name := pod.metadata.name) not in processes:
+                        if pod.status.phase != "Pending":
+                            continue
                         processes[name] = start(pod)
                     phase = {None: "Running", 0: "Succeeded"}.get(processes[name].poll(), "Failed")
                     if phase != pod.status.phase:
-                        core.patch_namespaced_pod_status(name, NAMESPACE, {"status": {"phase": phase}})
+                        core.patch_namespaced_pod_status(
+                            name, NAMESPACE, {"status": {"phase": phase, "podIP": "127.0.0.1"}}
+                        )
 
     thread = threading.Thread(target=attend)
     thread.start()

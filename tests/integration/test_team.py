@@ -1,7 +1,10 @@
 """The main job with nothing kept on the client: first run there, then on Kubernetes."""
 
 import json
+import os
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +13,11 @@ import kubernetes
 import pytest
 import tiny
 from integration import cluster, team
-from integration.services import ROOT, python, run, wait_for
+from integration.services import ROOT, kill_tree, python, run, wait_for
+
+from gistline_core.registry.client import Registry
+from gistline_core.registry.promotion import champions
+from gistline_core.registry.version import TAG, Lineage
 
 QUICK = [f"--set={key}={value}" for key, value in tiny.QUICK.items()]
 ORDER = "hello thanks maybe. send one red lamp please soon again."
@@ -36,21 +43,33 @@ def shared(tmp_path_factory, orders):
         }
         yield SimpleNamespace(
             s3=s3,
+            mlflow=mlflow,
             stores=stores,
             job=["--pipeline", "summarize", "--data", f"s3://{team.BUCKET}/orders", "--json", *QUICK],
             new_client=lambda: s3 | login | {"ZENML_CONFIG_PATH": str(tmp_path_factory.mktemp("client"))},
         )
 
 
-def test_a_second_client_predicts_with_what_the_first_trained(shared, tiny_model, tmp_path):
-    first, second = shared.new_client(), shared.new_client()
+def keys(shared, prefix):
+    listing = team.s3_client(shared.s3).list_objects_v2(Bucket=team.BUCKET, Prefix=prefix)
+    return [one["Key"] for one in listing.get("Contents", [])]
+
+
+def test_empty_clients_resume_a_killed_training_and_use_its_model(shared, tiny_model, tmp_path):
+    doomed, first, second = (shared.new_client() for _ in range(3))
     team.register_stack("team", shared.stores | {"orchestrator": ("gistline_cron", {})}, first)
-    job = [*shared.job, "--model", tiny_model(), "--stack", "team"]
+    job = [*shared.job, "--model", tiny_model(), "--stack", "team", "--set=train.max_steps=300"]
+    job += ["--set=train.save_steps=50"]
+    killed = subprocess.Popen([sys.executable, ROOT / "run.py", *job], env=os.environ | doomed, start_new_session=True)
+    uploads = "zenml/gistline-checkpoints/"
+    wait_for(lambda: killed.poll() or [key for key in keys(shared, uploads) if "checkpoint.json" in key], "an upload")
+    kill_tree(killed)
+
     result = json.loads(gistline(*job, env=first))
-    assert (result["version"], result["promoted"]) == (1, True)
+    assert (result["version"], result["promoted"], result["train"]["resumed_from_step"] >= 50) == (1, True, True)
+    assert not [key for key in keys(shared, uploads) if not key.endswith("/")]
     assert result["report"].startswith(f"s3://{team.BUCKET}/zenml/")
-    stored = team.s3_client(shared.s3).list_objects_v2(Bucket=team.BUCKET, Prefix="mlflow/")["Contents"]
-    assert any(one["Key"].endswith("model.safetensors") for one in stored)
+    assert any(key.endswith("model.safetensors") for key in keys(shared, "mlflow/"))
     assert not list(Path(first["ZENML_CONFIG_PATH"]).rglob("*.db"))
 
     assert "the customer wants a" in gistline("predict", "summarize", ORDER, "--stack", "team", env=second)
@@ -62,6 +81,40 @@ def test_a_second_client_predicts_with_what_the_first_trained(shared, tiny_model
     run("env", "-i", "sh", "-c", (tmp_path / "table").read_text().split(" ", 5)[5])
     (log,) = Path(second["ZENML_CONFIG_PATH"]).rglob("firing-*.log")
     assert '"train_model": "cached"' in log.read_text()
+
+
+RACE = """
+import json, sys
+from gistline_core.registry.client import Registry
+from gistline_core.registry.promotion import apply_verdict
+from gistline_core.scoring.gate import Verdict
+
+registry = Registry(sys.argv[1])
+for number in sys.argv[2:]:
+    version, champion = registry.get(f"raced@{number}"), registry.champion("raced")
+    verdict = Verdict(promoted=True, reason="Better.", champion=champion and str(champion))
+    if apply_verdict(registry, version, verdict).promoted:
+        print(json.dumps([int(number), champion and champion.version]))
+"""
+
+
+def test_racing_hosts_never_crown_a_model_that_was_compared_with_another_champion(shared):
+    registry = Registry(shared.mlflow)
+    registry.client.create_registered_model("raced")
+    run_id = registry.client.create_run("0").info.run_id
+    for number in range(40):
+        tags = {TAG + key: str(number) for key in Lineage.model_fields} | {f"{TAG}format_version": "1"}
+        registry.client.create_model_version("raced", "s3://team/none", run_id, tags | {f"{TAG}metrics": "{}"})
+
+    def host(first):
+        printed = run(sys.executable, "-c", RACE, shared.mlflow, *range(first, 41, 2), env=shared.new_client())
+        return list(map(json.loads, printed.splitlines()))
+
+    with ThreadPoolExecutor(2) as pool:
+        compared_with = dict(pair for pairs in pool.map(host, (1, 2)) for pair in pairs)
+    history = [version.version for version in champions(registry, "raced")]
+    assert compared_with == dict(zip(history, [None, *history], strict=False))
+    assert 10 <= len(history) < 40, "some must have lost a race"
 
 
 def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model, tmp_path):
@@ -79,7 +132,7 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         team.register_stack("cluster", shared.stores | parts, client)
         job = [*shared.job, "--model", tiny_model(), "--name", "pods", "--stack", "cluster", "--config", "kubernetes"]
         job += ["--set=settings.docker.parent_image=x.invalid/gistline"]
-        job += ["--no-cache"]  # a cached step would get no Job
+        job += ["--no-cache", "--set=train.nodes=2"]  # a cached step would get no Job
         job += [f"--set=steps.{step}.settings.resources.cpu_count=1" for step in ("train_model", "evaluate_model")]
 
         with cluster.node(tmp_path / "pods", kubeconfig):
@@ -89,6 +142,8 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         result = json.loads(python(code + "print(result_of(run).model_dump_json())", client).splitlines()[-1])
         assert set(result["steps"].values()) == {"completed"}
         assert (result["version"], result["promoted"]) == (1, True)
+        (worker,) = (tmp_path / "pods").glob("gistline-workers-*-0-*/pod.log")  # an Indexed Job's pod has its number
+        assert (result["train"]["processes"], "Joined as host 1" in worker.read_text()) == (2, True)
 
         jobs = {one.metadata.labels.get("step_name"): one for one in batch.list_namespaced_job(cluster.NAMESPACE).items}
         limits = {step: one.spec.template.spec.containers[0].resources.limits or {} for step, one in jobs.items()}
@@ -101,9 +156,17 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         assert limits["train_model"] == {"nvidia.com/gpu": "1", "memory": "16Gi"}
         assert limits["load_data"] == {"memory": "2Gi"}
 
-        created = json.loads(gistline(*job, "--schedule", "0 3 * * *", env=client))
+        data = f"s3://{team.BUCKET}/orders"
+        predict = ["--pipeline=predict", "--model=pods", f"--data={data}", f"--output={data}.csv", "--set=shards=2"]
+        predict += ["--stack=cluster", "--config=kubernetes", "--set=settings.docker.parent_image=x.invalid/gistline"]
+        predict += ["--set=steps.predict_file.settings.resources.cpu_count=1"]
+        created = json.loads(gistline(*predict, "--schedule", "* * * * *", "--json", env=client))
         (cron_job,) = batch.list_namespaced_cron_job(cluster.NAMESPACE).items
-        assert (cron_job.spec.schedule, cron_job.spec.concurrency_policy) == ("0 3 * * *", "Forbid")
+        assert (cron_job.spec.schedule, cron_job.spec.concurrency_policy) == ("* * * * *", "Forbid")
+        with cluster.node(tmp_path / "later pods", kubeconfig):
+            wait_for(lambda: keys(shared, "orders.csv"), "the CronJob's predictions")
+        written = team.s3_client(shared.s3).get_object(Bucket=team.BUCKET, Key="orders.csv")["Body"].read().decode()
+        assert written.count('"pods@1"') == 30
         gistline("schedules", "pause", created["id"], env=client)
         assert batch.read_namespaced_cron_job(cron_job.metadata.name, cluster.NAMESPACE).spec.suspend
         gistline("schedules", "delete", created["id"], env=client)

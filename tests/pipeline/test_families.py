@@ -1,13 +1,15 @@
 """What every family of models can do."""
 
+import re
+from contextlib import chdir, redirect_stdout
+from io import StringIO
+
 import mlflow.pyfunc
 import pytest
 import servers
 import tiny
-from transformers import AutoTokenizer
 
 import gistline
-from gistline_core.inference.families import family_of
 from gistline_core.inference.loading import load_predictor
 from gistline_core.serving.service import Served, Service
 
@@ -39,14 +41,15 @@ def test_it_learns_and_answers_alike_wherever_it_runs(cli, tiny_model, orders, r
         assert [one["text"] for one in server.predict(*TEXTS)["results"]] == outputs
 
     assert cli("models", "export", name, tmp_path / "out").code == 0
-    predictor, tokenizer = load_predictor(tmp_path / "out"), AutoTokenizer.from_pretrained(tmp_path / "out")
-    (ids,) = predictor.vocabulary.encode([predictor.manifest.prompt(TEXTS[0])])
-    family, prompt = family_of(tmp_path / "out"), predictor.vocabulary.frame(ids, 96)
-    written = family.load().generate(**family.pad_inputs([prompt]))[0, len(prompt) * family.is_decoder_only :]
-    assert tokenizer.decode(written, skip_special_tokens=True).strip() == outputs[0]
+    snippet = re.findall(r"```python\n(.*?)```", (tmp_path / "out" / "README.md").read_text(), re.DOTALL)[1]
+    with chdir(tmp_path / "out"), redirect_stdout(StringIO()) as printed:
+        exec(snippet.replace("Your text.", TEXTS[0]), {})
+    assert printed.getvalue().removeprefix("__de__").strip() == outputs[0]
 
 
 def test_a_champion_is_beaten_by_another_family(summarize, tiny_model):
-    assert summarize(settings={"train.max_steps": 8}).json["promoted"]
+    assert summarize(settings={"generate.max_new_tokens": 2}).json["promoted"]
     challenger = summarize(model=tiny_model("llama")).json
-    assert (challenger["version"], challenger["promoted"], "champion" in challenger["baselines"]) == (2, True, True)
+    assert (challenger["version"], challenger["promoted"], "champion" in challenger["baselines"]) == (2, True, True), (
+        challenger["reason"]
+    )

@@ -187,7 +187,7 @@ def test_mistakes(champion, cli, arguments, cause):
 
 
 def test_the_manuals_python_example(orders, tiny_model, monkeypatch, capfd):
-    (example,) = re.findall(r"```python\n(import gistline\n.*?)```", (DOCS / "using-a-model.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(import gistline\n.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
     Path("tickets").symlink_to(orders)
     run = gistline.run
 

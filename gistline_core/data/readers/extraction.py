@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from gistline_core.config import DataSettings
+from gistline_core.data.preprocessing import map_cells, preprocessor
 from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec, choose_columns
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.formats import READERS, extension
@@ -24,7 +25,7 @@ class Row(NamedTuple):
     source: str
     targets: list[str]
     columns: dict[str, Any]
-    """All its cells, as the file has them."""
+    """All its cells, as the file has them but for `data.preprocess`."""
     file: str
     line: int
     target_columns: Sequence[str] = ()
@@ -32,6 +33,15 @@ class Row(NamedTuple):
 
 def read_rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
     """Every row in file order, empty ones too. The columns, and the lines that are no rows, go into the log."""
+    rows = _rows(table, split, settings, spec, reading)
+    if not settings.preprocess:
+        return rows
+    function = preprocessor(settings.preprocess)
+    changed = ("source", "targets", "columns")
+    return (row._replace(**{part: map_cells(function, getattr(row, part)) for part in changed}) for row in rows)
+
+
+def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
     name = table.name
     with table.opened(settings, spec.expected(settings), reading.warnings) as (file, records):
         head = _head(records)

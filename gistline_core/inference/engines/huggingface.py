@@ -33,7 +33,7 @@ class TransformersEngine:
         self.model = family.load().to(self.device, dtype).eval() if model is None else model
         self._tokens = generation_config(self.model.generation_config.to_diff_dict())
         # With a static cache, transformers compiles the decoding step.
-        self._cache = "static" if bf16 and self.device == "cuda" else None
+        self.cache = "static" if bf16 and self.device == "cuda" else None
         self._lock = threading.Lock()
 
     def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
@@ -86,7 +86,7 @@ class TransformersEngine:
         settings = generation_config(self._tokens, decoding)
         start = inputs["input_ids"].shape[1] if self.family.is_decoder_only else 1
         processors = (*_sparing_the_prompt(settings, start), *processors)
-        config = GenerationConfig(**settings, num_return_sequences=count, cache_implementation=self._cache)
+        config = GenerationConfig(**settings, num_return_sequences=count, cache_implementation=self.cache)
         ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
         with self._lock, torch.inference_mode():
             # `generate` fills what is left unset from the model's own preferences, so those step aside.

@@ -9,7 +9,7 @@ from typing import Any
 
 from gistline_core.errors import GistlineError, InputError, TrainingError, rebuilt
 from gistline_core.files import files_under
-from gistline_core.messages import log
+from gistline_core.messages import log, program
 from gistline_core.training.checkpoints import Checkpoints
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import torchrun
@@ -26,7 +26,7 @@ def launch(job: Job, cluster: Cluster | None) -> None:
     with _listen(job.settings.rendezvous or address) as listener:
         address, others = "{}:{}".format(*listener.getsockname()), job.settings.nodes - 1
         if not cluster:
-            log.info(f"Waiting for {others} more host{'s' * (others > 1)}. On each, run: gistline worker {address}")
+            log.info(f"Waiting for {others} more host{'s' * (others > 1)}. On each: {program()} worker {address}")
         with cluster.workers(others, address) if cluster else nullcontext():
             _Leader(job, listener).run()
 

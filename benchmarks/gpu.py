@@ -1,0 +1,115 @@
+"""Training and generation against stock transformers, on random weights and tokens.
+
+It needs only torch, transformers and pydantic, and downloads nothing.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import torch
+from transformers import T5Config, T5ForConditionalGeneration
+
+from gistline_core.inference.device import Device, resolve_device
+from gistline_core.inference.engines.huggingface import TransformersEngine
+from gistline_core.inference.families import family_of
+from gistline_core.inference.families.family import Family
+from gistline_core.inference.manifest import Decoding
+from gistline_core.training.objective import Objective
+
+SIZES = {"tiny": (32, 2, 2), "small": (512, 6, 8), "base": (768, 12, 12), "large": (1024, 24, 16)}
+BATCH, WRITTEN = 16, 48
+Tokens = list[list[int]]
+
+
+def random_model(size: str, folder: Path) -> Family:
+    width, layers, heads = SIZES[size]
+    shape = {"d_model": width, "d_ff": 4 * width, "num_layers": layers, "num_heads": heads}
+    config = T5Config(**shape, vocab_size=128 if size == "tiny" else 32128, decoder_start_token_id=0)
+    torch.manual_seed(0)
+    T5ForConditionalGeneration(config).save_pretrained(folder)
+    return family_of(folder)
+
+
+def random_tokens(rows: int, shortest: int, longest: int) -> Tokens:
+    return [torch.randint(3, 128, (length,)).tolist() for length in torch.randint(shortest, longest, (rows,)).tolist()]
+
+
+def seconds_of(work: Callable[[], object], device: Device, rounds: int) -> float:
+    """The first round is not counted: it compiles."""
+    seconds = []
+    for _ in range(1 + rounds):
+        start = time.perf_counter()
+        work()
+        torch.get_device_module(device.kind).synchronize()
+        seconds.append(time.perf_counter() - start)
+    return median(seconds[1:])
+
+
+def training(family: Family, device: Device, sources: Tokens, way: str) -> Callable[[], object]:
+    """All sort their rows by length, and use fused AdamW and the device's precision."""
+    model, precision = family.load().to(device.kind).train(), device.precision("auto")
+    objective = Objective(model, family, packed=way != "stock" and device.kind == "cpu", precision=precision)
+    if way.endswith("compile"):
+        objective.compile_layers()
+    optimizer, rows = torch.optim.AdamW(model.parameters(), 1e-5, fused=True), sorted(sources, key=len)
+    parts = (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
+    batches = [family.collate(part, [row[:WRITTEN] for row in part]) for part in parts]
+
+    def epoch() -> None:
+        for batch in ({name: tensor.to(device.kind) for name, tensor in one.items()} for one in batches):
+            with torch.autocast(device.kind, torch.bfloat16, enabled=precision == "bf16"):
+                loss = model(**batch).loss if way == "stock" else objective(**batch) / batch["labels"].numel()
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    return epoch
+
+
+def generation(family: Family, device: Device, sources: Tokens, way: str) -> Callable[[], object]:
+    """Every output has the same length, since random weights would not know where to end."""
+    if way != "stock":
+        engine = TransformersEngine(family, device, bf16=way.endswith("bf16"))
+        return lambda: list(engine.generate(sources, Decoding(max_new_tokens=WRITTEN, min_new_tokens=WRITTEN)))
+    model, rows = family.load().to(device.kind, torch.bfloat16 if device.has_bf16 else None), sorted(sources, key=len)
+
+    def generate() -> None:
+        for start in range(0, len(rows), 64):
+            inputs = {name: one.to(device.kind) for name, one in family.pad_inputs(rows[start : start + 64]).items()}
+            model.generate(**inputs, max_new_tokens=WRITTEN, min_new_tokens=WRITTEN)
+
+    return generate
+
+
+def measure(size: str, device: Device, rows: int, rounds: int) -> Iterator[tuple[str, str, float]]:
+    """The kind of work, the way, and its rows a second."""
+    on_a_gpu = device.kind == "cuda"
+    ways = {
+        training: ["stock", "gistline", *["gistline, train.compile"] * on_a_gpu],
+        generation: ["stock", "gistline", *["gistline, generate.quantization=bf16"] * device.has_bf16],
+    }
+    with TemporaryDirectory() as folder:
+        family, sources = random_model(size, Path(folder)), random_tokens(rows, 64, 512)
+        for work, way in ((kind, one) for kind in ways for one in ways[kind]):
+            yield work.__name__, way, rows / seconds_of(work(family, device, sources, way), device, rounds)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["base", "large"])
+    parser.add_argument("--rows", type=int, default=512)
+    parser.add_argument("--rounds", type=int, default=3)
+    args, device = parser.parse_args(), resolve_device()
+    if device.kind != "cuda":
+        raise SystemExit("PyTorch finds no CUDA or ROCm GPU here.")
+    print(f"{device.name}, torch {torch.__version__}\n\n| Size | Work | Way | Rows/s | × stock |\n{'|---' * 5}|")
+    for size in args.sizes:
+        stock: dict[str, float] = {}
+        for work, way, speed in measure(size, device, args.rows, args.rounds):
+            print(
+                f"| {size} | {work} | {way} | {speed:.1f} | {speed / stock.setdefault(work, speed):.2f} |", flush=True
+            )

@@ -1,0 +1,38 @@
+"""A user's function from a text to a text, such as one that masks names."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from gistline_core.errors import InputError, excerpt
+from gistline_core.user_code import load_function
+
+TextFunction = Callable[[str], str]
+
+
+def preprocessor(reference: str | None) -> TextFunction:
+    """That of `data.preprocess`."""
+    return checked(load_function(reference)) if reference else lambda text: text
+
+
+def checked(function: TextFunction) -> TextFunction:
+    name = getattr(function, "__name__", "The function")
+
+    def call(text: str) -> str:
+        try:
+            result = function(text) if text.strip() else text
+        except Exception as error:
+            raise InputError(f"{name} failed on a text: {type(error).__name__}: {error}") from error
+        if not isinstance(result, str):
+            raise InputError(f"{name} must return a text, and returned {excerpt(result)}.")
+        return result
+
+    return call
+
+
+def map_cells(function: TextFunction, cells: Any) -> Any:
+    """Over every text, however deep: a row's other columns go into the report."""
+    if isinstance(cells, Mapping):
+        return {name: map_cells(function, cell) for name, cell in cells.items()}
+    if isinstance(cells, list):
+        return [map_cells(function, cell) for cell in cells]
+    return function(cells) if isinstance(cells, str) else cells

@@ -1,0 +1,96 @@
+"""What a notebook or a user's own pipeline does with gistline."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import servers
+import tiny
+
+import gistline
+from gistline_core.data.preprocessing import preprocessor
+from gistline_core.inference.generator import Generator
+from gistline_core.inference.loading import load_predictor
+from gistline_core.serving.service import Served, Service
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+MASK = {"data.preprocess": f"{EXAMPLES}/masking.py:mask_names"}
+NAMED = "Dr. Okafor here. send one red lamp please."
+
+
+@pytest.fixture
+def named_orders(tmp_path):
+    for seed, (split, count) in enumerate({"train": 60, "validation": 8, "test": 20}.items()):
+        rows = tiny.order_rows(count, seed)
+        tiny.write_rows(tmp_path / f"{split}.jsonl", (row | {"text": f"Dr. Okafor: {row['text']}"} for row in rows))
+    return tmp_path
+
+
+def test_results_show_and_models_are_compared_promoted_and_rolled_back(tiny_model, orders, name):
+    assert {"run", "load", "check", "compare", "promote", "rollback"} <= set(dir(gistline))
+    job = {"data": orders, "model": tiny_model(), "name": name}
+    first = gistline.run("summarize", **job, settings=tiny.QUICK)
+    gistline.run("summarize", **job, settings=tiny.QUICK | {"generate.max_new_tokens": 2})
+    table = first.to_dataframe()
+    assert (len(table), table["rougeL"].mean()) == (30, pytest.approx(first.metrics["rougeL"], abs=0.01))
+    shown = first.model_copy(update={"warnings": ["<script>"]})._repr_html_()
+    assert f"{name}@1 is now the champion" in shown and "Untuned" in shown and "<script>" not in shown
+
+    compared = gistline.compare(f"{name}@1", f"{name}@2", settings={"score.judge": None})
+    assert compared.comparison.gain < 0 and compared.settings == {"generate.max_new_tokens": [12, 2]}
+    assert f"{name}@2" in compared._repr_html_()
+    assert gistline.promote(f"{name}@2", reason="shorter") == gistline.load(name).name == f"{name}@2"
+    assert gistline.rollback(name) == gistline.load(name).name == f"{name}@1"
+
+
+def test_a_data_frame_is_checked():
+    table = pd.DataFrame({"text": ["It costs 5 euros."] * 2, "summary": ["It costs 5 euros.", "It costs 7 euros."]})
+    result = gistline.check(table, settings={"score.judge": None})
+    assert (result.metrics, result.to_dataframe()["unsupported"].map(bool).tolist()) == (
+        {"unsupported": 50},
+        [False, True],
+    )
+
+
+def test_one_function_masks_names_in_training_and_in_every_way_of_predicting(
+    summarize, named_orders, name, cli, monkeypatch
+):
+    result = summarize(data=named_orders, settings=MASK | {"train.max_steps": 2}).json
+    assert all("Okafor" not in Path(result[file]).read_text() for file in ("report", "predictions"))
+    assert "[NAME]: " in Path(result["predictions"]).read_text()
+    assert "went through mask_names, and these do not" in cli("predict", f"{name}@1", NAMED).err
+
+    read, run = [], Generator.run
+    monkeypatch.setattr(Generator, "run", lambda self, texts, *more: read.extend(texts) or run(self, texts, *more))
+    model = gistline.load(f"{name}@1", settings=MASK)
+    model.predict([NAMED]), model.predict([{"text": NAMED}])
+    cli("predict", model.name, NAMED, settings=MASK)
+    tiny.write_rows(Path("in.jsonl"), [{"text": NAMED}])
+    cli("predict", model.name, "--data", "in.jsonl", "--output", "out.jsonl", settings=MASK)
+    with servers.in_a_thread(
+        Service(Served(name, load_predictor(model.folder), preprocessor(*MASK.values())))
+    ) as server:
+        server.predict(NAMED)
+    assert read == ["[NAME] here. send one red lamp please."] * 5
+    assert json.loads(Path("out.jsonl").read_text())["text"] == NAMED
+
+
+@pytest.mark.parametrize(("body", "cause"), [("1 / 0", "clean failed on a text"), ("None", "must return a text")])
+def test_a_faulty_function_is_named(cli, orders, body, cause):
+    Path("mine.py").write_text(f"def clean(text): return {body}")
+    assert cause in cli("data", orders, settings={"data.preprocess": "mine.py:clean"}).refusal
+
+
+def test_the_example_pipeline_masks_names_in_all_splits(named_orders, tiny_model, cli, champion):
+    settings = [f"{key}={value}" for key, value in (tiny.QUICK | {"model.name": tiny_model()}).items()]
+    line = [sys.executable, EXAMPLES / "masked_pipeline.py", named_orders, *settings]
+    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(EXAMPLES.parent)})
+    assert "It beats the untuned model" in done.stdout, done.stdout[-3000:] + done.stderr[-3000:]
+    shown = cli("models", "show", "masked", "--json").json
+    assert "[NAME]: " in Path(shown["predictions"]).read_text()
+    assert all("Okafor" not in Path(shown[file]).read_text() for file in ("report", "predictions"))
+    assert shown["decoding"]["max_new_tokens"] == 12
