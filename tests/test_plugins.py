@@ -29,7 +29,7 @@ METRICS = [Exact("exact", "Exact")]
 from .encoder_decoder import EncoderDecoder
 
 class Short(EncoderDecoder):
-    model_types = ("bart",)
+    model_types = ("mvp",)
 
     def length_settings(self, manifest):
         return {"encoder": {"the new family's length": 10**6}}
@@ -52,4 +52,6 @@ def test_each_is_found_where_it_lies(tmp_path, tiny_model):
 
     files = ["--predictions", "rows.arrows", "--references", "rows.arrows"]
     assert json.loads(run("score", *files, "--set", "score.metrics=[exact]", "--json").stdout)["exact"] == 50
-    assert "the new family's length" in run("predict", tiny_model("bart"), "text").stderr
+    config = shutil.copytree(tiny_model("bart"), tmp_path / "mvp") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "mvp"}))
+    assert "the new family's length" in run("predict", config.parent, "text").stderr

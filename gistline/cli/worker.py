@@ -4,7 +4,7 @@ import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("address", metavar="HOST[:PORT]", help="of the machine that runs the pipeline")
+    parser.add_argument("address", metavar="ADDRESS", help="HOST or HOST:PORT of the machine that runs the pipeline")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -3,6 +3,7 @@
 import inspect
 from pathlib import Path
 
+import accelerate
 import mlflow
 import pytest
 import torch
@@ -14,17 +15,21 @@ from gistline_core.training.padding_free.torch_internals import sampled_product
 from gistline_core.training.trainer import Trainer
 
 
-@pytest.mark.parametrize("hook", ["_get_train_sampler", "_load_from_checkpoint", "_save_checkpoint"])
+@pytest.mark.parametrize(
+    "hook", ["_get_train_sampler", "_load_from_checkpoint", "_load_optimizer_and_scheduler", "_save_checkpoint"]
+)
 def test_transformers_calls_the_hooks_that_we_override(hook):
     assert f"self.{hook}" in inspect.getsource(transformers.Trainer)
 
 
-def test_transformers_saves_the_optimizer_and_keeps_to_one_gpu(tmp_path):
+def test_accelerate_leaves_a_marked_model_unwrapped():
+    assert "_is_accelerate_prepared" in inspect.getsource(accelerate.Accelerator.prepare_model)
+
+
+def test_transformers_saves_the_generators_and_keeps_to_one_gpu(tmp_path):
     arguments = transformers.TrainingArguments(str(tmp_path), use_cpu=True)
-    trainer = transformers.Trainer(torch.nn.Linear(1, 1), arguments)
-    trainer.create_optimizer_and_scheduler(1)
-    Trainer.save_optimizer_and_generators(trainer, tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"optimizer.pt", "scheduler.pt", "rng_state.pth"}
+    Trainer.save_generators(transformers.Trainer(torch.nn.Linear(1, 1), arguments), tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"rng_state.pth"}
     arguments._n_gpu = 1
     assert arguments.n_gpu == 1
 

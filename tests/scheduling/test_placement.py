@@ -56,6 +56,7 @@ def test_resources_join_the_pod_settings_of_every_level(stack, name):
     with_gpus = {step for step, pod in pods.items() if "nvidia.com/gpu" in pod["resources"]["limits"]}
     assert with_gpus == {
         "train_model",
+        "choose_decoding",
         "evaluate_references",
         *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
     }
