@@ -7,7 +7,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks import stock
-from benchmarks.harness import DATA_SETS, MANIFEST, arguments, interleaved, report, rouge_l, splits_of, t5_small
+from benchmarks.harness import (
+    DATA_SETS,
+    MANIFEST,
+    T5_SMALL,
+    arguments,
+    download,
+    interleaved,
+    report,
+    rouge_l,
+    splits_of,
+)
 from gistline_core.inference.loading import load_predictor
 
 DECODING = {"max_new_tokens": 128, "no_repeat_ngram_size": 3}
@@ -20,7 +30,7 @@ def measure(name: str, data: Path, count: int, rounds: int) -> Iterator[dict[str
     with TemporaryDirectory() as scratch:
         rows = splits_of(name, data, Path(scratch, "splits"))["test"].table().sort_by("key")
         sources, references = rows["source"].to_pylist(), rows["targets"].to_pylist()
-    base, texts = t5_small(), sources[:count]
+    base, texts = download(T5_SMALL), sources[:count]
     generator = stock.Generator(base, **DECODING)
     ours = {
         title: load_predictor(base, MANIFEST.with_decoding(**DECODING, quantization=q)) for title, q in OURS.items()

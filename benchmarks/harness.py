@@ -23,6 +23,7 @@ from gistline_core.tasks import TASKS
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "build" / "benchmarks"
 GISTLINE = [sys.executable, str(ROOT / "run.py")]
+T5_SMALL = "google-t5/t5-small"
 DATA_SETS: dict[str, dict[str, str]] = {
     "SciTLDR": {"path": "scitldr"},
     "MTS-Dialog": {
@@ -56,10 +57,10 @@ def splits_of(name: str, data: Path, folder: Path, **caps: int) -> Splits:
     return load_splits(DataSettings.model_validate(settings), TASKS["summarize"].columns, folder)[0]
 
 
-def t5_small() -> Path:
+def download(model: str) -> Path:
     from gistline_core.models.hub import hub_folder, pin_revision
 
-    return hub_folder("google-t5/t5-small", pin_revision("google-t5/t5-small", None, False), True, False)
+    return hub_folder(model, pin_revision(model, None, False), True, False)
 
 
 def rouge_l(texts: list[str], references: list[list[str]]) -> Statistics:

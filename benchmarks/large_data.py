@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.harness import arguments, peak_memory_mb, report, t5_small
+from benchmarks.harness import T5_SMALL, arguments, download, peak_memory_mb, report
 
 PREPARE = """
 import sys
@@ -42,7 +42,7 @@ def write_rows(path: Path, words: list[str], count: int) -> None:
 
 
 def measure() -> Iterator[dict[str, Any]]:
-    args, base = arguments(rows=1_000_000), t5_small()
+    args, base = arguments(rows=1_000_000), download(T5_SMALL)
     with (args.data / "scitldr" / "train.jsonl").open() as file:
         words = [word for line in file for word in " ".join(json.loads(line)["source"]).split()]
     for count in (args.rows // 10, args.rows):

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
+from peft import LoraConfig, get_peft_model
 from transformers import (
     AutoModelForSeq2SeqLM,
     AutoTokenizer,
@@ -16,6 +17,8 @@ from transformers import (
     TrainerCallback,
 )
 
+from gistline_core.config.train import LoraSettings
+
 
 class Stopwatch(TrainerCallback):
     def on_train_begin(self, *_: Any, **__: Any) -> None:
@@ -25,11 +28,22 @@ class Stopwatch(TrainerCallback):
         self.seconds = time.perf_counter() - self.start
 
 
-def train(base: Path, examples: list[dict[str, list[int]]], batch: int, by_length: bool, folder: Path) -> float:
+def train(
+    base: Path,
+    examples: list[dict[str, list[int]]],
+    lora: LoraSettings,
+    folder: Path,
+    batch: int,
+    by_length: bool,
+    precision: str,
+) -> float:
     """Examples a second over one epoch, at an effective batch of 8."""
     if by_length:  # `group_by_length` comes near this on a whole data set, but not on a benchmark's few rows
         examples = sorted(examples, key=lambda example: -len(example["input_ids"]))
     model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(base), AutoTokenizer.from_pretrained(base)
+    if lora.r:
+        adapters = LoraConfig(r=lora.r, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules="all-linear")
+        get_peft_model(model, adapters)
     settings = Seq2SeqTrainingArguments(
         str(folder),
         num_train_epochs=1,
@@ -40,6 +54,7 @@ def train(base: Path, examples: list[dict[str, list[int]]], batch: int, by_lengt
         optim="adamw_torch_fused",
         save_strategy="no",
         use_cpu=True,
+        bf16=precision == "bf16",
         disable_tqdm=True,
     )
     collator, watch = DataCollatorForSeq2Seq(tokenizer, model), Stopwatch()

@@ -28,6 +28,7 @@ def commands(model_dir: str, text: str, rounds: int) -> Iterator[dict[str, Any]]
         "--help": ([*GISTLINE, "--help"], 0),
         "A config error": ([*MAIN_JOB, "--set", "train.epochs=1"], 2),
         "data, on the sample": ([*GISTLINE, "data", str(SAMPLES / "summarize")], 0),
+        "models list": ([*GISTLINE, "models", "list"], 0),
         "A fully cached run": (MAIN_JOB, 0),
         "predict, cold": ([*GISTLINE, "predict", "summarize", text], 0),
         "The same with plain transformers": ([sys.executable, "-c", PLAIN_SCRIPT, model_dir, text], 0),
