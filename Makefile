@@ -15,10 +15,10 @@ run: install
 	$(BIN)/python run.py --pipeline summarize $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
 
 test-integration: install
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile tests/integration $(ARGS)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
 
 # DATA is a folder that holds scitldr/, mts-dialog/ and faithfulness/. ONLY picks some of the benchmarks.
 ONLY ?= training generation chart scoring gate tries faithfulness defaults waiting serving drift large_prediction

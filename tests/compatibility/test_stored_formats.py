@@ -105,6 +105,7 @@ def test_the_predict_schedule_fires(example):
     assert (example / "answers.jsonl").read_text() == written
 
 
+@pytest.mark.slow
 def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
     (example / "bin" / "crontab").chmod(0o755)
     table = {"PATH": f"{example}/bin:/usr/bin:/bin", "ZENML_CONFIG_PATH": str(example / "a copy")}
@@ -118,6 +119,7 @@ def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
     assert (hash_folder(example / "store"), (example / "bin" / "table").read_text()) == before
 
 
+@pytest.mark.slow
 def test_a_moved_store_predicts_and_fires(example, fresh_cli, cli, monkeypatch):
     monkeypatch.setenv("ZENML_CONFIG_PATH", str((example / "store").rename(example / "moved")))
     (example / "bin" / "crontab").chmod(0o755)

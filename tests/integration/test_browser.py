@@ -13,6 +13,8 @@ from gistline_core.data.traffic import Feedback, files_of, read_records
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.service import Served, Service
 
+pytestmark = pytest.mark.slow
+
 ATTACK = "<img src=x onerror=document.title='run'></script>"
 
 

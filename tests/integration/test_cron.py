@@ -14,6 +14,8 @@ import pytest
 import tiny
 from integration.services import ROOT, kill_tree, program, python, run, serving, wait_for
 
+pytestmark = pytest.mark.slow
+
 QUICK = [f"--set={key}={value}" for key, value in tiny.QUICK.items()]
 USERS_LINE = "0 0 1 1 * true  # not gistline's\n"
 

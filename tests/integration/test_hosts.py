@@ -18,6 +18,8 @@ import sys
 from pathlib import Path
 from gistline_core.training.job import Job
 from gistline_core.training.run import train
+
+pytestmark = pytest.mark.slow
 train(Job.model_validate_json(sys.argv[1]), Path("weights"))
 """
 

@@ -6,10 +6,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
+import pytest
 import servers
 import tiny
 from servers import wait_until
 from stored_example import CRONTAB
+
+pytestmark = pytest.mark.slow
 
 
 def test_corrections_come_back_as_a_new_champion(cli, command, tiny_model, name, tmp_path, monkeypatch):

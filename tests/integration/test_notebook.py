@@ -1,7 +1,10 @@
 import nbformat
+import pytest
 import tiny
 from integration.services import ROOT
 from nbclient import NotebookClient
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_real_kernel_trains_shows_the_result_and_predicts_without_bars(tiny_model, tmp_path, monkeypatch):

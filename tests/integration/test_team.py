@@ -89,6 +89,8 @@ from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import apply_verdict
 from gistline_core.scoring.gate import Verdict
 
+pytestmark = pytest.mark.slow
+
 registry = Registry(sys.argv[1])
 for number in sys.argv[2:]:
     version, champion = registry.get(f"raced@{number}"), registry.champion("raced")

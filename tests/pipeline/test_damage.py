@@ -29,6 +29,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("cause", DAMAGE)
+@pytest.mark.slow
 def test_damage_is_named_and_the_same_run_repairs_it(summarize, cli, name, cause):
     own = {"train.seed": 7001}  # weights that no other test shares
     folder = Path(summarize(settings=own).json["model_dir"])

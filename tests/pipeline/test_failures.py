@@ -14,6 +14,7 @@ from gistline_core.home import home, zenml_folder
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.slow
 def test_the_same_command_resumes_a_killed_run(summarize, command, tiny_model, orders, name, tmp_path, how):
     settings = {"train.max_steps": 120, "train.save_steps": 5, "train.checkpoint_dir": tmp_path}
     arguments = ("--pipeline", "summarize", "--data", orders, "--model", tiny_model(), "--name", name)

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 import tiny
 from servers import wait_until
 
@@ -12,6 +13,7 @@ RATES = "search.space.train.learning_rate"
 SEARCH = {"train.learning_rate": 1e-6, "train.eval_strategy": "steps", "train.eval_steps": 30, "search.decoding": True}
 
 
+@pytest.mark.slow
 def test_a_search_leaves_a_bad_start_and_never_sees_the_test_rows(summarize, cli, registry, orders, name, tmp_path):
     settings = SEARCH | {RATES: "[1e-6, 1e-7, 0.01, 1e30]"}
     done = summarize("--search", 5, settings=settings)
@@ -46,6 +48,7 @@ def test_a_search_leaves_a_bad_start_and_never_sees_the_test_rows(summarize, cli
     assert len(choices[0].tried) == 4
 
 
+@pytest.mark.slow
 def test_a_killed_search_goes_on_from_its_finished_trials(summarize, command, tiny_model, orders, name, tmp_path):
     settings, log = tiny.QUICK | {RATES: "{low: 0.001, high: 0.02, log: true}", "train.seed": 17}, tmp_path / "log"
     job = ("--pipeline", "summarize", "--data", orders, "--model", tiny_model(), "--name", name, "--search", 3)

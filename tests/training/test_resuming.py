@@ -193,6 +193,7 @@ def test_a_full_disk_fails_clearly_and_keeps_the_earlier_checkpoints(trained, in
     assert trained(interrupted).record.resumed_from_step == 4
 
 
+@pytest.mark.slow
 def test_two_processes_match_one_and_resume_after_a_worker_dies(trained, make_job):
     settings = {"max_steps": 60, "save_steps": 5, "dropout": 0.0, "extra": {"optim": "sgd"}, "max_grad_norm": 0}
     job = make_job(processes=2, per_device_train_batch_size=1, gradient_accumulation_steps=2, **settings)

@@ -157,7 +157,7 @@ def test_validation_generates_after_each_epoch(trained):
 
 def test_the_best_weights_are_restored_and_training_stops_early(trained, monkeypatch):
     scores = iter([10, 30, 20, 25, 99])
-    monkeypatch.setattr(fit, "validate", lambda *_: {"rougeL": next(scores)})
+    monkeypatch.setattr(fit, "validate", lambda *_: {"rougeL": next(scores), "loss": 1.0})
     common = {"lr_scheduler_type": "constant", "save_steps": 3, "save_total_limit": 1}
     choosing = {"metric_for_best_model": "rougeL", "load_best_model_at_end": True, "early_stopping_patience": 2}
     run = trained(max_steps=20, eval_strategy="steps", eval_steps=2, **choosing, **common)
