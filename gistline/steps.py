@@ -64,4 +64,8 @@ __all__ = [
 
 def parameters_for(task: str, settings: Mapping[str, Any] | None = None) -> Parameters:
     """The task's defaults, with `settings` as dotted keys."""
-    return build_request(task, flags=settings).config.parameters
+    request = build_request(task, flags=settings)
+    parameters = request.config.parameters
+    # Only the user's own keys count as set: the run may choose the others.
+    decoding = Decoding.model_construct(set(request.decoding), **dict(parameters.generate))
+    return parameters.model_copy(update={"generate": decoding})

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gistline_core.config import Parameters, load_config
+from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
 from steps.evaluation import compare_models, evaluate_incumbent, evaluate_lead, evaluate_model, evaluate_references
 from steps.inputs import load_data, resolve_metrics, resolve_models, take_test_rows
@@ -20,8 +20,7 @@ def fine_tune(parameters: Parameters, decoding: dict[str, Any]) -> None:
 
 def train_and_promote(parameters: Parameters, splits: Any, profile: Any) -> None:
     """All that follows `load_data`, for a pipeline of your own. The test rows are those of `splits`."""
-    defaults = load_config(parameters.task).parameters.generate
-    decoding = {key: value for key, value in parameters.generate if value != getattr(defaults, key)}
+    decoding = parameters.generate.model_dump(exclude_unset=True)
     _train_and_promote(parameters, decoding, splits, take_test_rows(splits), profile)
 
 

@@ -56,7 +56,7 @@ def monitor_drift(
 
 def _training_cases(version: Version) -> list[Case]:
     try:
-        splits = Client().get_pipeline_run(version.zenml_run_id).steps["load_data"].outputs["data_splits"][0].load()
+        splits = Client().get_pipeline_run(version.zenml_run_id).steps["tokenize_data"].inputs["splits"][0].load()
     except (KeyError, FileNotFoundError):
         return []
     return sample(Case(row["source"]) for row in splits["train"])

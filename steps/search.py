@@ -161,5 +161,6 @@ def choose_trial(
     )
     log.info(f"Trial {best.number} of {len(history.trials)} is the best: {spelled(best.settings)}")
     show_on_step({"best": best.number, "settings": spelled(best.settings), "importance": search.importance or None})
-    config = write_config(winner, best.settings, scratch())
+    own = {f"generate.{key}": value for key, value in plan.decoding.items()}
+    config = write_config(winner, own | best.settings, scratch())
     return winner, winner.train, winner.model.dropout, plan.decoding_with(best.settings), config, search

@@ -35,7 +35,9 @@ def check(data: Any, *, settings: Settings = None) -> CheckResult:
         flags = {"data.path": path, "score.metrics": ["unsupported"], "score.judge_rows": None, **(settings or {})}
         parameters = TASKS["summarize"].prepare(load_config("summarize", flags=flags).parameters)
         summaries = summaries_in(parameters.data, TASKS["summarize"].columns)
-    measured, scores = score_all(summaries, pin_metrics(parameters.score, needed=["faithfulness"]))
+    measured, scores = score_all(
+        summaries, pin_metrics(parameters.score, ["faithfulness"], parameters.model.local_files_only)
+    )
     judged = measured["faithfulness"].by_row() if "faithfulness" in measured else [None] * len(summaries.rows)
     rows = [
         {"source": row.source, "summary": row.text, "faithfulness": score, "unsupported": spans}

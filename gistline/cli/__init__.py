@@ -47,7 +47,8 @@ def execute(arguments: Sequence[str]) -> int:
         show_error(str(error))
         return error.exit_code
     except KeyboardInterrupt:
-        show_error("Interrupted. The same command goes on from what was saved.")
+        resumes = args.pipeline or (args.command == "predict" and args.output)
+        show_error("Interrupted. The same command goes on from what was saved." if resumes else "Interrupted.")
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -69,7 +69,7 @@ def _serve(name: str, arguments: list[str], variables: dict[str, str], port: int
     from gistline_core.home import home
 
     if not 0 < port < 65536 or _answers(port):
-        raise InputError(f"Port {port} is in use, or is no port. Choose another with --port.")
+        raise InputError(f"Port {port} is in use, or is not a valid port. Choose another with --port.")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     environment = os.environ | variables | {"PATH": path, "PYTHONPATH": str(PACKAGE_ROOT)}
     log_file = home("logs") / f"{name.lower()}-dashboard.log"

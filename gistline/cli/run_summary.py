@@ -30,10 +30,9 @@ def print_summary(result: RunResult) -> None:
         print_facts((name, _shortened(text, keep_lines=name != "Source")) for name, text in texts.items())
         out.print()
     if result.reason:
-        standing = "is now the champion." if result.promoted else "was not promoted."
-        headline = "Nothing new." if result.version == result.champion and not result.promoted else None
-        headline = headline or f"{result.model} {standing}"
-        out.print(plain(headline, "bold green" if result.promoted else "bold yellow"), plain(result.reason))
+        out.print(
+            plain(f"{result.headline}.", "bold green" if result.promoted else "bold yellow"), plain(result.reason)
+        )
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
     if cached := [name for name, status in result.steps.items() if status == "cached"]:

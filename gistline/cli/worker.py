@@ -1,4 +1,4 @@
-"""Lend this machine to a training that has train.nodes above 1."""
+"""Join, as another host, a training that has train.nodes above 1."""
 
 import argparse
 

@@ -87,5 +87,7 @@ def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]
             yield "score.metrics", file, "MODULE:FUNCTION of a module in the image, or "
         if (judge := parameters.score.judge) and is_model_folder(judge):
             yield "score.judge", judge, "a hub id, or "
+    if step == "train_model" and ".py:" in (metric := parameters.gate.metric):  # it chooses the weights
+        yield "gate.metric", metric.rpartition(":")[0], "MODULE:FUNCTION of a module in the image, or "
     if step == "predict_file" and parameters.output:
         yield "output", parameters.output, "a bucket, or "

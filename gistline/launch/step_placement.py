@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from gistline.launch.kubernetes import is_kubernetes, request_resources, settings_for
-from gistline_core.config import SAME_STEP_AS, RunConfig, Steps
+from gistline_core.config import SAME_STEP_AS, RunConfig, Steps, configured_as
 from gistline_core.errors import InputError
 
 _MLFLOW_ADDRESSES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")
@@ -32,9 +32,9 @@ def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
     for step, host in hosts.items():
         if is_kubernetes(host):
             request_resources(host, steps.setdefault(step, {}).setdefault("settings", {}), config.resources(step))
-    trials = {f"trial_{number + 1}": "train_model" for number in range(config.parameters.search.most_trials)}
-    shards = {f"shard_{number + 1}": "predict_file" for number in range(config.parameters.shards)}
-    steps |= {step: steps[same] for step, same in (SAME_STEP_AS | trials | shards).items() if same in steps}
+    trials = [f"trial_{number + 1}" for number in range(config.parameters.search.most_trials)]
+    shards = [f"shard_{number + 1}" for number in range(config.parameters.shards)]
+    steps |= {step: steps[same] for step in (*SAME_STEP_AS, *trials, *shards) if (same := configured_as(step)) in steps}
 
     if config.schedule and is_kubernetes(stack.orchestrator):  # a CronJob's firings overlap unless it says so
         policy = stack.orchestrator.config.concurrency_policy or "Forbid"

@@ -55,7 +55,7 @@ class InputFile:
         for chunk in chunks(self.rows(self.reading), spool.CHUNK_ROWS):
             for row in chunk:
                 if has_broken_unicode(row.source):
-                    raise InputError(f"{row.file}, line {row.line}: the text has broken Unicode. Mend it.")
+                    raise InputError(f"{row.file}, line {row.line}: the text has broken Unicode. Fix that line.")
                 digest.update(json.dumps(row.source).encode())
                 columns |= dict.fromkeys(row.columns)
             spool.write_chunk(sources, [row.source for row in chunk])
@@ -66,7 +66,7 @@ class InputFile:
         for warning in dict.fromkeys(self.reading.warnings):
             log.warning(warning)
         for lines in self.reading.left_out:
-            log.info(f"Passing over lines that are no rows: {lines}")
+            log.info(f"Skipping lines that are not rows: {lines}")
         return Contents(rows=count, columns=list(columns), fingerprint=digest.hexdigest())
 
 

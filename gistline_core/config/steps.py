@@ -34,6 +34,14 @@ SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "join_shards": "load_data",
     "resolve_metrics": "resolve_models",
 }
+_NUMBERED = {"trial": "train_model", "shard": "predict_file"}
+
+
+def configured_as(step: str) -> str:
+    """The step whose settings this one has."""
+    return _NUMBERED.get(step.partition("_")[0]) or SAME_STEP_AS.get(step, step)
+
+
 """The steps that take another's configuration."""
 _PASSED_TO_ZENML = ("docker", "orchestrator", "step_operator", "experiment_tracker", "image_builder")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import complete_rows
+from gistline_core.data.preprocessing import TextFunction, preprocessor
 from gistline_core.data.profile import Corrections, Profile
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, read_rows
 from gistline_core.data.readers.columns import ColumnError
@@ -42,20 +43,20 @@ def _read(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iter
     if not spec.has_targets:
         raise InputError("data.corrections needs a task with targets.")
     if folder := record_folder(settings.corrections):
-        yield from _feedback(folder)
+        yield from _feedback(folder, preprocessor(settings.preprocess))
         return
-    own = DataSettings(**settings.model_dump(include={"source", "template", "target", "printed_lists"}))
+    own = DataSettings(**settings.model_dump(include={"source", "template", "target", "printed_lists", "preprocess"}))
     for table in tables_named("data.corrections", settings.corrections or "", None, own, spec):
         try:
             rows = list(read_rows(table, CORRECTED, own, spec, reading))
         except ColumnError:
-            rows = list(read_rows(table, CORRECTED, DataSettings(), spec, reading))
+            rows = list(read_rows(table, CORRECTED, DataSettings(preprocess=settings.preprocess), spec, reading))
         if rows:  # a file that waits for its first correction is fine
             yield from complete_rows(rows, table.name, spec, reading)
 
 
-def _feedback(folder: Path) -> Iterator[Row]:
+def _feedback(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
     """Oldest first, across all servers."""
     found = [(one, path, line) for path in files_of(folder, Feedback) for line, one in read_records(path, Feedback)]
     for one, path, line in sorted(found, key=lambda entry: entry[0].time):
-        yield Row(one.source, [one.target], {"id": one.id}, str(path), line)
+        yield Row(preprocess(one.source), [preprocess(one.target)], {"id": one.id}, str(path), line)

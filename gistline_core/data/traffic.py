@@ -71,4 +71,6 @@ def read_records(path: Path, kind: type[Kind]) -> Iterator[tuple[int, Kind]]:
                 yield from [(number, kind.model_validate_json(line))] if line.strip() else []
             except ValidationError:
                 if line.endswith(b"\n"):  # or else it is being written, or its server was killed before answering
-                    raise InputError(f"{path}, line {number}: this is no record. Mend or delete the line.") from None
+                    raise InputError(
+                        f"{path}, line {number}: this is not a valid record. Fix or delete the line."
+                    ) from None

@@ -1,5 +1,6 @@
 """Copies a version out of the registry, for use without gistline."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -44,6 +45,8 @@ def _add_evidence(registry: Registry, version: Version, folder: Path) -> None:
         if registry.has_file(version, name):
             folder.mkdir(exist_ok=True)
             registry.download_file(version, name, folder)
+    if not quotes_data and (summary := folder / SUMMARY_FILE).exists():  # its warnings quote the sources' characters
+        summary.write_text(json.dumps(json.loads(summary.read_bytes()) | {"warnings": []}, indent=2))
     if quotes_data and folder.is_dir():
         log.warning(
             f"The folder {folder.name} quotes the test rows. Take it out before you share the model, if "

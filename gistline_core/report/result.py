@@ -62,6 +62,14 @@ class RunResult(BaseModel):
         return f"{self.name}@{self.version}" if self.version else str(self.name)
 
     @property
+    def headline(self) -> str:
+        if self.drift or not self.reason:
+            return self.model
+        if self.promoted:
+            return f"{self.model} is now the champion"
+        return "Nothing new" if self.version == self.champion else f"{self.model} was not promoted"
+
+    @property
     def systems(self) -> dict[str, dict[str, float]]:
         """The scores of all that were tested, by their titles. This run's model is the last."""
         baselines = {title: self.baselines[key] for key, title in _BASELINES.items() if key in self.baselines}
@@ -83,9 +91,7 @@ class RunResult(BaseModel):
             return pd.DataFrame(map(json.loads, file))
 
     def _repr_html_(self) -> str:
-        standing = (" is now the champion" if self.promoted else " was not promoted") if self.reason else ""
-        reason = self.drift.reason if self.drift else self.reason
-        return score_card(self.model + standing, reason, self.systems, self.warnings, self.report or self.predictions)
+        return score_card(self.headline, self.reason, self.systems, self.warnings, self.report or self.predictions)
 
 
 def score_card(

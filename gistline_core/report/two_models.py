@@ -69,12 +69,13 @@ class Side:
         stored = self.registry.read_file(self.version, PREDICTIONS_FILE) if self.version else None
         return [json.loads(line) for line in (stored or b"").splitlines()]
 
-    def predictions(self, rows: Rows, seed: int, folder: Path) -> Predictions:
+    def predictions(self, rows: Rows, parameters: Parameters, folder: Path) -> Predictions:
         task = TASKS[self.manifest.task]
         as_stored = task.ability == "generate" and self.manifest == stored_manifest(self.folder)
         if not as_stored or [row["source"] for row in rows] != [row["source"] for row in self.tested]:
-            own = rebuilt(rows, self.manifest.inputs, folder) if self.manifest.inputs else rows
-            return task.predict(load_predictor(self.folder, self.manifest), own, seed, self.pin.name)
+            if self.manifest.inputs and not (parameters.data.source or parameters.data.template):
+                rows = rebuilt(rows, self.manifest.inputs, folder)
+            return task.predict(load_predictor(self.folder, self.manifest), rows, parameters.score.seed, self.pin.name)
         predictions = [
             Prediction(
                 source=row["source"],
@@ -97,10 +98,10 @@ def compare(first: Side, second: Side, parameters: Parameters, folder: Path) -> 
         )
     rows, profile = _test_rows(first, second, parameters, folder)
     check_columns(rows, {"score.slices": [one for one in parameters.score.slices if one != BY_LENGTH]})
-    scoring = pin_metrics(parameters.test_scores, [parameters.gate.metric])
+    scoring = pin_metrics(parameters.test_scores, [parameters.gate.metric], parameters.model.local_files_only)
     theirs, ours = (
         Evaluation.write(
-            Path(mkdtemp(dir=folder)), side.predictions(rows, scoring.seed, Path(mkdtemp(dir=folder))), scoring
+            Path(mkdtemp(dir=folder)), side.predictions(rows, parameters, Path(mkdtemp(dir=folder))), scoring
         )
         for side in (first, second)
     )

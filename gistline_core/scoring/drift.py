@@ -67,7 +67,9 @@ def check_wording(known: Sequence[str], new: Sequence[str]) -> Check:
     ours, theirs = (classifier.decision_function(vectors[~learnt & side]) for side in (is_new, ~is_new))
     test = mannwhitneyu(ours, theirs, alternative="greater")
     auc = test.statistic / len(ours) / len(theirs)
-    return _check("wording", "Told from the training texts (AUC)", 50, 100 * auc, test.pvalue, auc >= _SMALLEST_AUC)
+    return _check(
+        "wording", "Wording unlike the training texts (AUC)", 50, 100 * auc, test.pvalue, auc >= _SMALLEST_AUC
+    )
 
 
 def check_share(name: str, label: str, before: Sequence[bool], now: Sequence[bool]) -> Check:

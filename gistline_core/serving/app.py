@@ -69,7 +69,9 @@ def build_app(service: Service, token: str = "") -> FastAPI:
             kind_of(request, JSON)
             if not service.recorder:
                 raise Refusal(409, "This server keeps no records. Start it with --record DIR.")
-            kept = await asyncio.to_thread(service.recorder.corrected, *correction(body))
+            answer_id, target = correction(body)
+            target = await asyncio.to_thread(served.preprocess, target)
+            kept = await asyncio.to_thread(service.recorder.corrected, answer_id, target)
         metrics.corrections.labels(kept.model).inc()
         return JSONResponse({"id": kept.id, "recorded": True})
 

@@ -25,17 +25,17 @@ class Follower:
         try:
             wanted = str(self.registry.get(self.reference))
         except Exception as error:
-            return self._warn(f"The registry cannot be asked ({type(error).__name__}). {current} serves on.")
+            return self._warn(f"The registry cannot be reached ({type(error).__name__}). {current} is still served.")
         if wanted == current:
             self._trouble = ""
         elif not self.load:
-            self._warn(f"The champion has moved to {wanted}, and {current} serves on. Restart, or use --follow.")
+            self._warn(f"The champion has moved to {wanted}, and {current} is still served. Restart, or use --follow.")
         elif time.monotonic() > self._failed_at.get(wanted, -_RETRY_SECONDS) + _RETRY_SECONDS:
             try:
                 self.service.served = self.load(wanted)  # requests at work finish with the version that they had
             except Exception as error:
                 self._failed_at[wanted] = time.monotonic()
-                return self._warn(f"{wanted} cannot be loaded, so {current} serves on: {error}")
+                return self._warn(f"{wanted} cannot be loaded, so {current} is still served: {error}")
             log.info(f"Now serving {wanted}, in place of {current}.")
         return None
 

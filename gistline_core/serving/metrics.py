@@ -10,7 +10,7 @@ _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 
 class Metrics:
-    def __init__(self, service: Service, requests_at_work: Callable[[], int]) -> None:
+    def __init__(self, service: Service, requests_in_flight: Callable[[], int]) -> None:
         self.registry = kept = CollectorRegistry()
         self.service = service
         ProcessCollector(registry=kept)
@@ -28,7 +28,7 @@ class Metrics:
         self.corrections = counter("corrections", "Answers that were corrected")
         self.tokens = counter("tokens", "Tokens read and written", "kind")
         self.serving = Gauge("gistline_serving", "1 for the version in use", ["model"], registry=kept)
-        Gauge("gistline_requests_at_work", "Requests taken on", registry=kept).set_function(requests_at_work)
+        Gauge("gistline_requests_in_flight", "Requests being handled", registry=kept).set_function(requests_in_flight)
         Gauge("gistline_queue", "Sequences that wait for the model", registry=kept).set_function(
             service.batcher.__len__
         )

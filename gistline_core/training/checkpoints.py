@@ -87,7 +87,7 @@ class Checkpoints:
         for step in reversed(steps_in(self.job.workdir)):
             if not (fault := self._fault(self.at(step))):
                 return self.at(step)
-            log.warning(f"Passing over {self.at(step)}: it {fault}.")
+            log.warning(f"Skipping {self.at(step)}: it {fault}.")
         return None
 
     def rotate(self, newest: int, best: int | None) -> None:

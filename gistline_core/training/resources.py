@@ -4,13 +4,13 @@ import os
 
 import psutil
 
-from gistline_core.config import SAME_STEP_AS, Resources
+from gistline_core.config import Resources, configured_as
 from gistline_core.errors import InputError
 from gistline_core.inference.device import gpu_count
 
 
 def check_resources(step: str, asked: Resources) -> None:
-    step = SAME_STEP_AS.get(step, step)
+    step = configured_as(step)
     key = f"steps.{step}.settings.resources"
     if asked.gpu_count and asked.gpu_count > (gpus := gpu_count()):
         raise InputError(

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,9 @@ def test_the_incumbent_is_the_one_to_beat_and_limits_hold(summarize, shops):
 
 def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops, tiny_model, cli, name):
     settings = {"score.judge": tiny_model(), "score.judge_rows": 6, "score.slices": "[shop]", "report.text": "false"}
+    shops = Path(shutil.copytree(shops, "shops"))
+    rows = [json.loads(line) for line in (shops / "test.jsonl").read_text().splitlines()]
+    tiny.write_rows(shops / "test.jsonl", [rows[0] | {"text": f"{rows[0]['text']} 李"}, *rows[1:]])
     for tokens in (12, 11, 10):
         result = summarize(data=shops, settings=settings | {"generate.max_new_tokens": tokens}).json
     from zenml.client import Client
@@ -139,4 +143,4 @@ def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops,
     assert cli("models", "export", f"{name}@3", "out").code == 0
     shared = [Path("out/README.md"), *Path("out/evidence").iterdir()]
     assert {path.name for path in shared} == {"README.md", "config.json", "evaluation.json", "report.html"}
-    assert not re.search("customer|south|lamp|chair", "".join(path.read_text() for path in shared))
+    assert not re.search("customer|south|lamp|chair|李", "".join(path.read_text() for path in shared))

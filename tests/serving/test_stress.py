@@ -59,7 +59,7 @@ def test_a_short_text_passes_a_long_one_whose_work_ends_with_its_client(start, g
     assert server.gauge("gistline_queue") > 0
 
     long.close()
-    wait_until(lambda: server.gauge("gistline_requests_at_work") == server.gauge("gistline_queue") == 0)
+    wait_until(lambda: server.gauge("gistline_requests_in_flight") == server.gauge("gistline_queue") == 0)
     gate.open()
     server.predict("send one blue clock")
     assert len(gate.batches) == 4
@@ -68,13 +68,13 @@ def test_a_short_text_passes_a_long_one_whose_work_ends_with_its_client(start, g
 def test_large_requests_leave_room_for_small_ones(start):
     server = start()
     stalled = [server.begin("{", length=950_000) for _ in range(3)]
-    wait_until(lambda: server.gauge("gistline_requests_at_work") == 3)
+    wait_until(lambda: server.gauge("gistline_requests_in_flight") == 3)
     refused = server.post("/predict", {"inputs": ["a" * 950_000]})
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "2")
     assert server.predict("send one blue clock")["results"]
     for connection in stalled:
         connection.close()
-    wait_until(lambda: server.gauge("gistline_requests_at_work") == 0)
+    wait_until(lambda: server.gauge("gistline_requests_in_flight") == 0)
 
 
 def test_the_queue_is_bounded(start, gate, monkeypatch):
@@ -82,7 +82,7 @@ def test_the_queue_is_bounded(start, gate, monkeypatch):
     server = start()
     with ThreadPoolExecutor(4) as clients:
         taken = [clients.submit(server.predict, "a lamp") for _ in range(4)]
-        wait_until(lambda: server.gauge("gistline_requests_at_work") == 4)
+        wait_until(lambda: server.gauge("gistline_requests_in_flight") == 4)
         assert server.post("/invocations", {"inputs": ["a"]}).status_code == 429
         assert server.get("/health").status_code == 200
         gate.open()
@@ -138,7 +138,7 @@ def test_sigterm_finishes_what_has_begun_and_no_stalled_upload_holds_it(champion
     with servers.as_a_command(command("serve", "orders", "--port", 0), tmp_path / "log") as server:
         body = '{"inputs": ["send one red lamp"]}'
         with server.begin("{", length=100), server.begin(body[:5], length=len(body)) as begun:
-            wait_until(lambda: server.gauge("gistline_requests_at_work") == 2)
+            wait_until(lambda: server.gauge("gistline_requests_in_flight") == 2)
             server.process.terminate()
             begun.sendall(body[5:].encode())
             assert b" 200 " in begun.recv(100)

@@ -76,8 +76,11 @@ def test_the_old_version_serves_on_until_the_new_one_can(start, served, registry
 
     for follower, said in (
         (Follower(server.service, registry, "orders", None), "The champion has moved to orders@1"),
-        (Follower(server.service, registry, "orders", damaged), "orders@1 cannot be loaded, so orders@0 serves on"),
-        (Follower(server.service, Registry("nowhere://"), "orders", damaged), "The registry cannot be asked"),
+        (
+            Follower(server.service, registry, "orders", damaged),
+            "orders@1 cannot be loaded, so orders@0 is still served",
+        ),
+        (Follower(server.service, Registry("nowhere://"), "orders", damaged), "The registry cannot be reached"),
     ):
         follower.check(), follower.check()
         assert (caplog.text.count(said), server.predict("a lamp")["model"]) == (1, "orders@0")

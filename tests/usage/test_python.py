@@ -12,10 +12,13 @@ import servers
 import tiny
 
 import gistline
+from gistline_core.config import DataSettings
+from gistline_core.data.loading import load_splits
 from gistline_core.data.preprocessing import preprocessor
 from gistline_core.inference.generator import Generator
 from gistline_core.inference.loading import load_predictor
 from gistline_core.serving.service import Served, Service
+from gistline_core.tasks import TASKS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MASK = {"data.preprocess": f"{EXAMPLES}/masking.py:mask_names"}
@@ -79,12 +82,29 @@ def test_one_function_masks_names_in_training_and_in_every_way_of_predicting(
     assert json.loads(Path("out.jsonl").read_text())["text"] == NAMED
 
 
+def test_corrections_are_masked_too(named_orders):
+    tiny.write_rows(fixes := Path("fixes.jsonl"), [{"source": NAMED, "target": "Dr. Okafor wants a lamp"}])
+    settings = DataSettings(path=str(named_orders), corrections=str(fixes), preprocess=MASK["data.preprocess"])
+    splits, _ = load_splits(settings, TASKS["summarize"].columns, Path())
+    rows = [row for split in ("train", "validation", "test") for row in splits[split]]
+    assert ["[NAME] wants a lamp"] in [row["targets"] for row in rows]
+    assert "Okafor" not in str(rows)
+
+
+def test_a_pipeline_of_ones_own_keeps_a_decoding_key_that_is_set_to_its_default():
+    from gistline.steps import parameters_for
+
+    decoding = parameters_for("summarize", {"generate.num_beams": 1}).generate
+    assert decoding.model_dump(exclude_unset=True) == {"num_beams": 1}
+
+
 @pytest.mark.parametrize(("body", "cause"), [("1 / 0", "clean failed on a text"), ("None", "must return a text")])
 def test_a_faulty_function_is_named(cli, orders, body, cause):
     Path("mine.py").write_text(f"def clean(text): return {body}")
     assert cause in cli("data", orders, settings={"data.preprocess": "mine.py:clean"}).refusal
 
 
+@pytest.mark.slow
 def test_the_example_pipeline_masks_names_in_all_splits(named_orders, tiny_model, cli, champion):
     settings = [f"{key}={value}" for key, value in (tiny.QUICK | {"model.name": tiny_model()}).items()]
     line = [sys.executable, EXAMPLES / "masked_pipeline.py", named_orders, *settings]

@@ -51,7 +51,7 @@ class Statistics:
 
     @property
     def measured(self) -> NDArray[np.bool_]:
-        """A row that was passed over has only zeros."""
+        """A row that was skipped has only zeros."""
         return np.asarray(self.rows.any(axis=1))
 
     @property

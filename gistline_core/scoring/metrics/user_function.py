@@ -66,8 +66,6 @@ class UserFunction(Metric):
                     raise ValueError(f"it returned {excerpt(value)}, and not a finite number")
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
-                raise InputError(
-                    f"The metric {self.name} failed on row {number}: {cause}\nMend {self.file}."
-                ) from error
+                raise InputError(f"The metric {self.name} failed on row {number}: {cause}\nFix {self.file}.") from error
             values.append(float(value))
         return self.mean_of(values, f"function:{self.name}|code:{self.code_hash[:8]}")

@@ -37,7 +37,7 @@ def _listen(address: str) -> socket.socket:
         return socket.create_server((host, int(port)))
     except (OSError, OverflowError) as error:
         raise InputError(
-            f"Other hosts cannot be awaited at {address}: {error}\n"
+            f"Cannot listen for the other hosts at {address}: {error}\n"
             "Set train.rendezvous to this host's address, as they reach it, and a free port."
         ) from error
 

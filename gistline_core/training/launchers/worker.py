@@ -19,7 +19,7 @@ def join(address: str) -> None:
     """Returns when the training at `HOST[:PORT]` has ended well."""
     host, _, port = address.partition(":")
     if not host or (port and not (port.isdecimal() and 0 < int(port) < 65536)):
-        raise InputError(f"{address} is no address. Give the first host's, as HOST or HOST:PORT.")
+        raise InputError(f"{address} is not a valid address. Give the first host's, as HOST or HOST:PORT.")
     log.info(f"Waiting for the training at {address}")
     deadline = time.monotonic() + JOIN_SECONDS
     while time.monotonic() < deadline:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gistline_core.config import Parameters, load_config
+from gistline_core.config import DataSettings, Parameters, load_config
 from gistline_core.config.loading import with_settings
 from gistline_core.config.search import Range
 from gistline_core.config.section import flatten
@@ -38,7 +38,11 @@ class Plan(BaseModel):
         candidates = [parameters, *(with_settings(parameters, {"model.name": name}) for name in names)]
         return cls(
             parameters=Parameters(
-                task=parameters.task, model=parameters.model, train=parameters.train, generate=parameters.generate
+                task=parameters.task,
+                data=DataSettings(preprocess=parameters.data.preprocess),
+                model=parameters.model,
+                train=parameters.train,
+                generate=parameters.generate,
             ),
             decoding=decoding,
             space=space,
