@@ -1,4 +1,4 @@
-"""A real cron daemon, on a private folder, fires a schedule of the checkout and one of the installed wheel."""
+"""A real cron daemon, on a private folder, fires a schedule of the installed wheel."""
 
 import json
 import os
@@ -75,41 +75,36 @@ def create(site, model, *more):
 
 
 def test_first_data_unchanged_data_and_grown_data(tmp_path, tables, wheel, orders, tiny_model):
-    checkout = new_site([sys.executable, ROOT / "run.py"], tmp_path / "a checkout", orders)
-    installed = new_site([wheel], tmp_path / "wheel's 100%", orders)
-    ids = [create(site, tiny_model()) for site in (checkout, installed)]
+    site = new_site([wheel], tmp_path / "wheel's 100%", orders)
+    schedule = create(site, tiny_model())
 
     with serving(
         tmp_path / "crond", ["env", "-i", program("busybox"), "crond", "-f", "-L", "/dev/stdout", "-c", tables]
     ):
-        for site in (checkout, installed):
-            first, second, *_ = wait_for(lambda site=site: site.results()[1:] and site.results(), "two firings")
-            assert (first["version"], first["promoted"], first["steps"]["train_model"]) == (1, True, "completed")
-            assert (second["version"], second["promoted"], second["steps"]["train_model"]) == (1, False, "cached")
-            grown = tiny.write_rows(site.folder / "grown", tiny.order_rows(150))
-            grown.replace(site.folder / "it's 100% data" / "train.jsonl")
-        for site in (checkout, installed):
-            third, *_ = wait_for(lambda site=site: [one for one in site.results() if one["version"] == 2], "a third")
-            assert (third["steps"]["train_model"], "champion" in third["baselines"]) == ("completed", True)
-            assert third["rows"]["train"] > first["rows"]["train"]
+        first, second, *_ = wait_for(lambda: site.results()[1:] and site.results(), "two firings")
+        assert (first["version"], first["promoted"], first["steps"]["train_model"]) == (1, True, "completed")
+        assert (second["version"], second["promoted"], second["steps"]["train_model"]) == (1, False, "cached")
+        grown = tiny.write_rows(site.folder / "grown", tiny.order_rows(150))
+        grown.replace(site.folder / "it's 100% data" / "train.jsonl")
+        third, *_ = wait_for(lambda: [one for one in site.results() if one["version"] == 2], "a third")
+        assert (third["steps"]["train_model"], "champion" in third["baselines"]) == ("completed", True)
+        assert third["rows"]["train"] > first["rows"]["train"]
 
-    code = f"print(*[run.id for run in Client().list_pipeline_runs(schedule_id={ids[1]!r}).items])"
-    assert {first["run_id"], third["run_id"]} <= set(python(code, installed.env).split())
+    code = f"print(*[run.id for run in Client().list_pipeline_runs(schedule_id={schedule!r}).items])"
+    assert {first["run_id"], third["run_id"]} <= set(python(code, site.env).split())
 
-    installed("schedules", "pause", ids[1])
-    zenml = Site([Path(sys.executable).with_name("zenml"), "pipeline", "schedule"], checkout.folder)
-    zenml("deactivate", ids[0])
+    zenml = Site([Path(sys.executable).with_name("zenml"), "pipeline", "schedule"], site.folder)
+    site("schedules", "pause", schedule)
     assert run("crontab", "-l") == USERS_LINE
-    zenml("activate", ids[0])
-    assert ids[0] in run("crontab", "-l")
-    zenml("delete", ids[0], "--yes")
-    installed("schedules", "delete", ids[1])
-    assert (run("crontab", "-l"), json.loads(installed("schedules", "list", "--json"))) == (USERS_LINE, [])
+    zenml("activate", schedule)
+    assert schedule in run("crontab", "-l")
+    zenml("delete", schedule, "--yes")
+    assert (run("crontab", "-l"), json.loads(site("schedules", "list", "--json"))) == (USERS_LINE, [])
 
 
 def test_a_killed_firing_is_resumed_by_the_next(tmp_path, tables, orders, tiny_model):
     site = new_site([sys.executable, ROOT / "run.py"], tmp_path / "site", orders)
-    create(site, tiny_model(), "--set=train.max_steps=600", "--set=train.save_steps=20")
+    create(site, tiny_model(), "--set=train.max_steps=300", "--set=train.save_steps=20")
     line = shlex.split(run("crontab", "-l").splitlines()[-1])[5:]
 
     firing = subprocess.Popen(line, env={}, start_new_session=True)

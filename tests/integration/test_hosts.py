@@ -10,6 +10,8 @@ from integration.services import PATIENCE, ROOT, kill_tree, program, run, wait_f
 from training.conftest import make_job, new_folder, trained  # noqa: F401
 
 # ruff: noqa: F811
+pytestmark = pytest.mark.slow
+
 STEPS = {"max_steps": 120, "save_steps": 5, "dropout": 0.0, "extra": {"optim": "sgd"}, "learning_rate": 0.05}
 VALIDATED = {"eval_strategy": "steps", "eval_steps": 60, "load_best_model_at_end": True}
 HALVED = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 2}
@@ -18,8 +20,6 @@ import sys
 from pathlib import Path
 from gistline_core.training.job import Job
 from gistline_core.training.run import train
-
-pytestmark = pytest.mark.slow
 train(Job.model_validate_json(sys.argv[1]), Path("weights"))
 """
 

@@ -19,6 +19,8 @@ from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import champions
 from gistline_core.registry.version import TAG, Lineage
 
+pytestmark = pytest.mark.slow
+
 QUICK = [f"--set={key}={value}" for key, value in tiny.QUICK.items()]
 ORDER = "hello thanks maybe. send one red lamp please soon again."
 
@@ -88,8 +90,6 @@ import json, sys
 from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import apply_verdict
 from gistline_core.scoring.gate import Verdict
-
-pytestmark = pytest.mark.slow
 
 registry = Registry(sys.argv[1])
 for number in sys.argv[2:]:

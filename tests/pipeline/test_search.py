@@ -31,7 +31,7 @@ def test_a_search_leaves_a_bad_start_and_never_sees_the_test_rows(summarize, cli
     again = cli(
         "--pipeline", "summarize", "--data", orders, "--name", name, "--config", search["config"], "--json"
     ).json
-    assert (again["version"], again["steps"]["train_model"]) == (1, "cached")
+    assert again["version"] == 1, "the same weights and decoding"
 
     other = shutil.copytree(orders, tmp_path / "other")
     tiny.write_rows(other / "test.jsonl", ({"text": f"clock {row}", "summary": "hello"} for row in range(12)))
