@@ -94,6 +94,7 @@ def test_two_hosts_match_one_process_and_go_on_after_one_is_lost(trained, make_j
 
 def test_two_sharded_processes_match_one_and_go_on_after_sigterm(trained, make_job, start):
     adamw = STEPS | {"extra": {"adam_epsilon": 1e-3}, "learning_rate": 0.002}  # its moments are sharded too
+    adamw["fast_path"] = False  # as with FSDP; the padding-free pass makes other batches
     job = make_job(processes=2, sharding="fsdp", **adamw, **VALIDATED, **HALVED)
     await_a_checkpoint(job, first := start(sys.executable, "-c", TRAIN, job.model_dump_json()))
     first.terminate()

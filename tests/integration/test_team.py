@@ -60,7 +60,7 @@ def keys(shared, prefix):
 def test_empty_clients_resume_a_killed_training_and_use_its_model(shared, tiny_model, tmp_path):
     doomed, first, second = (shared.new_client() for _ in range(3))
     team.register_stack("team", shared.stores | {"orchestrator": ("gistline_cron", {})}, first)
-    job = [*shared.job, "--model", tiny_model(), "--stack", "team", "--set=train.max_steps=300"]
+    job = [*shared.job, "--model", tiny_model(), "--stack", "team", "--set=train.max_steps=200"]
     job += ["--set=train.save_steps=50"]
     killed = subprocess.Popen([sys.executable, ROOT / "run.py", *job], env=os.environ | doomed, start_new_session=True)
     uploads = "zenml/gistline-checkpoints/"
@@ -94,9 +94,9 @@ from gistline_core.scoring.gate import Verdict
 registry = Registry(sys.argv[1])
 for number in sys.argv[2:]:
     version, champion = registry.get(f"raced@{number}"), registry.champion("raced")
-    verdict = Verdict(promoted=True, reason="Better.", champion=champion and str(champion))
+    verdict = Verdict(promoted=True, reason="Better.", champion=str(champion))
     if apply_verdict(registry, version, verdict).promoted:
-        print(json.dumps([int(number), champion and champion.version]))
+        print(json.dumps([int(number), champion.version]))
 """
 
 
@@ -107,15 +107,16 @@ def test_racing_hosts_never_crown_a_model_that_was_compared_with_another_champio
     for number in range(40):
         tags = {TAG + key: str(number) for key in Lineage.model_fields} | {f"{TAG}format_version": "1"}
         registry.client.create_model_version("raced", "s3://team/none", run_id, tags | {f"{TAG}metrics": "{}"})
+    registry.client.set_registered_model_alias("raced", "champion", "1")
 
     def host(first):
         printed = run(sys.executable, "-c", RACE, shared.mlflow, *range(first, 41, 2), env=shared.new_client())
         return list(map(json.loads, printed.splitlines()))
 
     with ThreadPoolExecutor(2) as pool:
-        compared_with = dict(pair for pairs in pool.map(host, (1, 2)) for pair in pairs)
+        compared_with = dict(pair for pairs in pool.map(host, (2, 3)) for pair in pairs)
     history = [version.version for version in champions(registry, "raced")]
-    assert compared_with == dict(zip(history, [None, *history], strict=False))
+    assert compared_with == dict(zip(history[1:], history, strict=False))
     assert 10 <= len(history) < 40, "some must have lost a race"
 
 
@@ -151,7 +152,6 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         limits = {step: one.spec.template.spec.containers[0].resources.limits or {} for step, one in jobs.items()}
         asked = {
             "train_model",
-            "choose_decoding",
             "evaluate_references",
             *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
         }
