@@ -31,8 +31,8 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "t5-small on SciTLDR": Case(T5_SMALL, "SciTLDR", 32, with_dynamic_padding=True),
-    "t5-small": Case(T5_SMALL, "MTS-Dialog", 32, with_dynamic_padding=True),
+    "t5-small on SciTLDR": Case(T5_SMALL, "SciTLDR", 64, with_dynamic_padding=True),
+    "t5-small": Case(T5_SMALL, "MTS-Dialog", 64, with_dynamic_padding=True),
     "t5-small with LoRA": Case(T5_SMALL, "MTS-Dialog", 32, recipes=("lora",)),
     "flan-t5-small": Case("google/flan-t5-small", "MTS-Dialog", 32),
     "t5-base": Case("google-t5/t5-base", "MTS-Dialog", 16),

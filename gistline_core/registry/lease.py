@@ -55,7 +55,8 @@ def _acquire(client: Any, name: str, holder: str) -> None:
             client.create_registered_model(entry, {"holder": holder})
             return
         except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            # MLflow looks up the entry that is in the way, which may have been released by then.
+            if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST"):
                 raise
         if (tags := _tags(client, entry)).get("holder") == holder:  # a request that was sent twice
             return
