@@ -4,10 +4,12 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def environment_variable(name: str, value: str) -> Iterator[None]:
+def environment_variable(name: str, value: str | None) -> Iterator[None]:
     """Afterwards the variable is as it was, whatever a library did to it meanwhile."""
     before = os.environ.get(name)
-    os.environ[name] = value
+    os.environ.pop(name, None)
+    if value is not None:
+        os.environ[name] = value
     try:
         yield
     finally:

@@ -32,7 +32,9 @@ _STACK_VARIABLE = "ZENML_ACTIVE_STACK_ID"
 def connected(stack: str | None = None) -> Iterator["Client"]:
     """A client on the right stack. The choice holds for this block only: the user's active stack stays."""
     with host_lock("zenml"):  # two first runs on a new store would crash one of them
-        client = _open_client()
+        with environment_variable(_STACK_VARIABLE, None):  # or ZenML saves it as the user's active stack
+            client = _open_client()
+            _ = client.zen_store
         chosen = _named_stack(client, stack) if stack else client.active_stack_model
         if chosen.name == "default":
             (home() / "default_stack_id").write_text(str(chosen.id))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import tiny
 from transformers import AutoModelForSeq2SeqLM
 
@@ -69,6 +70,7 @@ def test_artifacts_hold_no_pickle_and_the_weights_are_stored_once(champion):
     assert not list(home("scratch").glob(f"{champion.run_id}*"))
 
 
+@pytest.mark.slow
 def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, registry, name):
     data = Path(shutil.copytree(orders, tmp_path / "orders"))
     first = summarize(data=data).json

@@ -9,7 +9,7 @@ from uuid import UUID
 
 import pytest
 
-from gistline.launch.stack import connected
+from gistline.launch.stack import connected, is_own_stack
 from gistline.scheduling import cron_script, crontab
 from gistline.scheduling.absolute_paths import with_absolute_paths
 from gistline.scheduling.firing_status import Firing, firing_lock
@@ -84,6 +84,7 @@ def test_a_failed_firing_is_announced_once_and_listed(schedule, cli, table, orde
     assert cli("schedules", "list", "--json").json == [created]
 
     assert fire(table).returncode == 1
+    assert is_own_stack(None), "a firing leaves the user's active stack as it was"
     (listed,) = cli("schedules", "list", "--json").json
     cause = f"no file or folder at {Path.cwd()}/it's 100% data"
     assert listed["last_status"] == "failed"
