@@ -47,7 +47,7 @@ class Stopped(GistlineError):
     """Training has ended early on SIGTERM."""
 
 
-def rebuilt(kind: str, message: str) -> GistlineError:
+def error_of_kind(kind: str, message: str) -> GistlineError:
     """A training's failure in another process, from its class's name."""
     return {one.__name__: one for one in (GistlineError, InputError, OutOfMemory, Pruned, Stopped)}.get(
         kind, TrainingError

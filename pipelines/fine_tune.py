@@ -57,7 +57,7 @@ def _train_and_promote(
     comparison = compare_models(*systems, parameters, **others)
     version = register_model(model, comparison, parameters.registered_name)
     verdict = promote_model(version, comparison, parameters.promote)
-    write_report(verdict, comparison, chosen, **for_scale)
+    write_report(verdict, comparison, chosen, decoding=decoding, **for_scale)
 
 
 def search(parameters: Parameters, decoding: dict[str, Any], splits: Any, profile: Any, selection: Any) -> Any:

@@ -9,7 +9,7 @@ from gistline_core.registry.promotion import count_tries
 from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
 from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.gate import judge
+from gistline_core.scoring.gate import decide
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.pinned import Scoring
 from gistline_core.scoring.predictions import Predictions
@@ -71,7 +71,7 @@ def compare_models(
         if gate.count_tries
         else 1
     )
-    verdict = judge(candidate, champion or incumbent or base, in_use, lead, gate, score.seed, score.slices, tries)
+    verdict = decide(candidate, champion or incumbent or base, in_use, lead, gate, score.seed, score.slices, tries)
     show_on_step(verdict.model_dump(exclude={"test_rows"}))
     verdict = verdict.model_copy(update={"test_rows": test_rows})
     return Comparison.gather(

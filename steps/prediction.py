@@ -6,7 +6,7 @@ from zenml.materializers import BuiltInMaterializer
 from gistline_core.batch import job
 from gistline_core.batch.output_file import OutputFile
 from gistline_core.config import DataSettings
-from gistline_core.data.rows import Rows, rebuilt
+from gistline_core.data.rows import Rows, with_sources_from
 from gistline_core.inference.loading import load_predictor
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder
@@ -39,7 +39,7 @@ def predict_with_model(
     predictor = load_predictor(folder, manifest, step_device())
     log.info(f"Testing {_SYSTEMS.get(get_step_context().step_name, 'the model')} on {len(test_rows):,} rows")
     if get_step_context().step_name == "predict_with_champion" and (inputs := predictor.manifest.inputs):
-        test_rows = rebuilt(test_rows, inputs, scratch())
+        test_rows = with_sources_from(test_rows, inputs, scratch())
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
     if predictions.sources_in_parts:
         log.info(f"{predictions.sources_in_parts:,} of them were too long, and read in parts (generate.long_inputs).")

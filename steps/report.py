@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from zenml import get_step_context, step
 
@@ -17,7 +17,11 @@ from steps.runtime.context import earlier_outputs, input_uri, open_registry, res
 
 @step(enable_cache=False, output_materializers=(ReportMaterializer, RecordMaterializer))
 def write_report(
-    subject: Verdict | ModelPin, candidate: Evaluation, parameters: Parameters, references: Evaluation | None = None
+    subject: Verdict | ModelPin,
+    candidate: Evaluation,
+    parameters: Parameters,
+    references: Evaluation | None = None,
+    decoding: dict[str, Any] | None = None,
 ) -> tuple[Annotated[Report, "report"], Annotated[RunResult, "run_result"]]:
     """Writes the page to send to a colleague, on a training's verdict or on a model that was only evaluated."""
     context, registry = get_step_context(), open_registry()
@@ -39,6 +43,7 @@ def write_report(
         training,
         search=search,
         decodings=decodings,
+        fixed_decoding=decoding or {},
     )
     report = write_page(findings, scratch())
     champion = registry.champion(model.name_and_version["name"]) if verdict else None

@@ -54,7 +54,7 @@ def compare(
         if report.is_dir() or not report.absolute().parent.is_dir():
             raise InputError(f"--output {report}: give a file in a folder that exists.")
         theirs, ours = (
-            two_models.Side(ready_pin(str(one), settings, (), registry), registry) for one in (first, second)
+            two_models.Contender(ready_pin(str(one), settings, (), registry), registry) for one in (first, second)
         )
         flags = {"data.path": path, "score.slices": [] if path else ours.settings.get("score.slices", [])}
         parameters = load_config(task := ours.manifest.task, flags=flags | dict(settings or {})).parameters

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gistline.launch.request import build_request
-    from gistline.scheduling.cron_expression import checked
+    from gistline.scheduling.cron_expression import parse_cron
 
     flags = {"data.path": args.data, "model.name": args.model, "name": args.name, "output": args.output}
     flags |= {"promote": False if args.no_promote else None, "enable_cache": False if args.no_cache else None}
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
         request = build_request(args.pipeline, args.config, given, args.set, args.stack)
         if request.config.schedule is not None:
-            checked(request.config.schedule)
+            parse_cron(request.config.schedule)
         if args.dry_run:
             from gistline.launch.dry_run import dry_run
 

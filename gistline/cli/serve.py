@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
     from gistline_core.data.preprocessing import preprocessor
     from gistline_core.inference.device import resolve_device
     from gistline_core.inference.loading import load_predictor
+    from gistline_core.inference.records import Inputs
     from gistline_core.serving.following import Follower
     from gistline_core.serving.guard import TOKEN_VARIABLE
     from gistline_core.serving.recorder import Recorder
@@ -43,11 +44,14 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--follow needs a registered name without a version number, and {args.model} never changes.")
 
     device = replace(resolve_device(), low_latency=True)
-    preprocess = preprocessor(load_config(overrides=args.set).parameters.data.preprocess)
+    data = load_config(overrides=args.set).parameters.data
+    preprocess = preprocessor(data.preprocess)
+    columns = {"inputs": Inputs(columns=data.sources, template=data.template)} if data.sources else {}
 
     def load(reference: str) -> Served:
         pin = first if reference == first.name else ready_pin(reference, None, args.set, registry)
-        return Served(pin.name, load_predictor(pin.fetch(registry), pin.manifest, device), preprocess).warmed()
+        manifest = pin.manifest_in(folder := pin.fetch(registry)).model_copy(update=columns)
+        return Served(pin.name, load_predictor(folder, manifest, device), preprocess).warmed()
 
     recorder = Recorder(Path(args.record).expanduser(), args.keep_days) if args.record else None
     service, chores = Service(load(first.name), recorder), [recorder.expire] if recorder else []

@@ -57,9 +57,9 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
     base, scratch = pin.fetch(registry, weights=False), Path(mkdtemp(dir=folder))
     tokenized, tokens = tokenize(splits, base, pin.manifest_in(base), scratch, parameters.model.max_unknown_share)
 
-    from gistline_core.training.estimate import plan_training
+    from gistline_core.training.estimate import estimate_training
 
-    plan = plan_training(base, tokenized, parameters.train, parameters.train.processes or 1)
+    plan = estimate_training(base, tokenized, parameters.train, parameters.train.processes or 1)
     facts = dict(profile.facts() + tokens.facts()) | {
         "Model": f"{pin.name} ({pin.revision[:8]}), {plan.parameters / 1e6:,.0f} million parameters",
         "Training": f"{plan.steps:,} steps of {plan.effective_batch} examples",

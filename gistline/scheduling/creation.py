@@ -11,7 +11,7 @@ from gistline.launch.stack import CRON_FLAVOR, check_not_shadowed, connected, re
 from gistline.launch.stack_checks import check_stack
 from gistline.scheduling import cron_script, crontab
 from gistline.scheduling.absolute_paths import with_absolute_paths
-from gistline.scheduling.cron_expression import checked
+from gistline.scheduling.cron_expression import parse_cron
 from gistline.scheduling.management import PREFIX, Listing, describe
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def create(request: Request) -> Listing:
-    expression = checked(request.config.schedule or "")
+    expression = parse_cron(request.config.schedule or "")
     check_not_shadowed()
     parameters = with_absolute_paths(request.config.parameters)
     request = replace(

@@ -22,7 +22,7 @@ _VALUE = r"([0-9]{1,2}|[a-z]{3})"
 _ITEM = re.compile(rf"{_VALUE}|(\*|{_VALUE}-{_VALUE})(/[0-9]{{1,2}})?", re.IGNORECASE)
 
 
-def checked(expression: str) -> str:
+def parse_cron(expression: str) -> str:
     """The expression as five fields with single spaces."""
     fields = _NICKNAMES.get(expression.strip(), expression).split()
     plain = " ".join(fields)

@@ -12,7 +12,7 @@ from zenml.orchestrators.local.local_orchestrator import (
 
 from gistline.launch.stack import CRON_FLAVOR
 from gistline.scheduling import cron_script, crontab
-from gistline.scheduling.cron_expression import checked, portable
+from gistline.scheduling.cron_expression import parse_cron, portable
 from gistline_core.errors import InputError
 
 
@@ -20,7 +20,7 @@ class CronOrchestrator(LocalOrchestrator):
     def submit_pipeline(self, snapshot: PipelineSnapshotResponse, *args: Any, **kwargs: Any) -> SubmissionResult | None:
         if not (schedule := snapshot.schedule):
             return super().submit_pipeline(snapshot, *args, **kwargs)
-        expression = checked(schedule.cron_expression or "")
+        expression = parse_cron(schedule.cron_expression or "")
         choices = {key: value for key, value in kwargs["base_environment"].items() if key.startswith("ZENML_ACTIVE_")}
         cron_script.write(schedule.id, schedule.name, choices)
         crontab.add(schedule.id, expression, cron_script.script(schedule.id))
@@ -28,7 +28,7 @@ class CronOrchestrator(LocalOrchestrator):
 
     def update_schedule(self, schedule: ScheduleResponse, update: ScheduleUpdate) -> None:
         expression = (
-            checked(update.cron_expression) if update.cron_expression else portable(schedule.cron_expression or "")
+            parse_cron(update.cron_expression) if update.cron_expression else portable(schedule.cron_expression or "")
         )
         if not (script := cron_script.script(schedule.id)).is_file():
             raise InputError(f"{schedule.name} belongs to another machine's cron. Change it there, or create it again.")

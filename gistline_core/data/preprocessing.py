@@ -11,10 +11,10 @@ TextFunction = Callable[[str], str]
 
 def preprocessor(reference: str | None) -> TextFunction:
     """That of `data.preprocess`."""
-    return checked(load_function(reference)) if reference else lambda text: text
+    return returning_text(load_function(reference)) if reference else lambda text: text
 
 
-def checked(function: TextFunction) -> TextFunction:
+def returning_text(function: TextFunction) -> TextFunction:
     name = getattr(function, "__name__", "The function")
 
     def call(text: str) -> str:

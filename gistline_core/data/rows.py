@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gistline_core.data.preprocessing import TextFunction, checked, map_cells
+from gistline_core.data.preprocessing import TextFunction, map_cells, returning_text
 from gistline_core.data.source_hashes import source_key
 from gistline_core.inference.records import Inputs, cell_at
 
@@ -68,7 +68,7 @@ class Splits:
 
     def map(self, function: TextFunction) -> "Splits":
         """New splits, with the function applied to every source, target and other text of every row."""
-        mapped, function = Splits(Path(mkdtemp(prefix="gistline-"))), checked(function)
+        mapped, function = Splits(Path(mkdtemp(prefix="gistline-"))), returning_text(function)
         atexit.register(shutil.rmtree, mapped.path, ignore_errors=True)
         for file in self.path.glob("*.arrow"):
             with row_writer(mapped[file.stem], Rows(file).table().schema) as write:
@@ -102,7 +102,7 @@ def columns_of(row: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(row.get("columns") or "{}"))
 
 
-def rebuilt(rows: Rows, inputs: Inputs, folder: Path) -> Rows:
+def with_sources_from(rows: Rows, inputs: Inputs, folder: Path) -> Rows:
     """With the sources that a model trained on other columns expects, in the rows that have those."""
     with row_writer(again := Rows(folder / "rows.arrow"), WITH_COLUMNS) as write:
         for row in rows:

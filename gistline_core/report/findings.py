@@ -1,6 +1,6 @@
 """Everything that a run found, gathered for the report, the model card and the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -36,6 +36,8 @@ class Findings:
     """Where two models are only compared: the settings in which they differ."""
     search: Search | None = None
     decodings: DecodingChoice | None = None
+    fixed_decoding: dict[str, Any] = field(default_factory=dict)
+    """The `generate` keys that the user set."""
 
     @property
     def metric(self) -> str:

@@ -27,8 +27,9 @@ class ConfigFile:
     path: Path
 
 
-def recipe(parameters: Parameters) -> str:
-    changed = _changed(parameters)
+def recipe(parameters: Parameters, decoding: dict[str, Any]) -> str:
+    """The `decoding` that the user set is stated also where it is the default: a run would else choose its own."""
+    changed = _changed(parameters) | dict(flatten(decoding, "generate."))
     flags = [f"--set {shlex.quote(f'{key}={json.dumps(value, ensure_ascii=False)}')}" for key, value in changed.items()]
     return " \\\n  ".join([f"gistline --pipeline {parameters.task} --data DATA", *flags])
 

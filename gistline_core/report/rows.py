@@ -17,7 +17,7 @@ class Sentence(NamedTuple):
     faithfulness: float | None = None
 
 
-class Answer(NamedTuple):
+class ShownOutput(NamedTuple):
     system: str
     sentences: list[Sentence]
     score: float | None = None
@@ -27,7 +27,7 @@ class ShownRow(NamedTuple):
     number: int
     source: str
     columns: dict[str, Any]
-    answers: list[Answer]
+    answers: list[ShownOutput]
     scores: dict[str, float | None]
 
 
@@ -54,7 +54,7 @@ def shown_rows(findings: Findings) -> list[ShownRow]:
             title: (rows[number]["prediction"], rows[number][metric]) for title, rows in records.items()
         }
         answers = [
-            Answer(
+            ShownOutput(
                 title,
                 marked(text, unsupported_spans(text, record["source"]) if marks else [], judged[title].get(number)),
                 score,

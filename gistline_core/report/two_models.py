@@ -14,7 +14,7 @@ from gistline_core.data.loading import load_splits
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.reading_log import FileUse
-from gistline_core.data.rows import WITH_COLUMNS, Rows, columns_of, rebuilt, row_writer
+from gistline_core.data.rows import WITH_COLUMNS, Rows, columns_of, row_writer, with_sources_from
 from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import InputError
 from gistline_core.inference.loading import load_predictor
@@ -28,7 +28,7 @@ from gistline_core.report.findings import Findings
 from gistline_core.report.mlflow_log import stored_parameters
 from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
-from gistline_core.scoring.gate import judge
+from gistline_core.scoring.gate import decide
 from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
@@ -37,7 +37,7 @@ _OWN_FIELDS = ("source", "targets", "prediction", "unsupported_spans")
 
 
 @dataclass(frozen=True)
-class Side:
+class Contender:
     pin: ModelPin
     registry: Registry
 
@@ -74,7 +74,7 @@ class Side:
         as_stored = task.ability == "generate" and self.manifest == stored_manifest(self.folder)
         if not as_stored or [row["source"] for row in rows] != [row["source"] for row in self.tested]:
             if self.manifest.inputs and not (parameters.data.source or parameters.data.template):
-                rows = rebuilt(rows, self.manifest.inputs, folder)
+                rows = with_sources_from(rows, self.manifest.inputs, folder)
             return task.predict(load_predictor(self.folder, self.manifest), rows, parameters.score.seed, self.pin.name)
         predictions = [
             Prediction(
@@ -90,7 +90,7 @@ class Side:
         return Predictions(rows=predictions, method={"outputs": "the outputs stored with it"})
 
 
-def compare(first: Side, second: Side, parameters: Parameters, folder: Path) -> Findings:
+def compare(first: Contender, second: Contender, parameters: Parameters, folder: Path) -> Findings:
     """The second is tested against the first, as a candidate is against its champion."""
     if first.manifest.task != second.manifest.task:
         raise InputError(
@@ -105,7 +105,7 @@ def compare(first: Side, second: Side, parameters: Parameters, folder: Path) -> 
         )
         for side in (first, second)
     )
-    verdict = judge(ours, theirs, first.pin.name, None, parameters.gate, scoring.seed, parameters.score.slices)
+    verdict = decide(ours, theirs, first.pin.name, None, parameters.gate, scoring.seed, parameters.score.slices)
     named = {"reason": verdict.reason.replace("the champion ", ""), "rival": first.pin.name}
     differences = {
         key: [first.settings.get(key), second.settings.get(key)]
@@ -124,7 +124,7 @@ def compare(first: Side, second: Side, parameters: Parameters, folder: Path) -> 
     )
 
 
-def _test_rows(first: Side, second: Side, parameters: Parameters, folder: Path) -> tuple[Rows, Profile]:
+def _test_rows(first: Contender, second: Contender, parameters: Parameters, folder: Path) -> tuple[Rows, Profile]:
     """The given data's; or else those that the second was tested on, or the first."""
     data, spec = parameters.data.reading(second.manifest.inputs), TASKS[parameters.task].columns
     if data.path or data.test:

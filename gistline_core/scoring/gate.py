@@ -41,7 +41,7 @@ class Verdict(BaseModel):
         return self.model_copy(update={"promoted": False, "reason": reason})
 
 
-def judge(
+def decide(
     candidate: Evaluation,
     rival: Evaluation,
     champion: str | None,

@@ -16,7 +16,7 @@ from gistline_core.training.job import count_steps, effective_batch
 _LIBRARIES_BYTES = 0.8e9
 
 
-class Plan(BaseModel):
+class Estimate(BaseModel):
     examples: int
     effective_batch: int
     steps: int
@@ -25,7 +25,7 @@ class Plan(BaseModel):
     """A rough figure for each process, at the longest batch."""
 
 
-def plan_training(base_folder: Path, tokenized: Tokenized, settings: TrainSettings, processes: int) -> Plan:
+def estimate_training(base_folder: Path, tokenized: Tokenized, settings: TrainSettings, processes: int) -> Estimate:
     check_extra(settings)
     with torch.device("meta"):
         model = family_of(base_folder).load(pretrained=False)
@@ -36,7 +36,7 @@ def plan_training(base_folder: Path, tokenized: Tokenized, settings: TrainSettin
     source, target = (pc.max(pc.list_value_length(table[column])).as_py() for column in ("input_ids", "labels"))
     an_example = activations(config, source, target, settings.gradient_checkpointing)
     floats = copies * parameters + settings.per_device_train_batch_size * an_example
-    return Plan(
+    return Estimate(
         examples=len(table),
         effective_batch=effective_batch(settings, processes),
         steps=count_steps(settings, len(table), processes)[1],

@@ -126,7 +126,8 @@ def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops,
     rows = [json.loads(line) for line in (shops / "test.jsonl").read_text().splitlines()]
     tiny.write_rows(shops / "test.jsonl", [rows[0] | {"text": f"{rows[0]['text']} 李"}, *rows[1:]])
     for tokens in (12, 11, 10):
-        result = summarize(data=shops, settings=settings | {"generate.max_new_tokens": tokens}).json
+        decoding = {"generate.max_new_tokens": tokens, "generate.num_beams": 1}
+        result = summarize(data=shops, settings=settings | decoding).json
     from zenml.client import Client
 
     assert Client().get_pipeline_run(result["run_id"]).steps["promote_model"].output.load().tries == 2
@@ -143,4 +144,5 @@ def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops,
     assert cli("models", "export", f"{name}@3", "out").code == 0
     shared = [Path("out/README.md"), *Path("out/evidence").iterdir()]
     assert {path.name for path in shared} == {"README.md", "config.json", "evaluation.json", "report.html"}
+    assert "--set generate.num_beams=1" in Path("out/README.md").read_text()
     assert not re.search("customer|south|lamp|chair|李", "".join(path.read_text() for path in shared))

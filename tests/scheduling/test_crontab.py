@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 
 from gistline.scheduling import crontab
-from gistline.scheduling.cron_expression import checked, next_times
+from gistline.scheduling.cron_expression import next_times, parse_cron
 from gistline_core.errors import GistlineError, InputError
 
 
@@ -31,18 +31,18 @@ from gistline_core.errors import GistlineError, InputError
 )
 def test_a_bad_expression_is_refused(expression):
     with pytest.raises(InputError, match="not a usable cron expression"):
-        checked(expression)
+        parse_cron(expression)
 
 
 def test_good_expressions_become_five_fields():
-    assert checked(" */15  9-17 1,15 jan Mon-Fri") == "*/15 9-17 1,15 jan Mon-Fri"
-    assert checked("@daily") == "0 0 * * *"
-    assert [(time.month, time.day) for time in next_times(checked("0 0 29 2 *"), UTC)] == [(2, 29)] * 3
+    assert parse_cron(" */15  9-17 1,15 jan Mon-Fri") == "*/15 9-17 1,15 jan Mon-Fri"
+    assert parse_cron("@daily") == "0 0 * * *"
+    assert [(time.month, time.day) for time in next_times(parse_cron("0 0 29 2 *"), UTC)] == [(2, 29)] * 3
 
 
 def test_what_some_crons_misread_is_spelled_out():
-    assert checked("0 3-3 * nov-feb sat-sun") == "0 3 * 11,12,1,2 6,0"
-    assert [checked(f"0 3 * * {days}")[8:] for days in ("7", "5-7", "0-7/2")] == ["0", "5,6,0", "0,2,4,6"]
+    assert parse_cron("0 3-3 * nov-feb sat-sun") == "0 3 * 11,12,1,2 6,0"
+    assert [parse_cron(f"0 3 * * {days}")[8:] for days in ("7", "5-7", "0-7/2")] == ["0", "5,6,0", "0,2,4,6"]
     assert {time.hour for time in next_times("0 3-3 * * *", UTC)} == {3}
 
 

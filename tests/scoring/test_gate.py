@@ -4,7 +4,7 @@ import pytest
 from gistline_core.config import GateSettings, ScoreSettings
 from gistline_core.scoring.bootstrap import PairedTest, estimate, paired_test
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.gate import judge, weigh
+from gistline_core.scoring.gate import decide, weigh
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.metrics.metric import Metric
 from gistline_core.scoring.predictions import Prediction, Predictions
@@ -53,7 +53,7 @@ def system(tmp_path_factory, monkeypatch):
     ],
 )
 def test_verdicts(system, gain, gate, promoted, reason):
-    verdict = judge(system(RIVAL + NOISE + gain), system(RIVAL), "a@1", None, GateSettings(**gate))
+    verdict = decide(system(RIVAL + NOISE + gain), system(RIVAL), "a@1", None, GateSettings(**gate))
     assert verdict.promoted == promoted
     assert reason in verdict.reason
 
@@ -64,36 +64,36 @@ def test_the_rows_needed_follow_the_power_formula():
 
 
 def test_a_few_rows_never_promote(system):
-    verdict = judge(system([90] * 5), system([10] * 5), "a@1", None, GateSettings())
+    verdict = decide(system([90] * 5), system([10] * 5), "a@1", None, GateSettings())
     assert not verdict.promoted
     assert "at least 10 are needed" in verdict.reason
 
 
 @pytest.mark.parametrize("text", ["", "and then " * 20])
 def test_degenerate_outputs_are_refused_whatever_they_score(system, text):
-    verdict = judge(system(RIVAL + 9, text=text), system(RIVAL), "a@1", None, GateSettings())
+    verdict = decide(system(RIVAL + 9, text=text), system(RIVAL), "a@1", None, GateSettings())
     assert not verdict.promoted
     assert "degenerate" in verdict.reason
 
 
 def test_losing_to_the_lead_is_said_but_does_not_refuse(system):
-    verdict = judge(system(RIVAL + 5), system(RIVAL), "a@1", system(RIVAL + 9), GateSettings())
+    verdict = decide(system(RIVAL + 5), system(RIVAL), "a@1", system(RIVAL + 9), GateSettings())
     assert verdict.promoted
     assert "loses to simply copying the lead sentences (35.0 against 39.0)" in verdict.reason
 
 
 def test_rows_that_the_champion_was_trained_on_are_left_out(system):
     memorised = system(np.where(np.arange(200) < 50, 100, RIVAL), trained_on=range(50))
-    verdict = judge(system(RIVAL + 5), memorised, "a@1", None, GateSettings())
+    verdict = decide(system(RIVAL + 5), memorised, "a@1", None, GateSettings())
     assert (verdict.promoted, verdict.rows_left_out, verdict.comparison.rows) == (True, 50, 150)
     assert verdict.comparison.gain == pytest.approx(5)
 
 
 def test_lower_perplexity_is_better_and_only_with_the_same_vocabulary(system):
     gate, rival = GateSettings(metric="perplexity"), system(RIVAL, "perplexity")
-    assert judge(system(RIVAL / 1.1, "perplexity"), rival, "it", None, gate).promoted
-    assert not judge(system(RIVAL / 0.9, "perplexity"), rival, "it", None, gate).promoted
-    assert not judge(system(RIVAL / 1.1, "perplexity", signature="other"), rival, "it", None, gate).promoted
+    assert decide(system(RIVAL / 1.1, "perplexity"), rival, "it", None, gate).promoted
+    assert not decide(system(RIVAL / 0.9, "perplexity"), rival, "it", None, gate).promoted
+    assert not decide(system(RIVAL / 1.1, "perplexity", signature="other"), rival, "it", None, gate).promoted
 
 
 def test_intervals_are_seeded_and_as_wide_as_theory_says():

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import openai
 import pytest
+import servers
 import tiny
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -32,6 +33,14 @@ def test_predict_names_the_version_and_says_what_is_doubtful(start, served, answ
     assert [counted[f"gistline_{name}_total", "orders@1"] for name in ("texts", "cut_off", "unsupported")] == [4, 1, 1]
     assert counted["gistline_requests_total", "orders@1", "/predict", "200"] == 2
     assert counted["gistline_request_seconds_count", "orders@1", "/predict"] == 2
+
+
+def test_records_are_read_by_the_columns_that_the_command_names(command, answers, tmp_path):
+    text, other = min(answers, key=answers.get), max(answers, key=answers.get)
+    assert answers[text] != answers[other]
+    line = command("serve", "orders", "--port=0", "--set=data.source=body")
+    with servers.as_a_command(line, tmp_path / "log") as server:
+        assert server.predict({"body": text, "text": other})["results"][0]["text"] == answers[text]
 
 
 def test_a_masked_lm_model_is_served_too(start, tiny_model):

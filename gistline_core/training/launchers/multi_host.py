@@ -7,7 +7,7 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from gistline_core.errors import GistlineError, InputError, TrainingError, rebuilt
+from gistline_core.errors import GistlineError, InputError, TrainingError, error_of_kind
 from gistline_core.files import files_under
 from gistline_core.messages import log, program
 from gistline_core.training.checkpoints import Checkpoints
@@ -89,7 +89,7 @@ class _Leader:
                 link.send_files(self.files)
                 while (report := link.receive()) != "done":
                     if report:
-                        self.failures.append(rebuilt(report[0], f"On host {rank} ({peer}): {report[1]}"))
+                        self.failures.append(error_of_kind(report[0], f"On host {rank} ({peer}): {report[1]}"))
                     link.send(failure := described(self.failures[0]) if self.failures else None)
                     if failure:
                         return

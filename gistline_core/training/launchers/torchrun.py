@@ -66,7 +66,7 @@ def launch(
     if torchrun.returncode == 0:
         return
     if failure_file.is_file():
-        raise errors.rebuilt(*json.loads(failure_file.read_bytes()))
+        raise errors.error_of_kind(*json.loads(failure_file.read_bytes()))
     if oom_kills() > kills:
         raise errors.OutOfMemory("Out of memory.")
     raise ProcessDied(

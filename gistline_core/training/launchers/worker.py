@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from gistline_core.errors import GistlineError, InputError, OutOfMemory, TrainingError, rebuilt
+from gistline_core.errors import GistlineError, InputError, OutOfMemory, TrainingError, error_of_kind
 from gistline_core.messages import log, show_messages
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import torchrun
@@ -60,7 +60,7 @@ def _train(job: Job, link: Link, rendezvous: list[str]) -> None:
         except OSError as error:
             raise failure or TrainingError(f"The first host was lost: {error}.") from error
         if answer:
-            raise rebuilt(*answer)
+            raise error_of_kind(*answer)
 
     try:
         torchrun.launch(job, rendezvous, gloo_variables(link.connection), report)
