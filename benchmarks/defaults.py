@@ -1,57 +1,99 @@
-"""What each training default is worth, on validation rows. `--only` takes such as `model.dropout=0`."""
+"""What a setting is worth on validation rows, against a plain recipe. `--only` takes such as `model.dropout=0`."""
 
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
+import torch
+from safetensors.torch import load_file, save_file
+
 from benchmarks.harness import DATA_SETS, arguments, report, splits_of
-from gistline_core.config import load_config
+from gistline_core.config import Parameters, load_config
+from gistline_core.data.rows import Splits
+from gistline_core.files import hash_folder
+from gistline_core.inference.loading import load_predictor
 from gistline_core.models.pins import NoRegistry, pin_model
+from gistline_core.scoring.bootstrap import paired_test
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 from gistline_core.tasks.tokenization import tokenize
 from gistline_core.training.job import Job
 from gistline_core.training.run import train
+from gistline_core.training.search.selection import Selection
+from gistline_core.training.trainer import WEIGHTS_FILE
 
-VARIANTS = (
-    "train.learning_rate=5e-4,train.learning_rate=1e-3,train.learning_rate=2e-3,"
-    "model.dropout=0,train.label_smoothing_factor=0.1,train.warmup_steps=10"
-)
+PLAIN = "train.num_train_epochs=2 train.learning_rate=5e-4 train.eval_strategy=no"
+AVERAGED = "train.save_steps=10 train.save_total_limit=3"
+VARIANTS = [
+    AVERAGED,
+    *("train.learning_rate=1e-3", "model.dropout=0", "train.label_smoothing_factor=0.1", "train.warmup_steps=10"),
+    *("train.learning_rate=2.5e-4", "train.num_train_epochs=6", "train.precision=fp32"),
+    *("generate.no_repeat_ngram_size=3", "generate.repetition_penalty=1.2", "generate.mbr_samples=12"),
+    *("generate.num_beams=4", "generate.num_beams=4 generate.prefer_supported=true"),
+]
+SCORING = Selection(primary="rougeL", metrics=["rouge1", "rouge2", "rougeL", "unsupported"])
 
 
-def measure(data: Path, sets: list[str], variants: list[str], rows: int, epochs: int) -> Iterator[dict[str, Any]]:
-    for variant, name in ((variant, name) for variant in variants for name in sets):
-        with TemporaryDirectory() as temporary:
-            folder, start = Path(temporary), time.monotonic()
-            overrides = [f"train.num_train_epochs={epochs}", *variant.split()]
-            parameters = TASKS["summarize"].prepare(load_config("summarize", overrides=overrides).parameters)
-            splits = splits_of(name, data, folder / "rows", max_train_rows=rows, max_eval_rows=200)
-            base = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, None, {}, splits)
-            weights = base.fetch(NoRegistry())
-            job = Job(
-                base_folder=weights,
-                splits=splits.path,
-                tokenized=tokenize(splits, weights, base.manifest_in(weights), folder)[0].path,
-                inputs_fingerprint="",
-                manifest=base.manifest_in(weights),
-                settings=parameters.train,
-                dropout=parameters.model.dropout,
-                checkpoint_root=folder / "checkpoints",
-            )
-            record = train(job, folder / "weights")
-        best = next(line for line in record.history if line["step"] == record.best_step and "eval_loss" in line)
+def job_for(parameters: Parameters, splits: Splits, scratch: Path) -> Job:
+    base = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, None, {}, splits)
+    weights = base.fetch(NoRegistry())
+    tokenized, _ = tokenize(splits, weights, base.manifest_in(weights), Path(mkdtemp(dir=scratch)))
+    return Job(
+        base_folder=weights,
+        splits=splits.path,
+        tokenized=tokenized.path,
+        inputs_fingerprint=hash_folder(tokenized.path),
+        manifest=base.manifest_in(weights),
+        settings=parameters.train,
+        dropout=parameters.model.dropout,
+        checkpoint_root=scratch,
+    )
+
+
+def average_with_checkpoints(job: Job, folder: Path) -> None:
+    last = load_file(file := folder / "model.safetensors")
+    earlier = [load_file(path) for path in job.workdir.glob(f"checkpoint-*/{WEIGHTS_FILE}")]
+    assert earlier
+    file.unlink()  # it is a link to the training's own
+    save_file({name: torch.stack([one[name] for one in [last, *earlier]]).mean(0) for name in last}, file)
+
+
+def measure(splits: Splits, common: list[str], variants: list[str], scratch: Path) -> Iterator[dict[str, Any]]:
+    """Variants that differ only in decoding share one training."""
+    plain = None
+    for variant in ["", *variants]:
+        settings = [*common, *(variant or AVERAGED).split()]  # the plain run keeps the checkpoints to average
+        parameters = TASKS["summarize"].prepare(load_config("summarize", overrides=settings).parameters)
+        job, folder = job_for(parameters, splits, scratch), scratch / "weights"
+        record = train(job, folder)
+        if variant == AVERAGED:
+            average_with_checkpoints(job, folder)
+        predictor, start = load_predictor(folder, job.manifest, keep_engine=False), time.monotonic()
+        scores = SCORING.measure(predictor, splits.with_columns("validation"))
+        plain = plain or scores
+        test = paired_test(scores["rougeL"], plain["rougeL"])
         yield {
-            "Data": name,
-            "Settings": variant,
-            "ROUGE-1/2/L": " / ".join(f"{best[f'eval_rouge{kind}']:.1f}" for kind in "12L"),
-            "ROUGE-L by epoch": " ".join(f"{score:.1f}" for _, score in record.curve("eval_rougeL")),
-            "Loss by epoch": " ".join(f"{loss:.3f}" for _, loss in record.curve("eval_loss")),
-            "Minutes": (time.monotonic() - start) / 60,
+            "Settings": "averaged weights" if variant == AVERAGED else variant or "plain",
+            "ROUGE-1/2/L": " / ".join(f"{scores[f'rouge{kind}'].score:.1f}" for kind in "12L"),
+            "Gain in ROUGE-L": f"{test.gain:+.1f} ({test.low:+.1f} to {test.high:+.1f})",
+            "% unsupported": scores["unsupported"].score,
+            "Examples/s": record.examples_per_second,
+            "Seconds to write": time.monotonic() - start,
         }
+        shutil.rmtree(folder)
+
+
+def measure_all() -> Iterator[dict[str, Any]]:
+    args = arguments(only=",".join(VARIANTS), sets=",".join(DATA_SETS), rows=300, model="small")
+    common = [*PLAIN.split(), f"model.name={args.model}", "generate.long_inputs=truncate"]
+    for name in args.sets.split(","):
+        with TemporaryDirectory() as scratch:
+            splits = splits_of(name, args.data, Path(scratch, "rows"), max_train_rows=args.rows, max_eval_rows=200)
+            yield from ({"Data": name} | row for row in measure(splits, common, args.only.split(","), Path(scratch)))
 
 
 if __name__ == "__main__":
-    args = arguments(only=VARIANTS, sets=",".join(DATA_SETS), rows=300, epochs=2)
-    report("defaults", measure(args.data, args.sets.split(","), args.only.split(","), args.rows, args.epochs))
+    report("defaults", measure_all())

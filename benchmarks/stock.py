@@ -19,12 +19,16 @@ from transformers import (
 
 from gistline_core.config.train import LoraSettings
 
+EPOCHS = 2
+
 
 class Stopwatch(TrainerCallback):
-    def on_train_begin(self, *_: Any, **__: Any) -> None:
+    """Times the last epoch. In the first, the process is still growing, which a real training soon leaves behind."""
+
+    def on_epoch_begin(self, *_: Any, **__: Any) -> None:
         self.start = time.perf_counter()
 
-    def on_train_end(self, *_: Any, **__: Any) -> None:
+    def on_epoch_end(self, *_: Any, **__: Any) -> None:
         self.seconds = time.perf_counter() - self.start
 
 
@@ -37,7 +41,7 @@ def train(
     by_length: bool,
     precision: str,
 ) -> float:
-    """Examples a second over one epoch, at an effective batch of 8."""
+    """Examples a second in the last epoch, at an effective batch of 8."""
     if by_length:  # `group_by_length` comes near this on a whole data set, but not on a benchmark's few rows
         examples = sorted(examples, key=lambda example: -len(example["input_ids"]))
     model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(base), AutoTokenizer.from_pretrained(base)
@@ -46,7 +50,7 @@ def train(
         get_peft_model(model, adapters)
     settings = Seq2SeqTrainingArguments(
         str(folder),
-        num_train_epochs=1,
+        num_train_epochs=EPOCHS,
         learning_rate=5e-4,
         per_device_train_batch_size=batch,
         gradient_accumulation_steps=8 // batch,

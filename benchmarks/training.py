@@ -1,50 +1,51 @@
-"""Training speed and memory, against the stock `Seq2SeqTrainer`."""
+"""Training speed and memory, on MTS-Dialog, against the stock `Seq2SeqTrainer`."""
 
 import multiprocessing
 import resource
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from transformers.trainer import DEFAULT_CALLBACKS
+
 from benchmarks import stock
 from benchmarks.harness import MANIFEST, T5_SMALL, arguments, download, report, splits_of
 from gistline_core.config import TrainSettings, load_config
 from gistline_core.inference.device import Device
-from gistline_core.tasks.tokenization import tokenize
+from gistline_core.tasks.tokenization import Tokenized, tokenize
 from gistline_core.training import fit  # noqa: F401  (imported before forking, like the stock trainer)
 from gistline_core.training.job import Job
 from gistline_core.training.run import discard, train
 
 DYNAMIC, BEST, OURS = "stock, dynamic padding", "best stock", "gistline"
-STOCK_BATCHES = (4, 2, 1)
+STOCK_BATCHES = (4, 2)
 
 
 class Case(NamedTuple):
     model: str
-    data: str
     rows: int
     recipes: tuple[str, ...] = ()
     with_dynamic_padding: bool = False
 
 
 CASES = {
-    "t5-small on SciTLDR": Case(T5_SMALL, "SciTLDR", 64, with_dynamic_padding=True),
-    "t5-small": Case(T5_SMALL, "MTS-Dialog", 64, with_dynamic_padding=True),
-    "t5-small with LoRA": Case(T5_SMALL, "MTS-Dialog", 32, recipes=("lora",)),
-    "flan-t5-small": Case("google/flan-t5-small", "MTS-Dialog", 32),
-    "t5-base": Case("google-t5/t5-base", "MTS-Dialog", 16),
+    "t5-small": Case(T5_SMALL, 32, with_dynamic_padding=True),
+    "t5-small with LoRA": Case(T5_SMALL, 32, recipes=("lora",)),
+    "flan-t5-small": Case("google/flan-t5-small", 32),
+    "t5-base": Case("google-t5/t5-base", 16),
 }
 
 
 def ours(job: Job, precision: str) -> float:
     job = job.model_copy(update={"settings": job.settings.model_copy(update={"precision": precision})})
+    DEFAULT_CALLBACKS.append(watch := stock.Stopwatch())  # the same clock as the stock trainer's
     with TemporaryDirectory() as folder:
-        record = train(job, Path(folder))
+        train(job, Path(folder))
     discard(job.workdir)
-    return record.examples_per_second
+    return len(Tokenized(job.tokenized)["train"]) / watch.seconds
 
 
 def _with_memory(work: Callable[[], float]) -> tuple[float, int]:
@@ -59,7 +60,7 @@ def isolated(work: Callable[[], float]) -> tuple[float, int]:
 
 def measure(case: Case, data: Path, rounds: int, scratch: Path) -> Iterator[dict[str, Any]]:
     base = download(case.model)
-    splits = splits_of(case.data, data, scratch / "splits", max_train_rows=case.rows, max_eval_rows=1)
+    splits = splits_of("MTS-Dialog", data, scratch / "splits", max_train_rows=case.rows, max_eval_rows=1)
     tokenized, _ = tokenize(splits, base, MANIFEST, scratch)
     lora = load_config("summarize", case.recipes).parameters.train.lora
     job = Job(
@@ -68,20 +69,21 @@ def measure(case: Case, data: Path, rounds: int, scratch: Path) -> Iterator[dict
         tokenized=tokenized.path,
         inputs_fingerprint="",
         manifest=MANIFEST,
-        settings=TrainSettings(num_train_epochs=1, eval_strategy="no", lora=lora),
+        settings=TrainSettings(num_train_epochs=stock.EPOCHS, eval_strategy="no", lora=lora),
         checkpoint_root=scratch,
     )
     theirs = partial(stock.train, base, tokenized["train"].to_pylist(), lora, scratch)
 
     contenders: dict[tuple[str, str], partial[float]] = {}
+    first_turn = cache(isolated)
     if case.with_dynamic_padding:
         contenders[DYNAMIC, "fp32"] = partial(theirs, batch=8, by_length=False, precision="fp32")
     for precision in ("fp32", "bf16") if Device().has_bf16 else ("fp32",):
         tuned = [partial(theirs, batch=size, by_length=True, precision=precision) for size in STOCK_BATCHES]
-        contenders[BEST, precision] = max(tuned, key=isolated)
+        contenders[BEST, precision] = max(tuned, key=first_turn)
         contenders[OURS, precision] = partial(ours, job, precision)
 
-    turns = [{name: isolated(work) for name, work in contenders.items()} for _ in range(rounds)]
+    turns = [{name: run(work) for name, work in contenders.items()} for run in [first_turn, *[isolated] * (rounds - 1)]]
     speeds = {name: median(turn[name][0] for turn in turns) for name in contenders}
     for (trainer, precision), speed in speeds.items():
         yield {

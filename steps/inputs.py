@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any
 
-import numpy as np
 from zenml import step
 from zenml.client import Client
 from zenml.materializers import BuiltInContainerMaterializer, BuiltInMaterializer
 
-from gistline_core.config import SPLITS, DataSettings, Parameters
+from gistline_core.config import DataSettings, Parameters
 from gistline_core.config.data import listed
 from gistline_core.config.scores import BY_LENGTH
 from gistline_core.data.loading import load_splits
@@ -20,7 +19,7 @@ from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
-from gistline_core.models.trained_rows import seen_in_training, trained_keys
+from gistline_core.models.trained_rows import shares_rows
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
 from gistline_core.scoring.pinned import Scoring
@@ -124,10 +123,6 @@ def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Ver
             f"{champion} is damaged: {registry.damage(champion)}. If this run makes the same model, it is restored."
         )
         return None
-    folder = registry.place(champion)
-    if (
-        not any(np.isin(splits[split].keys(), trained_keys(folder)).any() for split in SPLITS)
-        and not seen_in_training(splits["test"], folder).any()
-    ):
+    if not shares_rows(splits, registry.place(champion)):
         log.warning(f"This data has no row in common with that of {champion}. If it is another job, use --name.")
     return champion

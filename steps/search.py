@@ -79,7 +79,7 @@ def run_trial(
 ) -> Annotated[History, "trials"]:
     """Trains with one choice of settings, and scores it on the validation rows. If it fails, the search goes on."""
     history, start = History.merged(earlier, direction(selection.primary)), time.monotonic()
-    is_late = minutes and history.best and sum(one.seconds for one in history.trials) >= 60 * minutes
+    is_late = history.has_taken(minutes)
     if is_late or (settings := plan.propose(number, history)) is None:
         show_on_step({"skipped": "The time is up." if is_late else "Everything has been tried."})
         return history
@@ -89,11 +89,8 @@ def run_trial(
         _try(trial, plan, splits, profile, selection, history)
     except Pruned as error:
         trial.state, trial.curve = "pruned", json.loads(str(error))
-        trial.score = (
-            max(trial.curve)
-            if plan.parameters.train.best_metric == selection.primary and history.direction > 0
-            else None
-        )
+        if plan.parameters.train.best_metric == selection.primary:
+            trial.score = max(trial.curve, key=lambda score: history.direction * score)
     except (TrainingError, InputError) as error:
         trial.state, trial.cause = "failed", str(error).splitlines()[0]
     trial.seconds = round(time.monotonic() - start, 1)
@@ -101,8 +98,7 @@ def run_trial(
     score = None if trial.score is None else f"{label(selection.primary)} {figure(trial.score)}"
     log.info(f"Trial {number}: {', '.join(filter(None, [trial.state, score, trial.cause]))}")
     show_on_step({"settings": spelled(settings), **trial.model_dump(include={"state", "score", "cause", "seconds"})})
-    kept = history.best.workdir if history.best else None
-    for workdir in {one.workdir for one in history.trials if one.workdir and one.workdir != kept}:
+    for workdir in history.beaten_workdirs:
         once_outputs_are_stored(partial(discard, workdir, training_site(plan.parameters.train)))
     return history
 

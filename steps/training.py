@@ -61,7 +61,7 @@ def train_model(
     if not settings.trains:
         link_folder(base_model.fetch(open_registry()), kept := scratch())
         return ModelFolder(kept), TrainingRecord()
-    (decoding,) = earlier_outputs("decoding")
+    (decoding,) = earlier_outputs("decoding")  # not an input, or changing `generate` would retrain
     job = training_job(tokenized, input_hash("tokenized"), splits, base_model, settings, random_init, dropout, decoding)
     weights, site = ModelFolder(scratch()), training_site(settings)
     record = train(job, weights.path, site)

@@ -8,8 +8,9 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from gistline_core.config import SPLITS
 from gistline_core.data.near_duplicates import BAND_HASHES, BANDS, MIN_SIMILARITY, SignatureIndex, Sketches
-from gistline_core.data.rows import Rows
+from gistline_core.data.rows import Rows, Splits
 from gistline_core.data.source_hashes import normalise
 
 KEYS_FILE = "trained_rows.npy"
@@ -36,6 +37,12 @@ def seen_in_training(rows: Rows, folder: Path) -> NDArray[np.bool_]:
         index = SignatureIndex(stored)
         seen |= np.concatenate([index.nearest(_signatures(batch))[1] >= MIN_SIMILARITY for batch in rows.batches()])
     return seen
+
+
+def shares_rows(splits: Splits, folder: Path) -> bool:
+    keys = trained_keys(folder)
+    is_exact = any(np.isin(splits[split].keys(), keys).any() for split in SPLITS)
+    return is_exact or bool(seen_in_training(splits["test"], folder).any())
 
 
 def _keys_without_ends(source: str) -> Iterator[int]:

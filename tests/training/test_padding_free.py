@@ -13,6 +13,7 @@ from gistline_core.training.objective import Objective
 from gistline_core.training.padding_free import forward, sparse_relu
 from gistline_core.training.padding_free.attention import attend
 from gistline_core.training.padding_free.dropout import Dropout
+from gistline_core.training.padding_free.linear import project
 
 EXAMPLES = [
     Example([*range(3, 100), *range(3, 60), 1], [7, 8, 9, 1]),
@@ -66,6 +67,18 @@ def test_bf16_gives_nearly_the_same_gradients_and_keeps_them_in_float32(tiny_mod
     assert loss != exact_loss and loss.item() == pytest.approx(exact_loss.item(), rel=0.01)
     exact, rounded = (torch.cat([one.flatten() for one in gradients.values()]) for gradients in (exact, rounded))
     assert torch.cosine_similarity(exact, rounded, dim=0) > 0.995
+
+
+def test_loras_dropout_is_unbiased_and_for_training_only():
+    torch.manual_seed(0)
+    config = LoraConfig(r=4, lora_dropout=0.5, target_modules=["0"], init_lora_weights=False)
+    get_peft_model(layers := torch.nn.Sequential(torch.nn.Linear(8, 8, bias=False)), config)
+    states = torch.randn(1, 8).expand(20_000, 8)
+    exact = layers.eval()(states)
+    assert_same(project(layers[0], states), exact)
+    ours, theirs = project(layers.train()[0], states), layers(states)
+    torch.testing.assert_close(ours.mean(0), exact[0], rtol=0, atol=0.03)
+    torch.testing.assert_close(ours.std(0), theirs.std(0), rtol=0.03, atol=0)
 
 
 def test_recomputing_repeats_the_dropout(tiny_model):

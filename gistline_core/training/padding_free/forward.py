@@ -4,13 +4,14 @@ from typing import Any
 
 import torch
 import transformers
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from gistline_core.inference.families.family import IGNORED, Family
 from gistline_core.training.padding_free.attention import SequenceLengths, attend
 from gistline_core.training.padding_free.dropout import Dropout
+from gistline_core.training.padding_free.linear import is_one_matrix, merged_weight, project
 from gistline_core.training.padding_free.sparse_relu import relu_feed_forward
 
 
@@ -67,26 +68,25 @@ class _Layers:
         self, layer: Any, states: Tensor, memory: Tensor, bias: Tensor | None, lengths: SequenceLengths
     ) -> Tensor:
         heads = (self.config.num_heads, self.config.d_kv)
-        parts = (layer.q(states), layer.k(memory), layer.v(memory))
+        parts = (project(layer.q, states), project(layer.k, memory), project(layer.v, memory))
         with torch.autocast("cpu", enabled=False):  # T5 does not scale its scores, which are too large for bf16
             query, key, value = (part.float().unflatten(1, heads) for part in parts)
             attended = attend(query, key, value, bias, lengths, self.dropout)
-        output: Tensor = layer.o(attended.flatten(1))
-        return output
+        return project(layer.o, _for_products(attended.flatten(1)))
 
     def feed_forward(self, layer: Any, states: Tensor) -> Tensor:
         dense, normed = layer.DenseReluDense, _norm(layer.layer_norm, states)
-        if self.config.feed_forward_proj == "relu" and _is_linear(dense.wi) and _is_linear(dense.wo):
+        if self.config.feed_forward_proj == "relu" and is_one_matrix(dense.wi) and is_one_matrix(dense.wo):
             return self.dropout.add(
-                states, relu_feed_forward(normed, _weight(dense.wi), _weight(dense.wo), self.dropout)
+                states, relu_feed_forward(normed, merged_weight(dense.wi), merged_weight(dense.wo), self.dropout)
             )
         if not self.config.is_gated_act:
-            hidden = dense.act(dense.wi(normed))
+            hidden = dense.act(project(dense.wi, normed))
         elif self.config.dense_act_fn == "gelu_new":  # transformers spells this out in eight operations
-            hidden = functional.gelu(dense.wi_0(normed), approximate="tanh") * dense.wi_1(normed)
+            hidden = functional.gelu(project(dense.wi_0, normed), approximate="tanh") * project(dense.wi_1, normed)
         else:
-            hidden = dense.act(dense.wi_0(normed)) * dense.wi_1(normed)
-        return self.dropout.add(states, dense.wo(self.dropout(hidden)))
+            hidden = dense.act(project(dense.wi_0, normed)) * project(dense.wi_1, normed)
+        return self.dropout.add(states, project(dense.wo, self.dropout(hidden)))
 
 
 def _norm(layer: Any, states: Tensor) -> Tensor:
@@ -96,19 +96,6 @@ def _norm(layer: Any, states: Tensor) -> Tensor:
 
 def _for_products(tensor: Tensor) -> Tensor:
     return tensor.bfloat16() if torch.is_autocast_enabled("cpu") else tensor
-
-
-def _is_linear(layer: Any) -> bool:
-    """LoRA's layers are, unless they have dropout."""
-    return type(layer) is nn.Linear or type(layer.lora_dropout["default"]) is nn.Identity
-
-
-def _weight(layer: Any) -> Any:
-    if type(layer) is nn.Linear:
-        return layer.weight
-    down, up = layer.lora_A["default"].weight, layer.lora_B["default"].weight
-    with torch.autocast("cpu", enabled=False):
-        return torch.addmm(layer.weight, up, down, alpha=layer.scaling["default"])
 
 
 def _position_bias(attention: Any, length: int, causal: bool) -> Tensor:

@@ -44,6 +44,15 @@ class History(BaseModel):
         """Of equals the first, so the user's own settings are left only for better ones."""
         return max(self.complete, key=lambda trial: self.direction * (trial.score or 0), default=None)
 
+    def has_taken(self, minutes: float | None) -> bool:
+        """Never before a trial has finished, since a search needs a winner."""
+        return bool(minutes and self.best and sum(trial.seconds for trial in self.trials) >= 60 * minutes)
+
+    @property
+    def beaten_workdirs(self) -> set[Path]:
+        kept = self.best.workdir if self.best else None
+        return {trial.workdir for trial in self.trials if trial.workdir and trial.workdir != kept}
+
     def bars(self, direction: int) -> list[float]:
         """For each validation, the median of the finished trials' best until then: Optuna's median rule."""
         curves = [list(accumulate((direction * value for value in one.curve), max)) for one in self.complete]
