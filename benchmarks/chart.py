@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from benchmarks.harness import DATA_SETS, RESULTS, ROOT
 
 PANELS = {
-    "training": ("Trainer", "Examples/s", "Case", ("t5-small on SciTLDR", "t5-small")),
+    "training": ("Trainer", "Examples/s", "Case", ("t5-small", "flan-t5-small")),
     "generation": ("Engine", "Rows/s", "Data", tuple(DATA_SETS)),
 }
 
@@ -16,12 +16,12 @@ if __name__ == "__main__":
     figure, grid = pyplot.subplots(2, 2, figsize=(9, 3.8), height_ratios=(5, 3), sharey="row", layout="constrained")
     for axes_row, (benchmark, (who, speed, column, cases)) in zip(grid, PANELS.items(), strict=True):
         results = json.loads((RESULTS / f"{benchmark}.json").read_text())
-        for axes, name, case in zip(axes_row, DATA_SETS, cases, strict=True):
+        for axes, case in zip(axes_row, cases, strict=True):
             rows = [row for row in reversed(results) if row[column] == case]
             colours = ["#3554d1" if "gistline" in row[who] else "#b4bac6" for row in rows]
             bars = axes.barh([row[who] for row in rows], [row[speed] for row in rows], color=colours)
             axes.bar_label(bars, fmt="%.1f", padding=3)
-            axes.set_title(f"{benchmark.title()} on {name}, {speed.lower()}", loc="left", fontsize=9, weight="bold")
+            axes.set_title(f"{benchmark.title()}: {case}, {speed.lower()}", loc="left", fontsize=9, weight="bold")
             axes.spines[["top", "right", "bottom"]].set_visible(False)
             axes.set_xticks([])
             axes.margins(x=0.1)

@@ -8,6 +8,8 @@ parameters:
     all_references: true
     max_source_length: null  # as the rows need
     max_target_length: null
+  train:
+    num_train_epochs: null
   generate:
     stop_loops: true
     long_inputs: chunk

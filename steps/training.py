@@ -10,6 +10,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, package
 from gistline_core.models.pins import ModelPin
 from gistline_core.tasks.tokenization import Tokenized, TokenProfile, tokenize
+from gistline_core.training.epochs import with_epochs
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.run import discard, train
 from materializers import ModelMaterializer, RecordMaterializer, TokenizedMaterializer
@@ -98,7 +99,7 @@ def training_job(
         code=training_code(),
         manifest=base_model.manifest_in(base_folder).model_copy(update={"data_fingerprint": input_hash("splits")}),
         validation_decoding=decoding.model_dump(include={"max_new_tokens", "stop_loops"}) if decoding else {},
-        settings=settings,
+        settings=with_epochs(settings, splits),
         random_init=random_init,
         dropout=dropout,
         device=step_device(),

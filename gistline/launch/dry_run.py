@@ -18,6 +18,7 @@ from gistline_core.models.pins import pin_model
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 from gistline_core.tasks.tokenization import tokenize
+from gistline_core.training.epochs import with_epochs
 from gistline_core.training.resources import check_resources
 
 
@@ -59,7 +60,7 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
 
     from gistline_core.training.estimate import estimate_training
 
-    plan = estimate_training(base, tokenized, parameters.train, parameters.train.processes or 1)
+    plan = estimate_training(base, tokenized, with_epochs(parameters.train, splits), parameters.train.processes or 1)
     facts = dict(profile.facts() + tokens.facts()) | {
         "Model": f"{pin.name} ({pin.revision[:8]}), {plan.parameters / 1e6:,.0f} million parameters",
         "Training": f"{plan.steps:,} steps of {plan.effective_batch} examples",

@@ -17,7 +17,8 @@ class LoraSettings(Section):
 class TrainSettings(Section):
     """The recipe. Keys that Hugging Face's `TrainingArguments` also has mean the same here."""
 
-    num_train_epochs: NonNegativeFloat = 3
+    num_train_epochs: NonNegativeFloat | None = 3
+    """None: as the number of rows suggests."""
     max_steps: PositiveInt | None = None
     per_device_train_batch_size: PositiveInt = 8
     gradient_accumulation_steps: PositiveInt = 1
@@ -65,7 +66,7 @@ class TrainSettings(Section):
     @property
     def trains(self) -> bool:
         """With no epochs, a registered model's weights are only given other decoding settings."""
-        return bool(self.max_steps or self.num_train_epochs)
+        return bool(self.max_steps) or self.num_train_epochs != 0
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

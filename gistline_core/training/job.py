@@ -89,5 +89,6 @@ def effective_batch(settings: TrainSettings, processes: int) -> int:
 
 def count_steps(settings: TrainSettings, examples: int, processes: int) -> tuple[int, int]:
     """Optimizer steps in an epoch, and in all."""
+    assert settings.num_train_epochs is not None, "`with_epochs` comes first"
     per_epoch = math.ceil(examples / effective_batch(settings, processes))
     return per_epoch, settings.max_steps or math.ceil(per_epoch * settings.num_train_epochs)

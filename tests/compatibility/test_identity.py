@@ -14,6 +14,7 @@ from gistline_core.inference.manifest import Decoding, Manifest
 from gistline_core.models.folder import package
 from gistline_core.models.pins import ModelPin
 from gistline_core.moved import MOVED
+from gistline_core.training.epochs import with_epochs
 from gistline_core.training.job import Job
 
 SUMMARIES = {"task": "summarize", "prefix": "summarize: ", "max_source_length": 512, "max_target_length": 128}
@@ -32,6 +33,11 @@ def checkpoint_identity(settings):
 def test_checkpoints():
     assert checkpoint_identity(TrainSettings()) == "f1bfada0b02b3cc2"
     assert checkpoint_identity(TrainSettings(learning_rate=1e-3, lora={"r": 8})) == "9617f6c979ade48d"
+
+
+def test_epochs_that_are_left_to_the_data_find_the_same_checkpoint():
+    settings = with_epochs(TrainSettings(num_train_epochs=None), {"train": range(100)})
+    assert checkpoint_identity(settings) == "f1bfada0b02b3cc2"
 
 
 def test_a_later_setting_counts_only_when_it_is_changed():

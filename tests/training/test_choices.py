@@ -19,6 +19,7 @@ from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
 from gistline_core.tasks.tokenization import Side, TokenProfile, tokenize
 from gistline_core.training.callbacks import Pruning
+from gistline_core.training.epochs import with_epochs
 from gistline_core.training.job import TrainingRecord
 from gistline_core.training.search.decoding import alternatives_to, choose
 from gistline_core.training.search.plan import Plan
@@ -32,6 +33,24 @@ def set_up_for(rows, model, folder, *overrides):
     parameters = load_config("summarize", flags={"model.name": model}, overrides=overrides).parameters
     pin = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, profile, {}, splits)
     return pin.manifest, tuned_decoding(pin, model, parameters, {}), splits
+
+
+@pytest.mark.parametrize(
+    ("rows", "validation", "overrides", "epochs"),
+    [
+        (400, 50, [], 6),
+        (1500, 50, [], 5),
+        (100_000, 50, [], 3),
+        (400, 49, [], 3),
+        (400, 50, ["train.eval_strategy=no"], 3),
+        (400, 50, ["train.load_best_model_at_end=false"], 3),
+        (400, 50, ["train.num_train_epochs=3"], 3),
+        (400, 50, ["train.num_train_epochs=0.5"], 0.5),
+    ],
+)
+def test_few_rows_get_more_epochs_where_the_best_can_be_found(rows, validation, overrides, epochs):
+    train = TASKS["summarize"].prepare(load_config("summarize", overrides=overrides).parameters).train
+    assert with_epochs(train, {"train": range(rows), "validation": range(validation)}).num_train_epochs == epochs
 
 
 def test_lengths_follow_the_rows_within_the_model_and_the_memory(tiny_model, tmp_path, monkeypatch):
