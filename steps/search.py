@@ -46,7 +46,7 @@ _MOST_ROWS_A_TRIAL = 1000
 def choose_decoding(
     weights: ModelFolder, splits: Splits, plain: Decoding, alternatives: list[dict[str, Any]], selection: Selection
 ) -> tuple[Annotated[Decoding, "chosen_decoding"], Annotated[DecodingChoice, "decoding_choice"]]:
-    """Tries other ways to decode, and takes the best if it clearly gains and invents no more."""
+    """Tries other ways to decode, and takes one that clearly scores more or invents less."""
     if not alternatives:
         return plain, DecodingChoice()
     check_weights(weights, "weights")
@@ -56,8 +56,7 @@ def choose_decoding(
     scores = {spelled(one.settings) or "plain": one.score for one in choice.tried}
     show_on_step({"chosen": spelled(choice.settings) or "plain", "scores": scores})
     if choice.settings:
-        gain = f"{figure(scores[spelled(choice.settings)])} against {figure(scores['plain'])}"
-        log.info(f"Decoding: {spelled(choice.settings)}, for a {label(selection.primary)} of {gain} in validation")
+        log.info(f"Decoding: {spelled(choice.settings)}. In validation: {choice.against_plain(selection.primary)}")
     return plain.model_copy(update=choice.settings), choice
 
 

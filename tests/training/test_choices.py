@@ -95,13 +95,20 @@ def test_the_best_weights_are_kept_by_the_gates_metric(overrides, kept):
 
 @pytest.mark.parametrize(
     ("gains", "unsupported", "is_taken"),
-    [([2, 3] * 20, 0, True), ([30, -28] * 20, 0, False), ([2, 3] * 20, 100, False)],
-    ids=["clear", "could be chance", "invents more"],
+    [
+        pytest.param([2, 3] * 20, 10, True, id="clear"),
+        pytest.param([30, -28] * 20, 10, False, id="could be chance"),
+        pytest.param([2, 3] * 20, 11, False, id="invents more"),
+        pytest.param([-1] * 40, 2, True, id="invents clearly less"),
+        pytest.param([-1] * 40, 9, False, id="invents less by chance"),
+        pytest.param([-3] * 40, 2, False, id="invents less at a high cost"),
+    ],
 )
 def test_another_decoding_must_gain_clearly_and_invent_no_more(champion, gains, unsupported, is_taken):
     def measure(predictor, rows):
         other = predictor.manifest.decoding.num_beams > 1
-        values = {"rougeL": [40 + other * gain for gain in gains], "unsupported": [other * unsupported] + [0] * 39}
+        flagged = [100 * (row < (unsupported if other else 10)) for row in range(40)]
+        values = {"rougeL": [40 + other * gain for gain in gains], "unsupported": flagged}
         return {name: METRICS_BY_NAME[name].mean_of(rows, "") for name, rows in values.items()}
 
     predictor = SimpleNamespace(manifest=Manifest.read(Path(champion.model_dir)))

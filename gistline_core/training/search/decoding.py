@@ -10,10 +10,14 @@ from gistline_core.data.rows import Rows
 from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.predictor import Predictor
 from gistline_core.scoring.bootstrap import paired_test
+from gistline_core.scoring.metrics import figure, label
+from gistline_core.scoring.metrics.metric import Statistics
 from gistline_core.training.search.selection import Selection
 
 MOST_ROWS = 300
 _LEVEL = 0.05
+_LITTLE_COST = 0.05
+"""The share of its score that a decoding may give up for clearly fewer unsupported summaries."""
 # Not `no_repeat_ngram_size`, which makes a model change what its source repeats.
 _ALTERNATIVES: list[dict[str, Any]] = [
     {"repetition_penalty": 1.2},
@@ -38,6 +42,13 @@ class DecodingChoice(BaseModel):
     def settings(self) -> dict[str, Any]:
         return next((one.settings for one in self.tried if one.chosen), {})
 
+    def against_plain(self, metric: str) -> str:
+        plain, chosen = self.tried[0], next(one for one in self.tried if one.chosen)
+        said = f"{label(metric)} {figure(chosen.score)} against {figure(plain.score)}"
+        if plain.unsupported and metric != "unsupported":
+            said += f", and {chosen.unsupported:.0f}% unsupported against {plain.unsupported:.0f}%"
+        return said
+
 
 def alternatives_to(plain: Decoding, fixed: Collection[str]) -> list[dict[str, Any]]:
     """Those that leave the `fixed` keys as they are, and still differ from the plain one."""
@@ -54,18 +65,27 @@ def choose(
     predictor: Predictor, alternatives: list[dict[str, Any]], rows: Rows, selection: Selection
 ) -> DecodingChoice:
     plain, metric = selection.measure(predictor, rows), selection.primary
-    tried, gains = [], {0: 0.0}
-    for place, settings in enumerate([{}, *alternatives]):
+    tried, gains = [_tried({}, plain, metric)], {}
+    for settings in alternatives:
         other = copy(predictor)
         other.manifest = predictor.manifest.with_decoding(**settings)
-        measured = selection.measure(other, rows) if settings else plain
-        unsupported = measured["unsupported"].score if "unsupported" in measured else None
-        tried.append(Tried(settings=settings, score=measured[metric].score, unsupported=unsupported))
-        if settings:
-            both = plain[metric].measured & measured[metric].measured
-            test = paired_test(measured[metric][both], plain[metric][both])
-            tried[place].p_value = test.p_value
-            if test.p_value <= _LEVEL and (unsupported or 0) <= (tried[0].unsupported or 0):
-                gains[place] = test.gain
-    tried[max(gains, key=gains.__getitem__)].chosen = True
+        measured = selection.measure(other, rows)
+        both = plain[metric].measured & measured[metric].measured
+        test = paired_test(measured[metric][both], plain[metric][both])
+        tried.append(one := _tried(settings, measured, metric, test.p_value))
+        scores_more = test.p_value <= _LEVEL and (one.unsupported or 0) <= (tried[0].unsupported or 0)
+        if scores_more or (_invents_less(measured, plain) and test.gain >= -_LITTLE_COST * abs(test.theirs)):
+            gains[len(tried) - 1] = test.gain
+    tried[max(gains, key=gains.__getitem__, default=0)].chosen = True
     return DecodingChoice(tried=tried)
+
+
+def _tried(
+    settings: dict[str, Any], measured: dict[str, Statistics], metric: str, p_value: float | None = None
+) -> Tried:
+    unsupported = measured["unsupported"].score if "unsupported" in measured else None
+    return Tried(settings=settings, score=measured[metric].score, unsupported=unsupported, p_value=p_value)
+
+
+def _invents_less(measured: dict[str, Statistics], plain: dict[str, Statistics]) -> bool:
+    return "unsupported" in plain and paired_test(measured["unsupported"], plain["unsupported"]).p_value <= _LEVEL
