@@ -1,5 +1,6 @@
 """Opens MLflow's registry and reads it."""
 
+import json
 import os
 import re
 import shutil
@@ -217,6 +218,10 @@ class Registry:
             return (
                 self.download_file(version, name, Path(folder)).read_bytes() if self.has_file(version, name) else None
             )
+
+    def parameters(self, version: Version) -> dict[str, Any]:
+        """As plain values, to be shown. They may name code, which is never run from here."""
+        return dict(json.loads(self.read_file(version, "config.json") or "{}").get("parameters", {}))
 
     def delete_files(self, location: str) -> None:
         if not (folder := local_path(location)):

@@ -12,7 +12,6 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.messages import log
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
-from gistline_core.report.mlflow_log import stored_parameters
 from gistline_core.report.pages import MODEL_CARD_FILE, REPORT_FILE
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
 
@@ -40,7 +39,7 @@ def export(registry: Registry, version: Version, destination: Path, ctranslate2:
 
 
 def _add_evidence(registry: Registry, version: Version, folder: Path) -> None:
-    quotes_data = stored_parameters(registry, version).get("report", {}).get("text", True)
+    quotes_data = registry.parameters(version).get("report", {}).get("text", True)
     for name in ("config.json", SUMMARY_FILE, REPORT_FILE, *[PREDICTIONS_FILE] * quotes_data):
         if registry.has_file(version, name):
             folder.mkdir(exist_ok=True)

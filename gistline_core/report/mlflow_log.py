@@ -1,11 +1,9 @@
 """Keeps a run's evidence in MLflow: with the version that it made, or as a run of its own."""
 
-import json
 from typing import Any
 
 from gistline_core.registry.client import Registry
 from gistline_core.registry.tracking import log_run, tracked_run
-from gistline_core.registry.version import Version
 from gistline_core.report.findings import Findings
 from gistline_core.report.pages import REPORT_FILE, Report, write_model_card
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
@@ -31,8 +29,3 @@ def log_to_mlflow(
             score = {} if trial.score is None else {f"validation/{findings.metric}": trial.score}
             with tracked_run(registry, version.name, f"trial-{trial.number}", tags) as run_id:
                 log_run(registry, run_id, {"parameters": trial.settings}, score | {"seconds": trial.seconds}, [], [])
-
-
-def stored_parameters(registry: Registry, version: Version) -> dict[str, Any]:
-    """As plain values, to be shown. They may name code, which is never run from here."""
-    return dict(json.loads(registry.read_file(version, "config.json") or "{}").get("parameters", {}))

@@ -25,7 +25,6 @@ from gistline_core.models.trained_rows import seen_in_training
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
 from gistline_core.report.findings import Findings
-from gistline_core.report.mlflow_log import stored_parameters
 from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.scoring.gate import decide
@@ -55,7 +54,7 @@ class Contender:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        stored = stored_parameters(self.registry, self.version) if self.version else {}
+        stored = self.registry.parameters(self.version) if self.version else {}
         actual = {
             "generate": self.manifest.decoding.model_dump(),
             "base_model": self.manifest.base_model,

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import nbformat
 import pytest
 import tiny
@@ -28,3 +31,16 @@ def test_a_real_kernel_trains_shows_the_result_and_predicts_without_bars(tiny_mo
     assert "<th>prediction</th>" in shown(table)["text/html"]
     assert "the customer wants" in shown(predicted)["text/plain"]
     assert "Training on the CPU" in str(trained.outputs) and "Loading weights" not in str(notebook)
+
+
+def test_a_bare_interpreter_trains_and_predicts_with_no_library_heard(tiny_model, orders, tmp_path, monkeypatch):
+    monkeypatch.setenv("ZENML_CONFIG_PATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.delenv("MLFLOW_LOGGING_LEVEL", raising=False)
+    typed = f"""import gistline
+gistline.run('summarize', data='{orders}', model='{tiny_model()}', settings={tiny.QUICK}).promoted
+gistline.load('summarize').predict(['send one red lamp.'])
+"""
+    done = subprocess.run([sys.executable, "-i"], input=typed, capture_output=True, text=True)
+    assert done.stdout.startswith("True\n['the customer wants"), done.stderr
+    assert "INFO" not in done.stderr and "Loading weights" not in done.stderr
