@@ -1,6 +1,6 @@
 """A whole store as a release left it: two versions, an interrupted training, and each pipeline's run and schedule.
 
-When the format version rises, `python tests/stored_example.py` adds an example of the new one. The old ones stay.
+For each release, `python tests/stored_example.py NAME` adds an example. The old ones stay.
 """
 
 import base64
@@ -19,7 +19,8 @@ from pathlib import Path
 import tiny
 
 from gistline_core.files import files_under
-from gistline_core.inference.manifest import FORMAT_VERSION
+from gistline_core.inference.outputs import Output
+from gistline_core.serving.recorder import Recorder
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 EXAMPLES = CHECKOUT / "tests" / "compatibility"
@@ -64,6 +65,11 @@ def _environment(root):
     return {"env": variables | {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}, "cwd": root}
 
 
+def _training(name, changes):
+    settings = (f"--set={key}={value}" for key, value in (tiny.QUICK | changes).items())
+    return ["--pipeline=summarize", "--model=tiny", "--data=orders", f"--name={name}", *settings]
+
+
 def _train(root):
     (root / "bin").mkdir()
     (root / "bin" / "crontab").write_text(CRONTAB)
@@ -73,8 +79,7 @@ def _train(root):
     options, gistline = _environment(root), [sys.executable, CHECKOUT / "run.py"]
 
     def job(changes):
-        settings = (f"--set={key}={value}" for key, value in (tiny.QUICK | changes).items())
-        return [*gistline, "--pipeline=summarize", "--model=tiny", "--data=orders", "--name=orders", *settings]
+        return [*gistline, *_training("orders", {"generate.no_repeat_ngram_size": 3} | changes)]
 
     subprocess.run(job({}), check=True, **options)
     subprocess.run(job({"generate.max_new_tokens": 2}), check=True, **options)
@@ -88,8 +93,19 @@ def _train(root):
 
 
 def _use(root):
+    recorder = Recorder(root / "records", keep_days=1)
+    for row in tiny.order_rows(12, seed=7):
+        answer = recorder.answered("orders@2", row["text"], Output(text="the customer"))
+    recorder.corrected(answer, row["summary"])
     model = ["--model=orders", "--data=orders", "--set=generate.max_new_tokens=3"]
-    for job in (["--pipeline=evaluate", *model], ["--pipeline=predict", *model, "--output=answers.jsonl"]):
+    choices = {"search.trials": 2, "search.decoding": True, "data.corrections": "records", "gate.incumbent": "text"}
+    for job in (
+        ["--pipeline=evaluate", *model],
+        ["--pipeline=predict", *model, "--output=answers.jsonl"],
+        ["--pipeline=predict", *model, "--output=sharded.jsonl", "--set=shards=2"],
+        ["--pipeline=monitor", "--model=orders", "--data=records"],
+        _training("searched", choices),
+    ):
         for when in ([], ["--schedule=@daily"]):
             subprocess.run([sys.executable, CHECKOUT / "run.py", *job, *when], check=True, **_environment(root))
 
@@ -115,4 +131,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         _train(Path(folder).resolve())
         _use(Path(folder).resolve())
-        _pack(Path(folder).resolve(), EXAMPLES / f"format_{FORMAT_VERSION}.tar.xz")
+        _pack(Path(folder).resolve(), EXAMPLES / f"{sys.argv[1]}.tar.xz")

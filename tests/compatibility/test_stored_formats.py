@@ -14,11 +14,12 @@ from stored_example import EXAMPLES, unpack
 
 import gistline
 from gistline_core.files import hash_folder
-from gistline_core.inference.manifest import FORMAT_VERSION
 from gistline_core.registry.client import Registry
 from gistline_core.registry.promotion import roll_back
 from gistline_core.registry.sqlite_store import embedded_uri
 
+SECOND = pytest.param("release_2", marks=pytest.mark.slow)
+SCHEDULES = ["summarize", "evaluate", "predict", "shards", "monitor", "search"]
 LOAD_EVERY_ARTIFACT = """
 import json, pathlib
 from zenml.client import Client
@@ -44,14 +45,17 @@ def own_store(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1), ids="format {}".format)
+@pytest.fixture(params=["format_1", SECOND])
 def example(request, own_store):
-    return unpack(EXAMPLES / f"format_{request.param}.tar.xz", own_store)
+    return unpack(EXAMPLES / f"{request.param}.tar.xz", own_store)
 
 
-def fire(example, pipeline="summarize", change=lambda command: command):
-    line = (example / "bin" / "table").read_text().splitlines()[["summarize", "evaluate", "predict"].index(pipeline)]
-    subprocess.run(["/bin/sh", "-c", change(line.split(" ", 5)[5])], env={})
+def cron_line(example, schedule):
+    return (example / "bin" / "table").read_text().splitlines()[SCHEDULES.index(schedule)]
+
+
+def fire(example, schedule="summarize", change=lambda command: command):
+    subprocess.run(["/bin/sh", "-c", change(cron_line(example, schedule).split(" ", 5)[5])], env={})
     (record,) = example.glob("store/gistline/schedules/*/last.json")
     return json.loads(record.read_text())
 
@@ -105,6 +109,26 @@ def test_the_predict_schedule_fires(example):
     assert (example / "answers.jsonl").read_text() == written
 
 
+@pytest.mark.parametrize("example", [SECOND], indirect=True)
+def test_the_sharded_schedule_fires(example):
+    (example / "sharded.jsonl").unlink()
+    assert result_of(fire(example, "shards"))["rows"]["predicted"] == 30
+    assert (example / "sharded.jsonl").read_text() == (example / "answers.jsonl").read_text()
+
+
+@pytest.mark.parametrize("example", [SECOND], indirect=True)
+def test_the_monitor_schedule_reads_the_servers_records(example):
+    assert result_of(fire(example, "monitor"))["rows"]["monitored"] == 12
+
+
+@pytest.mark.parametrize("example", [SECOND], indirect=True)
+def test_the_search_schedule_fires_with_the_corrections(example):
+    tiny.write_orders(example / "orders", train=80)
+    result = result_of(fire(example, "search"))
+    assert (result["name"], result["version"], len(result["search"]["trials"])) == ("searched", 2, 2)
+    assert (result["rows"]["train"], "incumbent" in result["baselines"]) == (81, True)
+
+
 @pytest.mark.slow
 def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
     (example / "bin" / "crontab").chmod(0o755)
@@ -125,7 +149,8 @@ def test_a_moved_store_predicts_and_fires(example, fresh_cli, cli, monkeypatch):
     (example / "bin" / "crontab").chmod(0o755)
     monkeypatch.setenv("PATH", f"{example}/bin:/usr/bin:/bin")
     assert cli("predict", "orders", "send one red lamp.").out == "the customer\n"
-    (script,) = (path for path in example.glob("moved/gistline/schedules/*/fire.sh") if "-predict-" in path.read_text())
+    scripts = example.glob("moved/gistline/schedules/*/fire.sh")
+    (script,) = (path for path in scripts if path.parent.name in cron_line(example, "predict"))
     assert fresh_cli("schedules", "resume", script.parent.name).code == 0
     (line,) = (line for line in (example / "bin" / "table").read_text().splitlines() if script.parent.name in line)
     assert str(script) in line
