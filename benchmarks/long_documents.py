@@ -1,7 +1,8 @@
-"""Long sources with the untuned t5-small: cut, read in parts, and read in parts one document at a time."""
+"""Long sources with the untuned t5-small: cut, read in parts, and read in parts in int8."""
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,20 @@ from benchmarks.harness import MANIFEST, T5_SMALL, arguments, download, interlea
 from gistline_core.inference.loading import load_predictor
 from gistline_core.scoring.bootstrap import estimate
 
+READINGS: dict[str, dict[str, Any]] = {
+    "truncate": {"long_inputs": "truncate"},
+    "chunk": {"long_inputs": "chunk"},
+    "chunk, int8": {"long_inputs": "chunk", "quantization": "int8"},
+}
+
 
 def measure(data: Path, count: int, rounds: int) -> Iterator[dict[str, Any]]:
     meetings = [json.loads(line) for line in (data / "qmsum" / "meetings.jsonl").read_text().splitlines()[:count]]
     texts, references = [one["transcript"] for one in meetings], [[one["summary"]] for one in meetings]
-    predictor = load_predictor(download(T5_SMALL), MANIFEST.with_decoding(stop_loops=True, long_inputs="chunk"))
+    plain = MANIFEST.with_decoding(stop_loops=True)
     contenders = {
-        "truncate": lambda: predictor.run(texts, long_inputs="truncate"),
-        "chunk": lambda: predictor.run(texts),
-        "chunk, one document at a time": lambda: [predictor.run([text])[0] for text in texts],
+        title: partial(load_predictor(download(T5_SMALL), plain.with_decoding(**settings)).run, texts)
+        for title, settings in READINGS.items()
     }
     for title, (seconds, outputs) in interleaved(contenders, rounds).items():
         score = estimate({"rougeL": rouge_l([one.text for one in outputs], references)})["rougeL"]

@@ -30,7 +30,7 @@ def commands(model_dir: str, text: str, rounds: int) -> Iterator[dict[str, Any]]
         "data, on the sample": ([*GISTLINE, "data", str(SAMPLES / "summarize")], 0),
         "models list": ([*GISTLINE, "models", "list"], 0),
         "A fully cached run": (MAIN_JOB, 0),
-        "predict, cold": ([*GISTLINE, "predict", "summarize", text], 0),
+        "predict, one text": ([*GISTLINE, "predict", "summarize", text], 0),
         "The same with plain transformers": ([sys.executable, "-c", PLAIN_SCRIPT, model_dir, text], 0),
     }
     runs = {title: partial(subprocess.run, line, capture_output=True) for title, (line, _) in lines.items()}

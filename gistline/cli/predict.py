@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 
 from gistline.cli.options import add_model, add_overrides, add_stack
 from gistline_core.errors import InputError
@@ -21,6 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from gistline.launch.request import open_model
     from gistline_core.config import load_config
     from gistline_core.data.preprocessing import preprocessor
+    from gistline_core.inference.device import resolve_device
     from gistline_core.inference.records import warn_if_composed
 
     if bool(args.data) != bool(args.output) or (args.data and args.text is not None):
@@ -34,7 +36,8 @@ def run(args: argparse.Namespace) -> None:
         text = sys.stdin.buffer.read().decode("utf-8-sig") if args.text in (None, "-") else args.text.encode().decode()
     except UnicodeError:
         raise InputError("The text is not UTF-8. Convert it, or give it as a file with --data.") from None
-    _, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
+    device = replace(resolve_device(), low_latency=True)
+    _, predictor = open_model(args.model, overrides=args.set, stack=args.stack, device=device)
     warn_if_composed(predictor.manifest.inputs)
     preprocess = preprocessor(load_config(overrides=args.set).parameters.data.preprocess)
     (prediction,) = predictor.predict([preprocess(text.strip())])

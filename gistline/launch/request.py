@@ -8,6 +8,7 @@ from typing import Any
 from gistline.launch.stack import find_registry
 from gistline_core.config import Parameters, RunConfig, load_config
 from gistline_core.errors import InputError
+from gistline_core.inference.device import Device
 from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log
@@ -71,13 +72,17 @@ def build_request(
 
 
 def open_model(
-    reference: str, flags: Mapping[str, Any] | None = None, overrides: Iterable[str] = (), stack: str | None = None
+    reference: str,
+    flags: Mapping[str, Any] | None = None,
+    overrides: Iterable[str] = (),
+    stack: str | None = None,
+    device: Device | None = None,
 ) -> tuple[ModelPin, Predictor]:
     """Loads a model for use in this process, without ZenML's start-up."""
     from gistline_core.inference.loading import load_predictor
 
     pin = ready_pin(reference, flags, overrides, registry := find_registry(stack))
-    return pin, load_predictor(pin.fetch(registry), pin.manifest)
+    return pin, load_predictor(pin.fetch(registry), pin.manifest, device)
 
 
 def ready_pin(
