@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import pytest
 import tiny
@@ -230,3 +231,11 @@ def test_bf16_with_a_static_cache_writes_nearly_the_same(taught, kind):
     engine._cache = "static"  # as on a GPU
     assert (engine.model.dtype, predictor.method["precision"]) == (torch.bfloat16, "bf16")
     assert sum(map(str.__eq__, predictor.predict(TEXTS), load(taught(kind)).predict(TEXTS))) >= 20
+
+
+def test_an_engine_leaves_torch_its_threads(tiny_model, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
+    predictor = load(tiny_model())
+    predictor.predict(TEXTS[:1])
+    assert (predictor.method["engine"], torch.get_num_threads()) == ("ctranslate2", 3)

@@ -4,6 +4,7 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ctranslate2
@@ -27,14 +28,16 @@ class CTranslateEngine(ABC):
     def __init__(self, family: Family, quantization: str, device: Device, keep: bool) -> None:
         cores = device.threads or _usable_cores()
         self._workers = min(max(1, cores // 8) if device.low_latency else cores, 4)
-        with converted(family, keep) as engine_folder:
-            self._model = getattr(ctranslate2, self.runner)(
+        # Loading sets its thread's OpenMP count, which torch shares: here, it would leave training one core.
+        with converted(family, keep) as engine_folder, ThreadPoolExecutor(1) as other_thread:
+            self._model = other_thread.submit(
+                getattr(ctranslate2, self.runner),
                 str(engine_folder),
                 compute_type="int8" if quantization == "int8" else "float32",
                 inter_threads=self._workers,
                 intra_threads=cores // self._workers,
                 max_queued_batches=-1,
-            )
+            ).result()
             self._pieces: list[str] = json.loads((engine_folder / self.vocabulary_file).read_bytes())
         self._ids = {piece: number for number, piece in reversed(list(enumerate(self._pieces)))}
         self._tokens = family.generation_settings
