@@ -25,6 +25,7 @@ from gistline_core.tasks.tokenization import tokenize
 from gistline_core.training.run import discard, train
 from gistline_core.training.search import decoding as decodings
 from gistline_core.training.search.decoding import DecodingChoice
+from gistline_core.training.search.importance import importance
 from gistline_core.training.search.plan import Plan
 from gistline_core.training.search.selection import Selection, validation_sample
 from gistline_core.training.search.trials import History, Search, TrialRecord
@@ -151,7 +152,7 @@ def choose_trial(
     search = Search(
         trials=list(history.trials),
         best=best.settings,
-        importance=plan.importance(history),
+        importance=importance(history),
         config=ConfigMaterializer.location(get_step_context().get_output_artifact_uri("best_config")),
     )
     log.info(f"Trial {best.number} of {len(history.trials)} is the best: {spelled(best.settings)}")

@@ -22,6 +22,7 @@ from gistline_core.training.callbacks import Pruning
 from gistline_core.training.epochs import with_epochs
 from gistline_core.training.job import TrainingRecord
 from gistline_core.training.search.decoding import alternatives_to, choose
+from gistline_core.training.search.importance import importance
 from gistline_core.training.search.plan import Plan
 from gistline_core.training.search.trials import History, TrialRecord
 
@@ -134,7 +135,17 @@ def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_lea
     default = load_config("summarize").parameters.train.learning_rate
     assert [one.settings["train.learning_rate"] for one in history.trials[:2]] == [0.5, default]
     assert history.best.settings["train.learning_rate"] == pytest.approx(0.002, rel=0.15)
-    assert plan.importance(history)["train.learning_rate"] > 0.8
+    assert importance(history)["train.learning_rate"] > 0.8
+
+
+def test_what_mattered_follows_the_scores_shown_also_of_pruned_trials_and_the_users_own():
+    tried = [(1e-5, None, 29), (5e-4, None, 48), (7e-4, 0.2, 49), (3e-3, 0.0, 45), (2e-4, 0.0, 47), (9e-4, 0.2, 46)]
+    trials = [
+        TrialRecord(number=at, settings={"rate": rate, "dropout": dropout}, score=score, state=state)
+        for at, (rate, dropout, score) in enumerate(tried)
+        for state in ["complete" if at < 3 else "pruned"]
+    ]
+    assert importance(History(trials=trials))["rate"] > 0.7
 
 
 def test_a_trial_below_the_median_is_stopped():

@@ -1,6 +1,5 @@
 """What a search may try, and what Optuna would try next."""
 
-import warnings
 from typing import Any
 
 from pydantic import BaseModel
@@ -77,20 +76,6 @@ class Plan(BaseModel):
                 return settings
             study = self._study(History(), hash((number, _)) % 2**16)  # a small space: draw at random
         return None
-
-    def importance(self, history: History) -> dict[str, float]:
-        """Each key's share of the differences between the trials, by fANOVA."""
-        import optuna
-
-        study = self._study(history, 0)
-        scores = {trial.value for trial in study.trials}
-        if len(self.space) < 2 or len(study.trials) < _RANDOM_TRIALS or len(scores) < 2:
-            return {}
-        with warnings.catch_warnings(action="ignore"):
-            shares = optuna.importance.get_param_importances(
-                study, evaluator=optuna.importance.FanovaImportanceEvaluator(seed=0)
-            )
-        return {key: round(float(share), 2) for key, share in shares.items()}
 
     def _searched(self, parameters: Parameters) -> dict[str, Any]:
         values = dict(flatten(parameters.model_dump(mode="json")))
