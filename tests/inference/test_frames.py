@@ -49,6 +49,14 @@ def test_an_unclear_language_is_refused(tiny_model, name, cause):
     assert framed(tiny_model("nllb"), ("ar", "zho-hant")).frames.target.opening == ["zho_Hant"]
 
 
+def test_barts_forced_token_is_read_and_not_learnt(tiny_model):
+    family = framed(tiny_model("bart"))
+    source, target = example(family)
+    batch = family.collate([source], [target])
+    assert batch["decoder_input_ids"][0, 1] == target[0] == family.generation_settings["forced_bos_token_id"]
+    assert batch["labels"].tolist() == [[-100, *target[1:]]]
+
+
 def test_a_prompt_is_the_chat_templates_and_only_its_source_is_cut(tiny_model):
     family = framed(tiny_model("llama"))
     tokenizer = family.tokenizer()
