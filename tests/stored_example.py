@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import sysconfig
 import tarfile
 import tempfile
 import time
@@ -52,6 +53,7 @@ def unpack(archive, root):
 
 def _places(root):
     places = {"@ROOT@": root, "@PYTHON@": sys.executable, "@ENVIRONMENT@": sys.prefix, "@CHECKOUT@": CHECKOUT}
+    places["@STDLIB@"] = sysconfig.get_path("stdlib")
     return {mark.encode(): str(place).encode() for mark, place in places.items()}
 
 
@@ -120,8 +122,9 @@ def _pack(root, archive):
             if path.suffix == ".db":
                 with closing(sqlite3.connect(path)) as database:
                     content, path = "\n".join(database.iterdump()).encode(), path.with_suffix(".sql")
-            for mark, place in _places(root).items():
-                content = content.replace(place, mark)
+            if path.name != "gistline.json":  # it is under its version's checksum
+                for mark, place in _places(root).items():
+                    content = content.replace(place, mark)
             member = tarfile.TarInfo(str(path.relative_to(root)))
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))

@@ -90,9 +90,12 @@ def test_every_artifact_loads_and_a_newer_one_is_refused(example):
     assert "stored in format 99" in refusal
 
 
-def test_the_schedule_fires_and_takes_up_the_checkpoint(example):
+@pytest.mark.parametrize(
+    ("example", "step"), [("format_1", 120), pytest.param("release_2", 121, marks=SECOND.marks)], indirect=["example"]
+)
+def test_the_schedule_fires_and_takes_up_the_checkpoint(example, step):
     result = result_of(fire(example))
-    assert (result["version"], result["train"]["resumed_from_step"], result["train"]["steps"]) == (3, 120, 200)
+    assert (result["version"], result["train"]["resumed_from_step"], result["train"]["steps"]) == (3, step, 200)
     assert (result["promoted"], result["baselines"]["champion"]["gen_len"]) == (True, 2)
 
 
