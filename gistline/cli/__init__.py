@@ -22,7 +22,9 @@ COMMANDS = (data, score, check, predict, serve, models, dashboard, schedules, wo
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
     gc.set_threshold(50_000)  # our libraries make millions of lasting objects, and searching those takes seconds
-    sys.exit(execute(sys.argv[1:]))
+    code = execute(sys.argv[1:])
+    gc.freeze()  # or the interpreter searches them again as it ends
+    sys.exit(code)
 
 
 def execute(arguments: Sequence[str]) -> int:
