@@ -39,7 +39,7 @@ def adopt_if_moved(root: Path) -> None:
             _point_here(root, old)
             log.info(f"This store was at {old}. It now uses its own files, in {root}.")
             if any(root.glob("gistline/schedules/*")):
-                log.warning("Its schedules do not fire here yet. Start each with `schedules resume ID`.")
+                log.warning("Its schedules do not run here yet. Start each with `schedules resume ID`.")
         with atomic_file(marker) as partial:
             partial.write_bytes(bytes(root))
 

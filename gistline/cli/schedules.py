@@ -43,7 +43,7 @@ def pause(args: argparse.Namespace) -> None:
 
 
 def resume(args: argparse.Namespace) -> None:
-    """fire again; missed times are not made up"""
+    """start its runs again; missed times are not made up"""
     from gistline.scheduling.management import set_active
 
     print(shown(set_active(args.id, True)))

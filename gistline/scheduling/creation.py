@@ -55,7 +55,7 @@ def create(request: Request) -> Listing:
         with _replacing(client, name):
             pipeline(**arguments)
         if by_cron and not crontab.daemon_is_running():
-            log.warning("No cron daemon is running, so nothing will fire. Start it (on Debian: service cron start).")
+            log.warning("No cron daemon is running, so no run will start. Start it (Debian: service cron start).")
         return describe(client, client.get_schedule(name, allow_name_prefix_match=False))
 
 
