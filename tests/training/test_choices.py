@@ -140,10 +140,10 @@ def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_lea
 
 def test_what_mattered_follows_the_scores_shown_also_of_pruned_trials_and_the_users_own():
     tried = [(1e-5, None, 29), (5e-4, None, 48), (7e-4, 0.2, 49), (3e-3, 0.0, 45), (2e-4, 0.0, 47), (9e-4, 0.2, 46)]
+    states = ["complete"] * 3 + ["pruned"] * 3
     trials = [
-        TrialRecord(number=at, settings={"rate": rate, "dropout": dropout}, score=score, state=state)
+        TrialRecord(number=at, settings={"rate": rate, "dropout": dropout}, score=score, state=states[at])
         for at, (rate, dropout, score) in enumerate(tried)
-        for state in ["complete" if at < 3 else "pruned"]
     ]
     assert importance(History(trials=trials))["rate"] > 0.7
 
