@@ -39,10 +39,7 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
         return 100.0 if rows[number]["faithfulness"] is None else float(rows[number]["faithfulness"])
 
     out, table = console(), score_table([""], scores)
-    cells = (
-        plain(f"{one.value:.1f}", "bold").append(f"\n{one.low:.1f}–{one.high:.1f}", "not bold dim")
-        for one in scores.values()
-    )
+    cells = (plain(f"{one.value:.1f}", "bold").append(f"\n{one.interval}", "not bold dim") for one in scores.values())
     table.add_row(f"{len(rows):,} rows", *cells)
     out.print(table)
     doubtful = [number for number, row in enumerate(rows) if row["unsupported"] or belief(number) < DOUBTFUL]
@@ -53,4 +50,6 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
         }
         print_facts((name, text) for name, text in facts.items() if text)
         out.print()
+    if 0 < (judged := sum(row["faithfulness"] is not None for row in rows)) < len(rows):
+        out.print(f"The judge read {judged:,} of the {len(rows):,} rows.")
     out.print(f"{len(doubtful):,} rows are doubtful, and --rows has them all. A score is evidence, not proof.")

@@ -42,7 +42,7 @@ def _print_table(systems: list["Scored"]) -> None:
     for system in systems:
         cells = []
         for name, score in system.scores.items():
-            cell = plain(f"{score.value:.2f}", "bold").append(f"\n{score.low:.1f}–{score.high:.1f}", "not bold dim")
+            cell = plain(f"{score.value:.2f}", "bold").append(f"\n{score.interval}", "not bold dim")
             if test := system.against_first.get(name):
                 cell.append(f"\n{test.gain:+.2f}, p {test.p_value:.3f}", "not bold")
             cells.append(cell)

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from pydantic import BaseModel
 
+from gistline_core.scoring.metrics import figure
 from gistline_core.scoring.metrics.metric import Floats, Statistics
 
 RESAMPLES = 2000
@@ -20,6 +21,11 @@ class Score(BaseModel):
     low: float
     high: float
     signature: str
+
+    @property
+    def interval(self) -> str:
+        """Rows that all score alike, such as a single one, show nothing of the spread."""
+        return "" if math.isclose(self.low, self.high) else f"{figure(self.low)}–{figure(self.high)}"
 
 
 class PairedTest(BaseModel):

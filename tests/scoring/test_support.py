@@ -118,6 +118,9 @@ def test_check_with_a_yes_no_judge(cli, table, tiny_model):
     assert (0 < rows[0]["faithfulness"] < 100, rows[2]["faithfulness"]) == (True, None)
     assert cli("check", table, "--json", settings={"score.judge": "null"}).json["unsupported"] == 50
     assert "Not in the source" in cli("check", table, settings={"score.judge": "null"}).out
+    sampled = cli("check", table, settings={"score.judge": tiny_model(), "score.judge_rows": 1}).out
+    assert "The judge read 1 of the 3 rows." in sampled
+    assert sampled.count("–") == 1, "the one judged row has no interval"
     assert "score.judge" in cli("check", table).refusal  # the default one is not downloaded here
 
 

@@ -49,8 +49,9 @@ class Faithfulness(Metric):
 
 
 def _sample(predictions: Predictions, settings: ScoreSettings) -> list[int]:
-    """The same rows for every system, so that they can be compared in pairs."""
-    order = np.random.default_rng(settings.seed).permutation(len(predictions.rows))[: settings.judge_rows]
+    """Rows are drawn in the same order for every system, so that they can be compared in pairs."""
+    order = np.random.default_rng(settings.seed).permutation(len(predictions.rows))
+    order = order[[not predictions.rows[row].absent for row in order]][: settings.judge_rows]
     if settings.judge_rows:
         words = np.cumsum([len(predictions.rows[row].source.split()) for row in order])
         order = order[: max(_FEWEST_ROWS, int((words <= settings.judge_rows * _WORDS_A_ROW).sum()))]
