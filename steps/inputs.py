@@ -7,8 +7,6 @@ from zenml.client import Client
 from zenml.materializers import BuiltInContainerMaterializer, BuiltInMaterializer
 
 from gistline_core.config import DataSettings, Parameters
-from gistline_core.config.data import listed
-from gistline_core.config.scores import BY_LENGTH
 from gistline_core.data.loading import load_splits
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Rows, Splits
@@ -102,8 +100,7 @@ def resolve_metrics(
 ) -> tuple[Annotated[Scoring, "scoring"], Annotated[Selection, "selection"]]:
     """Pins the judge and the code of the user's metrics, so that a wrong one shows before training."""
     score, gate = parameters.test_scores, parameters.gate
-    slices = [column for column in score.slices if column != BY_LENGTH]
-    check_columns(test_rows, {"score.slices": slices, "gate.incumbent": listed(gate.incumbent)})
+    check_columns(test_rows, score.slices, gate.incumbent)
     scoring = pin_metrics(score, [gate.metric, *gate.floors], parameters.model.local_files_only)
     return scoring, Selection.of(scoring, gate.primary)
 

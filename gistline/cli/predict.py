@@ -1,12 +1,13 @@
 """Run a model on a text, on standard input, or on a whole file."""
 
 import argparse
+import os
 import sys
 from dataclasses import replace
 
 from gistline.cli.options import add_model, add_overrides, add_stack
 from gistline_core.errors import InputError
-from gistline_core.messages import visible
+from gistline_core.messages import log, visible
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,8 @@ def run(args: argparse.Namespace) -> None:
     if args.data:
         _predict_file(args)
         return
+    if args.text and os.path.isfile(args.text):  # noqa: PTH113 (pathlib raises for a long text)
+        log.warning(f"The text is the name {args.text}. For what is in that file, use --data and --output.")
     if args.text is None and sys.stdin.isatty():
         print("Type or paste the text, then press Ctrl-D.", file=sys.stderr)
     try:

@@ -76,7 +76,7 @@ def _next_commands(result: RunResult) -> list[str]:
     text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
     commands = [f"predict {result.name if in_use else version} {shlex.quote(text)}", "dashboard"]
     if in_use:
-        return [*commands, f"models list {result.name}"]
+        return [*commands, f"serve {result.name}"]
     if result.champion:
         return [*commands, f"models compare {result.name}@{result.champion} {version}"]
     metric = result.comparison.metric if result.comparison else None

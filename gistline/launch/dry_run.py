@@ -15,6 +15,7 @@ from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
+from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 from gistline_core.tasks.tokenization import tokenize
@@ -51,6 +52,9 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
     splits, profile = load_splits(parameters.data, spec, folder, test_only=request.pipeline == "evaluate")
     for warning in profile.warnings:
         log.warning(warning)
+    score = parameters.test_scores
+    check_columns(splits["test"], score.slices, parameters.gate.incumbent)
+    pin_metrics(score.model_copy(update={"metrics": [one for one in score.metrics if one != "faithfulness"]}))
     if request.pipeline == "evaluate":
         return {"rows": profile.rows, "facts": dict(profile.facts())}
 

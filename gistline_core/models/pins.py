@@ -1,6 +1,7 @@
 """Turns what the user calls a model into exactly one model, and fetches its files."""
 
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, NoReturn, Protocol, Self
 
@@ -20,6 +21,7 @@ _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "spiece.model", "
 
 class RegisteredModels(Protocol):
     def has(self, name: str) -> bool: ...
+    def names(self) -> list[str]: ...
     def pin(self, reference: str) -> "ModelPin": ...
     def fetch(self, reference: str) -> Path: ...
 
@@ -29,6 +31,9 @@ class NoRegistry:
 
     def has(self, name: str) -> bool:
         return False
+
+    def names(self) -> list[str]:
+        return []
 
     def pin(self, reference: str) -> NoReturn:
         raise InputError(f"{reference} is neither a folder nor a hub id.")
@@ -83,7 +88,12 @@ def pin_model(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:
         return registry.pin(name)
     elif not HUB_ID.fullmatch(name) or path.is_file():
         raise InputError(f"There is no model folder at {path.absolute()}.\nGive the folder that holds config.json.")
-    revision = pin_revision(name, settings.revision, settings.local_files_only)
+    try:
+        revision = pin_revision(name, settings.revision, settings.local_files_only)
+    except InputError as error:
+        if nearest := get_close_matches(name, registry.names(), n=1):
+            raise InputError(f"{str(error).splitlines()[0]}\nDid you mean {nearest[0]}?") from error
+        raise
     pin = ModelPin(origin="hub", name=name, revision=revision, local_files_only=settings.local_files_only)
     if not (pin.fetch(registry, weights=False) / "config.json").is_file():
         raise InputError(f"{name} is not a transformers model: it has no config.json.")

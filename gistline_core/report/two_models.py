@@ -8,7 +8,6 @@ from tempfile import mkdtemp
 from typing import Any
 
 from gistline_core.config import Parameters
-from gistline_core.config.scores import BY_LENGTH
 from gistline_core.config.section import flatten
 from gistline_core.data.loading import load_splits
 from gistline_core.data.profile import Profile
@@ -96,7 +95,7 @@ def compare(first: Contender, second: Contender, parameters: Parameters, folder:
             f"{first.pin.name} is a {first.manifest.task} model, and {second.pin.name} a {second.manifest.task} model."
         )
     rows, profile = _test_rows(first, second, parameters, folder)
-    check_columns(rows, {"score.slices": [one for one in parameters.score.slices if one != BY_LENGTH]})
+    check_columns(rows, parameters.score.slices)
     scoring = pin_metrics(parameters.test_scores, [parameters.gate.metric], parameters.model.local_files_only)
     theirs, ours = (
         Evaluation.write(

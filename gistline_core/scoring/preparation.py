@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from gistline_core.config import ScoreSettings
+from gistline_core.config.data import listed
 from gistline_core.config.model import ModelSettings
-from gistline_core.config.scores import DEFAULT_JUDGE
+from gistline_core.config.scores import BY_LENGTH, DEFAULT_JUDGE
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
@@ -70,8 +71,8 @@ def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None
     return pin
 
 
-def check_columns(rows: Rows, wanted: dict[str, list[str]]) -> None:
-    """`wanted` has the columns that each setting names."""
+def check_columns(rows: Rows, slices: list[str], incumbent: str | None = None) -> None:
+    wanted = {"score.slices": [one for one in slices if one != BY_LENGTH], "gate.incumbent": listed(incumbent)}
     cells = [columns_of(row) for row in rows] if any(wanted.values()) else []
     for key, column in ((key, column) for key, columns in wanted.items() for column in columns):
         if all(cell_at(row, column) in (None, "") for row in cells):

@@ -21,6 +21,8 @@ def test_unknown_names_stop_with_a_sample_of_each(bench):
     path = bench.write("a.csv", "body,gist,other gist\nLong text,Short,Brief\n")
     with pytest.raises(InputError, match=r"(?s)'body': 'Long text'.*'gist': 'Short'.*data\.source"):
         bench.read(path)
+    with pytest.raises(InputError, match=r"(?s)which column is the source.*Name it with --set data\.source=NAME\.$"):
+        bench.read(path, target="gist")
     with pytest.raises(InputError, match=r"data\.target='gits'"):
         bench.read(path, source="body", target="gits")
     with pytest.raises(InputError, match="both the source and a target"):

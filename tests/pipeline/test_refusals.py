@@ -35,6 +35,16 @@ def test_mistakes(summarize, options, cause):
     assert cause in summarize(**options).refusal
 
 
+@pytest.mark.parametrize("key", ["score.slices", "gate.incumbent", "gate.metric"])
+def test_a_dry_run_finds_what_scoring_would_lack(summarize, key):
+    value = {"score.slices": "[absent]", "gate.incumbent": "absent", "gate.metric": "absent.py:score"}[key]
+    assert "absent" in summarize("--dry-run", settings={key: value}).refusal
+
+
+def test_a_misspelt_registered_name(cli, champion):
+    assert "Did you mean orders?" in cli("predict", "order", "A text.").refusal
+
+
 def test_gpus_that_are_not_there(summarize):
     have = torch.cuda.device_count()
     message = summarize(settings={"steps.evaluate_model.settings.resources.gpu_count": have + 1}).refusal

@@ -34,6 +34,12 @@ def tested(champion):
     return [row["source"] for row in rows], [row["prediction"] for row in rows]
 
 
+def test_a_text_that_names_a_file_is_pointed_out(cli, champion):
+    Path("notes.txt").write_text("Hello.")
+    assert "use --data" in cli("predict", "orders", "notes.txt").err
+    assert not cli("predict", "orders", "notes " * 100).err
+
+
 def test_every_way_in_gives_the_text_that_was_scored(tested, cli, fresh_cli, orders):
     sources, expected = tested
     assert len(set(expected)) > 1

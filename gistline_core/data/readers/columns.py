@@ -110,9 +110,7 @@ class Choice(NamedTuple):
 
 
 def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Choice:
-    fix = (
-        f"Name {'them' if spec.roles[1:] else 'it'} with {' '.join(f'--set data.{role}=NAME' for role in spec.roles)}."
-    )
+    fix = _how_to_name(spec.roles)
     named = {name: role for role, names in zip(spec.roles, spec.named(settings), strict=True) for name in names}
     for name, role in named.items():
         if not columns.find(name, nested=True):
@@ -127,7 +125,9 @@ def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, w
     if not choices:
         if instruction := _instruction_columns(columns, settings, spec):
             return instruction
-        raise columns.error("cannot tell which columns to use", fix + _hint(columns))
+        unnamed = tuple(role for role in spec.roles if role not in named.values()) or spec.roles
+        problem = "which columns to use" if unnamed == spec.roles else f"which column is the {unnamed[0]}"
+        raise columns.error(f"cannot tell {problem}", _how_to_name(unnamed) + _hint(columns))
     count = max(1, len(settings.sources)) if "source" in spec.roles else 0
     choice = Choice(list(choices[0][:count]), list(choices[0][count:]))
     if both := set(choice.sources) & set(choice.targets):
@@ -168,6 +168,10 @@ def _check_for_a_label(columns: Columns, choice: Choice, warnings: list[str]) ->
         if plain_name(source) == "source":
             raise columns.error(problem, fix)
         warnings.append(f"{columns.table}: {problem}. {fix}")
+
+
+def _how_to_name(roles: tuple[str, ...]) -> str:
+    return f"Name {'them' if roles[1:] else 'it'} with {' '.join(f'--set data.{role}=NAME' for role in roles)}."
 
 
 def _hint(columns: Columns) -> str:
