@@ -62,7 +62,10 @@ def check_wording(known: Sequence[str], new: Sequence[str]) -> Check:
 
     chance, vectors = np.random.default_rng(0), _vectors([*known, *new])
     is_new = np.arange(len(known) + len(new)) >= len(known)
-    learnt = np.concatenate([chance.permutation(len(texts)) % 2 == 0 for texts in (known, new)])
+    halves: dict[str, bool] = {}  # by text, or a copy learnt on one side would be tested on the other
+    for texts in sorted((known, new), key=len, reverse=True):
+        halves.update(zip(texts, chance.permutation(len(texts)) % 2 == 0, strict=True))
+    learnt = np.array([halves[text] for text in (*known, *new)])
     classifier = LogisticRegression(class_weight="balanced").fit(vectors[learnt], is_new[learnt])
     ours, theirs = (classifier.decision_function(vectors[~learnt & side]) for side in (is_new, ~is_new))
     test = mannwhitneyu(ours, theirs, alternative="greater")

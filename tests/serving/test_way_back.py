@@ -124,6 +124,11 @@ def test_false_alarms_are_rare_and_another_domain_is_caught(public_data):
     assert drift.check_wording(news[:100], sorted(set(texts("faithfulness/dialogues.jsonl")))[:20]).detected
 
 
+def test_copies_of_the_training_texts_look_like_them():
+    known = [row["text"] for row in tiny.order_rows(100)]
+    assert drift.check_wording(known, known[::-1]).observed == pytest.approx(50)
+
+
 @pytest.mark.parametrize(("before", "now", "detected"), [(10, 40, True), (10, 14, False), (40, 10, False)])
 def test_only_a_clear_rise_in_a_share_counts(before, now, detected):
     shares = ([row < count for row in range(100)] for count in (before, now))
