@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
@@ -104,4 +105,11 @@ def build_app(service: Service, token: str = "") -> FastAPI:
         return HTMLResponse(_PAGE.read_bytes(), headers={"Content-Security-Policy": _PAGE_POLICY})
 
     app.add_exception_handler(404, lambda *_: refusal(404, "There is no such route. Texts go to POST /predict."))
+    app.add_exception_handler(405, _wrong_method)
     return app
+
+
+def _wrong_method(request: Request, error: Any) -> Response:
+    response = refusal(405, f"This route takes {error.headers['Allow']}, and not {request.method}.")
+    response.headers.update(error.headers)
+    return response

@@ -96,6 +96,8 @@ def csv_query(body: bytes) -> Query:
     if not lines:
         raise InputError("The CSV is empty. Send a header line, and then a line for each text.")
     (_, header), *rows = lines
+    if len(header) == 1 and {";", "\t"} & set(header[0].strip()):
+        raise InputError("The header has semicolons or tabs between its names. Send CSV with commas, or JSON.")
     for line, cells in rows:
         if len(cells) != len(header):
             raise InputError(

@@ -18,6 +18,7 @@ BAD = [
     ('{"inputs": {"a": ["x"], "b": []}}', JSON, 400, "differ in length"),
     ('{"dataframe_split": {"columns": ["text"], "data": [["a", "b"]]}}', JSON, 400, "one cell for each"),
     ("text\nThe pump failed, and so did the fan.", "text/csv", 400, "Line 2 has 2 cells"),
+    ("id;text\n1;The pump failed.", "text/csv", 400, "semicolons"),
     ('text\n"Stop" she said', "text/csv", 400, "Double each quote"),
     ('{"inputs": ["a"]}', JSON + "; charset=utf-16", 415, "UTF-8"),
     ('{"inputs": ["\\ud800"]}', JSON, 400, "Unicode"),
@@ -58,6 +59,12 @@ def test_every_cell_of_a_csv_is_text(post):
     as_csv = post('\ufefftext\r\nN/A\r\n007\r\n\r\n""\r\n"send one red lamp, please.\nthanks"\r\n', "text/csv")
     assert as_csv.json() == post(json.dumps({"inputs": texts})).json()
     assert len(as_csv.json()["predictions"]) == 4
+
+
+def test_a_wrong_method_is_explained(start):
+    answer = start().get("/predict")
+    assert (answer.status_code, answer.headers["Allow"]) == (405, "POST")
+    assert answer.json()["message"] == "This route takes POST, and not GET."
 
 
 def test_mlflows_other_routes(start):
