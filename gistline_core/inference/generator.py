@@ -40,10 +40,14 @@ class Generator(Predictor):
             raise InputError("Quantization and MBR are chosen when the model is loaded, not for each call.")
         advance = advance or (lambda count: None)
         if manifest.task == "translate":
-            return self._translate(texts, manifest, advance)
-        return self._summarize(
-            texts, manifest, MAX_SUMMARY_ROUNDS * (manifest.decoding.long_inputs == "chunk"), advance
-        )
+            outputs = self._translate(texts, manifest, advance)
+        else:
+            rounds = MAX_SUMMARY_ROUNDS * (manifest.decoding.long_inputs == "chunk")
+            outputs = self._summarize(texts, manifest, rounds, advance)
+        return [
+            replace(output, wrote_nothing=bool(text.strip()) and not output.text.strip())
+            for text, output in zip(texts, outputs, strict=True)
+        ]
 
     def _summarize(self, texts: Sequence[str], manifest: Manifest, rounds: int, advance: Advance) -> list[Output]:
         """The summaries of a long text's parts are summarised in turn."""

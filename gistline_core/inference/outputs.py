@@ -24,6 +24,8 @@ class Output:
     """Those of the source that the vocabulary lacks."""
     wrote_unknown: bool = False
     lost_sentences: bool = False
+    wrote_nothing: bool = False
+    """The text is empty, and its source was not."""
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Losses:
         characters = spelled_out(character for character, _ in self.characters.most_common())
         loses = f": {characters}" if characters else "."
         texts = {
+            "wrote_nothing": "outputs are empty, though their sources are not. The model may need more training.",
             "source_was_cut": f"sources were cut to {manifest.source_limit:,} tokens.{advice}",
             "unknown_characters": f"sources have characters that the model does not know, and loses{loses}",
             "wrote_unknown": "outputs lack a character, where the model wrote its unknown token.",

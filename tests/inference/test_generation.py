@@ -13,6 +13,7 @@ from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
 from gistline_core.inference.loading import load_predictor
 from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.outputs import Losses
 from gistline_core.inference.reranking import best_candidate
 from gistline_core.training.objective import Objective
 
@@ -239,3 +240,13 @@ def test_an_engine_leaves_torch_its_threads(tiny_model, request):
     predictor = load(tiny_model())
     predictor.predict(TEXTS[:1])
     assert (predictor.method["engine"], torch.get_num_threads()) == ("ctranslate2", 3)
+
+
+@pytest.mark.parametrize("task", ["summarize", "translate"])
+def test_an_empty_answer_to_a_text_is_warned_about(tiny_model, tmp_path, task):
+    model = AutoModelForSeq2SeqLM.from_pretrained(folder := shutil.copytree(tiny_model("t5-v1_1"), tmp_path / "mute"))
+    model.lm_head.weight.data.zero_()  # every token is as likely, so the first is written, which is padding
+    model.save_pretrained(folder)
+    predictor = load(folder, task, max_new_tokens=3)
+    warning, *_ = Losses().add(predictor.run([TEXTS[0], " "])).warnings(predictor.manifest)
+    assert warning.startswith("1 of 2 outputs are empty")
