@@ -32,6 +32,8 @@ def execute(arguments: Sequence[str]) -> int:
     if not arguments:
         parser.print_help(sys.stderr)
         return 2
+    if arguments[0] in ("train", "summarize"):
+        parser.error("to train, write --pipeline summarize --data PATH; to use a model, predict")
     args = parser.parse_args(arguments)
     if not args.command and not args.pipeline:
         parser.error("name a pipeline, such as --pipeline summarize, or a command")

@@ -76,8 +76,10 @@ def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inpu
     if all(isinstance(record, str) for record in records):
         warn_if_composed(inputs if records else None)
         return list(map(preprocessor(settings.preprocess), records))
-    if wrong := [record for record in records if not isinstance(record, Mapping)]:
-        raise InputError(f"Give a list of strings or one of records. This one holds {excerpt(wrong[0])}.")
+    kind = str if isinstance(records[0], str) else Mapping
+    for number, record in enumerate(records):
+        if not isinstance(record, kind):
+            raise InputError(f"Give a list of strings or one of records. At index {number} it has {excerpt(record)}.")
     table, reading = RecordList(("the records",), records=records), ReadingLog()
     rows = list(read_rows(table, "test", settings.reading(inputs), spec.sources_only(inputs), reading))
     if len(rows) != len(records):

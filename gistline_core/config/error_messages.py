@@ -68,7 +68,7 @@ def _suggest(name: str, section: type[BaseModel], root: type[BaseModel]) -> str:
     if section is root and (parameters := subsection(root, "parameters")) and name in parameters.model_fields:
         return "unknown key at the top of a config file. Put it under `parameters:`."
     if not any(name in key for key in section.model_fields) and (
-        elsewhere := [key for key in dotted_keys(root) if key.endswith(f".{name}")]
+        elsewhere := [key for mark in "._" for key in dotted_keys(root) if key.endswith(mark + name)]
     ):
         return f"unknown key. Did you mean {elsewhere[0].removeprefix('parameters.')}?"
     return unknown_key(name, section.model_fields)

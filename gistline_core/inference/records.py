@@ -47,12 +47,14 @@ def template_columns(template: str) -> list[str]:
 
 
 def records_of(data: Any) -> Iterable[Any]:
-    """The rows of a pandas DataFrame, a `datasets.Dataset`, or any list."""
+    """The rows of a pandas DataFrame or Series, a `datasets.Dataset`, or any list."""
     if hasattr(data, "iloc") and data.ndim == 2:
         if data.columns.has_duplicates:
             raise InputError(f"Two columns are named {data.columns[data.columns.duplicated()][0]!r}. Rename one.")
         table = data.reset_index() if any(data.index.names) and not set(data.index.names) & set(data) else data
         return list(table.astype(object).where(table.notna(), None).rename(columns=str).to_dict("records"))
+    if hasattr(data, "iloc"):
+        return list(data.astype(object).where(data.notna(), ""))
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
         raise InputError("Give a list of strings or of records, such as [text], or a DataFrame or a Dataset.")
     return data.with_format(None) if hasattr(data, "with_format") else data

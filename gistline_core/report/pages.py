@@ -52,7 +52,8 @@ def _clip(text: str, width: int = 700) -> str:
 
 def _unquoted(message: str) -> str:
     """Without what it quotes from the data."""
-    return re.sub(r"""(?<!\w)(['"]).*(\1|…)(?!\w)|(?<=loses: ).*""", "…", message)
+    message = re.sub(r"""(?<!\w)(['"]).*(\1|…)(?!\w)""", "…", re.sub(r"loses: .*", "loses.", message))
+    return message.replace(", such as …", "")
 
 
 environment().filters |= {

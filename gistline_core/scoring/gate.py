@@ -183,4 +183,4 @@ def _flaw(candidate: Evaluation, gate: GateSettings) -> str | None:
 
 
 def _chance(p_value: float) -> str:
-    return "p < 0.01" if p_value < 0.01 else f"p = {p_value:.2f}"
+    return "p < 0.01" if p_value < 0.01 else f"p = {p_value:.2g}"

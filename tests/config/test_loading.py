@@ -48,6 +48,7 @@ def test_all_problems_come_at_once_with_the_nearest_key():
         "steps.evaluate_model.settings.resource.gpu_count=1",
         "steps.load_data.settings.resources.memory=lots",
         "name=large",
+        "epochs=2",
         "oops",
     ]
     with pytest.raises(InputError) as raised:
@@ -59,6 +60,7 @@ def test_all_problems_come_at_once_with_the_nearest_key():
         "steps.train: unknown key. Did you mean train_model?",
         "resources.gpus: unknown key. Did you mean gpu_count?",
         "Did you mean resources?",
+        "Did you mean train.num_train_epochs?",
         "such as 16GB",
         "name the T5 sizes",
         "write KEY=VALUE",

@@ -98,3 +98,7 @@ def test_a_wrong_column_does_not_wait_for_zenml(fresh_cli, orders):
     arguments = ("--pipeline", "summarize", "--data", orders, "--set", "data.source=body")
     refusal = fresh_cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).refusal
     assert ("no single column matches" in refusal, " zenml\n" in refusal) == (True, False)
+
+
+def test_train_is_no_command(fresh_cli):
+    assert "--pipeline summarize --data PATH" in fresh_cli("train", "tickets.csv").err.splitlines()[-1]

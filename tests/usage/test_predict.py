@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import fsspec
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as parquet
 import pytest
@@ -38,6 +39,14 @@ def test_a_text_that_names_a_file_is_pointed_out(cli, champion):
     Path("notes.txt").write_text("Hello.")
     assert "use --data" in cli("predict", "orders", "notes.txt").err
     assert not cli("predict", "orders", "notes " * 100).err
+
+
+def test_a_blank_cell_of_a_series_is_an_empty_text(tested):
+    sources, expected = tested
+    model = gistline.load("orders")
+    assert model.predict(pd.Series([sources[0], None])) == [expected[0], ""]
+    with pytest.raises(gistline.InputError, match="At index 1 it has nan"):
+        model.predict([sources[0], float("nan")])
 
 
 def test_every_way_in_gives_the_text_that_was_scored(tested, cli, fresh_cli, orders):
@@ -192,9 +201,9 @@ def test_mistakes(champion, cli, arguments, cause):
     assert read_lines("in.jsonl") == ROWS
 
 
-def test_the_manuals_python_example(orders, tiny_model, monkeypatch, capfd):
+def test_the_manuals_python_example(tiny_model, monkeypatch, capfd):
     (example,) = re.findall(r"```python\n(import gistline\n.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
-    Path("tickets").symlink_to(orders)
+    pd.DataFrame(tiny.order_rows(120)).to_csv("tickets.csv", index=False)
     run = gistline.run
 
     def on_a_tiny_model(pipeline, settings, **options):
