@@ -54,6 +54,7 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
         log.warning(warning)
     score = parameters.test_scores
     check_columns(splits["test"], score.slices, parameters.gate.incumbent)
+    # Without faithfulness, whose judge would be downloaded.
     pin_metrics(score.model_copy(update={"metrics": [one for one in score.metrics if one != "faithfulness"]}))
     if request.pipeline == "evaluate":
         return {"rows": profile.rows, "facts": dict(profile.facts())}

@@ -92,7 +92,7 @@ def pin_model(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:
         revision = pin_revision(name, settings.revision, settings.local_files_only)
     except InputError as error:
         if nearest := get_close_matches(name, registry.names(), n=1):
-            raise InputError(f"{str(error).splitlines()[0]}\nDid you mean {nearest[0]}?") from error
+            raise InputError(f"{error}\nDid you mean {nearest[0]}?") from error
         raise
     pin = ModelPin(origin="hub", name=name, revision=revision, local_files_only=settings.local_files_only)
     if not (pin.fetch(registry, weights=False) / "config.json").is_file():

@@ -42,7 +42,9 @@ def test_a_dry_run_finds_what_scoring_would_lack(summarize, key):
 
 
 def test_a_misspelt_registered_name(cli, champion):
-    assert "Did you mean orders?" in cli("predict", "order", "A text.").refusal
+    message = cli("predict", "order", "A text.").refusal
+    assert "Did you mean orders?" in message
+    assert "HF_HUB_OFFLINE" in message, "it may be a hub model after all"
 
 
 def test_gpus_that_are_not_there(summarize):
