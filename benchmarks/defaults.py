@@ -14,15 +14,15 @@ from benchmarks.harness import DATA_SETS, arguments, report, splits_of
 from gistline_core.config import Parameters, load_config
 from gistline_core.data.rows import Splits
 from gistline_core.files import hash_folder
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import NoRegistry, pin_model
 from gistline_core.scoring.bootstrap import paired_test
+from gistline_core.search.selection import Selection
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 from gistline_core.tasks.tokenization import tokenize
 from gistline_core.training.job import Job
 from gistline_core.training.run import train
-from gistline_core.training.search.selection import Selection
 from gistline_core.training.trainer import WEIGHTS_FILE
 
 PLAIN = "train.num_train_epochs=2 train.learning_rate=5e-4 train.eval_strategy=no"
@@ -38,7 +38,7 @@ SCORING = Selection(primary="rougeL", metrics=["rouge1", "rouge2", "rougeL", "un
 
 
 def job_for(parameters: Parameters, splits: Splits, scratch: Path) -> Job:
-    base = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, None, {}, splits)
+    base = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, None, splits)
     weights = base.fetch(NoRegistry())
     tokenized, _ = tokenize(splits, weights, base.manifest_in(weights), Path(mkdtemp(dir=scratch)))
     return Job(

@@ -12,9 +12,9 @@ from typing import Any
 import gistline
 from benchmarks.harness import DATA_SETS, arguments, report, splits_of
 from gistline_core.data.readers.paths import SAMPLES
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 from gistline_core.models.trained_rows import seen_in_training
-from gistline_core.serving.monitoring import Case, find_drift
+from gistline_core.monitoring.traffic import Case, find_drift
 
 ROWS = 100
 

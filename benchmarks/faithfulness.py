@@ -9,10 +9,10 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.harness import arguments, report
 from gistline_core.config import DataSettings, ScoreSettings
-from gistline_core.config.scores import DEFAULT_JUDGE
+from gistline_core.config.settings import DEFAULT_JUDGE
+from gistline_core.inference.faithfulness.finding import DOUBTFUL_BELOW
 from gistline_core.scoring.audit import summaries_in
 from gistline_core.scoring.evaluation import score_all
-from gistline_core.scoring.judge import DOUBTFUL
 from gistline_core.scoring.metrics.metric import Floats
 from gistline_core.scoring.preparation import pin_metrics
 from gistline_core.tasks import TASKS
@@ -33,7 +33,7 @@ def measure() -> Iterator[dict[str, Any]]:
         measured, _ = score_all(summaries, settings)
         seconds = (time.process_time() - start) / len(faithful)
         flagged, scores = measured["unsupported"].rows[:, 0] > 0, measured["faithfulness"].rows[:, 0]
-        doubted = scores < DOUBTFUL
+        doubted = scores < DOUBTFUL_BELOW
         draws = np.random.default_rng(0).integers(len(scores), size=(1000, len(scores)))
         low, high = np.percentile([auc(scores[rows], faithful[rows]) for rows in draws], [2.5, 97.5])
         yield {

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.harness import arguments, report, rouge_l
 from gistline_core.config import DataSettings, GateSettings
+from gistline_core.promotion.gate import is_better
 from gistline_core.scoring.bootstrap import paired_test
-from gistline_core.scoring.gate import weigh
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.metrics.metric import Floats
 from gistline_core.scoring.output_files import read_column
@@ -24,7 +24,7 @@ def promotion_rate(pairs: Floats, rows: int, gain: float, trials: int) -> float:
     for _ in range(trials):
         ours, theirs = chance.permuted(chance.choice(pairs, rows), axis=1).T
         comparison = paired_test(*(METRICS_BY_NAME["rougeL"].mean_of(one, "") for one in (ours + gain, theirs)))
-        promoted += weigh(comparison, "", GateSettings())[0]
+        promoted += rows >= GateSettings().min_rows and is_better(comparison, GateSettings()).passed
     return promoted / trials
 
 

@@ -18,7 +18,7 @@ from benchmarks.harness import (
     rouge_l,
     splits_of,
 )
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 
 DECODING = {"max_new_tokens": 128, "no_repeat_ngram_size": 3}
 STOCK_BATCHES = (8, 16, 32)

@@ -18,7 +18,7 @@ from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.manifest import Decoding
-from gistline_core.training.objective import Objective
+from gistline_core.training.objective import Objective, collate
 
 SIZES = {"tiny": (32, 2, 2), "small": (512, 6, 8), "base": (768, 12, 12), "large": (1024, 24, 16)}
 BATCH, WRITTEN = 16, 48
@@ -57,7 +57,7 @@ def training(family: Family, device: Device, sources: Tokens, way: str) -> Calla
         objective.compile_layers()
     optimizer, rows = torch.optim.AdamW(model.parameters(), 1e-5, fused=True), sorted(sources, key=len)
     parts = (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
-    batches = [family.collate(part, [row[:WRITTEN] for row in part]) for part in parts]
+    batches = [collate(family, part, [row[:WRITTEN] for row in part]) for part in parts]
 
     def epoch() -> None:
         for batch in ({name: tensor.to(device.kind) for name, tensor in one.items()} for one in batches):

@@ -14,7 +14,7 @@ from typing import Any
 from gistline_core.config import DataSettings, ScoreSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.data.rows import Splits
-from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.manifest import Decoding, Manifest
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.metrics.metric import Statistics
 from gistline_core.scoring.predictions import Predictions
@@ -38,6 +38,7 @@ MANIFEST = Manifest(
     prefix="summarize: ",
     max_source_length=512,
     max_target_length=128,
+    decoding=Decoding(stop_loops=False, long_inputs="truncate"),  # as plain `generate` does
     base_model="",
     base_revision="",
 )

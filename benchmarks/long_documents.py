@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import MANIFEST, T5_SMALL, arguments, download, interleaved, report, rouge_l
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 from gistline_core.scoring.bootstrap import estimate
 
 READINGS: dict[str, dict[str, Any]] = {

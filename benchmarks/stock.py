@@ -17,7 +17,7 @@ from transformers import (
     TrainerCallback,
 )
 
-from gistline_core.config.train import LoraSettings
+from gistline_core.config.settings import LoraSettings
 
 EPOCHS = 2
 

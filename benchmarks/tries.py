@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.gate import system_scores
 from benchmarks.harness import report
 from gistline_core.config import GateSettings
+from gistline_core.promotion.gate import is_better
 from gistline_core.scoring.bootstrap import PairedTest, paired_test
-from gistline_core.scoring.gate import weigh
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 
 ROWS, TRIES, TRIALS = 200, 20, 2000
@@ -41,7 +41,7 @@ def measure() -> Iterator[dict[str, Any]]:
 
 
 def promoted(test: PairedTest, tries: int) -> bool:
-    return weigh(test, "", GateSettings(), tries)[0]
+    return is_better(test, GateSettings(), tries).passed
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from gistline_core.errors import GistlineError, InputError
 
 if TYPE_CHECKING:
-    from gistline.api import CheckResult, CompareResult, Model, RunResult, check, compare, load, promote, rollback, run
+    from gistline.api import CheckResult, Model, check, compare, load, promote, rollback, run
+    from gistline_core.report.result import CompareResult, RunResult
 
 __all__ = [
     "CheckResult",

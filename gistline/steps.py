@@ -7,18 +7,18 @@ from gistline.launch.stack import check_not_shadowed
 
 check_not_shadowed()
 
-from gistline.launch.request import build_request
+from gistline.launch.request import Request
 from gistline.launch.run import result_of
-from gistline_core.config import Parameters
+from gistline_core.config import Parameters, read_settings
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.inference.manifest import Decoding
 from gistline_core.models.folder import ModelFolder
 from gistline_core.models.pins import ModelPin
+from gistline_core.promotion.comparison import Comparison
+from gistline_core.promotion.verdict import Verdict
 from gistline_core.registry.version import Version
-from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.gate import Verdict
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks.tokenization import Tokenized
 from pipelines.fine_tune import train_and_promote
@@ -63,9 +63,5 @@ __all__ = [
 
 
 def parameters_for(task: str, settings: Mapping[str, Any] | None = None) -> Parameters:
-    """The task's defaults, with `settings` as dotted keys."""
-    request = build_request(task, flags=settings)
-    parameters = request.config.parameters
-    # Only the user's own keys count as set: the run may choose the others.
-    decoding = Decoding.model_construct(set(request.decoding), **dict(parameters.generate))
-    return parameters.model_copy(update={"generate": decoding})
+    """The task's default parameters, changed by `settings`, which maps dotted keys to values."""
+    return Request(pipeline=task, settings=read_settings(flags=settings)).resolve().parameters

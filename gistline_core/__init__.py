@@ -1,12 +1,6 @@
 """All of gistline's logic, with no knowledge of ZenML."""
 
 import os
-import sys
-
-from gistline_core import inference  # it has a variable of its own to set before torch is imported
-from gistline_core.moved import MovedModules
-
-sys.meta_path.append(MovedModules())
 
 # The libraries read these when they are imported, and every way into gistline imports this first.
 os.environ.setdefault("ZENML_ANALYTICS_OPT_IN", "false")

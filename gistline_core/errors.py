@@ -4,31 +4,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LONGEST_LINE = 500
+from gistline_core.inference.errors import GistlineError as GistlineError
+from gistline_core.inference.errors import InputError as InputError
+from gistline_core.inference.errors import excerpt as excerpt
+
 # Each library reports these in its own way.
 _FAILED_WRITE = re.compile(
     "No space left|quota exceeded|File too large|file write failed|unexpected pos|disk is full|disk I/O error",
     re.IGNORECASE,
 )
-
-
-class GistlineError(Exception):
-    """A failure that needs no traceback to be understood."""
-
-    exit_code = 1
-
-    def __init__(self, message: str = "") -> None:
-        """A message may quote the user's text, and goes to logs and notices, so no line of it is long."""
-        lines = (
-            line if len(line) <= _LONGEST_LINE else f"{line[:200]} … {line[-120:]}" for line in message.split("\n")
-        )
-        super().__init__("\n".join(lines))
-
-
-class InputError(GistlineError):
-    """The user's data, settings or model name is wrong."""
-
-    exit_code = 2
 
 
 class TrainingError(GistlineError):
@@ -54,12 +38,6 @@ def error_of_kind(kind: str, message: str) -> GistlineError:
     )(message)
 
 
-def excerpt(value: object, width: int = 60) -> str:
-    """As much of a value as a message may quote."""
-    text = repr(value)
-    return text if len(text) <= width else f"{text[:width]}…"
-
-
 @contextmanager
 def explaining_failed_writes() -> Iterator[None]:
     try:
@@ -75,3 +53,8 @@ def explaining_failed_writes() -> Iterator[None]:
             "The disk is full, or the size of files is limited (ulimit -f). Free some space (`models prune` can), "
             "and the same command goes on from what was saved."
         ) from error
+
+
+def plural(count: int, noun: str) -> str:
+    """The count with its noun, such as `1 row` or `2,000 rows`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,11 +15,15 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-def hash_files(paths: Iterable[Path], root: Path) -> str:
-    """A hash of the files' contents and of their names below `root`."""
+def hash_files(paths: Iterable[Path], root: Path, replaced: Mapping[str, bytes] | None = None) -> str:
+    """A hash of the files' contents and of their names below `root`. `replaced` gives other contents for some names."""
     digest = xxhash.xxh3_128()
     for path in paths:
-        digest.update(f"{path.relative_to(root).as_posix()}\0{path.stat().st_size}\0".encode())
+        name = path.relative_to(root).as_posix()
+        if replaced and name in replaced:
+            digest.update(f"{name}\0{len(replaced[name])}\0".encode() + replaced[name])
+            continue
+        digest.update(f"{name}\0{path.stat().st_size}\0".encode())
         with path.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()

@@ -81,9 +81,7 @@ def quiet_libraries() -> None:
         transformers.logging.disable_progress_bar()
 
 
-def progress_bar(
-    description: str, total: int | None = None, unit: str = "row", initial: int = 0, shown: bool = True
-) -> Any:
+def progress_bar(description: str, total: int | None = None, unit: str = "row", initial: int = 0) -> Any:
     """A bar with the time left. It appears only when the work takes a while."""
     from tqdm import tqdm
 
@@ -100,5 +98,5 @@ def progress_bar(
         maxinterval=60,
         smoothing=0.05,
         leave=not terminal,
-        disable=not (shown and log.isEnabledFor(logging.INFO)),
+        disable=not log.isEnabledFor(logging.INFO),
     )

@@ -6,7 +6,7 @@ from gistline_core.config import SPLITS
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.files import files_under, hash_files
 from gistline_core.tasks.tokenization import Tokenized
-from materializers.files import FilesMaterializer
+from materializers.base import FilesMaterializer
 
 
 class SplitsMaterializer(FilesMaterializer):

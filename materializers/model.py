@@ -1,10 +1,8 @@
 from zenml.enums import ArtifactType
 from zenml.metadata.metadata_types import MetadataType
 
-from gistline_core.inference.manifest import Manifest
-from gistline_core.models.folder import ModelFolder
-from gistline_core.models.integrity import fingerprint
-from materializers.files import FilesMaterializer
+from gistline_core.models.folder import ModelFolder, fingerprint, read_manifest
+from materializers.base import FilesMaterializer
 
 
 class ModelMaterializer(FilesMaterializer):
@@ -16,4 +14,4 @@ class ModelMaterializer(FilesMaterializer):
         return fingerprint(data.path)
 
     def extract_metadata(self, data: ModelFolder) -> dict[str, MetadataType]:
-        return Manifest.read(data.path).model_dump(exclude={"decoding", "format_version"}, exclude_none=True)
+        return read_manifest(data.path).model_dump(exclude={"decoding", "format_version"}, exclude_none=True)

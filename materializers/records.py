@@ -3,11 +3,16 @@ from typing import ClassVar
 from pydantic import BaseModel
 from zenml.enums import ArtifactType, VisualizationType
 
+from gistline_core import migrations
 from gistline_core.files import hash_values
+from gistline_core.migrations import Format
 from gistline_core.models.pins import ModelPin
+from gistline_core.promotion.verdict import Verdict
+from gistline_core.scoring.predictions import Predictions
 from materializers.base import VersionedMaterializer
 
 _RECORD_FILE = "record.json"
+_OWN_FORMATS: dict[type[BaseModel], Format] = {Verdict: migrations.VERDICT, Predictions: migrations.PREDICTIONS}
 
 
 class RecordMaterializer(VersionedMaterializer):
@@ -19,11 +24,11 @@ class RecordMaterializer(VersionedMaterializer):
 
     def save(self, data: BaseModel) -> None:
         self.write_json(_RECORD_FILE, data.model_dump(mode="json"))
-        self.mark_format()
+        self.mark_format(_OWN_FORMATS.get(type(data), migrations.ARTIFACT))
 
     def load(self, data_type: type[BaseModel]) -> BaseModel:
-        self.check_format()
-        return data_type.model_validate(self.read_json(_RECORD_FILE))
+        stored = {"format_version": self.stored_version(), **self.read_json(_RECORD_FILE)}
+        return data_type.model_validate(_OWN_FORMATS.get(data_type, migrations.ARTIFACT).upgrade(stored, self.uri))
 
     def compute_content_hash(self, data: BaseModel) -> str:
         return data.fingerprint if isinstance(data, ModelPin) else hash_values(data.model_dump(mode="json"))

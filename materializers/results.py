@@ -3,11 +3,12 @@ from typing import Any, ClassVar
 from zenml.enums import ArtifactType, VisualizationType
 from zenml.metadata.metadata_types import MetadataType
 
-from gistline_core.report.pages import REPORT_FILE, Report
+from gistline_core.promotion.comparison import Comparison
+from gistline_core.registry.version import REPORT_FILE
+from gistline_core.report.pages import Report
 from gistline_core.report.recipe import CONFIG_FILE, ConfigFile
-from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
-from materializers.files import FilesMaterializer
+from materializers.base import FilesMaterializer
 
 
 class EvaluationMaterializer(FilesMaterializer):

@@ -1,23 +1,20 @@
 """The pipelines that take a model as it is. A name means its champion at the time of the run."""
 
-from typing import Any
-
 from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
 from steps.evaluation import evaluate_model
 from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.monitoring import monitor_drift
-from steps.prediction import predict_file, predict_with_model
+from steps.prediction import join_shards, predict_file, predict_shard, predict_with_model, split_input
 from steps.report import write_report
-from steps.shards import join_shards, predict_shard, split_input
 
 choose_model = resolve_models.with_options(substitutions={"role": "chosen"})
 
 
-def evaluate(parameters: Parameters, decoding: dict[str, Any]) -> None:
+def evaluate(parameters: Parameters) -> None:
     """Scores any model on any data, and changes nothing in the registry."""
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
-    _, model, *_ = choose_model(parameters, profile, decoding=decoding)
+    _, model, *_ = choose_model(parameters, profile)
     scores, _ = resolve_metrics(parameters, test_rows, after="resolve_models")
     predictions = predict_with_model(
         model, test_rows, TASKS[parameters.task].prediction_seed(parameters), after="resolve_metrics"
@@ -25,9 +22,9 @@ def evaluate(parameters: Parameters, decoding: dict[str, Any]) -> None:
     write_report(model, evaluate_model(predictions, scores), parameters)
 
 
-def predict(parameters: Parameters, decoding: dict[str, Any]) -> None:
+def predict(parameters: Parameters) -> None:
     """Runs a model over a file."""
-    _, model, *_ = choose_model(parameters, decoding=decoding)
+    _, model, *_ = choose_model(parameters)
     if (count := parameters.shards) == 1:
         predict_file(model, parameters.data, parameters.output)
         return
@@ -36,7 +33,7 @@ def predict(parameters: Parameters, decoding: dict[str, Any]) -> None:
     join_shards(model, shards, cells, contents, parameters.output)
 
 
-def monitor(parameters: Parameters, decoding: dict[str, Any]) -> None:
+def monitor(parameters: Parameters) -> None:
     """Looks for drift in a model's traffic."""
-    _, model, *_ = choose_model(parameters, decoding=decoding)
+    _, model, *_ = choose_model(parameters)
     monitor_drift(model, parameters)

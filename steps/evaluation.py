@@ -4,19 +4,19 @@ from zenml import step
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters
-from gistline_core.data.rows import Rows, Splits
-from gistline_core.registry.promotion import count_tries
+from gistline_core.data.rows import Rows
+from gistline_core.promotion.comparison import Comparison
+from gistline_core.promotion.gate import Pair, decide
+from gistline_core.promotion.tries import count_tries, sketch_of
+from gistline_core.promotion.verdict import Rival
 from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
-from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.gate import decide
 from gistline_core.scoring.metrics import metric_for
-from gistline_core.scoring.pinned import Scoring
+from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.predictions import Predictions
-from gistline_core.scoring.tries import sketch_of
 from materializers import ComparisonMaterializer, EvaluationMaterializer
 from steps.runtime.cache_keys import keyed_on, scoring_code
-from steps.runtime.context import earlier_outputs, open_registry, scratch, show_on_step
+from steps.runtime.context import open_registry, scratch, show_on_step, show_verdict
 from steps.runtime.resources import step_device
 
 _evaluation_step = step(
@@ -32,10 +32,10 @@ def evaluate_model(predictions: Predictions | None, settings: Scoring) -> Annota
 
 @_evaluation_step
 def evaluate_lead(
-    splits: Splits, test_rows: Rows, metric: str, settings: Scoring
+    validation_rows: Rows, test_rows: Rows, metric: str, settings: Scoring
 ) -> Annotated[Evaluation, "evaluation"]:
     """Scores each source's first sentences as its summary."""
-    return _evaluate(lead_predictions(splits, test_rows, metric, settings), settings)
+    return _evaluate(lead_predictions(validation_rows, test_rows, metric, settings), settings)
 
 
 @_evaluation_step
@@ -63,17 +63,24 @@ def compare_models(
     incumbent: Evaluation | None = None,
 ) -> Annotated[Comparison, "comparison"]:
     """The gate: is the candidate better than what is in use, or than the untuned model where nothing is?"""
-    (champion_model,) = earlier_outputs("champion_model")
-    gate, score, in_use = parameters.gate, parameters.score, champion_model.name if champion_model else None
+    gate, name, registry = parameters.gate, parameters.registered_name, open_registry()
+    if champion:
+        versions = (
+            str(version) for version in registry.versions(name) if version.fingerprint == champion.summary.model
+        )
+        pair, rival = Pair(candidate, champion), Rival(kind="champion", name=next(versions, None))
+    elif incumbent:
+        pair, rival = Pair(candidate, incumbent), Rival(kind="incumbent", name=incumbent.summary.method.get("column"))
+    else:
+        pair, rival = Pair(candidate, base), Rival(kind="untuned")
+
     test_rows = sketch_of(row["source"] for row in candidate.predictions())
-    tries = (
-        count_tries(open_registry(), parameters.registered_name, in_use, test_rows, candidate.summary.model)
-        if gate.count_tries
-        else 1
-    )
-    verdict = decide(candidate, champion or incumbent or base, in_use, lead, gate, score.seed, score.slices, tries)
-    show_on_step(verdict.model_dump(exclude={"test_rows"}))
-    verdict = verdict.model_copy(update={"test_rows": test_rows})
+    tries = 1
+    if gate.count_tries:
+        tries = count_tries(registry, name, rival.name if champion else None, test_rows, candidate.summary.model)
+    verdict = decide(pair, rival, gate, lead, parameters.score.seed, parameters.score.slices, tries)
+    verdict.test_rows = test_rows
+    show_verdict(verdict)
     return Comparison.gather(
         scratch(), candidate, verdict, base=base, champion=champion, lead=lead, incumbent=incumbent
     )

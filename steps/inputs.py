@@ -15,17 +15,18 @@ from gistline_core.files import share_storage
 from gistline_core.home import home
 from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
-from gistline_core.models.folder import stored_manifest
+from gistline_core.models.folder import read_manifest, stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.models.trained_rows import shares_rows
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
-from gistline_core.scoring.pinned import Scoring
+from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.preparation import check_columns, pin_metrics
+from gistline_core.search.decoding import alternatives_to
+from gistline_core.search.selection import Selection
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
-from gistline_core.training.search.decoding import alternatives_to
-from gistline_core.training.search.selection import Selection
+from gistline_core.training.job import TrainingStart, ValidationSettings
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.runtime.context import open_registry, scratch, show_on_step
 from steps.runtime.resources import check_every_step
@@ -56,6 +57,12 @@ def take_test_rows(splits: Splits) -> Annotated[Rows, "test_rows"]:
     return splits.with_columns("test")
 
 
+@step(enable_cache=False, output_materializers=RowsMaterializer)
+def take_validation_rows(splits: Splits) -> Annotated[Rows, "validation_rows"]:
+    """The validation rows with all their columns, for the steps that choose on them."""
+    return splits.with_columns("validation")
+
+
 @step(
     enable_cache=False,
     output_materializers=(RecordMaterializer, BuiltInMaterializer, BuiltInContainerMaterializer),
@@ -67,31 +74,39 @@ def resolve_models(
     splits: Splits | None = None,
     decoding: dict[str, Any] | None = None,
 ) -> tuple[
-    Annotated[ModelPin, "base_model"],
+    Annotated[TrainingStart, "base_model"],
     Annotated[ModelPin, "{role}_model"],
     Annotated[ModelPin | None, "champion_model"],
     Annotated[Decoding, "decoding"],
     Annotated[list[dict[str, Any]], "other_decodings"],
 ]:
-    """Pins the named model, without and with its decoding; the champion, where there are `splits` to train on; and the
-    decoding of the model that will be trained, with the others worth trying."""
-    registry = open_registry()
-    model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, decoding, splits)
+    """Pins the models of a run, and works out how they decode. `decoding` sets further `generate` keys.
+
+    Returns the model to train from; the same model as it is run untuned; the champion, if there is one and there are
+    `splits` to train on; the decoding of the model that will be trained; and the changes to that which are worth trying.
+    """
+    parameters, registry = parameters.with_decoding(decoding), open_registry()
+    model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     folder = model.fetch(registry, weights=False)
-    tuned = tuned_decoding(model, folder, parameters, decoding or {})
-    others = [] if stored_manifest(folder) else alternatives_to(tuned, decoding or {})  # a version's own is kept
-    champion = _champion(registry, parameters, splits) if splits else None
-    if splits and not (model.origin == "registry" or parameters.train.trains):
-        raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
+    tuned = tuned_decoding(model, folder, parameters)
+    # A model that is trained on from a version keeps that version's decoding.
+    alternatives = [] if stored_manifest(folder) else alternatives_to(tuned, parameters.fixed_decoding)
     if parameters.train.extra:
         from gistline_core.training.arguments import check_extra
 
         check_extra(parameters.train)
 
-    rival = f", to be compared with {champion or parameters.gate.incumbent or 'its untuned self'}" if splits else ""
-    log.info(f"Model: {model.name} ({model.revision[:8]}){rival}")
-    show_on_step({"model": model.name, "revision": model.revision, "champion": champion and str(champion)})
-    return model.without_decoding(), model, registry.pin(str(champion)) if champion else None, tuned, others
+    champion, validation, note = None, ValidationSettings(), f"Model: {model.name} ({model.revision[:8]})"
+    if splits:
+        if model.origin != "registry" and not parameters.train.trains:
+            raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
+        validation = ValidationSettings.of(parameters.train, tuned, splits)
+        if version := _champion(registry, parameters, splits):
+            champion = _pin_champion(registry, version, profile)
+        note += f", to be compared with {version or parameters.gate.incumbent or 'its untuned self'}"
+    log.info(note)
+    show_on_step({"model": model.name, "revision": model.revision, "champion": champion.name if champion else None})
+    return TrainingStart.of(model, validation), model, champion, tuned, alternatives
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
@@ -123,3 +138,10 @@ def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Ver
     if not shares_rows(splits, registry.place(champion)):
         log.warning(f"This data has no row in common with that of {champion}. If it is another job, use --name.")
     return champion
+
+
+def _pin_champion(registry: Registry, champion: Version, profile: Profile | None) -> ModelPin:
+    """The champion's pin, which says whether it was trained on other columns than this run reads."""
+    inputs = read_manifest(registry.place(champion)).inputs
+    differs = inputs is not None and (profile is None or inputs != profile.inputs)
+    return registry.pin(str(champion)).model_copy(update={"reads_own_columns": differs})

@@ -4,15 +4,15 @@ from zenml import get_step_context, step
 from zenml.client import Client
 
 from gistline_core.config import Parameters
-from gistline_core.data.traffic import record_folder
+from gistline_core.data.server_records import record_folder
 from gistline_core.errors import InputError
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
+from gistline_core.monitoring.drift import Drift
+from gistline_core.monitoring.traffic import FEWEST_ROWS, Case, find_drift, sample, tested_cases, traffic_cases
 from gistline_core.registry.version import Version
 from gistline_core.report.pages import Report, write_drift_page
 from gistline_core.report.result import RunResult
-from gistline_core.scoring.drift import Drift
-from gistline_core.serving.monitoring import FEWEST_ROWS, Case, find_drift, sample, tested_cases, traffic_cases
 from materializers import RecordMaterializer, ReportMaterializer
 from steps.runtime.alerts import announce
 from steps.runtime.context import open_registry, scratch, show_on_run

@@ -1,20 +1,25 @@
+"""The steps that run a model: on the test rows, on a file, or on a file in shards."""
+
 from typing import Annotated
 
 from zenml import get_step_context, step
 from zenml.materializers import BuiltInMaterializer
 
-from gistline_core.batch import job
+from gistline_core.batch import job, shards
+from gistline_core.batch.input_file import Contents, InputFile
 from gistline_core.batch.output_file import OutputFile
+from gistline_core.batch.spool import Spool
 from gistline_core.config import DataSettings
 from gistline_core.data.rows import Rows, with_sources_from
-from gistline_core.inference.loading import load_predictor
+from gistline_core.inference.manifest import Manifest
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder
+from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks import TASKS
-from materializers import RecordMaterializer
+from materializers import RecordMaterializer, SpoolMaterializer
 from steps.runtime.cache_keys import keyed_on, prediction_code
 from steps.runtime.context import input_hash, open_registry, scratch, show_on_run, show_on_step
 from steps.runtime.resources import step_device
@@ -31,20 +36,22 @@ def predict_with_model(
     if model is None:
         show_on_step({"skipped": "There is no champion yet."})
         return None
+    fingerprint = input_hash("model")
     if isinstance(model, ModelFolder):
         check_weights(model, "model")
-    folder, manifest = (
-        (model.fetch(open_registry()), model.manifest) if isinstance(model, ModelPin) else (model.path, None)
-    )
-    predictor = load_predictor(folder, manifest, step_device())
+        predictor = load_predictor(model.path, device=step_device())
+    else:
+        predictor = load_predictor(model.fetch(open_registry()), model.manifest, step_device())
+        if model.reads_own_columns and predictor.manifest.inputs:
+            test_rows = with_sources_from(test_rows, predictor.manifest.inputs, scratch())
+            fingerprint = model.revision
     log.info(f"Testing {_SYSTEMS.get(get_step_context().step_name, 'the model')} on {len(test_rows):,} rows")
-    if get_step_context().step_name == "predict_with_champion" and (inputs := predictor.manifest.inputs):
-        test_rows = with_sources_from(test_rows, inputs, scratch())
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
-    if predictions.sources_in_parts:
-        log.info(f"{predictions.sources_in_parts:,} of them were too long, and read in parts (generate.long_inputs).")
-    show_on_step({"sources_cut": predictions.sources_cut, **predictions.method})
-    return predictions.model_copy(update={"model": input_hash("model")})
+    counts = predictions.problems.counts
+    if counts["read_in_parts"]:
+        log.info(f"{counts['read_in_parts']:,} of them were too long, and read in parts (generate.long_inputs).")
+    show_on_step({"sources_cut": counts["source_was_cut"], **predictions.method})
+    return predictions.model_copy(update={"model": fingerprint})
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
@@ -57,7 +64,7 @@ def predict_file(model: ModelPin, data: DataSettings, output: str) -> Annotated[
     return prediction_result(model, written)
 
 
-def prediction_result(model: ModelPin, written: job.Written) -> RunResult:
+def prediction_result(model: ModelPin, written: job.WrittenFile) -> RunResult:
     show_on_run({"model": model.name, "rows": written.rows, "sources_cut": written.sources_cut, "output": written.path})
     return RunResult(
         run_id=str(get_step_context().pipeline_run.id),
@@ -66,3 +73,38 @@ def prediction_result(model: ModelPin, written: job.Written) -> RunResult:
         model_dir=str(model.fetch(open_registry(), weights=False)),
         predictions=written.path,
     )
+
+
+@step(enable_cache=False, output_materializers=(SpoolMaterializer, RecordMaterializer))
+def split_input(
+    model: ModelPin, data: DataSettings, output: str
+) -> tuple[Annotated[Spool, "sources"], Annotated[Spool, "cells"], Annotated[Contents, "input_contents"]]:
+    """Reads the data, once."""
+    manifest, folder = _manifest(model), scratch()
+    source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs)
+    OutputFile(output, source.files)
+    with (folder / "sources").open("wb") as sources, (folder / "cells").open("wb") as cells:
+        contents = source.spool(sources, cells)
+    return Spool(folder / "sources"), Spool(folder / "cells"), contents
+
+
+@step(cache_policy=keyed_on(prediction_code), output_materializers=SpoolMaterializer)
+def predict_shard(model: ModelPin, sources: Spool, index: int, count: int) -> Annotated[Spool, "shard"]:
+    """Runs the model on its share of the rows."""
+    predictor = load_predictor(model.fetch(open_registry()), model.manifest, step_device())
+    show_on_step(predictor.method)
+    return shards.predict_shard(predictor, sources, index, count, scratch() / "outputs")
+
+
+@step(enable_cache=False, output_materializers=RecordMaterializer)
+def join_shards(
+    model: ModelPin, parts: list[Spool], cells: Spool, contents: Contents, output: str
+) -> Annotated[RunResult, "run_result"]:
+    """Writes the rows in their order, each with its prediction."""
+    return prediction_result(
+        model, shards.join(parts, cells, contents, OutputFile(output), _manifest(model), model.name)
+    )
+
+
+def _manifest(model: ModelPin) -> Manifest:
+    return model.manifest_in(model.fetch(open_registry(), weights=False))

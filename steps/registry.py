@@ -2,17 +2,16 @@ from typing import Annotated
 
 from zenml import get_step_context, step
 
-from gistline_core.inference.manifest import Manifest
-from gistline_core.models.folder import ModelFolder
-from gistline_core.registry.promotion import apply_verdict
+from gistline_core.models.folder import ModelFolder, read_manifest
+from gistline_core.promotion.champion import apply_verdict
+from gistline_core.promotion.comparison import Comparison
+from gistline_core.promotion.verdict import PromotionOn, Verdict
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage, Version
-from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.gate import Verdict
 from materializers import RecordMaterializer
 from steps.runtime.alerts import announce
-from steps.runtime.context import input_hash, open_registry, show_on_step
+from steps.runtime.context import input_hash, open_registry, show_on_step, show_verdict
 from steps.runtime.model_versions import mirror_champion, mirror_version
 from steps.runtime.stored_weights import check_weights
 
@@ -21,7 +20,7 @@ from steps.runtime.stored_weights import check_weights
 def register_model(model: ModelFolder, evaluation: Evaluation, name: str) -> Annotated[Version, "registered_version"]:
     """Adds a version to MLflow, unless one holds this very model already."""
     check_weights(model, "model")
-    context, origin = get_step_context(), Manifest.read(model.path).model_dump()
+    context, origin = get_step_context(), read_manifest(model.path).model_dump()
     lineage = Lineage(fingerprint=input_hash("model"), zenml_run_id=str(context.pipeline_run.id), **origin)
     version = register(open_registry(), name, model.path, lineage, evaluation.summary.values, context.pipeline_run.name)
     if is_new := version.zenml_run_id == lineage.zenml_run_id:
@@ -33,13 +32,10 @@ def register_model(model: ModelFolder, evaluation: Evaluation, name: str) -> Ann
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def promote_model(version: Version, comparison: Comparison, promote: bool) -> Annotated[Verdict, "verdict"]:
     """Makes the version the champion if the gate has passed it, and else the challenger."""
-    verdict = comparison.verdict
-    if not promote:
-        verdict = verdict.refused(f"Promotion is off (--no-promote); {verdict.reason[0].lower()}{verdict.reason[1:]}")
-    verdict = apply_verdict(open_registry(), version, verdict).model_copy(update={"model": str(version)})
+    verdict = apply_verdict(open_registry(), version, comparison.verdict.with_check(PromotionOn(passed=promote)))
     if verdict.promoted:
         mirror_champion(version)
     if version.reason is None:
         announce(f"gistline: {version} was {'promoted' if verdict.promoted else 'not promoted'}", verdict.reason)
-    show_on_step(verdict.model_dump(exclude={"test_rows"}))
+    show_verdict(verdict)
     return verdict

@@ -1,18 +1,24 @@
 from typing import Annotated, Any
 
 from zenml import get_step_context, step
+from zenml.client import Client
 
 from gistline_core.config import Parameters
+from gistline_core.data.profile import Profile
 from gistline_core.models.pins import ModelPin
-from gistline_core.report.findings import Findings
+from gistline_core.promotion.comparison import Comparison
+from gistline_core.promotion.verdict import Verdict
+from gistline_core.report.contents import ReportContents
 from gistline_core.report.mlflow_log import log_to_mlflow
 from gistline_core.report.pages import Report, write_page
 from gistline_core.report.result import RunResult
-from gistline_core.scoring.comparison import Comparison
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
-from gistline_core.scoring.gate import Verdict
+from gistline_core.search.decoding import DecodingChoice
+from gistline_core.search.trials import Search
+from gistline_core.tasks.tokenization import TokenProfile
+from gistline_core.training.job import TrainingRecord
 from materializers import EvaluationMaterializer, RecordMaterializer, ReportMaterializer
-from steps.runtime.context import earlier_outputs, input_uri, open_registry, resolved_config, scratch, show_on_run
+from steps.runtime.context import input_uri, open_registry, resolved_config, scratch, show_on_run
 
 
 @step(enable_cache=False, output_materializers=(ReportMaterializer, RecordMaterializer))
@@ -23,31 +29,36 @@ def write_report(
     references: Evaluation | None = None,
     decoding: dict[str, Any] | None = None,
 ) -> tuple[Annotated[Report, "report"], Annotated[RunResult, "run_result"]]:
-    """Writes the page to send to a colleague, on a training's verdict or on a model that was only evaluated."""
+    """The page to send to a colleague, and the run's result: on a training's verdict, or on a model that was evaluated.
+
+    It also describes how its inputs came about, from the records of the steps that made them. `decoding` sets further
+    `generate` keys, for the model card's recipe.
+    """
     context, registry = get_step_context(), open_registry()
-    verdict, model = (None, subject) if isinstance(subject, ModelPin) else (subject, registry.pin(str(subject.model)))
-    folder = model.fetch(registry, weights=False)
-    manifest = model.manifest_in(folder)
-    names = ("data_profile", "token_profile", "training_record", "search", "decoding_choice")
-    profile, tokens, training, search, decodings = earlier_outputs(*names)
+    parameters = parameters.with_decoding(decoding)
+    if isinstance(subject, ModelPin):
+        verdict, model = None, subject
+    else:
+        verdict, model = subject, registry.pin(str(subject.model))
     if verdict and references:
         candidate = Comparison.gather(scratch(), candidate, verdict, references=references)
-    findings = Findings(
+    folder = model.fetch(registry, weights=False)
+    records = _records_upstream()
+    contents = ReportContents(
         model.name,
         parameters,
-        manifest,
-        profile,
+        model.manifest_in(folder),
+        records[Profile],
         candidate,
         verdict,
-        tokens,
-        training,
-        search=search,
-        decodings=decodings,
-        fixed_decoding=decoding or {},
+        tokens=records.get(TokenProfile),
+        training=records.get(TrainingRecord),
+        search=records.get(Search),
+        decodings=records.get(DecodingChoice),
     )
-    report = write_page(findings, scratch())
+    report = write_page(contents, scratch())
     champion = registry.champion(model.name_and_version["name"]) if verdict else None
-    result = findings.result(
+    result = contents.result(
         run_id=str(context.pipeline_run.id),
         champion=champion and champion.version,
         model_dir=str(folder),
@@ -55,7 +66,7 @@ def write_report(
         predictions=f"{EvaluationMaterializer.location(input_uri('candidate'))}/{PREDICTIONS_FILE}",
         **model.name_and_version,
     )
-    log_to_mlflow(registry, findings, report, resolved_config(parameters), context.pipeline_run.name)
+    log_to_mlflow(registry, contents, report, resolved_config(parameters), context.pipeline_run.name)
 
     # The open-source dashboard has no pages for models, so the run itself says what came of it.
     outcome = {"promoted": result.promoted, "verdict": result.reason} if verdict else {}
@@ -64,3 +75,19 @@ def write_report(
         {"model": model.name, **outcome, "warnings": result.warnings or None, "scores": result.metrics, **baselines}
     )
     return report, result
+
+
+def _records_upstream() -> dict[type, Any]:
+    """The descriptive records of the steps that this one depends on, by type. Of two of one type, the nearer counts."""
+    context = get_step_context()
+    steps = Client().get_pipeline_run(context.pipeline_run.id).steps
+    kinds = {kind.__name__: kind for kind in (Profile, TokenProfile, TrainingRecord, Search, DecodingChoice)}
+    records: dict[type, Any] = {}
+    upstream = [context.step_name]
+    for name in upstream:  # it grows meanwhile, for a breadth-first walk
+        upstream += [earlier for earlier in steps[name].spec.upstream_steps if earlier not in upstream]
+        for artifact, *_ in steps[name].outputs.values():
+            kind = kinds.get(artifact.data_type.attribute or "")
+            if kind and kind not in records:
+                records[kind] = artifact.load()
+    return records

@@ -6,34 +6,33 @@ from functools import partial
 from typing import Annotated, Any
 
 from zenml import get_step_context, step
-from zenml.materializers import BuiltInContainerMaterializer, BuiltInMaterializer
+from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters, TrainSettings
 from gistline_core.config.loading import with_settings
 from gistline_core.data.profile import Profile
-from gistline_core.data.rows import Splits
+from gistline_core.data.rows import Rows, Splits
 from gistline_core.errors import InputError, Pruned, TrainingError
 from gistline_core.files import hash_folder
-from gistline_core.inference.loading import load_predictor
-from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
-from gistline_core.models.folder import ModelFolder
+from gistline_core.models.folder import ModelFolder, read_manifest
+from gistline_core.models.loading import load_predictor
 from gistline_core.report.recipe import ConfigFile, spelled, write_config
 from gistline_core.scoring.metrics import direction, figure, label
+from gistline_core.search import decoding as decodings
+from gistline_core.search.decoding import DecodingChoice
+from gistline_core.search.plan import Plan
+from gistline_core.search.selection import Selection, validation_sample
+from gistline_core.search.trials import History, Search, TrialRecord, importance
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
 from gistline_core.tasks.tokenization import tokenize
+from gistline_core.training.job import TrainingStart, ValidationSettings
 from gistline_core.training.run import discard, train
-from gistline_core.training.search import decoding as decodings
-from gistline_core.training.search.decoding import DecodingChoice
-from gistline_core.training.search.importance import importance
-from gistline_core.training.search.plan import Plan
-from gistline_core.training.search.selection import Selection, validation_sample
-from gistline_core.training.search.trials import History, Search, TrialRecord
 from materializers import ConfigMaterializer, RecordMaterializer
 from steps.runtime.cache_keys import choosing_code, keyed_on
 from steps.runtime.context import once_outputs_are_stored, open_registry, scratch, show_on_step
-from steps.runtime.resources import step_device
-from steps.runtime.site import training_site
+from steps.runtime.resources import step_device, training_infrastructure
 from steps.runtime.stored_weights import check_weights
 from steps.training import training_job
 
@@ -45,14 +44,18 @@ _MOST_ROWS_A_TRIAL = 1000
     output_materializers={"chosen_decoding": RecordMaterializer, "decoding_choice": RecordMaterializer},
 )
 def choose_decoding(
-    weights: ModelFolder, splits: Splits, plain: Decoding, alternatives: list[dict[str, Any]], selection: Selection
+    weights: ModelFolder,
+    validation_rows: Rows,
+    plain: Decoding,
+    alternatives: list[dict[str, Any]],
+    selection: Selection,
 ) -> tuple[Annotated[Decoding, "chosen_decoding"], Annotated[DecodingChoice, "decoding_choice"]]:
     """Tries other ways to decode, and takes one that clearly scores more or invents less."""
     if not alternatives:
         return plain, DecodingChoice()
     check_weights(weights, "weights")
-    predictor = load_predictor(weights.path, Manifest.read(weights.path).with_decoding(**dict(plain)), step_device())
-    rows = validation_sample(splits, decodings.MOST_ROWS, scratch())
+    predictor = load_predictor(weights.path, read_manifest(weights.path).with_decoding(**dict(plain)), step_device())
+    rows = validation_sample(validation_rows, decodings.MOST_ROWS, scratch())
     choice = decodings.choose(predictor, alternatives, rows, selection.model_copy(update={"device": step_device()}))
     scores = {spelled(one.settings) or "plain": one.score for one in choice.tried}
     show_on_step({"chosen": spelled(choice.settings) or "plain", "scores": scores})
@@ -62,15 +65,16 @@ def choose_decoding(
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
-def plan_search(parameters: Parameters, decoding: dict[str, Any]) -> Annotated[Plan, "search_plan"]:
+def plan_search(parameters: Parameters) -> Annotated[Plan, "search_plan"]:
     """Checks the space, and pins each model in it."""
-    return Plan.of(parameters, decoding, open_registry())
+    return Plan.of(parameters, open_registry())
 
 
 @step(cache_policy=keyed_on(choosing_code), output_materializers=RecordMaterializer)
 def run_trial(
     plan: Plan,
     splits: Splits,
+    validation_rows: Rows,
     profile: Profile,
     selection: Selection,
     number: int,
@@ -86,7 +90,7 @@ def run_trial(
     log.info(f"Trial {number}: {spelled(settings)}")
     trial = TrialRecord(number=number, settings=settings)
     try:
-        _try(trial, plan, splits, profile, selection, history)
+        _try(trial, plan, splits, validation_rows, profile, selection, history)
     except Pruned as error:
         trial.state, trial.curve = "pruned", json.loads(str(error))
         if plan.parameters.train.best_metric == selection.primary:
@@ -99,48 +103,51 @@ def run_trial(
     log.info(f"Trial {number}: {', '.join(filter(None, [trial.state, score, trial.cause]))}")
     show_on_step({"settings": spelled(settings), **trial.model_dump(include={"state", "score", "cause", "seconds"})})
     for workdir in history.beaten_workdirs:
-        once_outputs_are_stored(partial(discard, workdir, training_site(plan.parameters.train)))
+        once_outputs_are_stored(partial(discard, workdir, training_infrastructure(plan.parameters.train)))
     return history
 
 
 def _try(
-    trial: TrialRecord, plan: Plan, splits: Splits, profile: Profile, selection: Selection, history: History
+    trial: TrialRecord,
+    plan: Plan,
+    splits: Splits,
+    validation_rows: Rows,
+    profile: Profile,
+    selection: Selection,
+    history: History,
 ) -> None:
     registry, parameters = open_registry(), with_settings(plan.parameters, trial.settings)
-    own, model = plan.decoding_with(trial.settings), parameters.model
-    start = set_up(plan.models[model.name], registry, parameters, profile, own, splits)
-    folder, base = start.fetch(registry), start.without_decoding()
-    decoding = tuned_decoding(start, folder, parameters, own)
+    model = parameters.model
+    start = set_up(plan.models[model.name], registry, parameters, profile, splits)
+    folder = start.fetch(registry)
+    decoding = tuned_decoding(start, folder, parameters)
+    base = TrainingStart.of(start, ValidationSettings.of(parameters.train, decoding, splits))
     tokenized, _ = tokenize(splits, folder, base.manifest_in(folder), scratch(), model.max_unknown_share)
     job = training_job(
-        tokenized,
-        hash_folder(tokenized.path),
-        splits,
-        base,
-        parameters.train,
-        model.random_init,
-        model.dropout,
-        decoding,
+        tokenized, hash_folder(tokenized.path), splits, base, parameters.train, model.random_init, model.dropout
     )
     trial.workdir, job.prune_below = job.workdir, history.bars(direction(parameters.train.best_metric))
-    record = train(job, weights := scratch(), training_site(parameters.train))
+    record = train(job, weights := scratch(), training_infrastructure(parameters.train))
     trial.curve = [value for _, value in record.curve(f"eval_{parameters.train.best_metric}")]
     predictor = load_predictor(weights, job.manifest.with_decoding(**dict(decoding)), job.device, keep_engine=False)
-    rows = validation_sample(splits, _MOST_ROWS_A_TRIAL, scratch())
+    rows = validation_sample(validation_rows, _MOST_ROWS_A_TRIAL, scratch())
     trial.score = selection.model_copy(update={"device": job.device}).measure(predictor, rows)[selection.primary].score
 
 
 @step(
     enable_cache=False,
-    output_materializers=(RecordMaterializer, ConfigMaterializer, BuiltInMaterializer, BuiltInContainerMaterializer),
+    output_materializers=(
+        RecordMaterializer,
+        ConfigMaterializer,
+        BuiltInMaterializer,
+    ),
 )
 def choose_trial(
-    plan: Plan, last: list[History], parameters: Parameters
+    last: list[History], parameters: Parameters
 ) -> tuple[
     Annotated[Parameters, "best_parameters"],
     Annotated[TrainSettings, "best_train_settings"],
     Annotated[float | None, "best_dropout"],
-    Annotated[dict[str, Any], "best_generate_settings"],
     Annotated[ConfigFile, "best_config"],
     Annotated[Search, "search"],
 ]:
@@ -157,6 +164,5 @@ def choose_trial(
     )
     log.info(f"Trial {best.number} of {len(history.trials)} is the best: {spelled(best.settings)}")
     show_on_step({"best": best.number, "settings": spelled(best.settings), "importance": search.importance or None})
-    own = {f"generate.{key}": value for key, value in plan.decoding.items()}
-    config = write_config(winner, own | best.settings, scratch())
-    return winner, winner.train, winner.model.dropout, plan.decoding_with(best.settings), config, search
+    config = write_config(winner, best.settings, scratch())
+    return winner, winner.train, winner.model.dropout, config, search

@@ -10,21 +10,12 @@ from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, package
 from gistline_core.models.pins import ModelPin
 from gistline_core.tasks.tokenization import Tokenized, TokenProfile, tokenize
-from gistline_core.training.epochs import with_epochs
-from gistline_core.training.job import Job, TrainingRecord
-from gistline_core.training.run import discard, train
+from gistline_core.training.job import Job, TrainingRecord, TrainingStart, with_epochs
+from gistline_core.training.run import discard, in_its_earlier_folder, train
 from materializers import ModelMaterializer, RecordMaterializer, TokenizedMaterializer
 from steps.runtime.cache_keys import keyed_on, packaging_code, tokenizing_code, training_code
-from steps.runtime.context import (
-    earlier_outputs,
-    input_hash,
-    once_outputs_are_stored,
-    open_registry,
-    scratch,
-    show_on_step,
-)
-from steps.runtime.resources import step_device
-from steps.runtime.site import checkpoint_root, training_site
+from steps.runtime.context import input_hash, once_outputs_are_stored, open_registry, scratch, show_on_step
+from steps.runtime.resources import checkpoint_root, step_device, training_infrastructure
 from steps.runtime.stored_weights import check_weights
 
 
@@ -53,7 +44,7 @@ def tokenize_data(
 def train_model(
     tokenized: Tokenized,
     splits: Splits,
-    base_model: ModelPin,
+    base_model: TrainingStart,
     settings: TrainSettings,
     random_init: bool,
     dropout: float | None,
@@ -62,11 +53,10 @@ def train_model(
     if not settings.trains:
         link_folder(base_model.fetch(open_registry()), kept := scratch())
         return ModelFolder(kept), TrainingRecord()
-    (decoding,) = earlier_outputs("decoding")  # not an input, or changing `generate` would retrain
-    job = training_job(tokenized, input_hash("tokenized"), splits, base_model, settings, random_init, dropout, decoding)
-    weights, site = ModelFolder(scratch()), training_site(settings)
-    record = train(job, weights.path, site)
-    once_outputs_are_stored(lambda: discard(job.workdir, site))
+    job = training_job(tokenized, input_hash("tokenized"), splits, base_model, settings, random_init, dropout)
+    weights, infrastructure = ModelFolder(scratch()), training_infrastructure(settings)
+    record = train(job, weights.path, infrastructure)
+    once_outputs_are_stored(lambda: discard(job.workdir, infrastructure))
     show_on_step(record.model_dump(exclude={"history"}))
     return weights, record
 
@@ -83,22 +73,21 @@ def training_job(
     tokenized: Tokenized,
     tokenized_hash: str,
     splits: Splits,
-    base_model: ModelPin,
+    base_model: TrainingStart,
     settings: TrainSettings,
     random_init: bool,
     dropout: float | None,
-    decoding: Decoding | None,
 ) -> Job:
     """For a step that has `splits` among its inputs."""
     base_folder = base_model.fetch(open_registry())
-    return Job(
+    job = Job(
         base_folder=base_folder,
         splits=splits.path,
         tokenized=tokenized.path,
         inputs_fingerprint=hash_values(tokenized_hash, input_hash("splits"), base_model.revision),
         code=training_code(),
         manifest=base_model.manifest_in(base_folder).model_copy(update={"data_fingerprint": input_hash("splits")}),
-        validation_decoding=decoding.model_dump(include={"max_new_tokens", "stop_loops"}) if decoding else {},
+        validation=base_model.validation,
         settings=with_epochs(settings, splits),
         random_init=random_init,
         dropout=dropout,
@@ -106,3 +95,4 @@ def training_job(
         processes=settings.processes or 1,
         checkpoint_root=checkpoint_root(settings),
     )
+    return in_its_earlier_folder(job, training_infrastructure(settings))

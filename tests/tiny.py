@@ -203,3 +203,17 @@ def _bert(kind, folder):
     tokenizer = BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)})
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
     return BertForMaskedLM(BertConfig(vocab_size=len(pieces), **sizes)), tokenizer
+
+
+def passed_against(champion):
+    """The verdict of a gate that found a candidate clearly better than this champion, or than the untuned model."""
+    from gistline_core.config import GateSettings
+    from gistline_core.promotion.gate import is_better
+    from gistline_core.promotion.verdict import EnoughRows, Rival, Verdict
+    from gistline_core.scoring.bootstrap import PairedTest
+
+    test = PairedTest(metric="rougeL", rows=99, ours=9, theirs=1, gain=8, low=7, high=9, standard_error=0.5, p_value=0)
+    checks = [EnoughRows(passed=True, rows=99, min_rows=10, rows_left_out=0), is_better(test, GateSettings())]
+    return Verdict(
+        rival=Rival(kind="champion", name=str(champion)) if champion else Rival(kind="untuned"), checks=checks
+    )

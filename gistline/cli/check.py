@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     found = check(args.path, settings=settings_of(args.set))
     if args.rows:
         for row in found.rows:
-            print(json.dumps({key: row[key] for key in ("faithfulness", "unsupported")}))
+            print(json.dumps({key: row[key] for key in ("faithfulness", "unsupported", "doubtful")}))
     elif args.json:
         print_json(found.metrics | {"rows": len(found.rows), "scores": found.scores})
     else:
@@ -33,7 +33,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
-    from gistline_core.scoring.judge import DOUBTFUL
 
     def belief(number: int) -> float:
         return 100.0 if rows[number]["faithfulness"] is None else float(rows[number]["faithfulness"])
@@ -42,7 +41,7 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     cells = (plain(f"{one.value:.1f}", "bold").append(f"\n{one.interval}", "not bold dim") for one in scores.values())
     table.add_row(f"{len(rows):,} rows", *cells)
     out.print(table)
-    doubtful = [number for number, row in enumerate(rows) if row["unsupported"] or belief(number) < DOUBTFUL]
+    doubtful = [number for number, row in enumerate(rows) if row["doubtful"]]
     for number in sorted(doubtful, key=belief)[:_SHOWN_ROWS]:
         facts = {
             f"Row {number + 1}": rows[number]["summary"][:400],

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gistline.cli.compare import compare
 from gistline.cli.options import add_actions, add_json, add_overrides, add_stack
 from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
 from gistline_core.messages import log, program
+from gistline_core.models.folder import read_manifest
 
 if TYPE_CHECKING:
     from gistline_core.registry.client import Registry
@@ -59,8 +59,7 @@ def list_(registry: "Registry", args: argparse.Namespace) -> None:
 
 def show(registry: "Registry", args: argparse.Namespace) -> None:
     """one version: its scores, its verdict and what it was made from"""
-    from gistline_core.inference.manifest import Manifest
-    from gistline_core.report.pages import MODEL_CARD_FILE, REPORT_FILE
+    from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE
     from gistline_core.scoring.evaluation import PREDICTIONS_FILE
     from gistline_core.scoring.metrics import label
 
@@ -75,7 +74,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
     places = {"model_dir": str(folder)} | {key: f"{files}/{name}" for key, name in named.items()}
     if damage := registry.damage(version):
         log.warning(f"{version} is damaged: {damage}.")
-    decoding = {} if damage else Manifest.read(folder).decoding.model_dump(exclude_none=True)
+    decoding = {} if damage else read_manifest(folder).decoding.model_dump(exclude_none=True)
     if args.json:
         print_json(version.model_dump(mode="json") | {"decoding": decoding} | places)
         return
@@ -98,25 +97,25 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
 
 def promote(registry: "Registry", args: argparse.Namespace) -> None:
     """make a version the champion, by hand"""
-    from gistline.api import promoting
+    from gistline import api
 
-    print(f"{promoting.promote(args.model, reason=args.reason, stack=args.stack)} is the champion.")
+    print(f"{api.promote(args.model, reason=args.reason, stack=args.stack)} is the champion.")
 
 
 def rollback(registry: "Registry", args: argparse.Namespace) -> None:
     """go back to the previous champion"""
-    from gistline.api import promoting
+    from gistline import api
 
     withdrawn, restored = (
         registry.champion(args.name),
-        promoting.rollback(args.name, reason=args.reason, stack=args.stack),
+        api.rollback(args.name, reason=args.reason, stack=args.stack),
     )
     print(f"{restored} is the champion again. {withdrawn} can now be promoted only by hand.")
 
 
 def export(registry: "Registry", args: argparse.Namespace) -> None:
     """write a plain Hugging Face folder, with its model card"""
-    from gistline_core.report.export import export
+    from gistline_core.registry.export import export
 
     version = registry.get(args.model)
     export(registry, version, args.folder, args.ctranslate2)
@@ -173,3 +172,25 @@ def _print_versions(versions: list["Version"]) -> None:
     console().print(table)
     if len({version.data_fingerprint for version in versions}) > 1:
         console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))
+
+
+def compare(registry: object, args: argparse.Namespace) -> None:
+    """two models on the same rows: the paired test, the settings that differ, and a report"""
+    from gistline import api
+    from gistline_core.config.loading import settings_of
+    from gistline_core.scoring.metrics import figure
+
+    found = api.compare(
+        *args.models, data=args.data, output=args.output, settings=settings_of(args.set), stack=args.stack
+    )
+    if args.json:
+        print_json(found)
+        return
+    out, names = console(), found.metrics[1]
+    table = score_table([f"{found.comparison.rows:,} rows" if found.comparison else ""], names)
+    for model, scores in zip(found.models, found.metrics, strict=True):
+        table.add_row(plain(model), *(figure(scores[name]) for name in names))
+    out.print(table)
+    print_facts((key, f"{theirs} → {ours}") for key, (theirs, ours) in (found.settings or {}).items())
+    out.print(plain(f"\n{found.models[1]}:", "bold"), plain(found.reason or ""))
+    out.print(plain(f"Report: {found.report}"), soft_wrap=True)

@@ -3,12 +3,15 @@
 import argparse
 import sys
 from contextlib import redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING
 
 from gistline.cli.options import add_json, add_overrides, add_stack
 from gistline.cli.schedules import shown
 from gistline.cli.terminal import print_facts, print_json
 from gistline_core.messages import log
+
+if TYPE_CHECKING:
+    from gistline.launch.request import Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,47 +33,72 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gistline.launch.request import build_request
+    """Runs the pipeline, or schedules it, or only says what it would do."""
+    from gistline.launch.request import Request
     from gistline.scheduling.cron_expression import parse_cron
+    from gistline_core.config import read_settings
 
-    flags = {"data.path": args.data, "model.name": args.model, "name": args.name, "output": args.output}
-    flags |= {"promote": False if args.no_promote else None, "enable_cache": False if args.no_cache else None}
-    flags |= {"schedule": args.schedule, "search.trials": args.search}
+    flags = {
+        "data.path": args.data,
+        "model.name": args.model,
+        "name": args.name,
+        "output": args.output,
+        "schedule": args.schedule,
+        "search.trials": args.search,
+    }
     given = {key: value for key, value in flags.items() if value is not None}
-    with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
-        request = build_request(args.pipeline, args.config, given, args.set, args.stack)
-        if request.config.schedule is not None:
-            parse_cron(request.config.schedule)
-        if args.dry_run:
-            from gistline.launch.dry_run import dry_run
-
-            found = dry_run(request)
-        elif request.config.schedule:
-            from gistline.scheduling.creation import create
-
-            schedule = create(request)
-        else:
-            from gistline.launch.run import run_request
-
-            result = run_request(request)
+    if args.no_promote:
+        given["promote"] = False
+    if args.no_cache:
+        given["enable_cache"] = False
+    request = Request(pipeline=args.pipeline, settings=read_settings(args.config, given, args.set), stack=args.stack)
+    schedule = request.settings.get("schedule")
+    if schedule is not None:
+        parse_cron(schedule)
 
     if args.dry_run:
-        print_json(found) if args.json else _print_dry_run(found)
-    elif request.config.schedule:
-        print_json(schedule) if args.json else print(shown(schedule))
-    elif args.json:
-        for warning in result.warnings:
-            log.warning(warning)
-        print_json(result)
+        _dry_run(request, args.json)
+    elif schedule:
+        _schedule(request, args.json)
     else:
-        from gistline.cli.run_summary import print_summary
-
-        print_summary(result)
+        _run_now(request, args.json)
 
 
-def _print_dry_run(found: dict[str, Any]) -> None:
+def _dry_run(request: "Request", as_json: bool) -> None:
     from ruamel.yaml import YAML
 
-    YAML().dump(found["config"], sys.stdout)
+    from gistline.launch.dry_run import dry_run
+
+    with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
+        plan = dry_run(request)
+    if as_json:
+        print_json(plan)
+        return
+    YAML().dump(plan["config"], sys.stdout)
     print()
-    print_facts(found["facts"].items())
+    print_facts(plan["facts"].items())
+
+
+def _schedule(request: "Request", as_json: bool) -> None:
+    from gistline.scheduling.creation import create
+
+    with redirect_stdout(sys.stderr):
+        schedule = create(request)
+    if as_json:
+        print_json(schedule)
+    else:
+        print(shown(schedule))
+
+
+def _run_now(request: "Request", as_json: bool) -> None:
+    from gistline.cli.run_summary import print_summary
+    from gistline.launch.run import run_request
+
+    with redirect_stdout(sys.stderr):
+        result = run_request(request)
+    if not as_json:
+        print_summary(result)
+        return
+    for warning in result.warnings:
+        log.warning(warning)
+    print_json(result)

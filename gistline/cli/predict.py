@@ -4,10 +4,14 @@ import argparse
 import os
 import sys
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from gistline.cli.options import add_model, add_overrides, add_stack
 from gistline_core.errors import InputError
 from gistline_core.messages import log, visible
+
+if TYPE_CHECKING:
+    from gistline_core.config import DataSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,41 +24,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Prints the model's output for one text, or writes one for each row of a file."""
+    from gistline_core.config import config_for, read_settings
+
+    if bool(args.data) != bool(args.output) or (args.data and args.text is not None):
+        raise InputError("Give either a text, or both --data PATH and --output FILE.")
+    settings = read_settings(flags={"data.path": args.data}, overrides=args.set)
+    data = config_for(None, settings).parameters.data
+    if args.data:
+        _predict_file(args, settings, data)
+    else:
+        _predict_text(args, settings, data)
+
+
+def _predict_text(args: argparse.Namespace, settings: dict[str, Any], data: "DataSettings") -> None:
     from gistline.launch.request import open_model
-    from gistline_core.config import load_config
     from gistline_core.data.preprocessing import preprocessor
     from gistline_core.inference.device import resolve_device
     from gistline_core.inference.records import warn_if_composed
 
-    if bool(args.data) != bool(args.output) or (args.data and args.text is not None):
-        raise InputError("Give either a text, or both --data PATH and --output FILE.")
-    if args.data:
-        _predict_file(args)
-        return
-    if args.text and os.path.isfile(args.text):  # noqa: PTH113 (pathlib raises for a long text)
-        log.warning(f"The text is the name {args.text}. For what is in that file, use --data and --output.")
-    if args.text is None and sys.stdin.isatty():
-        print("Type or paste the text, then press Ctrl-D.", file=sys.stderr)
-    try:
-        text = sys.stdin.buffer.read().decode("utf-8-sig") if args.text in (None, "-") else args.text.encode().decode()
-    except UnicodeError:
-        raise InputError("The text is not UTF-8. Convert it, or give it as a file with --data.") from None
-    device = replace(resolve_device(), low_latency=True)
-    _, predictor = open_model(args.model, overrides=args.set, stack=args.stack, device=device)
+    text = _read_text(args.text)
+    _, predictor = open_model(args.model, settings, args.stack, replace(resolve_device(), low_latency=True))
     warn_if_composed(predictor.manifest.inputs)
-    preprocess = preprocessor(load_config(overrides=args.set).parameters.data.preprocess)
-    (prediction,) = predictor.predict([preprocess(text.strip())])
+    (prediction,) = predictor.predict([preprocessor(data.preprocess)(text.strip())])
     print(visible(prediction) if sys.stdout.isatty() else prediction)
 
 
-def _predict_file(args: argparse.Namespace) -> None:
+def _read_text(argument: str | None) -> str:
+    """The text to answer: the argument, or all of standard input if that is missing or `-`."""
+    if argument and os.path.isfile(argument):  # noqa: PTH113 (pathlib raises for a long text)
+        log.warning(f"The text is the name {argument}. For what is in that file, use --data and --output.")
+    if argument is None and sys.stdin.isatty():
+        print("Type or paste the text, then press Ctrl-D.", file=sys.stderr)
+    try:
+        if argument is None or argument == "-":
+            return sys.stdin.buffer.read().decode("utf-8-sig")
+        return argument.encode().decode()  # fails for bytes that the shell passed undecoded
+    except UnicodeError:
+        raise InputError("The text is not UTF-8. Convert it, or give it as a file with --data.") from None
+
+
+def _predict_file(args: argparse.Namespace, settings: dict[str, Any], data: "DataSettings") -> None:
     from gistline.launch.request import open_model
     from gistline_core.batch.job import predict_file
     from gistline_core.batch.output_file import OutputFile
-    from gistline_core.config import load_config
 
-    data = load_config(flags={"data.path": args.data}, overrides=args.set).parameters.data
-    OutputFile(args.output)
-    model, predictor = open_model(args.model, overrides=args.set, stack=args.stack)
+    OutputFile(args.output)  # refuses a place that cannot be written, before the model is loaded
+    model, predictor = open_model(args.model, settings, args.stack)
     written = predict_file(predictor, model.name, model.revision, data, args.output)
     print(f"Wrote {written.rows:,} predictions by {model.name} to {written.path}")

@@ -6,9 +6,9 @@ from rich.table import Table
 
 from gistline.cli.terminal import console, plain, print_facts, score_table
 from gistline_core.messages import program, visible
+from gistline_core.monitoring.drift import Drift
+from gistline_core.promotion.gate import loses_to_lead
 from gistline_core.report.result import RunResult
-from gistline_core.scoring.drift import Drift
-from gistline_core.scoring.gate import loses_to_lead
 from gistline_core.scoring.metrics import figure
 
 

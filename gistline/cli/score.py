@@ -7,7 +7,7 @@ from gistline.cli.options import add_json, add_overrides
 from gistline.cli.terminal import console, plain, print_json, score_table
 
 if TYPE_CHECKING:
-    from gistline_core.scoring.output_files import Scored
+    from gistline_core.scoring.output_files import FileScores
 
 _METRICS = {"rouge": ["rouge1", "rouge2", "rougeL", "rougeLsum"], "bleu": ["bleu", "chrf"]}
 
@@ -30,11 +30,11 @@ def run(args: argparse.Namespace) -> None:
     if not args.json:
         _print_table(systems)
         return
-    documents = [{name: score.value for name, score in one.scores.items()} | one.model_dump() for one in systems]
+    documents = [one.values | one.model_dump() for one in systems]
     print_json(documents[0] if len(documents) == 1 else {"systems": documents})
 
 
-def _print_table(systems: list["Scored"]) -> None:
+def _print_table(systems: list["FileScores"]) -> None:
     from gistline_core.scoring.metrics import label
 
     first = systems[0]

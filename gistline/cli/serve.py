@@ -24,13 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from gistline.launch.request import ready_pin
     from gistline.launch.stack import find_registry
-    from gistline_core.config import load_config
+    from gistline_core.config import config_for, read_settings
     from gistline_core.data.preprocessing import preprocessor
     from gistline_core.inference.device import resolve_device
-    from gistline_core.inference.loading import load_predictor
     from gistline_core.inference.records import Inputs
+    from gistline_core.models.loading import load_predictor
+    from gistline_core.serving.access import TOKEN_VARIABLE
     from gistline_core.serving.following import Follower
-    from gistline_core.serving.guard import TOKEN_VARIABLE
     from gistline_core.serving.recorder import Recorder
     from gistline_core.serving.server import listen, serve
     from gistline_core.serving.service import Served, Service
@@ -38,18 +38,19 @@ def run(args: argparse.Namespace) -> None:
     if not 1 <= args.keep_days <= 36_500:
         raise InputError("--keep-days must be from 1 to 36500.")
     registry, token = find_registry(args.stack), os.environ.get(TOKEN_VARIABLE, "").strip()
-    first = ready_pin(args.model, None, args.set, registry)
+    settings = read_settings(overrides=args.set)
+    first = ready_pin(args.model, settings, registry)
     can_move = first.origin == "registry" and first.name != args.model
     if args.follow and not can_move:
         raise InputError(f"--follow needs a registered name without a version number, and {args.model} never changes.")
 
     device = replace(resolve_device(), low_latency=True)
-    data = load_config(overrides=args.set).parameters.data
+    data = config_for(None, settings).parameters.data
     preprocess = preprocessor(data.preprocess)
     columns = {"inputs": Inputs(columns=data.sources, template=data.template)} if data.sources else {}
 
     def load(reference: str) -> Served:
-        pin = first if reference == first.name else ready_pin(reference, None, args.set, registry)
+        pin = first if reference == first.name else ready_pin(reference, settings, registry)
         manifest = pin.manifest_in(folder := pin.fetch(registry)).model_copy(update=columns)
         return Served(pin.name, load_predictor(folder, manifest, device), preprocess).warmed()
 

@@ -9,22 +9,23 @@ from gistline.launch.request import Request
 from gistline.launch.stack import find_registry
 from gistline_core.batch.input_file import InputFile
 from gistline_core.batch.output_file import OutputFile
-from gistline_core.config import Steps
+from gistline_core.config import Parameters, Steps
 from gistline_core.data.loading import load_splits
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
+from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 from gistline_core.tasks.tokenization import tokenize
-from gistline_core.training.epochs import with_epochs
+from gistline_core.training.job import with_epochs
 from gistline_core.training.resources import check_resources
 
 
 def dry_run(request: Request) -> dict[str, Any]:
-    config = request.config
+    config = request.resolve()
     for step in Steps.model_fields:
         try:
             check_resources(step, config.resources(step))
@@ -33,11 +34,10 @@ def dry_run(request: Request) -> dict[str, Any]:
     resolved = config.model_dump(mode="json", exclude={"steps", "settings"})
     resolved |= config.model_dump(mode="json", include={"steps", "settings"}, exclude_defaults=True)
     with TemporaryDirectory(prefix="gistline-") as folder:
-        return {"config": resolved, **_plan(request, Path(folder))}
+        return {"config": resolved, **_plan(request, config.parameters, Path(folder))}
 
 
-def _plan(request: Request, folder: Path) -> dict[str, Any]:
-    parameters = request.config.parameters
+def _plan(request: Request, parameters: Parameters, folder: Path) -> dict[str, Any]:
     spec, registry = TASKS[parameters.task].columns, find_registry(request.stack)
     if request.pipeline == "monitor":
         return {"rows": {}, "facts": {"Model": pin_model(parameters.model, registry).name}}
@@ -55,11 +55,11 @@ def _plan(request: Request, folder: Path) -> dict[str, Any]:
     score = parameters.test_scores
     check_columns(splits["test"], score.slices, parameters.gate.incumbent)
     # Without faithfulness, whose judge would be downloaded.
-    pin_metrics(score.model_copy(update={"metrics": [one for one in score.metrics if one != "faithfulness"]}))
+    pin_metrics(score.model_copy(update={"metrics": [one for one in score.metrics if not metric_for(one).needs_judge]}))
     if request.pipeline == "evaluate":
         return {"rows": profile.rows, "facts": dict(profile.facts())}
 
-    pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, request.decoding, splits)
+    pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     base, scratch = pin.fetch(registry, weights=False), Path(mkdtemp(dir=folder))
     tokenized, tokens = tokenize(splits, base, pin.manifest_in(base), scratch, parameters.model.max_unknown_share)
 

@@ -10,6 +10,7 @@ from gistline.launch.request import Request
 from gistline.launch.stack import check_not_shadowed, connected, is_own_stack
 from gistline.launch.stack_checks import check_stack
 from gistline.launch.step_placement import zenml_options
+from gistline_core.config import RunConfig
 from gistline_core.data.loading import clean_rows
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import find_tables
@@ -20,35 +21,36 @@ from gistline_core.tasks import TASKS
 
 @explaining_failed_writes()
 def run_request(request: Request) -> RunResult:
-    if request.config.schedule:
+    config = request.resolve()
+    if config.schedule:
         raise InputError("These settings have a `schedule`. Create it with the command line, or set it to None.")
     check_not_shadowed()
     if is_own_stack(request.stack):  # a mistyped path or column should not wait for ZenML to start
-        check_data(request)
+        check_data(request.pipeline, config)
     with connected(request.stack) as client:
         from gistline.launch.killed_runs import marked_alive
         from steps.runtime.resources import runs_in_this_process
 
-        check_stack(request.config, client)
-        name = request.config.parameters.name or request.pipeline
+        check_stack(config, client)
+        name = config.parameters.name or request.pipeline
         run_name = f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        pipeline, arguments = configured_pipeline(request, run_name=run_name)
+        pipeline, arguments = configured_pipeline(request.pipeline, config, run_name=run_name)
         with marked_alive(run_name) if runs_in_this_process(client.active_stack.orchestrator) else nullcontext():
             run = pipeline(**arguments)
         return result_of(run)
 
 
-def check_data(request: Request) -> None:
+def check_data(pipeline: str, config: RunConfig) -> None:
     """That the training files are there as seen from this machine, and that a local one has the columns."""
-    if request.pipeline not in TASKS:
+    if pipeline not in TASKS:
         return
-    settings, spec = request.config.parameters.data, TASKS[request.pipeline].columns
+    settings, spec = config.parameters.data, TASKS[pipeline].columns
     first, *_ = find_tables(settings, spec, warnings=[]).values()
     if all(Path(path).is_file() for path in first[0].paths):  # not a download, nor a pipe that reading would empty
         next(clean_rows({"train": first[:1]}, settings, spec, Profile()), None)
 
 
-def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str, Any]]:
+def configured_pipeline(name: str, config: RunConfig, **options: Any) -> tuple[Any, dict[str, Any]]:
     """The pipeline and its arguments. Call it when connected: importing the steps opens the store."""
     from zenml import pipeline
     from zenml.client import Client
@@ -56,8 +58,8 @@ def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str
     from pipelines import GRAPHS
     from steps.runtime.alerts import announce_failure
 
-    config, stack = request.config, Client().active_stack
-    configured = pipeline(name=request.pipeline)(GRAPHS[request.pipeline]).with_options(
+    stack = Client().active_stack
+    configured = pipeline(name=name)(GRAPHS[name]).with_options(
         tags=config.tags or None,
         enable_cache=None if config.enable_cache else False,  # True would also cache the steps that must run
         execution_mode=execution_mode(stack.orchestrator),
@@ -65,7 +67,7 @@ def configured_pipeline(request: Request, **options: Any) -> tuple[Any, dict[str
         **zenml_options(config, stack),
         **options,
     )
-    return configured, {"parameters": config.parameters, "decoding": request.decoding}
+    return configured, {"parameters": config.parameters}
 
 
 def execution_mode(orchestrator: Any) -> Any:

@@ -16,7 +16,7 @@ from gistline_core.files import hash_values
 from gistline_core.home import home, host_lock, zenml_folder
 from gistline_core.messages import log
 from gistline_core.registry.client import Registry
-from gistline_core.registry.sqlite_store import embedded_uri
+from gistline_core.registry.embedded_store import embedded_uri
 
 if TYPE_CHECKING:
     from zenml.client import Client

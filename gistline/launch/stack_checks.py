@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gistline.launch.kubernetes import mount_points
-from gistline.launch.step_placement import host_of
+from gistline.launch.step_placement import host_of, mount_points
 from gistline_core.config import SPLITS, Parameters, RunConfig, Steps
 from gistline_core.data.readers import is_local, shown
 from gistline_core.errors import InputError

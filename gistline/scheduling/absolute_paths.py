@@ -1,39 +1,64 @@
 """A scheduled run has no working directory of the user's, so paths are fixed when the schedule is created."""
 
 import glob
+from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
-from gistline_core.config import SPLITS, Parameters
+from gistline_core.config import SPLITS
 from gistline_core.data.readers import is_local
 from gistline_core.data.readers.paths import is_file, matching
 from gistline_core.models.pins import is_model_folder
 from gistline_core.user_code import from_anywhere
 
 
-def with_absolute_paths(parameters: Parameters) -> Parameters:
-    given = parameters.model_dump()
-    data, model, train, score, gate = (given[section] for section in ("data", "model", "train", "score", "gate"))
-    data["path"], given["output"] = _absolute(data["path"]), _absolute(given["output"])
-    for split in SPLITS:
-        names = [_split_file(name, data["path"]) for name in parameters.data.files_of(split)]
-        data[split] = names[0] if isinstance(data[split], str) else names or None
-    data["corrections"] = _absolute(data["corrections"])
-    data["preprocess"] = data["preprocess"] and from_anywhere(data["preprocess"])
-    if is_model_folder(model["name"]):
-        model["name"] = _absolute(model["name"])
-    for key in ("checkpoint_dir", "resume_from_checkpoint"):
-        train[key] = _absolute(train[key])
-    score["extra_metrics"] = [
-        _absolute(name) if Path(name).exists() else _metric(name) for name in score["extra_metrics"]
-    ]
-    score["metrics"], gate["metric"] = list(map(_metric, score["metrics"])), _metric(gate["metric"])
-    train["metric_for_best_model"] = _metric(train["metric_for_best_model"])
-    if isinstance(names := given["search"]["space"].get("model.name"), list):
-        names[:] = [_absolute(name) if is_model_folder(str(name)) else name for name in names]
-    gate["floors"] = {_metric(name): floor for name, floor in gate["floors"].items()}
-    if score["judge"] and is_model_folder(score["judge"]):
-        score["judge"] = _absolute(score["judge"])
-    return Parameters.model_validate(given)
+def with_absolute_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    """The user's settings, with every path in them made absolute."""
+    settings = deepcopy(settings)
+    parameters = settings.get("parameters", {})
+    data_folder = _absolute(parameters.get("data", {}).get("path"))
+
+    def split_file(name: str) -> str | None:
+        return _split_file(name, data_folder)
+
+    changes: dict[tuple[str, ...], Callable[[str], str | None]] = {
+        ("output",): _absolute,
+        ("data", "path"): _absolute,
+        **{("data", split): split_file for split in SPLITS},
+        ("data", "corrections"): _absolute,
+        ("data", "preprocess"): from_anywhere,
+        ("model", "name"): _model,
+        ("train", "checkpoint_dir"): _absolute,
+        ("train", "resume_from_checkpoint"): _absolute,
+        ("train", "metric_for_best_model"): _metric,
+        ("search", "space", "model.name"): _model,
+        ("score", "metrics"): _metric,
+        ("score", "extra_metrics"): _extra_metric,
+        ("score", "judge"): _model,
+        ("gate", "metric"): _metric,
+    }
+    for (*sections, key), change in changes.items():
+        section = parameters
+        for name in sections:
+            section = section.get(name, {})
+        if isinstance(section.get(key), list):
+            section[key] = [change(str(value)) for value in section[key]]
+        elif isinstance(section.get(key), str):
+            section[key] = change(section[key])
+    if floors := parameters.get("gate", {}).get("floors"):
+        parameters["gate"]["floors"] = {_metric(name): floor for name, floor in floors.items()}
+    return settings
+
+
+def _model(name: str) -> str | None:
+    """A model folder's absolute path. Any other name of a model stays as it is."""
+    return _absolute(name) if is_model_folder(name) else name
+
+
+def _extra_metric(name: str) -> str | None:
+    """The absolute form of a metric for `evaluate.load`, which may be a folder."""
+    return _absolute(name) if Path(name).exists() else _metric(name)
 
 
 def _metric(metric: str) -> str:

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gistline.launch.request import Request
-from gistline.launch.run import check_data, configured_pipeline
+from gistline.launch.run import check_data
 from gistline.launch.stack import CRON_FLAVOR, check_not_shadowed, connected, register_cron_flavor
 from gistline.launch.stack_checks import check_stack
 from gistline.scheduling import cron_script, crontab
 from gistline.scheduling.absolute_paths import with_absolute_paths
 from gistline.scheduling.cron_expression import parse_cron
 from gistline.scheduling.management import PREFIX, Listing, describe
+from gistline.scheduling.stored_request import scheduled_pipeline
+from gistline_core.config import Parameters
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
 from gistline_core.home import host_lock
@@ -26,17 +27,17 @@ if TYPE_CHECKING:
 
 
 def create(request: Request) -> Listing:
-    expression = parse_cron(request.config.schedule or "")
+    """Creates the schedule that a request asks for, in place of any earlier one of the same job, and describes it."""
+    settings = with_absolute_paths(request.settings)
+    expression = parse_cron(settings.pop("schedule"))  # ZenML's schedule holds it, where it can be changed
+    request = request.model_copy(update={"settings": settings})
+    config = request.resolve().model_copy(update={"schedule": expression})
     check_not_shadowed()
-    parameters = with_absolute_paths(request.config.parameters)
-    request = replace(
-        request, config=request.config.model_copy(update={"parameters": parameters, "schedule": expression})
-    )
     with connected(request.stack) as client, host_lock("schedules"):
         from zenml.config.schedule import Schedule
 
-        check_stack(request.config, client)
-        stack, name = client.active_stack, _name(request)
+        check_stack(config, client)
+        stack, name = client.active_stack, _name(request.pipeline, config.parameters)
         if not stack.orchestrator.config.is_schedulable:
             register_cron_flavor(client)
             raise InputError(
@@ -45,12 +46,10 @@ def create(request: Request) -> Listing:
                 "  zenml stack update STACK --orchestrator cron"
             )
         if by_cron := stack.orchestrator.flavor == CRON_FLAVOR:  # a typo should show now, not at night
-            check_data(request)
-            pin_model(parameters.model, Registry.for_tracker(stack.experiment_tracker))
-        pipeline, arguments = configured_pipeline(
-            request,
-            run_name=f"{parameters.name or request.pipeline}-{{date}}-{{time}}",
-            schedule=Schedule(name=name, cron_expression=request.config.schedule),
+            check_data(request.pipeline, config)
+            pin_model(config.parameters.model, Registry.for_tracker(stack.experiment_tracker))
+        pipeline, arguments = scheduled_pipeline(
+            request, config, schedule=Schedule(name=name, cron_expression=expression)
         )
         with _replacing(client, name):
             pipeline(**arguments)
@@ -59,12 +58,17 @@ def create(request: Request) -> Listing:
         return describe(client, client.get_schedule(name, allow_name_prefix_match=False))
 
 
-def _name(request: Request) -> str:
-    """One schedule for each job: a registered name, a file to write, or a model and the data that tests it."""
-    parameters = request.config.parameters
-    job = parameters.output or (parameters.model.name, parameters.data.path, parameters.data.test)
-    label = parameters.name or (request.pipeline if request.pipeline in TASKS else hash_values(job)[:6])
-    return PREFIX + (label if label == request.pipeline else f"{request.pipeline}-{label}")
+def _name(pipeline: str, parameters: Parameters) -> str:
+    """The name of a job's schedule. A job is a registered name, a file to write, or a model and the data that tests it."""
+    if parameters.name:
+        label = parameters.name
+    elif pipeline in TASKS:
+        label = pipeline
+    else:
+        label = hash_values(parameters.output or (parameters.model.name, parameters.data.path, parameters.data.test))[
+            :6
+        ]
+    return PREFIX + (label if label == pipeline else f"{pipeline}-{label}")
 
 
 @contextmanager

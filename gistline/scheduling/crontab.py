@@ -12,9 +12,9 @@ from uuid import UUID
 import psutil
 
 from gistline.scheduling import cron_script
+from gistline_core import migrations
 from gistline_core.errors import GistlineError, InputError
 from gistline_core.home import host_lock
-from gistline_core.inference.manifest import FORMAT_VERSION
 
 MARK = "gistline-v"
 """On each line, before its format version."""
@@ -23,7 +23,7 @@ _NO_TABLE_YET = re.compile(rb"no crontab|No such file|\A\s*\Z", re.IGNORECASE)
 
 
 def add(schedule_id: UUID, expression: str, script: Path) -> None:
-    _replace(schedule_id, f"{expression} /bin/sh {quoted(script)} {MARK}{FORMAT_VERSION} {schedule_id}\n")
+    _replace(schedule_id, f"{expression} /bin/sh {quoted(script)} {MARK}{migrations.CRON_LINE.version} {schedule_id}\n")
 
 
 def remove(schedule_id: UUID) -> None:

@@ -16,8 +16,8 @@ from filelock import Timeout
 from gistline.launch.stack import connected
 from gistline.scheduling import cron_script, crontab
 from gistline.scheduling.firing_status import KILLED, Firing, firing_lock
+from gistline_core import migrations
 from gistline_core.errors import GistlineError, explaining_failed_writes
-from gistline_core.inference.manifest import check_format
 from gistline_core.messages import show_error, show_messages
 
 _LOGS_KEPT = 30
@@ -40,7 +40,7 @@ def _recorded(name: str, line_format: str, schedule_id: UUID) -> int:
     firing.save(schedule_id)
     show_messages(verbose=False)
     try:
-        check_format(int(line_format.removeprefix(crontab.MARK)), "This schedule")
+        migrations.CRON_LINE.check(int(line_format.removeprefix(crontab.MARK)), "This schedule")
         _run(schedule_id, firing, after_a_kill=previous is not None and previous.status == "running")
         firing.status = "completed"
     except (Exception, KeyboardInterrupt) as error:
@@ -64,6 +64,7 @@ def _run(schedule_id: UUID, firing: Firing, after_a_kill: bool) -> None:
 
         from gistline.launch.killed_runs import marked_alive
         from gistline.launch.run import result_of
+        from gistline.scheduling.stored_request import snapshot_to_run
         from steps.runtime.alerts import announce
 
         found = client.list_schedules(id=schedule_id).items
@@ -73,8 +74,7 @@ def _run(schedule_id: UUID, firing: Firing, after_a_kill: bool) -> None:
             return
         if after_a_kill:
             announce(f"gistline: the previous run of {found[0].name} failed", KILLED)
-        stored = client.list_snapshots(schedule_id=schedule_id, named_only=False).items[0]
-        snapshot = client.get_snapshot(stored.id)
+        snapshot = snapshot_to_run(client, found[0])
         snapshot.get_resources().schedule = None  # to be run now; the stored one links the run to its schedule
         run = create_placeholder_run(snapshot)
         firing.run_id = str(run.id)

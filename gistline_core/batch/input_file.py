@@ -8,7 +8,7 @@ import xxhash
 from pydantic import BaseModel
 
 from gistline_core.batch import spool
-from gistline_core.batch.writers import chunks
+from gistline_core.batch.spool import chunks
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.data.preprocessing import preprocessor

@@ -10,13 +10,12 @@ from filelock import Timeout
 
 from gistline_core.batch import spool
 from gistline_core.batch.input_file import InputFile
+from gistline_core.batch.journal import Journal, PredictionJob
 from gistline_core.batch.output_file import OutputFile
-from gistline_core.batch.resume_journal import Journal
 from gistline_core.batch.spool import read_chunks
 from gistline_core.config import DataSettings
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
-from gistline_core.hashed_settings import identity
 from gistline_core.home import host_lock
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, progress_bar
@@ -24,14 +23,14 @@ from gistline_core.tasks import TASKS
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenFile:
     path: str
     rows: int
     sources_cut: int
     resumed_from_row: int | None = None
 
 
-def predict_file(predictor: Predictor, version: str, revision: str, data: DataSettings, address: str) -> Written:
+def predict_file(predictor: Predictor, version: str, revision: str, data: DataSettings, address: str) -> WrittenFile:
     """`version` is written into each row; `revision` names the model's content."""
     source = InputFile(data, TASKS[predictor.manifest.task].columns, predictor.manifest.inputs)
     output = OutputFile(address, source.files)
@@ -42,8 +41,11 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
 
     with lock, TemporaryFile(dir=output.journal.parent) as sources, TemporaryFile(dir=output.journal.parent) as cells:
         contents = source.spool(sources, cells)
-        journal = Journal(output.journal, hash_values(revision, identity(predictor.manifest), contents.fingerprint))
-        if first_row := journal.losses.total:
+        journal = Journal(
+            output.journal,
+            PredictionJob(revision=revision, manifest=predictor.manifest, rows_fingerprint=contents.fingerprint),
+        )
+        if first_row := journal.problems.total:
             log.info(f"Going on from row {first_row + 1:,} of {contents.rows:,}.")
         with progress_bar("Predicting", contents.rows, initial=first_row) as bar:
             for chunk in islice(read_chunks(sources), -(-first_row // spool.CHUNK_ROWS), None):
@@ -54,6 +56,6 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
 
         output.write(contents.columns, answered, version)
         journal.path.unlink()
-    for warning in journal.losses.warnings(predictor.manifest):
+    for warning in journal.problems.warnings():
         log.warning(warning)
-    return Written(str(output), contents.rows, journal.losses.counts["source_was_cut"], first_row or None)
+    return WrittenFile(str(output), contents.rows, journal.problems.counts["source_was_cut"], first_row or None)

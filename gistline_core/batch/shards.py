@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from gistline_core.batch.input_file import Contents
-from gistline_core.batch.job import Written
+from gistline_core.batch.job import WrittenFile
 from gistline_core.batch.output_file import OutputFile
 from gistline_core.batch.spool import Spool, write_chunk
 from gistline_core.inference.manifest import Manifest
-from gistline_core.inference.outputs import Losses, Output
+from gistline_core.inference.outputs import Output, OutputProblems
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, progress_bar
 
@@ -24,7 +24,7 @@ def predict_shard(predictor: Predictor, sources: Spool, index: int, count: int, 
 
 def join(
     shards: list[Spool], cells: Spool, contents: Contents, output: OutputFile, manifest: Manifest, version: str
-) -> Written:
+) -> WrittenFile:
     def outputs() -> Iterator[Output]:
         return (Output(**one) for chunk in chain.from_iterable(zip_longest(*shards)) for one in chunk or ())
 
@@ -32,7 +32,7 @@ def join(
         return zip(chain.from_iterable(cells), (one.text for one in outputs()), strict=True)
 
     output.write(contents.columns, answered, version)
-    losses = Losses().add(outputs())
-    for warning in losses.warnings(manifest):
+    problems = OutputProblems.of(outputs(), manifest)
+    for warning in problems.warnings():
         log.warning(warning)
-    return Written(str(output), contents.rows, losses.counts["source_was_cut"])
+    return WrittenFile(str(output), contents.rows, problems.counts["source_was_cut"])

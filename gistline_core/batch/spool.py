@@ -2,10 +2,11 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 
@@ -44,3 +45,12 @@ def _untyped(cells: dict[str, Any]) -> Any:
     if _TYPED not in cells:
         return cells
     return pa.ipc.open_stream(base64.b64decode(cells[_TYPED])).read_next_batch()["cell"][0].as_py()
+
+
+T = TypeVar("T")
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk

@@ -10,23 +10,25 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from gistline_core.config.error_messages import describe_problems, subsection
-from gistline_core.config.run import Parameters, RunConfig
+from gistline_core.config.run_config import RunConfig
+from gistline_core.config.settings import Parameters
 from gistline_core.errors import InputError, excerpt
 
 SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
 _YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
 
 
-def load_config(
-    pipeline: str | None = None,
-    files: Iterable[str | Path] = (),
-    flags: Mapping[str, Any] | None = None,
-    overrides: Iterable[str] = (),
-) -> RunConfig:
-    """`flags` maps dotted keys to values, and `overrides` are `KEY=VALUE`. All problems are reported at once."""
+def read_settings(
+    files: Iterable[str | Path] = (), flags: Mapping[str, Any] | None = None, overrides: Iterable[str] = ()
+) -> dict[str, Any]:
+    """What the user set, checked, and nested as in a config file. It holds no defaults.
+
+    `flags` maps dotted keys to values, and `overrides` are `KEY=VALUE`. Later sources win, and all problems are
+    reported at once.
+    """
     problems: list[str] = []
     merged: dict[str, Any] = {}
-    for file in [*([SHIPPED_CONFIGS / f"{pipeline}.yaml"] if pipeline else []), *files]:
+    for file in files:
         try:
             merged = _merge(merged, _read(_find(Path(file))))
         except InputError as error:
@@ -38,8 +40,30 @@ def load_config(
             merged = _merge(merged, _nest(*_parse(override)))
         except InputError as error:
             problems.append(str(error))
+    return _validated(merged, problems).model_dump(mode="json", exclude_unset=True)
+
+
+def config_for(task: str | None, settings: dict[str, Any]) -> RunConfig:
+    """The whole configuration: the user's `settings` over the task's file in `configs/`, over the classes' defaults."""
+    task_defaults = _read(SHIPPED_CONFIGS / f"{task}.yaml") if task else {}
+    return _validated(_merge(task_defaults, settings), [])
+
+
+def load_config(
+    task: str | None = None,
+    files: Iterable[str | Path] = (),
+    flags: Mapping[str, Any] | None = None,
+    overrides: Iterable[str] = (),
+) -> RunConfig:
+    """The whole configuration, for a caller that has no use for the user's settings alone."""
+    return config_for(task, read_settings(files, flags, overrides))
+
+
+def _validated(settings: dict[str, Any], earlier_problems: list[str]) -> RunConfig:
+    """The settings as a `RunConfig`. Their problems are raised together with the earlier ones."""
+    problems = list(earlier_problems)
     try:
-        config = RunConfig.model_validate(merged)
+        config = RunConfig.model_validate(settings)
     except ValidationError as error:
         problems.extend(describe_problems(error, RunConfig))
     if problems:

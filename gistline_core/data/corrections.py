@@ -10,8 +10,8 @@ from gistline_core.data.profile import Corrections, Profile
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, read_rows
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.discovery import tables_named
+from gistline_core.data.server_records import Feedback, files_of, read_records, record_folder
 from gistline_core.data.source_hashes import source_key
-from gistline_core.data.traffic import Feedback, files_of, read_records, record_folder
 from gistline_core.errors import InputError
 
 CORRECTED = "corrections"

@@ -2,21 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from ..errors import InputError
-from ..messages import progress_bar
 from .engines import Engine
+from .errors import InputError
 from .families.family import Family
-from .long_inputs import split_to_fit
 from .loops import without_loops
 from .manifest import Manifest
 from .outputs import Output
-from .predictor import Advance, Predictor
+from .predictor import Predictor, ProgressCallback
 from .reranking import best_candidate
-from .sentences import split_sentences, sure_sentences
+from .sentences import split_sentences, split_to_fit, sure_sentences
 
 # Each round shrinks a text about tenfold, so this covers a book. What is still too long then is cut.
 MAX_SUMMARY_ROUNDS = 4
@@ -31,7 +30,7 @@ class Generator(Predictor):
         self.method = {"engine": engine.name, "device": engine.device, "precision": precision}
         self.forward = engine.generate
 
-    def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
+    def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
         manifest = self.manifest.with_decoding(**decoding)
         self.family.check_lengths(manifest)
         if {"quantization", "mbr_samples"} & {
@@ -49,7 +48,9 @@ class Generator(Predictor):
             for text, output in zip(texts, outputs, strict=True)
         ]
 
-    def _summarize(self, texts: Sequence[str], manifest: Manifest, rounds: int, advance: Advance) -> list[Output]:
+    def _summarize(
+        self, texts: Sequence[str], manifest: Manifest, rounds: int, advance: ProgressCallback
+    ) -> list[Output]:
         """The summaries of a long text's parts are summarised in turn."""
         parts = [self._split(text, manifest) if rounds else [text] for text in texts]
         outputs = [_joined(several) for several in self._generate_groups(parts, manifest, advance)]
@@ -61,7 +62,7 @@ class Generator(Predictor):
                 outputs[row] = replace(reading, read_in_parts=True, **writing)
         return outputs
 
-    def _translate(self, texts: Sequence[str], manifest: Manifest, advance: Advance) -> list[Output]:
+    def _translate(self, texts: Sequence[str], manifest: Manifest, advance: ProgressCallback) -> list[Output]:
         """A model that has learnt from sentences drops some of a paragraph's, so each can be translated alone."""
         by_sentence, chunk = manifest.decoding.by_sentence, manifest.decoding.long_inputs == "chunk"
         layouts = [[sure_sentences(line) for line in text.splitlines()] if by_sentence else [[text]] for text in texts]
@@ -91,20 +92,25 @@ class Generator(Predictor):
             room = min(room, manifest.decoding.max_new_tokens // 2)
         return split_to_fit(text, self.vocabulary, max(room, 1))
 
-    def _generate_groups(self, groups: list[list[str]], manifest: Manifest, advance: Advance) -> list[list[Output]]:
+    def _generate_groups(
+        self, groups: list[list[str]], manifest: Manifest, advance: ProgressCallback
+    ) -> list[list[Output]]:
         """An output for each part of each text. The parts of all texts share their batches."""
         outputs = [[Output()] * len(parts) for parts in groups]
         places = [(row, at) for row, parts in enumerate(groups) for at, part in enumerate(parts) if part.strip()]
         waiting = Counter(row for row, _ in places)
         advance(len(groups) - len(waiting))
-        many_parts = self.shows_progress and max(waiting.values(), default=0) > MANY_PARTS
-        with progress_bar("Reading long texts", len(places), "part", shown=many_parts) as bar:
+        with ExitStack() as stack:
+            bar = None
+            if self.progress_bar and max(waiting.values(), default=0) > MANY_PARTS:
+                bar = stack.enter_context(self.progress_bar("Reading long texts", len(places), "part"))
             for index, output in self._generate([groups[row][at] for row, at in places], manifest):
                 row, at = places[index]
                 outputs[row][at] = output
                 waiting[row] -= 1
                 advance(int(not waiting[row]))
-                bar.update()
+                if bar is not None:
+                    bar.update()
         return outputs
 
     def _generate(self, texts: list[str], manifest: Manifest) -> Iterator[tuple[int, Output]]:

@@ -6,23 +6,24 @@ from .device import Device, resolve_device
 from .engines import open_engine
 from .families import family_of
 from .generator import Generator
-from .manifest import Manifest
+from .manifest import MANIFEST_FILE, Manifest
 from .predictor import Predictor
 
 
-def load_predictor(
-    folder: Path,
-    manifest: Manifest | None = None,
-    device: Device | None = None,
-    keep_engine: bool = True,
-    model: Any = None,
+def open_predictor(
+    folder: Path, manifest: Manifest, device: Device | None = None, keep_engine: bool = True, model: Any = None
 ) -> Predictor:
-    """The one way to run a model. A `manifest` stands in for the stored one, and a loaded `model` for its weights."""
-    manifest, device = manifest or Manifest.read(folder), device or resolve_device()
-    family, decoding = family_of(folder, manifest.frames), manifest.decoding
+    """The predictor for the model in a folder, run as the manifest says. A loaded `model` stands in for its weights."""
+    device = device or resolve_device()
+    family, decoding = family_of(folder, manifest.prompt_template), manifest.decoding
     if family.ability == "fill-mask":
         from .mask_filler import MaskFiller
 
         return MaskFiller(family, manifest, device, model)
     engine = partial(open_engine, family, decoding.quantization, device, keep_engine, bool(decoding.mbr_samples), model)
     return Generator(family, manifest, engine)
+
+
+def open_bundled_model(folder: Path) -> Predictor:
+    """The predictor for the model folder that this copy of the code was registered with."""
+    return open_predictor(folder, Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes()))

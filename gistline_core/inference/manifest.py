@@ -1,18 +1,14 @@
 """`gistline.json`: what a model folder needs, beyond its weights, to be run as it was scored."""
 
-import json
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..errors import InputError
-from ..hashed_settings import identifying_fields
 from .records import Inputs
 
 MANIFEST_FILE = "gistline.json"
 GENERATION_FILE = "generation_config.json"
-FORMAT_VERSION = 1
 REQUEST_PARAMETERS = {
     "num_beams": "long",
     "max_new_tokens": "long",
@@ -22,14 +18,6 @@ REQUEST_PARAMETERS = {
 }
 """The decoding that one request may set, with its types in MLflow."""
 _TOKEN_KEYS = [*(f"{kind}_token_id" for kind in ("bos", "eos", "pad", "decoder_start", "forced_bos")), "bad_words_ids"]
-
-
-def check_format(found: int, what: object) -> None:
-    if found > FORMAT_VERSION:
-        raise InputError(
-            f"{what} was stored in format {found}; this gistline reads up to format {FORMAT_VERSION}.\n"
-            "Upgrade gistline to open it."
-        )
 
 
 class Decoding(BaseModel):
@@ -42,11 +30,11 @@ class Decoding(BaseModel):
     no_repeat_ngram_size: int = Field(default=0, ge=0)
     length_penalty: float = 1.0
     quantization: Literal["none", "int8", "bf16"] = "none"
-    long_inputs: Literal["truncate", "chunk"] = "truncate"
+    long_inputs: Literal["truncate", "chunk"] = "chunk"
     max_source_length: int | None = Field(default=None, ge=8)
     min_new_tokens: int = Field(default=0, ge=0)
     repetition_penalty: float = Field(default=1.0, gt=0)
-    stop_loops: bool = False
+    stop_loops: bool = True
     by_sentence: bool = False
     mbr_samples: int = Field(default=0, ge=0, le=64)
     prefer_supported: bool = False
@@ -70,24 +58,25 @@ def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) 
     return config
 
 
-class Frame(BaseModel):
+class Affixes(BaseModel):
     """The tokens around a text."""
 
     opening: list[str] = []
     closing: list[str] = []
 
 
-class Frames(BaseModel):
+class PromptTemplate(BaseModel):
     """A chat template, or language tokens: what a model needs beyond its tokenizer's own special tokens."""
 
-    source: Frame
-    target: Frame
+    source: Affixes
+    target: Affixes
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: Literal[2] = 2
+    """Only today's. gistline upgrades an older manifest before it is parsed, and a bundle meets none."""
     task: str
     prefix: str
     max_source_length: int
@@ -102,7 +91,7 @@ class Manifest(BaseModel):
     """What the model writes for one, where its vocabulary has none."""
     all_references: bool = False
     """Whether it learnt from each of a row's references, and not the first alone."""
-    frames: Frames | None = None
+    prompt_template: PromptTemplate | None = None
     preprocess: str | None = None
     """The name of the function that its texts went through. Only a reminder: it is never loaded from here."""
 
@@ -123,17 +112,6 @@ class Manifest(BaseModel):
     def with_decoding(self, **changes: Any) -> Self:
         return self.model_copy(update={"decoding": Decoding(**self.decoding.model_dump() | changes)})
 
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        try:
-            stored = json.loads((folder / MANIFEST_FILE).read_bytes())
-            check_format(stored["format_version"], folder)
-            return cls.model_validate(stored)
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{folder / MANIFEST_FILE} is damaged, or is of a newer gistline. Restore it, or upgrade."
-            ) from error
-
     def write(self, folder: Path) -> None:
-        text = self.model_dump_json(indent=2, include=identifying_fields(self))  # the folder's hash names the model
-        (folder / MANIFEST_FILE).write_text(text + "\n", encoding="utf-8")
+        """Writes it into a model's folder."""
+        (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -14,7 +14,7 @@ from .device import Device
 from .families.family import Family
 from .manifest import Decoding, Manifest
 from .outputs import Output
-from .predictor import Advance, Predictor
+from .predictor import Predictor, ProgressCallback
 
 
 class MaskFiller(Predictor):
@@ -25,7 +25,7 @@ class MaskFiller(Predictor):
         self.mask_id: int = self.vocabulary.tokenizer.mask_token_id
         self.forward = self._forward
 
-    def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
+    def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
         """Everything but the masks comes back as it was written. A long text is read in blocks."""
         mask = re.compile(rf"\[MASK\]|{re.escape(self.vocabulary.tokenizer.mask_token)}")
         pieces = [self.vocabulary.encode([piece.rstrip() for piece in mask.split(text)]) for text in texts]

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Self
+
+from pydantic import BaseModel, Field
 
 from .manifest import Manifest
 
@@ -28,29 +30,47 @@ class Output:
     """The text is empty, and its source was not."""
 
 
-@dataclass
-class Losses:
-    """Counts over any number of outputs."""
+class OutputProblems(BaseModel):
+    """Counts of what went wrong in any number of outputs, such as cut sources and loops."""
 
     total: int = 0
-    counts: Counter[str] = field(default_factory=Counter)
-    characters: Counter[str] = field(default_factory=Counter)
+    """The number of outputs."""
+    counts: Counter[str] = Field(default_factory=Counter)
+    """For each field of `Output`, how many outputs have it set."""
+    characters: Counter[str] = Field(default_factory=Counter)
+    """For each character that the vocabulary lacks, how many sources have it."""
+    source_limit: int = 0
+    truncates: bool = False
+    """Whether long sources are cut, and not read in parts."""
 
-    def add(self, outputs: Iterable[Output]) -> Self:
+    @classmethod
+    def of(cls, outputs: Iterable[Output], manifest: Manifest) -> Self:
+        """The problems of these outputs, which a model with this manifest wrote."""
+        problems = cls(source_limit=manifest.source_limit, truncates=manifest.decoding.long_inputs == "truncate")
+        problems.add(outputs)
+        return problems
+
+    def add(self, outputs: Iterable[Output]) -> None:
+        """Counts these outputs too."""
         for output in outputs:
             self.total += 1
             self.counts.update(name for name, value in vars(output).items() if value)
             self.characters.update(output.unknown_characters)
-        return self
 
-    def warnings(self, manifest: Manifest) -> list[str]:
-        advice = " To read them whole, set generate.long_inputs=chunk." * (manifest.decoding.long_inputs == "truncate")
-        characters = spelled_out(character for character, _ in self.characters.most_common())
-        loses = f": {characters}" if characters else "."
+    def warnings(self, quote: bool = True) -> list[str]:
+        """A sentence for each kind of problem that occurred. Without `quote`, none shows a character of the texts."""
+        cut = f"sources were cut to {self.source_limit:,} tokens."
+        if self.truncates:
+            cut += " To read them whole, set generate.long_inputs=chunk."
+        unknown = "sources have characters that the model does not know, and loses"
+        if quote and self.characters:
+            unknown += f": {spelled_out(character for character, _ in self.characters.most_common())}"
+        else:
+            unknown += "."
         texts = {
             "wrote_nothing": "outputs are empty, though their sources are not. The model may need more training.",
-            "source_was_cut": f"sources were cut to {manifest.source_limit:,} tokens.{advice}",
-            "unknown_characters": f"sources have characters that the model does not know, and loses{loses}",
+            "source_was_cut": cut,
+            "unknown_characters": unknown,
             "wrote_unknown": "outputs lack a character, where the model wrote its unknown token.",
             "lost_sentences": "translations seem to leave sentences out. Set generate.by_sentence=true.",
             "looped": "outputs looped, and their repeats were taken out (generate.stop_loops).",

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..errors import InputError, excerpt
-from ..messages import log
+from . import log
+from .errors import InputError, excerpt
 from .families.family import Family
 from .manifest import Decoding, Manifest
-from .outputs import Losses, Output
+from .outputs import Output, OutputProblems
 from .records import Inputs, plain_name, records_of
 
-Advance = Callable[[int], object]
+ProgressCallback = Callable[[int], object]
 Forward = Callable[[list[list[int]], Decoding], Iterator[tuple[int, Any]]]
 
 
@@ -20,19 +20,20 @@ class Predictor(ABC):
     """The engine, device and precision that it really uses."""
     forward: Forward
     """The model itself: from token sequences to each one's number and result. A server puts its queue here."""
-    shows_progress = True
+    progress_bar: Callable[[str, int, str], Any] | None = None
+    """Makes a tqdm bar from a title, a total and a unit, for a text that is read in many parts."""
 
     def __init__(self, family: Family, manifest: Manifest) -> None:
         family.check_lengths(manifest)
         self.family, self.manifest, self.vocabulary = family, manifest, family.vocabulary()
 
     @abstractmethod
-    def run(self, texts: Sequence[str], advance: Advance | None = None, **decoding: Any) -> list[Output]:
+    def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
         """One output for each text, in order. `advance` is told of finished texts."""
 
     def predict(self, inputs: Any, **decoding: Any) -> list[str]:
         outputs = self.run([self.source_of(one) for one in records_of(inputs)], **decoding)
-        for warning in Losses().add(outputs).warnings(self.manifest):
+        for warning in OutputProblems.of(outputs, self.manifest).warnings():
             log.warning(warning)
         return [output.text for output in outputs]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from ..errors import InputError
-from ..messages import log
+from . import log
+from .errors import InputError
 
 MAX_CELL_CHARACTERS = 10_000_000
 _SPEAKER_KEYS = ("speaker", "role", "from", "author", "name")

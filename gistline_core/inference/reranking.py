@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
+from .faithfulness.rules import unsupported_spans
 from .manifest import Decoding
-from .support.spans import unsupported_spans
 
 
 def best_candidate(

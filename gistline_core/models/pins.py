@@ -8,13 +8,12 @@ from typing import Any, Literal, NoReturn, Protocol, Self
 from pydantic import BaseModel
 
 from gistline_core.config import ModelSettings, T5Model
-from gistline_core.config.run import NAME_PATTERN
+from gistline_core.config.settings import NAME_PATTERN
 from gistline_core.errors import InputError
 from gistline_core.files import hash_files, hash_values
-from gistline_core.hashed_settings import identity
-from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.manifest import Manifest
+from gistline_core.models.folder import StoredManifest, read_manifest, unreadable_weights
 from gistline_core.models.hub import HUB_ID, has_weights, hub_folder, pin_revision
-from gistline_core.models.integrity import unreadable_weights
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "spiece.model", "vocab.txt", "vocab.json")
 
@@ -42,19 +41,28 @@ class NoRegistry:
 
 
 class ModelPin(BaseModel):
+    """Exactly one model: where its files are, which revision they are, and how it is to be run."""
+
     origin: Literal["hub", "folder", "registry"]
     name: str
     """The hub id, the absolute path, or `NAME@N`."""
     revision: str
     """The hub's commit, or else a hash of the files."""
-    manifest: Manifest | None = None
+    manifest: StoredManifest | None = None
     """How to run it, where that is not as it was stored."""
     local_files_only: bool = False
+    reads_own_columns: bool = False
+    """Whether it was trained on other columns than the rows that it is tested on, so its sources are built again."""
 
     @property
     def fingerprint(self) -> str:
-        """A registered version has that of its model folder, so the two share their cached evaluations."""
-        return hash_values(self.revision, identity(self.manifest)) if self.manifest else self.revision
+        """A hash of all that the model's outputs depend on, for ZenML's cache.
+
+        A version that is run as it was stored has that of its model folder, so the two share their cached predictions.
+        """
+        if self.manifest is None and not self.reads_own_columns:
+            return self.revision
+        return hash_values(self.model_dump(exclude={"origin", "name", "local_files_only"}))
 
     @property
     def name_and_version(self) -> dict[str, Any]:
@@ -64,12 +72,8 @@ class ModelPin(BaseModel):
     def run_as(self, manifest: Manifest) -> Self:
         return self.model_copy(update={"manifest": manifest})
 
-    def without_decoding(self) -> Self:
-        """What training starts from, so that changing the decoding never retrains."""
-        return self.run_as(self.manifest.with_decoding(**Decoding().model_dump())) if self.manifest else self
-
     def manifest_in(self, folder: Path) -> Manifest:
-        return self.manifest or Manifest.read(folder)
+        return self.manifest or read_manifest(folder)
 
     def fetch(self, registry: RegisteredModels, weights: bool = True) -> Path:
         if self.origin == "hub":

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -20,12 +19,11 @@ from gistline_core.errors import GistlineError, InputError
 from gistline_core.files import atomic_directory, hash_values
 from gistline_core.home import home, host_lock
 from gistline_core.messages import log
-from gistline_core.models.integrity import changed_file, evident_damage, fingerprint
+from gistline_core.models.folder import changed_file, evident_damage, fingerprint
 from gistline_core.models.pins import ModelPin
+from gistline_core.registry.embedded_store import SqliteReader, embedded_database, embedded_uri, upgrade_embedded_store
 from gistline_core.registry.lease import SUFFIX, leased
 from gistline_core.registry.mlflow_internals import keep_artifacts_in
-from gistline_core.registry.sqlite_reader import SqliteReader
-from gistline_core.registry.sqlite_store import embedded_database, embedded_uri, upgrade_embedded_store
 from gistline_core.registry.version import CHAMPION, Version
 
 if TYPE_CHECKING:
@@ -103,8 +101,10 @@ class Registry:
 
     @cached_property
     def _reader(self) -> SqliteReader | None:
-        is_quicker = self.uri == self.registry_uri == embedded_uri() and "mlflow" not in sys.modules
-        return SqliteReader.open(embedded_database()) if is_quicker else None
+        """The quick reader of the embedded registry. None for any other, which is read through MLflow."""
+        if self.uri == self.registry_uri == embedded_uri():
+            return SqliteReader.open(embedded_database())
+        return None
 
     def lock(self, purpose: str) -> FileLock:
         """Among this host's processes."""
@@ -119,9 +119,12 @@ class Registry:
             yield confirm
 
     def names(self) -> list[str]:
+        """The registered names in order, without those that only stand for a lock."""
         if self._reader:
-            return self._reader.names()
-        return [model.name for model in _pages(self.client.search_registered_models) if not model.name.endswith(SUFFIX)]
+            names = self._reader.names()
+        else:
+            names = [model.name for model in _pages(self.client.search_registered_models)]
+        return [name for name in names if not name.endswith(SUFFIX)]
 
     def entry(self, name: str) -> Any:
         """MLflow's registered model, with its aliases and tags, or None."""

@@ -17,11 +17,12 @@ from mlflow.types.schema import AnyType
 from gistline_core.files import hash_folder, link_folder
 from gistline_core.home import home
 from gistline_core.inference.manifest import REQUEST_PARAMETERS, Manifest
+from gistline_core.models.folder import read_manifest
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
 
 # Stated, because MLflow's inference of them is slow, and omits torch or pins a local build.
 REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "regex", "xxhash")
-_CORE = Path(__file__).parents[1]
+_INFERENCE = Path(__file__).parents[1] / "inference"
 
 
 def signature(manifest: Manifest) -> ModelSignature:
@@ -61,7 +62,7 @@ def store_files(registry: Registry, logged: Any, folder: Path) -> None:
         description = Model(
             run_id=logged.source_run_id, model_id=logged.model_id, artifact_path=logged.artifact_location
         )
-        _save_without_weights(Manifest.read(folder), description, Path(temporary), saved)
+        _save_without_weights(read_manifest(folder), description, Path(temporary), saved)
         link_folder(folder, saved / MODEL_SUBFOLDER)
         if destination := local_path(logged.artifact_location):
             shutil.rmtree(destination, ignore_errors=True)
@@ -89,8 +90,5 @@ def _save_without_weights(manifest: Manifest, description: Model, scratch: Path,
 def _bundle_code(scratch: Path) -> Path:
     """Named by content: MLflow puts it first on `sys.path`, where it must shadow no other copy."""
     bundle = scratch / "bundle"
-    shutil.copytree(_CORE / "inference", bundle / "inference", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("errors.py", "files.py", "hashed_settings.py", "messages.py", "plugins.py"):
-        shutil.copy(_CORE / name, bundle)
-    (bundle / "__init__.py").touch()
+    shutil.copytree(_INFERENCE, bundle, ignore=shutil.ignore_patterns("__pycache__"))
     return bundle.rename(scratch / f"gistline_model_{hash_folder(bundle)[:12]}")

@@ -4,7 +4,7 @@ import shutil
 
 from gistline_core.home import home
 from gistline_core.registry.client import Registry
-from gistline_core.registry.promotion import champions
+from gistline_core.registry.history import champions
 from gistline_core.registry.version import CHALLENGER, Version
 
 

@@ -10,8 +10,8 @@ from mlflow.pyfunc.model import PythonModel
 
 class TextModel(PythonModel):
     def load_context(self, context: Any) -> None:
-        loading = importlib.import_module(f"{context.model_config['package']}.inference.loading")
-        self.predictor = loading.load_predictor(Path(context.artifacts["model"]))
+        loading = importlib.import_module(f"{context.model_config['package']}.loading")
+        self.predictor = loading.open_bundled_model(Path(context.artifacts["model"]))
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         # MLflow would take type hints for the signature, and has checked the input against ours.

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from mlflow.exceptions import MlflowException
 
+from gistline_core import migrations
 from gistline_core.errors import GistlineError
-from gistline_core.inference.manifest import FORMAT_VERSION
 from gistline_core.messages import log
-from gistline_core.models.integrity import checksums
+from gistline_core.models.folder import checksums, read_manifest, weights_hash
 from gistline_core.registry.client import Registry
 from gistline_core.registry.tracking import tracked_run
 from gistline_core.registry.version import TAG, Lineage, Version
@@ -20,15 +20,38 @@ def register(
     """Returns the version that holds this model, which may be there already."""
     try:
         with registry.exclusive("register", name):
-            same = [version for version in registry.versions(name) if version.fingerprint == lineage.fingerprint]
-            if same and registry.damage(same[0]):
-                _restore(registry, same[0], folder)
-            return same[0] if same else _add(registry, name, folder, lineage, metrics, run_name)
+            version = _version_holding(folder, registry.versions(name))
+            if version is None:
+                return _add(registry, name, folder, lineage, metrics, run_name)
+            if registry.damage(version):
+                _restore(registry, version, folder)
+            return version
     except (MlflowException, OSError) as error:
         raise GistlineError(
             f"Registering the model failed: {str(error).replace(registry.uri, registry.address)[:300]}\n"
             "The trained model is kept, and the same command tries again without retraining."
         ) from error
+
+
+def _version_holding(folder: Path, versions: list[Version]) -> Version | None:
+    """The version with the same weights as the model in this folder and an equal manifest, or None."""
+    manifest = read_manifest(folder)
+    candidates = [version for version in versions if version.data_fingerprint == manifest.data_fingerprint]
+    if not candidates:  # spares reading the weights
+        return None
+    weights = weights_hash(checksums(folder))
+    for version in candidates:
+        if version.manifest == manifest and version.weights == weights:
+            return version
+    unrecorded = [version for version in candidates if version.manifest is None]
+    fingerprints = migrations.format_1_fingerprints(folder, manifest.model_dump()) if unrecorded else []
+    return next((version for version in unrecorded if version.fingerprint in fingerprints), None)
+
+
+def _content_tags(folder: Path) -> dict[str, str]:
+    """The tags that say what a version's folder holds: the checksum of each file, and the manifest."""
+    facts = {"checksums": checksums(folder), "manifest": read_manifest(folder).model_dump(mode="json")}
+    return {TAG + key: json.dumps(value) for key, value in migrations.VERSION_TAGS.stamp(facts).items()}
 
 
 def _add(
@@ -44,8 +67,7 @@ def _add(
     ):
         if not registry.has(name):
             registry.client.create_registered_model(name)
-        facts = {"format_version": FORMAT_VERSION, "metrics": metrics, "checksums": checksums(folder)}
-        tags |= {TAG + key: json.dumps(value) for key, value in facts.items()}
+        tags |= _content_tags(folder) | {f"{TAG}metrics": json.dumps(metrics)}
         created = registry.client.create_model_version(name, f"models:/{model_id}", run_id, tags, model_id=model_id)
     return registry.get(f"{name}@{created.version}")
 
@@ -55,4 +77,7 @@ def _restore(registry: Registry, version: Version, folder: Path) -> None:
 
     model_id = version.model_uri.removeprefix("models:/")
     store_files(registry, registry.client.get_logged_model(model_id), folder)
+    # The same model may be written otherwise today. The format comes last, so that the tags can be read throughout.
+    for key, value in reversed(_content_tags(folder).items()):
+        registry.client.set_model_version_tag(version.name, str(version.version), key, value)
     log.info(f"The files of {version} are restored.")

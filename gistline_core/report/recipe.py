@@ -27,9 +27,9 @@ class ConfigFile:
     path: Path
 
 
-def recipe(parameters: Parameters, decoding: dict[str, Any]) -> str:
-    """The `decoding` that the user set is stated also where it is the default: a run would else choose its own."""
-    changed = _changed(parameters) | dict(flatten(decoding, "generate."))
+def recipe(parameters: Parameters) -> str:
+    """The shell command that trains a model with these settings."""
+    changed = _changed(parameters)
     flags = [f"--set {shlex.quote(f'{key}={json.dumps(value, ensure_ascii=False)}')}" for key, value in changed.items()]
     return " \\\n  ".join([f"gistline --pipeline {parameters.task} --data DATA", *flags])
 
@@ -47,11 +47,14 @@ def spelled(settings: dict[str, Any]) -> str:
 
 
 def _changed(parameters: Parameters) -> dict[str, Any]:
-    """The settings that differ from the task's defaults."""
+    """The settings that differ from the task's defaults, by dotted key.
+
+    Every `generate` key that the user set is among them, since a run would else choose its own value.
+    """
     usual = TASKS[parameters.task].prepare(load_config(parameters.task).with_processes())
     defaults = dict(flatten(usual.model_dump(mode="json")))
     return {
         key: value
         for key, value in flatten(parameters.model_dump(mode="json"))
-        if value != defaults.get(key) and ".".join(key.split(".")[:2]) not in _LEFT_OUT
+        if (key.startswith("generate.") or value != defaults.get(key)) and ".".join(key.split(".")[:2]) not in _LEFT_OUT
     }

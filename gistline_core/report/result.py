@@ -2,16 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import fsspec
 from pydantic import BaseModel, ConfigDict
 
 from gistline_core.errors import InputError
+from gistline_core.monitoring.drift import Drift
+from gistline_core.promotion.verdict import AnyCheck
 from gistline_core.report.templating import render
 from gistline_core.scoring.bootstrap import PairedTest, Score
-from gistline_core.scoring.drift import Drift
-from gistline_core.training.search.trials import Search
+from gistline_core.search.trials import Search
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -25,10 +26,20 @@ class Sample(BaseModel):
     prediction: str
 
 
-class RunResult(BaseModel):
-    """Fields that do not apply to a pipeline are None or empty."""
+class Outcome(BaseModel):
+    """What came of testing a model: the part that the results of a run and of a comparison share."""
 
-    model_config = ConfigDict(protected_namespaces=())
+    reason: str | None = None
+    """The verdict in a sentence."""
+    checks: list[AnyCheck] = []
+    comparison: PairedTest | None = None
+    slices: dict[str, dict[str, dict[str, int | float]]] = {}
+    """For each column and each of its values: the number of rows, and each metric."""
+    warnings: list[str] = []
+
+
+class RunHeading(BaseModel):
+    """Which run this was, and what became of its model. These fields open a run's JSON."""
 
     run_id: str
     name: str | None = None
@@ -36,17 +47,20 @@ class RunResult(BaseModel):
     champion: int | None = None
     """The version in use once this run had ended."""
     promoted: bool = False
-    reason: str | None = None
-    comparison: PairedTest | None = None
+
+
+class RunResult(Outcome, RunHeading):
+    """What a pipeline run returns. Fields that do not apply to a pipeline are None or empty."""
+
+    model_config = ConfigDict(protected_namespaces=())
+
     metrics: dict[str, float] = {}
     scores: dict[str, Score] = {}
     """The metrics again, each with its interval and signature."""
     baselines: dict[str, dict[str, float]] = {}
     references: dict[str, float] = {}
     """How the references themselves fare against their sources."""
-    slices: dict[str, dict[str, dict[str, int | float]]] = {}
     drift: Drift | None = None
-    warnings: list[str] = []
     advice: list[str] = []
     search: Search | None = None
     rows: dict[str, int] = {}
@@ -92,6 +106,21 @@ class RunResult(BaseModel):
 
     def _repr_html_(self) -> str:
         return score_card(self.headline, self.reason, self.systems, self.warnings, self.report or self.predictions)
+
+
+class CompareResult(Outcome):
+    """What a comparison of two models returns. In `comparison`, `ours` is the second."""
+
+    models: list[str]
+    metrics: list[dict[str, float]]
+    """Those of each model."""
+    settings: dict[str, Any] | None
+    """The settings that differ, each with its two values."""
+    report: str
+
+    def _repr_html_(self) -> str:
+        systems = dict(zip(self.models, self.metrics, strict=True))
+        return score_card(self.models[1], self.reason, systems, self.warnings, self.report)
 
 
 def score_card(

@@ -1,29 +1,35 @@
-"""The test rows as the report shows them: the answers side by side, with what is doubtful in each marked."""
+"""The test rows as the report shows them: the outputs side by side, with what is doubtful in each marked."""
 
-from itertools import chain, islice, pairwise, repeat
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from gistline_core.inference.sentences import sentence_spans
-from gistline_core.inference.support.spans import Span, unsupported_spans
-from gistline_core.report.findings import Findings
+from gistline_core.inference.faithfulness.finding import Finding, check_summary
+from gistline_core.report.contents import ReportContents
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.judge import DOUBTFUL
 from gistline_core.scoring.metrics import direction
+from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
 
-class Sentence(NamedTuple):
+class ShownSentence(NamedTuple):
+    """One sentence of an output, with the space that follows it."""
+
     pieces: list[tuple[str, bool]]
     """Its text, with whether each piece is unsupported."""
-    faithfulness: float | None = None
+    score: float | None = None
+    doubted: bool = False
 
 
 class ShownOutput(NamedTuple):
+    """One system's output for a row, with its score in the gate's metric."""
+
     system: str
-    sentences: list[Sentence]
+    sentences: list[ShownSentence]
     score: float | None = None
 
 
 class ShownRow(NamedTuple):
+    """One test row: its source, the reference and the outputs, and the scores by which the page can sort it."""
+
     number: int
     source: str
     columns: dict[str, Any]
@@ -31,57 +37,54 @@ class ShownRow(NamedTuple):
     scores: dict[str, float | None]
 
 
-def shown_rows(findings: Findings) -> list[ShownRow]:
-    """At most `report.max_rows`, and the most doubtful first."""
-    candidate, metric = findings.candidate, findings.metric
-    systems = {findings.title(findings.rival): findings.baselines[findings.rival]} if findings.rival else {}
-    systems[findings.model] = candidate
+def shown_rows(contents: ReportContents) -> list[ShownRow]:
+    """At most `report.max_rows` of the test rows: the most doubtful first, and among equals the worst in score."""
+    candidate, metric = contents.candidate, contents.metric
+    systems = {}
+    if contents.rival:
+        systems[contents.title(contents.rival)] = contents.baselines[contents.rival]
+    systems[contents.model] = candidate
     records = {title: list(system.predictions()) for title, system in systems.items()}
-    judged = {
-        title: _sentence_scores(system) for title, system in {**systems, "Reference": candidate.references}.items()
-    }
-    ours, marks = records[findings.model], "unsupported" in candidate.metrics
+    ours = records[contents.model]
 
-    def doubt(number: int) -> tuple[float, float]:
-        record, sentences = ours[number], judged[findings.model].get(number) or [100]
-        return -bool(record.get("unsupported_spans")) - (min(sentences) < DOUBTFUL), direction(metric) * (
-            record[metric] or 0
-        )
+    def place_in_order(number: int) -> tuple[int, float]:
+        finding = candidate.findings[number]
+        objections = finding.objections if finding else 0
+        return -objections, direction(metric) * (ours[number][metric] or 0)
+
+    def sentences(system: Evaluation | None, number: int, text: str) -> list[ShownSentence]:
+        finding = system.findings[number] if system else None
+        if finding is None and UNSUPPORTED in candidate.metrics:  # a reference that was not evaluated
+            finding = check_summary(text, ours[number]["source"])
+        return marked(finding or Finding(summary=text))
 
     def shown(number: int) -> ShownRow:
         record = ours[number]
-        texts = {"Reference": (record["targets"][0], None)} | {
-            title: (rows[number]["prediction"], rows[number][metric]) for title, rows in records.items()
-        }
-        answers = [
-            ShownOutput(
-                title,
-                marked(text, unsupported_spans(text, record["source"]) if marks else [], judged[title].get(number)),
-                score,
-            )
-            for title, (text, score) in texts.items()
-        ]
+        answers = [ShownOutput("Reference", sentences(candidate.references, number, record["targets"][0]))]
+        for title, system in systems.items():
+            own = records[title][number]
+            answers.append(ShownOutput(title, sentences(system, number, own["prediction"]), own[metric]))
         scores = {name: record[name] for name in candidate.metrics}
-        if findings.rival and None not in (both := (record[metric], answers[1].score)):
-            scores["gain"] = direction(metric) * (both[0] - both[1])
+        if contents.rival and record[metric] is not None and answers[1].score is not None:
+            scores["gain"] = direction(metric) * (record[metric] - answers[1].score)
         return ShownRow(number + 1, record["source"], candidate.columns[number], answers, scores)
 
-    return list(map(shown, sorted(range(len(ours)), key=doubt)[: findings.parameters.report.max_rows]))
+    order = sorted(range(len(ours)), key=place_in_order)
+    return [shown(number) for number in order[: contents.parameters.report.max_rows]]
 
 
-def marked(text: str, unsupported: list[Span], scores: list[float] | None) -> list[Sentence]:
-    starts = [0, *(start for start, _ in islice(sentence_spans(text), 1, None)), len(text)]
-    sentences = []
-    for (start, end), score in zip(pairwise(starts), chain(scores or [], repeat(None)), strict=False):
-        edges = sorted({start, end, *(edge for span in unsupported for edge in span if start < edge < end)})
-        pieces = [(text[left:right], any(a <= left < b for a, b in unsupported)) for left, right in pairwise(edges)]
-        sentences.append(Sentence(pieces, score))
-    return sentences
-
-
-def _sentence_scores(system: Evaluation | None) -> dict[int, list[float] | None]:
-    return (
-        dict(enumerate(system.statistics("faithfulness").details or []))
-        if system and "faithfulness" in system.metrics
-        else {}
-    )
+def marked(finding: Finding) -> list[ShownSentence]:
+    """The whole text of a summary as sentences, each cut into pieces at the edges of what is unsupported."""
+    text = finding.summary
+    if not finding.sentences:
+        return [ShownSentence([(text, False)])]
+    starts = [0, *(sentence.span[0] for sentence in finding.sentences[1:]), len(text)]
+    shown = []
+    for sentence, (position, sentence_end) in zip(finding.sentences, pairwise(starts), strict=True):
+        pieces = []
+        for start, end in sentence.unsupported:
+            pieces += [(text[position:start], False), (text[start:end], True)]
+            position = end
+        pieces.append((text[position:sentence_end], False))
+        shown.append(ShownSentence(pieces, sentence.score, sentence.doubted_by_judge))
+    return shown

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.scores import metric_name
-from gistline_core.data.rows import Rows, Splits, columns_of
+from gistline_core.config.settings import metric_name
+from gistline_core.data.rows import Rows, columns_of
 from gistline_core.inference.records import texts_at
 from gistline_core.inference.sentences import split_sentences
 from gistline_core.scoring.metrics import metric_for
@@ -15,13 +15,13 @@ MAX_SENTENCES = 5
 OPENING_CHARACTERS = 20_000  # where a text without full stops ends its first sentence
 
 
-def lead_predictions(splits: Splits, test_rows: Rows, metric: str, settings: ScoreSettings) -> Predictions:
+def lead_predictions(validation_rows: Rows, test_rows: Rows, metric: str, settings: ScoreSettings) -> Predictions:
     """The number of sentences is chosen on the validation rows."""
 
     chooser = metric_for(next((one for one in settings.metrics if metric_name(one) == metric_name(metric)), "rougeL"))
 
     def validation_score(count: int) -> float:
-        return chooser.direction * chooser.measure(_first(count, splits.with_columns("validation")), settings).score
+        return chooser.direction * chooser.measure(_first(count, validation_rows), settings).score
 
     return _first(max(range(1, MAX_SENTENCES + 1), key=validation_score), test_rows)
 

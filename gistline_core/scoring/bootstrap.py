@@ -28,6 +28,18 @@ class Score(BaseModel):
         return "" if math.isclose(self.low, self.high) else f"{figure(self.low)}–{figure(self.high)}"
 
 
+class Scores(BaseModel):
+    """One system's scores on some rows: a whole test set, a slice of one, or a file of outputs."""
+
+    rows: int
+    scores: dict[str, Score]
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Each metric's value, without its interval."""
+        return {name: score.value for name, score in self.scores.items()}
+
+
 class PairedTest(BaseModel):
     """Two systems on the same rows. A positive gain is better, also where lower scores are."""
 

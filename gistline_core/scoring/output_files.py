@@ -4,15 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from gistline_core.config import DataSettings, ScoreSettings
-from gistline_core.config.scores import metric_name
+from gistline_core.config.settings import metric_name
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, Table, is_folder, read_rows, shown
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.errors import InputError
 from gistline_core.messages import log
-from gistline_core.scoring.bootstrap import PairedTest, Score, paired_test
+from gistline_core.scoring.bootstrap import PairedTest, Scores, paired_test
 from gistline_core.scoring.evaluation import score_all
 from gistline_core.scoring.metrics import metric_for, metrics_for
 from gistline_core.scoring.metrics.metric import Statistics
@@ -28,16 +26,16 @@ _USUAL_NAMES = {
 _SENTENCE_MARK = re.compile(r"(?:\s*<(?:/?t|n)>)+\s*")  # CNN/DailyMail's, and Pegasus's
 
 
-class Scored(BaseModel):
+class FileScores(Scores):
+    """The scores of one file of outputs, and its paired tests against the first file."""
+
     file: str
-    rows: int
-    scores: dict[str, Score]
     against_first: dict[str, PairedTest]
 
 
 def score_files(
     prediction_files: Sequence[str], reference_files: Sequence[str], data: DataSettings, settings: ScoreSettings
-) -> list[Scored]:
+) -> list[FileScores]:
     if foreign := [name for name in settings.metrics if not _needs_only_texts(name)]:
         raise InputError(f"Texts alone have no {foreign[0]}. Check the name, or use `check` or --pipeline evaluate.")
     settings, reading = pin_metrics(settings), ReadingLog()
@@ -50,13 +48,13 @@ def score_files(
     if empty := [number for number, several in enumerate(references, 1) if several == [""]]:
         log.warning(f"{len(empty):,} rows have no reference and cannot match; the first is row {empty[0]}.")
 
-    scored: list[Scored] = []
+    scored: list[FileScores] = []
     first: dict[str, Statistics] = {}
     for file, rows in systems:
         predictions = Predictions.of((row.source for row in rows), references)
         measured, scores = score_all(predictions, settings.including("gen_len"))
         tests = {name: paired_test(measured[name], one, seed=settings.seed) for name, one in first.items()}
-        scored.append(Scored(file=file, rows=len(rows), scores=scores, against_first=tests))
+        scored.append(FileScores(file=file, rows=len(rows), scores=scores, against_first=tests))
         first = first or {name: measured[name] for name in map(metric_name, settings.metrics)}
     return scored
 

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from gistline_core.inference.outputs import OutputProblems
+
 
 class Prediction(BaseModel):
     source: str = ""
@@ -34,10 +36,7 @@ class Predictions(BaseModel):
     masking: str = ""
     """For masked-LM: scores can be compared only where this is the same."""
     seconds: float = 0.0
-    sources_cut: int = 0
-    sources_in_parts: int = 0
-    warnings: list[str] = []
-    """Of what the model could not read or write."""
+    problems: OutputProblems = OutputProblems()
 
     @classmethod
     def of(cls, texts: Iterable[str], references: Iterable[Sequence[str]]) -> Self:

@@ -3,53 +3,63 @@
 from collections.abc import Iterable
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.data import listed
-from gistline_core.config.model import ModelSettings
-from gistline_core.config.scores import BY_LENGTH, DEFAULT_JUDGE
+from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, ModelSettings, listed
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
+from gistline_core.inference.faithfulness.judge import judge_class
 from gistline_core.inference.families import family_of
 from gistline_core.inference.records import cell_at
 from gistline_core.messages import log
 from gistline_core.models.pins import ModelPin, NoRegistry, pin_model
 from gistline_core.scoring.hf_evaluate import per_row_titles
-from gistline_core.scoring.judge import judge_class
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for
+from gistline_core.scoring.metrics.metric import Metric, Scoring
 from gistline_core.scoring.metrics.user_function import UserFunction
-from gistline_core.scoring.pinned import Scoring
 
 _TAKEN_NAMES = ("loss", "source", "targets", "prediction", "seen", "columns", "rows")
 
 
 def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bool = False) -> Scoring:
-    """`needed` are those that the gate cannot do without."""
-    settings = settings.including(*(one for one in settings.extra_metrics if ":" in one))
-    extra = [one for one in settings.extra_metrics if ":" not in one]
+    """The settings, checked, with the judge and the code of the user's metrics pinned.
+
+    `needed` names the metrics that the caller cannot do without. Faithfulness is otherwise dropped if the default judge
+    cannot be had.
+    """
+    settings = settings.including(*(metric for metric in settings.extra_metrics if ":" in metric))
+    extra = [metric for metric in settings.extra_metrics if ":" not in metric]
     from_evaluate = [title for name in extra for title in per_row_titles(name)]
-    metrics = [metric_for(one) for one in settings.metrics if one not in from_evaluate]
-    functions = [one for one in metrics if isinstance(one, UserFunction)]
-    for one in metrics:
-        if one in functions and (
-            one.name in (*METRICS_BY_NAME, *_TAKEN_NAMES) or [other.name for other in metrics].count(one.name) > 1
-        ):
-            raise InputError(f"There is a metric or a field named {one.name} already. Rename your function.")
-        if one not in functions and one.name not in METRICS_BY_NAME:
-            known = ", ".join([*METRICS_BY_NAME, *from_evaluate])
-            raise InputError(
-                f"There is no metric {one.name} with a value for each row. There are: {known}, and FILE.py:FUNCTION."
-            )
+    names = [metric for metric in settings.metrics if metric not in from_evaluate]
+    metrics = [metric_for(name) for name in names]
+    _check_names(metrics, from_evaluate)
+    functions = [metric for metric in metrics if isinstance(metric, UserFunction)]
     for function in functions:
         function.load()
-    names = [one for one in settings.metrics if one not in from_evaluate]
-    judge = _pin_judge(settings.judge, "faithfulness" in needed, offline) if "faithfulness" in names else None
+
+    judge = None
+    if any(metric.needs_judge for metric in metrics):
+        judge = _pin_judge(settings.judge, any(metric_for(name).needs_judge for name in needed), offline)
     pinned = {
-        "metrics": [one for one in names if judge or one != "faithfulness"] or ["gen_len"],
+        "metrics": [name for name in names if judge or not metric_for(name).needs_judge] or ["gen_len"],
         "extra_metrics": extra,
         "slices": [],  # they only regroup the scores
         "judge_pin": judge,
-        "code": {one.name: one.code_hash for one in functions},
+        "code": {function.name: function.code_hash for function in functions},
     }
     return Scoring.model_validate(dict(settings) | pinned)
+
+
+def _check_names(metrics: list[Metric], from_evaluate: list[str]) -> None:
+    """Refuses a metric that does not exist, and a user's function whose name is taken."""
+    names = [metric.name for metric in metrics]
+    for metric in metrics:
+        if isinstance(metric, UserFunction):
+            if metric.name in (*METRICS_BY_NAME, *_TAKEN_NAMES) or names.count(metric.name) > 1:
+                raise InputError(f"There is a metric or a field named {metric.name} already. Rename your function.")
+        elif metric.name not in METRICS_BY_NAME:
+            known = ", ".join([*METRICS_BY_NAME, *from_evaluate])
+            raise InputError(
+                f"There is no metric {metric.name} with a value for each row. There are: {known}, and FILE.py:FUNCTION."
+            )
 
 
 def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None:
@@ -58,13 +68,15 @@ def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None
         raise InputError(f"faithfulness needs a judge: --set score.judge={DEFAULT_JUDGE}")
     try:
         pin = pin_model(ModelSettings(name=name, local_files_only=offline), NoRegistry())
-        judge_class(name, family_of(pin.fetch(NoRegistry(), weights=False)))
+        if judge_class(family_of(pin.fetch(NoRegistry(), weights=False))) is None:
+            raise InputError(
+                f"{name} cannot judge.\nName a seq2seq model that answers yes or no, such as {DEFAULT_JUDGE}, "
+                "or a classifier with a label `entailment` or `supported` in its config.json."
+            )
         pin.fetch(NoRegistry())
     except InputError as error:
         if needed or name != DEFAULT_JUDGE:
-            raise InputError(
-                f"score.judge: {str(error).removeprefix('score.judge: ').replace('--model', 'it')}"
-            ) from error
+            raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error
         cause = str(error).splitlines()[0]
         log.warning(f"Faithfulness is not measured: {cause} To do without this warning, set score.judge=null.")
         return None

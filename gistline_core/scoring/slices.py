@@ -5,25 +5,15 @@ from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
-from gistline_core.config.scores import BY_LENGTH
+from gistline_core.config.settings import BY_LENGTH
 from gistline_core.inference.records import cell_at
-from gistline_core.scoring.bootstrap import Score, estimate
+from gistline_core.scoring.bootstrap import Scores, estimate
 from gistline_core.scoring.evaluation import Evaluation
 
 MOST_VALUES = 50
 OTHERS, EMPTY = "(other values)", "(empty)"
 Groups = dict[str, NDArray[np.bool_]]
-
-
-class Slice(BaseModel):
-    rows: int
-    scores: dict[str, Score]
-
-    @property
-    def values(self) -> dict[str, float]:
-        return {"rows": self.rows} | {name: score.value for name, score in self.scores.items()}
 
 
 def groups_of(evaluation: Evaluation, column: str) -> Groups:
@@ -42,10 +32,10 @@ def groups_of(evaluation: Evaluation, column: str) -> Groups:
     return groups | ({OTHERS: rest} if rest.any() else {})
 
 
-def sliced(evaluation: Evaluation, groups: Groups, seed: int = 0) -> dict[str, Slice]:
+def sliced(evaluation: Evaluation, groups: Groups, seed: int = 0) -> dict[str, Scores]:
     statistics = {name: evaluation.statistics(name) for name in evaluation.metrics}
     return {
-        value: Slice(
+        value: Scores(
             rows=int(rows.sum()),
             scores=estimate({name: one[rows] for name, one in statistics.items() if one.measured[rows].any()}, seed),
         )

@@ -11,10 +11,9 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from gistline_core.serving import chat
+from gistline_core.serving.access import Route, guarded, refusal
 from gistline_core.serving.bodies import CSV, JSON, Query, content_type, correction, csv_query, json_object, json_query
-from gistline_core.serving.guard import Route, guarded, refusal
-from gistline_core.serving.intake import Intake
-from gistline_core.serving.limits import Refusal
+from gistline_core.serving.limits import Intake, Refusal
 from gistline_core.serving.metrics import Metrics
 from gistline_core.serving.service import Reply, Served, Service
 

@@ -52,7 +52,8 @@ class Batcher:
     def queued(self, ticket: Ticket) -> Predictor:
         """The ticket's predictor, with this queue between it and its model."""
         predictor = copy(ticket.predictor)
-        predictor.forward, predictor.shows_progress = partial(self._forward, ticket), False
+        predictor.forward = partial(self._forward, ticket)
+        predictor.progress_bar = None
         return predictor
 
     def abandon(self, ticket: Ticket) -> None:

@@ -40,7 +40,7 @@ class Metrics:
     def count_answers(self, reply: Reply) -> None:
         self.texts.labels(reply.model).inc(len(reply.results))
         self.cut_off.labels(reply.model).inc(sum(result.output.reached_limit for result in reply.results))
-        self.unsupported.labels(reply.model).inc(sum(bool(result.spans) for result in reply.results))
+        self.unsupported.labels(reply.model).inc(sum(bool(result.finding.unsupported) for result in reply.results))
         self.tokens.labels(reply.model, "read").inc(reply.tokens_read)
         self.tokens.labels(reply.model, "written").inc(reply.tokens_written)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from gistline_core.data.traffic import Answer, Feedback, file_of, files_of, mark
+from gistline_core.data.server_records import Answer, Feedback, file_of, files_of, mark
 from gistline_core.errors import InputError
 from gistline_core.inference.outputs import Output
 from gistline_core.messages import log

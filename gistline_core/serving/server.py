@@ -10,8 +10,8 @@ import uvicorn
 
 from gistline_core.errors import InputError
 from gistline_core.messages import log
+from gistline_core.serving.access import TOKEN_VARIABLE
 from gistline_core.serving.app import build_app
-from gistline_core.serving.guard import TOKEN_VARIABLE
 from gistline_core.serving.limits import DRAIN_SECONDS
 from gistline_core.serving.service import Service
 

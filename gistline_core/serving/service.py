@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gistline_core.data.preprocessing import TextFunction
-from gistline_core.inference.outputs import Losses, Output
+from gistline_core.inference.faithfulness.finding import Finding
+from gistline_core.inference.outputs import Output, OutputProblems
 from gistline_core.inference.predictor import Predictor
-from gistline_core.inference.support.spans import Span
 from gistline_core.messages import log
 from gistline_core.serving.batcher import Abandoned, Batcher, Ticket
 from gistline_core.serving.bodies import Query
@@ -35,12 +35,17 @@ class Served:
 class Result:
     id: str
     output: Output
-    spans: list[Span]
+    finding: Finding
 
     def as_json(self) -> dict[str, Any]:
-        text, spans = self.output.text, self.spans
-        unsupported = {"unsupported": [text[start:end] for start, end in spans], "unsupported_at": spans}
-        return {"id": self.id, "text": text, "cut_off": self.output.reached_limit, **unsupported}
+        """The result as `POST /predict` gives it."""
+        return {
+            "id": self.id,
+            "text": self.output.text,
+            "cut_off": self.output.reached_limit,
+            "unsupported": self.finding.unsupported_texts,
+            "unsupported_at": self.finding.unsupported,
+        }
 
 
 @dataclass(frozen=True)
@@ -85,10 +90,10 @@ class Service:
             raise Abandoned
         results = []
         for source, output in zip(sources, outputs, strict=True):
-            spans = TASKS[manifest.task].unsupported(output.text, source)
+            finding = TASKS[manifest.task].check_output(output.text, source)
             recorded = self.recorder and self.recorder.answered(model, source, output)
-            results.append(Result(recorded or secrets.token_hex(12), output, spans))
-        losses = Losses().add(outputs)
-        for warning in Losses(losses.total, losses.counts).warnings(manifest):  # without the users' characters
+            results.append(Result(recorded or secrets.token_hex(12), output, finding))
+        problems = OutputProblems.of(outputs, manifest)
+        for warning in problems.warnings(quote=False):  # the log holds nothing of the users' texts
             log.warning(warning)
-        return Reply(model, results, ticket.tokens_read, losses.warnings(manifest))
+        return Reply(model, results, ticket.tokens_read, problems.warnings())

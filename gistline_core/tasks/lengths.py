@@ -16,7 +16,9 @@ SOURCE_STEPS, TARGET_STEPS = (512, 768, 1024), (128, 192, 256, 384, 512)
 _WHOLE_SHARE, _SAMPLED_ROWS, _MEMORY_SHARE = 0.95, 2000, 0.4
 
 
-def fitted_lengths(family: Family, rows: Rows | None, prefix: str, parameters: Parameters) -> tuple[int, int]:
+def fitted_lengths(
+    family: Family, rows: Rows | None, prefix: str, parameters: Parameters, max_new_tokens: int
+) -> tuple[int, int]:
     source, target = parameters.model.max_source_length, parameters.model.max_target_length
     if rows is None or (source and target):
         return source or SOURCE_STEPS[0], target or TARGET_STEPS[0]
@@ -34,9 +36,7 @@ def fitted_lengths(family: Family, rows: Rows | None, prefix: str, parameters: P
         return length
 
     def fits_memory(source: int, target: int) -> bool:
-        from transformers import AutoConfig
-
-        config, train = AutoConfig.from_pretrained(family.folder, trust_remote_code=False), parameters.train
+        config, train = family.transformers_config(), parameters.train
         floats = train.per_device_train_batch_size * activations(config, source, target, train.gradient_checkpointing)
         return bool(4 * floats <= _MEMORY_SHARE * psutil.virtual_memory().total)
 
@@ -49,7 +49,7 @@ def fitted_lengths(family: Family, rows: Rows | None, prefix: str, parameters: P
         lambda step: fits_memory(source or SOURCE_STEPS[0], step),
     )
     sources = [prefix + text for text in sample["source"].to_pylist()]
-    written = max(writes, parameters.generate.max_new_tokens)
+    written = max(writes, max_new_tokens)
     reads = source or choose(
         "source", sources, SOURCE_STEPS, family.source_positions(written), lambda step: fits_memory(step, writes)
     )

@@ -7,10 +7,9 @@ from gistline_core.config import Parameters, TrainSettings
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.data.rows import Rows
 from gistline_core.files import hash_values
-from gistline_core.inference.families.family import IGNORED
 from gistline_core.inference.manifest import Manifest
-from gistline_core.inference.predictor import Advance, Predictor
-from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.inference.predictor import Predictor, ProgressCallback
+from gistline_core.inference.vocabulary import IGNORED, Vocabulary
 from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.tasks.task import Example, Task
 
@@ -52,7 +51,7 @@ class MaskedLM(Task):
     def prediction_seed(self, parameters: Parameters) -> int:
         return parameters.score.seed
 
-    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: Advance) -> Predictions:
+    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions:
         """A row's prediction is the model's guesses for its blanks; its reference is what stood there."""
         filler, tokenizer, predictions = cast("MaskFiller", predictor), predictor.vocabulary.tokenizer, []
         for part in (batch.slice(start, 128) for batch in rows.batches() for start in range(0, len(batch), 128)):

@@ -11,7 +11,7 @@ from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import Family
-from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.manifest import GENERATION_FILE, Decoding, Manifest
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, RegisteredModels
@@ -20,7 +20,7 @@ from gistline_core.tasks.lengths import fitted_lengths
 
 _LINE_BREAK_MARKS = ("||", "##", "@@", "|#|")
 # The rest of a checkpoint's decoding describes the texts that it was trained on, and not the user's.
-_KEPT_IN_FINE_TUNING = ("num_beams", "length_penalty")
+_KEPT_IN_FINE_TUNING = {"num_beams", "length_penalty"}
 
 
 def set_up(
@@ -28,79 +28,120 @@ def set_up(
     registry: RegisteredModels,
     parameters: Parameters,
     profile: Profile | None = None,
-    decoding: dict[str, Any] | None = None,
     splits: Splits | None = None,
 ) -> ModelPin:
-    """To be trained on `splits`, or else run as it is. `decoding` has the keys that the user set, over its own."""
-    folder, task, settings = pin.fetch(registry, weights=False), TASKS[parameters.task], parameters.model
-    stored, family = stored_manifest(folder), family_of(folder)
-    preprocess = parameters.data.preprocess and parameters.data.preprocess.rpartition(":")[2]
-    if stored and stored.preprocess and not preprocess:
+    """The pin with a manifest that says how to run it: to be trained on `splits`, or without them as it is."""
+    folder = pin.fetch(registry, weights=False)
+    stored = stored_manifest(folder)
+    if stored and stored.preprocess and not parameters.data.preprocess:
         log.warning(
             f"{pin.name} was trained on texts that went through {stored.preprocess}, and these do not. "
             f"If they should, set data.preprocess=FILE.py:{stored.preprocess}."
         )
     if stored and not splits:
-        return pin.run_as(stored.with_decoding(**decoding or {}))
-    task.check_model(pin.name, family)
+        return pin.run_as(stored.with_decoding(**parameters.fixed_decoding))
+
+    family = family_of(folder)
+    TASKS[parameters.task].check_model(pin.name, family)
     if "AutoConfig" in family.config.get("auto_map", {}):
         raise InputError(f"{pin.name} needs code of its own, and gistline never runs code that comes with a model.")
-    parent = stored if stored and stored.task == task.name else None
-    columns = [profile.files[0].source, *profile.files[0].targets] if profile else []
-    columns = list(settings.languages or columns) or [*parameters.data.sources[:1], *parameters.data.targets]
-    inherits = parent if not settings.languages else None
-    if (prefix := settings.prefix) is None:
-        prefix = inherits.prefix if inherits else task.prefix(family, columns)
-    family.frames = inherits.frames if inherits else family.frames_for(task.languages(columns))
-    own = parent.decoding.model_dump() if parent else {} if stored else family.own_decoding()
-    inputs = profile.inputs if profile and splits else None
-    # One column is only a hint. Without it, mlm and the first release's schedules keep their models' fingerprints.
-    if inputs and not inputs.is_composed and (decoding is None or not task.columns.has_targets):
-        inputs = None
-    source_length, target_length = fitted_lengths(family, splits["train"] if splits else None, prefix, parameters)
-    defaults = _default_decoding(parameters, target_length)
-    several = bool(splits and pc.max(pc.list_value_length(splits["train"].table()["targets"])).as_py() > 1)
-    manifest = Manifest(
-        task=task.name,
-        prefix=prefix,
-        max_source_length=source_length,
-        max_target_length=target_length,
-        decoding=defaults if decoding is None else defaults.model_copy(update=own | decoding),
-        base_model=pin.name,
-        base_revision=pin.revision,
-        inputs=inputs,
-        frames=family.frames,
-        preprocess=preprocess if splits else None,
-        all_references=settings.all_references and several,
-        line_break=(parent and parent.line_break) or _line_break_mark(family, splits, settings.keep_line_breaks),
-    )
+    manifest = _new_manifest(pin, family, stored, parameters, profile, splits)
     family.check_lengths(manifest)
-    if splits:
-        family.check_trainable()
+    if splits and family.is_encoder_decoder and family.generation_settings.get("decoder_start_token_id") is None:
+        raise InputError(
+            f"{folder} does not say which token starts an output, so it cannot be trained.\n"
+            f"Set decoder_start_token_id in its {GENERATION_FILE}."
+        )
+    prefix = manifest.prefix
     if prefix and profile and all(example.source.startswith(prefix) for example in profile.examples):
         log.warning(f"The sources start with the prefix {prefix!r} already, so it is added only where it is missing.")
     return pin.run_as(manifest)
 
 
-def tuned_decoding(start: ModelPin, folder: Path, parameters: Parameters, decoding: dict[str, Any]) -> Decoding:
-    """That of the model which is trained from `start`."""
+def _new_manifest(
+    pin: ModelPin,
+    family: Family,
+    stored: Manifest | None,
+    parameters: Parameters,
+    profile: Profile | None,
+    splits: Splits | None,
+) -> Manifest:
+    """The manifest for a model that is about to be trained, or that gistline did not train and that has none."""
+    task, settings = TASKS[parameters.task], parameters.model
+    parent = stored if stored and stored.task == task.name else None
+
+    columns = _column_names(parameters, profile)
+    if parent and not settings.languages:
+        prefix = parent.prefix if settings.prefix is None else settings.prefix
+        family.prompt_template = parent.prompt_template
+    else:
+        prefix = task.prefix(family, columns) if settings.prefix is None else settings.prefix
+        family.prompt_template = family.prompt_template_for(task.languages(columns))
+
+    max_new_tokens = parameters.fixed_decoding.get("max_new_tokens", task.decoding.max_new_tokens)
+    rows = splits["train"] if splits else None
+    source_length, target_length = fitted_lengths(family, rows, prefix, parameters, max_new_tokens)
+
+    inherited = {}
+    if parent:
+        inherited = parent.decoding.model_dump()
+    elif not stored:
+        inherited = family.own_decoding()
+    manifest = Manifest(
+        task=task.name,
+        prefix=prefix,
+        max_source_length=source_length,
+        max_target_length=target_length,
+        decoding=_decoding(parameters, target_length, inherited),
+        base_model=pin.name,
+        base_revision=pin.revision,
+        prompt_template=family.prompt_template,
+    )
+    if not splits:
+        return manifest
+
+    most_references = pc.max(pc.list_value_length(splits["train"].table()["targets"])).as_py()
+    line_break = parent.line_break if parent else None
+    preprocess = parameters.data.preprocess
+    from_the_rows = {
+        "inputs": profile.inputs if profile else None,
+        "preprocess": preprocess.rpartition(":")[2] if preprocess else None,
+        "all_references": settings.all_references and most_references > 1,
+        "line_break": line_break or _line_break_mark(family, splits, settings.keep_line_breaks),
+    }
+    return manifest.model_copy(update=from_the_rows)
+
+
+def _column_names(parameters: Parameters, profile: Profile | None) -> list[str]:
+    """The names that may tell the languages of the source and the target: as set, as read, or as asked for."""
+    if parameters.model.languages:
+        return list(parameters.model.languages)
+    if profile:
+        return [profile.files[0].source, *profile.files[0].targets]
+    return [*parameters.data.sources[:1], *parameters.data.targets]
+
+
+def tuned_decoding(start: ModelPin, folder: Path, parameters: Parameters) -> Decoding:
+    """The decoding of the model that will be trained from `start`, whose files are in `folder`."""
     manifest = start.manifest_in(folder)
     if stored_manifest(folder):
         return manifest.decoding
-    inherited = manifest.decoding.model_dump(include={*_KEPT_IN_FINE_TUNING, *decoding})
-    return _default_decoding(parameters, manifest.max_target_length).model_copy(update=inherited)
+    return _decoding(parameters, manifest.max_target_length, manifest.decoding.model_dump(include=_KEPT_IN_FINE_TUNING))
 
 
-def _default_decoding(parameters: Parameters, target_length: int) -> Decoding:
-    """Where the data chose how much is learnt, as much may be written."""
-    follows = parameters.model.max_target_length is None
-    return parameters.generate.model_copy(update={"max_new_tokens": target_length} if follows else {})
+def _decoding(parameters: Parameters, target_length: int, inherited: dict[str, Any]) -> Decoding:
+    """The decoding that results from the user's keys, over those `inherited` from the model, over the task's.
+
+    Where the data chose the length of the training targets, outputs may be as long as that.
+    """
+    defaults = TASKS[parameters.task].decoding.model_dump()
+    if parameters.model.max_target_length is None:
+        defaults["max_new_tokens"] = target_length
+    return Decoding(**defaults | inherited | parameters.fixed_decoding)
 
 
-def _line_break_mark(family: Family, splits: Splits | None, wanted: bool) -> str | None:
+def _line_break_mark(family: Family, splits: Splits, wanted: bool) -> str | None:
     """Characters that the vocabulary has and no target uses. T5's has no line break."""
-    if not splits:
-        return None
     targets = pc.utf8_trim_whitespace(pc.list_flatten(splits["train"].table()["targets"]))
     if not _occurs("\n", targets) or (vocabulary := family.vocabulary()).keeps("\n"):
         return None

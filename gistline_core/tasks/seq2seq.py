@@ -2,8 +2,8 @@
 
 from gistline_core.data.rows import Rows
 from gistline_core.inference.manifest import Manifest
-from gistline_core.inference.outputs import Losses
-from gistline_core.inference.predictor import Advance, Predictor
+from gistline_core.inference.outputs import OutputProblems
+from gistline_core.inference.predictor import Predictor, ProgressCallback
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.tasks.task import Example, Task
@@ -20,7 +20,7 @@ class Seq2Seq(Task):
         input_ids = vocabulary.frame(source, manifest.max_source_length)
         return [Example(input_ids, vocabulary.frame(target, manifest.max_target_length, target=True))]
 
-    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: Advance) -> Predictions:
+    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions:
         outputs = [output for batch in rows.batches() for output in predictor.run(batch["source"].to_pylist(), advance)]
         predictions = []
         for row, output in zip(rows, outputs, strict=True):
@@ -28,10 +28,4 @@ class Seq2Seq(Task):
             predictions.append(
                 Prediction(source=row["source"], references=row["targets"], text=output.text, counts=counts)
             )
-        losses = Losses().add(outputs)
-        return Predictions(
-            rows=predictions,
-            sources_cut=losses.counts["source_was_cut"],
-            sources_in_parts=losses.counts["read_in_parts"],
-            warnings=losses.warnings(predictor.manifest),
-        )
+        return Predictions(rows=predictions, problems=OutputProblems.of(outputs, predictor.manifest))

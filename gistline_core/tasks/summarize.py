@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from gistline_core.config import Parameters
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.inference.families.family import Family
+from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED
 from gistline_core.tasks.seq2seq import Seq2Seq
 
 _USUAL_NAMES = (
@@ -23,7 +24,10 @@ class Summarize(Seq2Seq):
     stays_within_source = True
 
     def prepare(self, parameters: Parameters) -> Parameters:
-        score = parameters.score.including("unsupported", *["faithfulness"] * bool(parameters.score.judge))
+        """The checked parameters, with the metrics of faithfulness added, which every summary is given."""
+        score = parameters.score.including(UNSUPPORTED)
+        if score.judge:
+            score = score.including(FAITHFULNESS)
         return super().prepare(parameters.model_copy(update={"score": score}))
 
     def prefix(self, family: Family, columns: Sequence[str]) -> str:

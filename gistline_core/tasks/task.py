@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from gistline_core.config import Parameters, TrainSettings
-from gistline_core.config.scores import metric_name
+from gistline_core.config.settings import metric_name
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
+from gistline_core.inference.faithfulness.finding import Finding, check_summary
 from gistline_core.inference.families.family import Family
-from gistline_core.inference.manifest import Manifest
-from gistline_core.inference.predictor import Advance, Predictor
-from gistline_core.inference.support.spans import Span, unsupported_spans
+from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.predictor import Predictor, ProgressCallback
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import progress_bar
 from gistline_core.models.trained_rows import seen_in_training
-from gistline_core.scoring.metrics import METRICS_BY_NAME, metrics_for
+from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for, metrics_for
 from gistline_core.scoring.predictions import Predictions
 
 
@@ -37,6 +37,8 @@ class Task(ABC):
     validation_metrics: tuple[str, ...]
     multilingual_model: str
     """What to suggest when the data has many unknown tokens."""
+    decoding = Decoding()
+    """What applies where neither the user nor the model says otherwise."""
     cuts_long_texts = True
     has_lead_baseline = False
     stays_within_source = False
@@ -51,23 +53,28 @@ class Task(ABC):
             raise InputError(
                 f"{self.name} has no metric {', '.join(foreign)}. It has {', '.join(own)}, and takes FILE.py:FUNCTION."
             )
-        train, choices = parameters.train, ["loss", *(one for one in own if one != "faithfulness")]
-        if train.metric_for_best_model not in choices and ":" not in train.metric_for_best_model:
+        return parameters.model_copy(update={"train": self._with_choice_of_weights(parameters)})
+
+    def _with_choice_of_weights(self, parameters: Parameters) -> TrainSettings:
+        """The `train` settings, with the two keys filled in that say whether the best weights are kept, and by what."""
+        train = parameters.train
+        choices = ["loss", *(name for name in metrics_for(self.ability) if not metric_for(name).needs_judge)]
+        metric = train.metric_for_best_model
+        if metric and metric not in choices and ":" not in metric:
             raise InputError(
-                f"{self.name} has no metric {train.metric_for_best_model} in validation. It "
+                f"{self.name} has no metric {metric} in validation. It "
                 f"has {', '.join(choices)}, and takes FILE.py:FUNCTION."
             )
         if train.eval_strategy == "no":
-            return parameters
-        # Unless told otherwise, the best weights are kept, by what the gate will judge where that needs no judge.
-        gated = next(one for one in scores.metrics if metric_name(one) == parameters.gate.primary)
-        usable = ":" in gated or (gated in choices and gated != "seconds")
-        best = {
-            "load_best_model_at_end": True,
-            "metric_for_best_model": gated if usable else self.validation_metrics[-1],
-        }
-        unset = {key: value for key, value in best.items() if key not in train.model_fields_set}
-        return parameters.model_copy(update={"train": train.model_copy(update=unset)})
+            return train
+        if not metric:
+            gated = next(
+                name for name in parameters.test_scores.metrics if metric_name(name) == parameters.gate.primary
+            )
+            is_usable = ":" in gated or (gated in choices and gated != "seconds")
+            metric = gated if is_usable else self.validation_metrics[-1]
+        keeps_best = train.load_best_model_at_end is not False
+        return train.model_copy(update={"load_best_model_at_end": keeps_best, "metric_for_best_model": metric})
 
     def check_model(self, name: str, family: Family) -> None:
         if family.ability != self.ability:
@@ -93,8 +100,11 @@ class Task(ABC):
         """What the model is shown of a stored example, this time round."""
         return stored
 
-    def unsupported(self, output: str, source: str) -> list[Span]:
-        return unsupported_spans(output, source) if self.stays_within_source else []
+    def check_output(self, output: str, source: str) -> Finding:
+        """What the rules find in an output. The finding is empty where the task need not stay within its source."""
+        if self.stays_within_source:
+            return check_summary(output, source)
+        return Finding(summary=output)
 
     def prediction_seed(self, parameters: Parameters) -> int:
         """Fixed where predicting draws nothing, so that `score.seed` generates nothing again."""
@@ -112,4 +122,4 @@ class Task(ABC):
         return predictions.model_copy(update={"method": predictor.method})
 
     @abstractmethod
-    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: Advance) -> Predictions: ...
+    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions: ...

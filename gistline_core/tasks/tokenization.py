@@ -31,7 +31,7 @@ class Tokenized:
         return pa.ipc.open_file(pa.memory_map(str(self.path / f"{split}.arrow"))).read_all()
 
 
-class Side(BaseModel):
+class TokenCounts(BaseModel):
     """The sources, or the targets, of all splits."""
 
     limit: int | None
@@ -46,7 +46,7 @@ class Side(BaseModel):
 
 
 class TokenProfile(BaseModel):
-    sides: dict[str, Side]
+    sides: dict[str, TokenCounts]
     unknown_characters: list[str]
     """The commonest first."""
 
@@ -78,10 +78,10 @@ def tokenize(
     splits: Splits, base_folder: Path, manifest: Manifest, folder: Path, max_unknown_share: float = 1
 ) -> tuple[Tokenized, TokenProfile]:
     """Test rows are only counted."""
-    vocabulary = family_of(base_folder, manifest.frames).vocabulary()
+    vocabulary = family_of(base_folder, manifest.prompt_template).vocabulary()
     task = TASKS[manifest.task]
-    sources = Side(limit=manifest.max_source_length if task.cuts_long_texts else None)
-    targets = Side(limit=manifest.max_target_length)
+    sources = TokenCounts(limit=manifest.max_source_length if task.cuts_long_texts else None)
+    targets = TokenCounts(limit=manifest.max_target_length)
     tally = _Tally(vocabulary)
     with progress_bar("Tokenizing", sum(len(splits[split]) for split in SPLITS)) as bar:
         for split in SPLITS:
@@ -117,7 +117,7 @@ class _Tally:
         self.suspects: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
         self.searched = 0
 
-    def encode(self, texts: list[str], side: Side, target: bool = False) -> list[list[int]]:
+    def encode(self, texts: list[str], side: TokenCounts, target: bool = False) -> list[list[int]]:
         texts = [self.vocabulary.beginning(text, side.limit) for text in texts] if side.limit else texts
         encoded = self.vocabulary.encode(texts, target)
         unknown = [ids.count(self.unknown_id) for ids in encoded]

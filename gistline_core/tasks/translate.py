@@ -6,12 +6,14 @@ from gistline_core.data.readers import ColumnSpec
 from gistline_core.errors import InputError
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.languages import language_of
+from gistline_core.inference.manifest import Decoding
 from gistline_core.tasks.seq2seq import Seq2Seq
 
 
 class Translate(Seq2Seq):
     name = "translate"
     columns = ColumnSpec(("source", "target"), (("source", "target"), ("src", "tgt")), sample="translate")
+    decoding = Decoding(max_new_tokens=256, stop_loops=False, by_sentence=True)
     validation_metrics = ("bleu", "chrf")
     multilingual_model = "google/mt5-small or the Helsinki-NLP/opus-mt-* model for these languages"
 

@@ -47,7 +47,7 @@ def training_arguments(job: Job, steps: int) -> TrainingArguments:
         "dataloader_pin_memory": job.device.kind == "cuda",
         "remove_unused_columns": False,
         "logging_nan_inf_filter": False,
-        "logging_strategy": "no",  # the Cadence callback decides when to log, validate and save
+        "logging_strategy": "no",  # `IntervalCallback` decides when to log, validate and save
         "save_strategy": "no",
         "report_to": "none",
         "disable_tqdm": True,

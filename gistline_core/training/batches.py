@@ -9,9 +9,10 @@ from torch import Tensor
 from torch.utils.data import Dataset, Sampler
 
 from gistline_core.config import TrainSettings
-from gistline_core.inference.families.family import IGNORED, Family
-from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.inference.families.family import Family
+from gistline_core.inference.vocabulary import IGNORED, Vocabulary
 from gistline_core.tasks.task import Example, Task
+from gistline_core.training.objective import collate
 
 FILLER = -1
 _WINDOWS_SORTED_TOGETHER = 50
@@ -37,7 +38,7 @@ class Examples(Dataset[Example]):
         return self.task.present(stored, self.vocabulary, self.settings, random)
 
 
-class Order(Sampler[Draw]):
+class WindowSampler(Sampler[Draw]):
     """Each optimizer step gets the same rows however its window is shared among processes and micro-batches."""
 
     def __init__(
@@ -61,5 +62,6 @@ class Order(Sampler[Draw]):
         return ((epoch, row) for row in [*rows.tolist(), *[FILLER] * self.fillers])
 
 
-def collate(family: Family, examples: Sequence[Example]) -> dict[str, Tensor]:
-    return family.collate([one.input_ids for one in examples], [one.labels for one in examples])
+def collate_examples(family: Family, examples: Sequence[Example]) -> dict[str, Tensor]:
+    """The examples as one padded batch."""
+    return collate(family, [example.input_ids for example in examples], [example.labels for example in examples])

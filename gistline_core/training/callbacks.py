@@ -13,7 +13,7 @@ from gistline_core.messages import log, progress_bar
 from gistline_core.scoring.metrics import direction, label
 
 
-class Cadence(TrainerCallback):
+class IntervalCallback(TrainerCallback):
     """When to log, validate and save. All are decided at a step's end, so a checkpoint misses none."""
 
     def __init__(self, settings: TrainSettings, steps_per_epoch: int) -> None:

@@ -12,6 +12,7 @@ from gistline_core.tasks.lengths import activations
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.arguments import check_extra
 from gistline_core.training.job import count_steps, effective_batch
+from gistline_core.training.weights import load_for_training
 
 _LIBRARIES_BYTES = 0.8e9
 
@@ -28,7 +29,7 @@ class Estimate(BaseModel):
 def estimate_training(base_folder: Path, tokenized: Tokenized, settings: TrainSettings, processes: int) -> Estimate:
     check_extra(settings)
     with torch.device("meta"):
-        model = family_of(base_folder).load(pretrained=False)
+        model = load_for_training(family_of(base_folder), pretrained=False)
     config, parameters = model.config, sum(weight.numel() for weight in model.parameters())
     copies = 1.1 if settings.lora.r else 4 if settings.optim == "adamw" else 2.1  # weights, gradients, moments
 

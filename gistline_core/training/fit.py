@@ -17,14 +17,14 @@ from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.batches import Examples
 from gistline_core.training.callbacks import Progress, stopped
-from gistline_core.training.checkpoints import Checkpoints, step_of
+from gistline_core.training.checkpoints.local import Checkpoints, step_of
 from gistline_core.training.job import Job, TrainingRecord
-from gistline_core.training.model import add_adapters, save_model
 from gistline_core.training.objective import Objective
 from gistline_core.training.padding_free.forward import is_supported
 from gistline_core.training.sigterm import on_sigterm
 from gistline_core.training.trainer import WEIGHTS_FILE, Trainer
 from gistline_core.training.validation import validate
+from gistline_core.training.weights import add_adapters, load_for_training, save_model
 
 STEPS_TO_REPAY_COMPILING = 500
 
@@ -56,7 +56,7 @@ def fit(job: Job) -> None:
         objective.compile_layers()
     elif settings.compile:
         log.info(f"Not compiling: that is for {STEPS_TO_REPAY_COMPILING} steps or more of the stock forward pass.")
-    with closing(progress), on_sigterm(trainer.cadence.ask_to_stop):
+    with closing(progress), on_sigterm(trainer.intervals.ask_to_stop):
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     result, savable = unsharded()
     if not trainer.is_world_process_zero():
@@ -69,15 +69,15 @@ def fit(job: Job) -> None:
         save_model(savable, job, folder / "weights")
         remember_rows(Splits(job.splits)["train"], job.base_folder, folder / "weights")
         (folder / "record.json").write_text(_record(trainer, progress, first_step).model_dump_json())
-    if trainer.cadence.asked_to_stop:
+    if trainer.intervals.asked_to_stop:
         raise stopped("The same command takes up its finished weights.")
 
 
 def _build(job: Job, precision: str) -> tuple[Objective, Any]:
     """What is trained, and the same model in the form that can be saved."""
-    settings, family = job.settings, family_of(job.base_folder, job.manifest.frames)
+    settings, family = job.settings, family_of(job.base_folder, job.manifest.prompt_template)
     torch.manual_seed(settings.seed)
-    model = family.load(pretrained=not job.random_init, dropout=job.dropout)
+    model = load_for_training(family, pretrained=not job.random_init, dropout=job.dropout)
     packed = settings.fast_path and is_supported(family) and job.device.kind == "cpu" and settings.sharding == "none"
     objective = Objective(
         model, family, settings.label_smoothing_factor, packed, settings.gradient_checkpointing, precision

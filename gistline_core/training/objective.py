@@ -1,4 +1,4 @@
-"""What is minimised: the loss summed over a batch's label tokens."""
+"""What is minimised, the loss summed over a batch's label tokens, and the form of the batch for each kind of model."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from transformers import GradientCheckpointingLayer
 
-from gistline_core.inference.families.family import IGNORED, Family
+from gistline_core.inference.families.family import Family, padded
+from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.training.padding_free.forward import packed_logits
 from gistline_core.training.padding_free.loss import summed_cross_entropy
 from gistline_core.training.sharding import part_of, whole
@@ -38,7 +39,7 @@ class Objective(nn.Module):
             if self.packed:
                 logits, labels = packed_logits(self.model, batch, self.recompute and self.training)
             else:
-                logits, labels = self.family.logits(self.model, batch).flatten(0, 1), batch["labels"].flatten()
+                logits, labels = label_logits(self.model, self.family, batch).flatten(0, 1), batch["labels"].flatten()
         if self.packed:
             return summed_cross_entropy(logits.float(), labels, smoothing)
         return cross_entropy(logits.float(), labels, ignore_index=IGNORED, reduction="sum", label_smoothing=smoothing)
@@ -55,3 +56,37 @@ class Objective(nn.Module):
     def load_trainable(self, weights: dict[str, Tensor]) -> None:
         for name, weight in self.trainable().items():
             weight.copy_(part_of(whole(weights[name]), like=weight))
+
+
+def label_logits(model: Any, family: Family, batch: dict[str, Tensor]) -> Tensor:
+    """The logits of transformers' own forward pass, with one row of them for each of the batch's labels."""
+    arguments: dict[str, Any] = {name: tensor for name, tensor in batch.items() if name != "labels"}
+    width = batch["labels"].shape[1]
+    if family.ability == "generate":
+        arguments["use_cache"] = False
+    if family.is_decoder_only:
+        arguments["logits_to_keep"] = width
+    logits: Tensor = model(**arguments).logits
+    return logits[:, -width:]
+
+
+def collate(family: Family, inputs: list[list[int]], labels: list[list[int]]) -> dict[str, Tensor]:
+    """Inputs and their labels as one padded batch: the model's keyword arguments, and `labels`.
+
+    This is the only place where training adds padding, so that padding never counts in the loss.
+    """
+    if family.is_decoder_only:
+        # Only answers have labels. Padded on the left, they all lie at the end, and nothing else needs logits.
+        batch = family.pad_inputs([prompt + answer[:-1] for prompt, answer in zip(inputs, labels, strict=True)])
+        positions = (batch["attention_mask"].cumsum(1) - 1).clamp_min(0)
+        return batch | {"position_ids": positions, "labels": padded(labels, IGNORED, "left")}
+
+    batch = family.pad_inputs(inputs) | {"labels": padded(labels, IGNORED)}
+    if family.is_encoder_decoder:
+        start = family.generation_settings["decoder_start_token_id"]
+        batch["decoder_input_ids"] = padded([[start, *ids[:-1]] for ids in labels], 0)
+    forced = family.generation_settings.get("forced_bos_token_id")
+    if family.forces_a_meaningless_token and forced is not None:
+        # BART-large predicts its first two tokens alike. Had it learnt the forced one, it would write that twice.
+        batch["labels"][batch["labels"][:, 0] == forced, 0] = IGNORED
+    return batch

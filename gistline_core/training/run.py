@@ -10,41 +10,51 @@ from filelock import FileLock, Timeout
 from gistline_core.errors import OutOfMemory
 from gistline_core.files import link_folder
 from gistline_core.messages import log
+from gistline_core.training.checkpoints.local import recipe_files, workdir_with_recipe, write_recipe
+from gistline_core.training.infrastructure import THIS_MACHINE, Infrastructure
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.launchers import launch
-from gistline_core.training.oom_kills import killed_attempt, noting_attempt
-from gistline_core.training.site import THIS_MACHINE, Site
+from gistline_core.training.memory import killed_attempt, noting_attempt
 
 
-def train(job: Job, folder: Path, site: Site = THIS_MACHINE) -> TrainingRecord:
+def in_its_earlier_folder(job: Job, infrastructure: Infrastructure = THIS_MACHINE) -> Job:
+    """The job, pointed at the folder in which an earlier run began the same training, here or in the bucket."""
+    name = workdir_with_recipe(job.recipe, recipe_files(job.checkpoint_root))
+    if not name and infrastructure.mirror:
+        name = workdir_with_recipe(job.recipe, infrastructure.mirror.recipe_files())
+    return job.model_copy(update={"workdir_name": name})
+
+
+def train(job: Job, folder: Path, infrastructure: Infrastructure = THIS_MACHINE) -> TrainingRecord:
     """Puts the weights in `folder`. The checkpoints stay until `discard` is told that those are safe."""
     job.checkpoint_root.mkdir(parents=True, exist_ok=True)
     if job.workdir.is_dir() and not _is_idle(job.workdir):
         log.info("Another run is doing this very training. Waiting for it.")
     with _lock(job.workdir):
         job.workdir.mkdir(exist_ok=True)
+        write_recipe(job)
         if job.finished.is_dir():
             log.info("This training was finished by an earlier run. Taking its weights.")
         else:
-            if site.mirror:
-                site.mirror.download(job.workdir)
-            job = _below_the_last_kill(job, site)
+            if infrastructure.mirror:
+                infrastructure.mirror.download(job.workdir)
+            job = _below_the_last_kill(job, infrastructure)
         while not job.finished.is_dir():
-            job = _attempt(job, site)
+            job = _attempt(job, infrastructure)
         if job.device.kind == "cuda":
             gc.collect()  # leaves the GPU's memory to the next step
         link_folder(job.finished / "weights", folder)
         return TrainingRecord.model_validate_json((job.finished / "record.json").read_bytes())
 
 
-def discard(workdir: Path, site: Site = THIS_MACHINE) -> None:
+def discard(workdir: Path, infrastructure: Infrastructure = THIS_MACHINE) -> None:
     """Clears a training's checkpoints, unless a run is using them."""
     workdir.parent.mkdir(parents=True, exist_ok=True)
     try:
         with _lock(workdir).acquire(blocking=False):
             shutil.rmtree(workdir, ignore_errors=True)
-            if site.mirror:
-                site.mirror.discard(workdir)
+            if infrastructure.mirror:
+                infrastructure.mirror.discard(workdir)
     except Timeout:
         log.info(f"Leaving {workdir}: a run is using it.")
 
@@ -64,19 +74,21 @@ def _lock(workdir: Path) -> FileLock:
     return FileLock(workdir.with_suffix(".lock"))
 
 
-def _attempt(job: Job, site: Site) -> Job:
+def _attempt(job: Job, infrastructure: Infrastructure) -> Job:
     """Returns the job to try next if this one does not finish."""
-    mirroring = site.mirror.following(job.workdir) if site.mirror else nullcontext()
+    mirroring = infrastructure.mirror.following(job.workdir) if infrastructure.mirror else nullcontext()
     with suppress(OutOfMemory), noting_attempt(job), mirroring:
-        launch(job, site.cluster)
+        launch(job, infrastructure.cluster)
         return job
     gc.collect()  # the failed trainer holds its tensors in reference cycles
     return _with_smaller_micro_batch(job)
 
 
-def _below_the_last_kill(job: Job, site: Site) -> Job:
+def _below_the_last_kill(job: Job, infrastructure: Infrastructure) -> Job:
     last = killed_attempt(job)
-    if last and (last.was_oom_killed_here or (site.cluster and site.cluster.was_oom_killed(last.host))):
+    if last and (
+        last.was_oom_killed_here or (infrastructure.cluster and infrastructure.cluster.was_oom_killed(last.host))
+    ):
         log.warning("The last try was killed for lack of memory.")
         while job.settings.per_device_train_batch_size >= max(2, last.micro_batch):
             job = _with_smaller_micro_batch(job)

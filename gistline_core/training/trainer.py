@@ -18,9 +18,9 @@ from transformers.optimization import Adafactor, AdafactorSchedule
 from gistline_core.errors import TrainingError
 from gistline_core.files import atomic_directory
 from gistline_core.training.arguments import training_arguments
-from gistline_core.training.batches import Examples, Order, collate
-from gistline_core.training.callbacks import Cadence, EarlyStopping, Pruning, stopped, validations_since_best
-from gistline_core.training.checkpoints import Checkpoints
+from gistline_core.training.batches import Examples, WindowSampler, collate_examples
+from gistline_core.training.callbacks import EarlyStopping, IntervalCallback, Pruning, stopped, validations_since_best
+from gistline_core.training.checkpoints.local import Checkpoints
 from gistline_core.training.job import Job, count_steps
 from gistline_core.training.objective import Objective
 from gistline_core.training.sharding import gathered, part_of, shard
@@ -44,16 +44,16 @@ class Trainer(OpenTrainer):
         arguments = training_arguments(job, steps)
         if settings.sharding == "fsdp":
             shard(objective, arguments.device.type)
-        collator = partial(collate, objective.family)
+        collator = partial(collate_examples, objective.family)
         super().__init__(arguments, model=objective, train_dataset=examples, data_collator=collator)
         if settings.sharding == "fsdp":
             self.leave_unwrapped()
         self.job, self.examples, self.validate = job, examples, validate
         self.objective: Objective = objective
-        self.checkpoints, self.cadence = Checkpoints(job), Cadence(settings, steps_per_epoch)
+        self.checkpoints, self.intervals = Checkpoints(job), IntervalCallback(settings, steps_per_epoch)
         self.model_accepts_loss_kwargs = True  # has the window's label tokens counted for `compute_loss`
         self.remove_callback(transformers.PrinterCallback)
-        self.add_callback(self.cadence)
+        self.add_callback(self.intervals)
         if settings.early_stopping_patience:
             self.add_callback(EarlyStopping(settings.best_metric, settings.early_stopping_patience))
         if job.prune_below:
@@ -92,7 +92,7 @@ class Trainer(OpenTrainer):
         def give_up() -> NoReturn:  # a validation may outlast the time that is left
             raise stopped()
 
-        if self.cadence.stopping:
+        if self.intervals.stopping:
             give_up()
         with on_sigterm(give_up), torch.random.fork_rng([self.args.device] if self.job.device.kind == "cuda" else []):
             scores = {f"eval_{name}": value for name, value in self.validate().items()}
@@ -101,10 +101,12 @@ class Trainer(OpenTrainer):
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, scores)
         return scores
 
-    def sampler(self) -> Order:
+    def sampler(self) -> WindowSampler:
         shared = self.args.per_device_train_batch_size * self.job.world_size if self.job.world_size > 1 else 1
         by_length = not self.objective.packed
-        return Order(self.examples, self.job.effective_batch, by_length, shared, lambda: int(self.state.epoch or 0))
+        return WindowSampler(
+            self.examples, self.job.effective_batch, by_length, shared, lambda: int(self.state.epoch or 0)
+        )
 
     def load_weights(self, checkpoint: Path) -> None:
         self.objective.load_trainable(load_file(checkpoint / WEIGHTS_FILE))

@@ -11,16 +11,17 @@ from accelerate.utils import gather_object
 
 from gistline_core.config import ScoreSettings
 from gistline_core.data.rows import Rows, Splits, row_writer
-from gistline_core.inference.families.family import IGNORED
-from gistline_core.inference.loading import load_predictor
+from gistline_core.inference.manifest import Decoding
+from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.messages import progress_bar
+from gistline_core.models.loading import load_predictor
 from gistline_core.scoring.metrics import measure
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks import TASKS
-from gistline_core.training.batches import Examples, collate
+from gistline_core.training.batches import Examples, collate_examples
 from gistline_core.training.job import Job
-from gistline_core.training.model import save_model
 from gistline_core.training.objective import Objective
+from gistline_core.training.weights import save_model
 
 
 def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -> dict[str, float]:
@@ -32,7 +33,9 @@ def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -
         return {}
     predictions = parts[0].model_copy(update={"rows": [row for part in parts for row in part.rows]})
     # Metrics of its own, so that changing `score` never retrains.
-    settings = ScoreSettings(metrics=[*task.validation_metrics, *{job.settings.metric_for_best_model} - {"loss"}])
+    settings = ScoreSettings(metrics=list(task.validation_metrics), stem=True, references="best")
+    if job.settings.metric_for_best_model and job.settings.best_metric != "loss":
+        settings = settings.including(job.settings.metric_for_best_model)
     scores = {name: statistics.score for name, statistics in measure(predictions, settings).items()}
     return {"loss": sum(losses) / max(1, sum(tokens))} | scores
 
@@ -43,7 +46,7 @@ def _summed_loss(job: Job, objective: Objective, examples: Examples, rank: int) 
     objective.eval()
     with torch.no_grad(), progress_bar("Validation loss", len(rows)) as bar:
         for start in range(0, len(rows), size):
-            batch = collate(objective.family, [examples[0, row] for row in rows[start : start + size]])
+            batch = collate_examples(objective.family, [examples[0, row] for row in rows[start : start + size]])
             tokens += int((batch["labels"] != IGNORED).sum())
             loss += objective(**{name: tensor.to(device) for name, tensor in batch.items()}).item()
             bar.update(len(batch["labels"]))
@@ -51,9 +54,17 @@ def _summed_loss(job: Job, objective: Objective, examples: Examples, rank: int) 
 
 
 def _predict(job: Job, objective: Objective, savable: Any, rank: int) -> Predictions:
-    """Greedily, so that changing `generate` never retrains."""
-    decoding = {"max_new_tokens": job.manifest.max_target_length} | job.validation_decoding
-    task, manifest = TASKS[job.manifest.task], job.manifest.with_decoding(**decoding)
+    """The predictions for this process's share of the validation rows.
+
+    They are decoded greedily, from each source's beginning, so that most `generate` keys never cause a new training.
+    """
+    decoding = Decoding(
+        max_new_tokens=job.validation.max_new_tokens or job.manifest.max_target_length,
+        stop_loops=job.validation.stop_loops,
+        long_inputs="truncate",
+    )
+    task = TASKS[job.manifest.task]
+    manifest = job.manifest.model_copy(update={"decoding": decoding})
     with TemporaryDirectory(dir=job.workdir) as temporary:
         rows, folder = Splits(job.splits).with_columns("validation"), Path(temporary)
         with row_writer(share := Rows(folder / "rows.arrow"), rows.table().schema) as write:

@@ -12,6 +12,7 @@ from zenml.client import Client
 
 from gistline_core.config import Parameters, Steps
 from gistline_core.home import home
+from gistline_core.promotion.verdict import Verdict
 from gistline_core.registry.client import Registry
 from steps.runtime.zenml_internals import at_step_end
 
@@ -37,13 +38,6 @@ def input_hash(name: str) -> str:
 
 def input_uri(name: str) -> str:
     return str(get_step_context().inputs[name][0].uri)
-
-
-def earlier_outputs(*names: str) -> list[Any]:
-    """This run's artifacts of these names, or None. What only describes a run needs no edge across its whole graph."""
-    steps = Client().get_pipeline_run(get_step_context().pipeline_run.id).steps.values()
-    found = {name: artifacts[0] for step in steps for name, artifacts in step.outputs.items() if name in names}
-    return [found[name].load() if name in found else None for name in names]
 
 
 def resolved_config(parameters: Parameters) -> dict[str, Any]:
@@ -72,3 +66,10 @@ def _readable(facts: Mapping[str, Any]) -> dict[str, Any]:
         return round(value, 3) if isinstance(value, float) else value
 
     return {name: shown(value) for name, value in facts.items() if value is not None}
+
+
+def show_verdict(verdict: Verdict) -> None:
+    """Puts a verdict's outcome, its sentence and its paired test on the step's page in the dashboard."""
+    comparison = verdict.comparison.model_dump() if verdict.comparison else None
+    outcome = {"promoted": verdict.promoted, "reason": verdict.reason, "comparison": comparison}
+    show_on_step(outcome | {"champion": verdict.champion, "model": verdict.model})

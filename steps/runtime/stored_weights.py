@@ -13,8 +13,7 @@ from zenml.utils.pagination_utils import depaginate
 from zenml.utils.time_utils import utc_now
 
 from gistline_core.errors import InputError
-from gistline_core.models.folder import ModelFolder
-from gistline_core.models.integrity import fingerprint
+from gistline_core.models.folder import ModelFolder, fingerprint
 from gistline_core.registry.version import Version
 from materializers.model import ModelMaterializer
 from steps.runtime.context import input_hash

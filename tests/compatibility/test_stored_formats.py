@@ -14,9 +14,9 @@ from stored_example import EXAMPLES, unpack
 
 import gistline
 from gistline_core.files import hash_folder
+from gistline_core.promotion.champion import roll_back
 from gistline_core.registry.client import Registry
-from gistline_core.registry.promotion import roll_back
-from gistline_core.registry.sqlite_store import embedded_uri
+from gistline_core.registry.embedded_store import embedded_uri
 
 SECOND = pytest.param("release_2", marks=pytest.mark.slow)
 SCHEDULES = ["summarize", "evaluate", "predict", "shards", "monitor", "search"]
@@ -27,6 +27,7 @@ from gistline import InputError
 
 artifacts = Client().list_artifact_versions(size=1000).items
 loaded = {one.name: one.load() for one in artifacts}
+assert loaded["verdict"].reason.endswith(".") and len(loaded["evaluation"].findings) == 30
 pathlib.Path(next(one.uri for one in artifacts if one.name == "verdict"), "format.json").write_text(
     '{"format_version": 99}'
 )
@@ -97,6 +98,13 @@ def test_the_schedule_fires_and_takes_up_the_checkpoint(example, step):
     result = result_of(fire(example))
     assert (result["version"], result["train"]["resumed_from_step"], result["train"]["steps"]) == (3, step, 200)
     assert (result["promoted"], result["baselines"]["champion"]["gen_len"]) == (True, 2)
+    assert {"take_validation_rows", "compare_models", "evaluate_references"} <= set(result["steps"])
+    with closing(sqlite3.connect(next(example.rglob("zenml.db")))) as database:
+        query = (
+            "SELECT s.name FROM pipeline_run r, pipeline_snapshot p, schedule s WHERE r.id = ? AND p.id = r.snapshot_id"
+        )
+        linked = database.execute(f"{query} AND s.id = p.schedule_id", [result["run_id"].replace("-", "")]).fetchall()
+    assert linked == [("gistline-summarize-orders",)]
 
 
 def test_the_evaluate_schedule_fires(example):

@@ -11,7 +11,7 @@ from benchmarks import gpu
 from gistline_core.inference.device import Device
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.manifest import Decoding
-from gistline_core.training.objective import Objective
+from gistline_core.training.objective import Objective, collate
 
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"))
 
@@ -27,7 +27,7 @@ def test_compiled_layers_in_bf16_give_the_plain_loss(family, device, monkeypatch
         monkeypatch.setattr(
             torch, "compile", lambda f, compile=torch.compile, **how: compile(f, backend="eager", **how)
         )
-    batch = family.collate(gpu.random_tokens(4, 8, 30), gpu.random_tokens(4, 3, 9))
+    batch = collate(family, gpu.random_tokens(4, 8, 30), gpu.random_tokens(4, 3, 9))
     plain = Objective(family.load(), family).eval()(**batch)
     objective = Objective(family.load(), family, precision="bf16").to(device).eval()
     objective.compile_layers()

@@ -11,20 +11,25 @@ from gistline_core.inference.device import Device
 from gistline_core.inference.engines import conversion
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
-from gistline_core.inference.loading import load_predictor
 from gistline_core.inference.manifest import Decoding, Manifest
-from gistline_core.inference.outputs import Losses
+from gistline_core.inference.outputs import OutputProblems
 from gistline_core.inference.reranking import best_candidate
-from gistline_core.training.objective import Objective
+from gistline_core.models.loading import load_predictor
+from gistline_core.training.objective import Objective, collate
+from gistline_core.training.weights import load_for_training
 
 ROWS = list(tiny.order_rows(24, seed=7))
 TEXTS = [row["text"] for row in ROWS]
 
 
 def load(folder, task="summarize", device="cpu", **decoding):
-    frames = family_of(folder).frames_for(())
-    lengths = {"max_source_length": 64 if frames else 32, "max_target_length": 40, "frames": frames}
-    decoding = Decoding(**{"max_new_tokens": 40} | decoding)
+    prompt_template = family_of(folder).prompt_template_for(())
+    lengths = {
+        "max_source_length": 64 if prompt_template else 32,
+        "max_target_length": 40,
+        "prompt_template": prompt_template,
+    }
+    decoding = Decoding(**{"max_new_tokens": 40, "stop_loops": False, "long_inputs": "truncate"} | decoding)
     manifest = Manifest(task=task, prefix="", base_model="tiny", base_revision="0", decoding=decoding, **lengths)
     return load_predictor(folder, manifest, Device(device, 1))
 
@@ -37,8 +42,8 @@ def taught(tiny_model, tmp_path_factory):
     def teach(kind):
         if not (root / kind).exists():
             torch.manual_seed(0)
-            family = family_of(tiny_model(kind), family_of(tiny_model(kind)).frames_for(()))
-            objective, vocabulary = Objective(family.load(), family), family.vocabulary()
+            family = family_of(tiny_model(kind), family_of(tiny_model(kind)).prompt_template_for(()))
+            objective, vocabulary = Objective(load_for_training(family), family), family.vocabulary()
             sides = [
                 [vocabulary.frame(ids, 99, target) for ids in vocabulary.encode([row[key] for row in ROWS], target)]
                 for key, target in (("text", False), ("summary", True))
@@ -46,7 +51,7 @@ def taught(tiny_model, tmp_path_factory):
             optimizer = torch.optim.Adam(objective.parameters(), 0.01)
             for _ in range(50):
                 optimizer.zero_grad()
-                objective(**family.collate(*sides)).backward()
+                objective(**collate(family, *sides)).backward()
                 optimizer.step()
             objective.model.save_pretrained(root / kind)
             family.tokenizer().save_pretrained(root / kind)
@@ -248,5 +253,5 @@ def test_an_empty_answer_to_a_text_is_warned_about(tiny_model, tmp_path, task):
     model.lm_head.weight.data.zero_()  # every token is as likely, so the first is written, which is padding
     model.save_pretrained(folder)
     predictor = load(folder, task, max_new_tokens=3)
-    warning, *_ = Losses().add(predictor.run([TEXTS[0], " "])).warnings(predictor.manifest)
+    warning, *_ = OutputProblems.of(predictor.run([TEXTS[0], " "]), predictor.manifest).warnings()
     assert warning.startswith("1 of 2 outputs are empty")

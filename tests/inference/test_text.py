@@ -6,8 +6,7 @@ import tiny
 
 from gistline_core.inference.batching import batches_by_length
 from gistline_core.inference.families import family_of
-from gistline_core.inference.long_inputs import split_to_fit
-from gistline_core.inference.sentences import split_sentences
+from gistline_core.inference.sentences import split_sentences, split_to_fit
 
 
 @pytest.mark.parametrize("kind", ["t5", "bert", "marian"])

@@ -9,7 +9,7 @@ import tiny
 from playwright.sync_api import expect, sync_playwright
 
 import gistline
-from gistline_core.data.traffic import Feedback, files_of, read_records
+from gistline_core.data.server_records import Feedback, files_of, read_records
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.service import Served, Service
 

@@ -21,7 +21,7 @@ USERS_LINE = "0 0 1 1 * true  # not gistline's\n"
 
 
 @dataclass
-class Site:
+class Infrastructure:
     """One installation, with its store and its data in a folder that has an awkward name."""
 
     command: list
@@ -66,7 +66,7 @@ def wheel(tmp_path):
 
 def new_site(command, folder, orders):
     shutil.copytree(orders, folder / "it's 100% data")
-    return Site(command, folder)
+    return Infrastructure(command, folder)
 
 
 def create(site, model, *more):
@@ -93,7 +93,7 @@ def test_first_data_unchanged_data_and_grown_data(tmp_path, tables, wheel, order
     code = f"print(*[run.id for run in Client().list_pipeline_runs(schedule_id={schedule!r}).items])"
     assert {first["run_id"], third["run_id"]} <= set(python(code, site.env).split())
 
-    zenml = Site([Path(sys.executable).with_name("zenml"), "pipeline", "schedule"], site.folder)
+    zenml = Infrastructure([Path(sys.executable).with_name("zenml"), "pipeline", "schedule"], site.folder)
     site("schedules", "pause", schedule)
     assert run("crontab", "-l") == USERS_LINE
     zenml("activate", schedule)

@@ -16,7 +16,7 @@ from integration import cluster, team
 from integration.services import ROOT, kill_tree, python, run, wait_for
 
 from gistline_core.registry.client import Registry
-from gistline_core.registry.promotion import champions
+from gistline_core.registry.history import champions
 from gistline_core.registry.version import TAG, Lineage
 
 pytestmark = pytest.mark.slow
@@ -88,13 +88,13 @@ def test_empty_clients_resume_a_killed_training_and_use_its_model(shared, tiny_m
 RACE = """
 import json, sys
 from gistline_core.registry.client import Registry
-from gistline_core.registry.promotion import apply_verdict
-from gistline_core.scoring.gate import Verdict
+from gistline_core.promotion.champion import apply_verdict
+from gistline_core.promotion.gate import Verdict
 
 registry = Registry(sys.argv[1])
 for number in sys.argv[2:]:
     version, champion = registry.get(f"raced@{number}"), registry.champion("raced")
-    verdict = Verdict(promoted=True, reason="Better.", champion=str(champion))
+    verdict = tiny.passed_against(champion)
     if apply_verdict(registry, version, verdict).promoted:
         print(json.dumps([int(number), champion.version]))
 """

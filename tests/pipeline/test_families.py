@@ -10,7 +10,7 @@ import servers
 import tiny
 
 import gistline
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 from gistline_core.serving.service import Served, Service
 
 ROWS = list(tiny.order_rows(4, seed=9))

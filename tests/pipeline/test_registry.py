@@ -1,60 +1,100 @@
 import json
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import tiny
 
+from gistline_core import migrations
 from gistline_core.home import zenml_folder
+from gistline_core.inference.manifest import Decoding
+from gistline_core.models.folder import fingerprint, package
+from gistline_core.promotion.champion import apply_verdict, promote_by_hand, roll_back
 from gistline_core.registry.client import Registry
-from gistline_core.registry.promotion import apply_verdict, promote_by_hand, roll_back
 from gistline_core.registry.pruning import delete_version, prunable
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage
-from gistline_core.scoring.gate import Verdict
 
 TEXT = "please now. send one red lamp soon."
 
 
-def beats(champion):
-    return Verdict(promoted=True, reason="It is better.", champion=champion and str(champion))
-
-
 @pytest.fixture
-def add_version(champion, registry, name):
-    """Registers the champion's files under this test's name, as if they were the model `fingerprint`."""
+def add_version(champion, registry, name, tmp_path_factory):
+    """Registers the champion's weights under this test's name. Each letter gives them another decoding."""
 
-    def add(fingerprint):
-        lineage = Lineage(**registry.get("orders").model_dump() | {"fingerprint": fingerprint})
-        return register(registry, name, Path(champion.model_dir), lineage, {}, "test")
+    def add(letter):
+        folder = package(
+            Path(champion.model_dir), Decoding(max_new_tokens=ord(letter)), tmp_path_factory.mktemp(letter)
+        )
+        lineage = Lineage(**registry.get("orders").model_dump() | {"fingerprint": fingerprint(folder.path)})
+        return register(registry, name, folder.path, lineage, {}, "test")
 
     return add
 
 
 def test_of_two_runs_that_finish_together_only_one_replaces_the_champion(add_version, registry, name):
     first, *rivals = map(add_version, "abc")
-    apply_verdict(registry, first, beats(None))
+    apply_verdict(registry, first, tiny.passed_against(None))
     with ThreadPoolExecutor() as pool:
-        verdicts = list(pool.map(lambda version: apply_verdict(registry, version, beats(first)), rivals))
+        verdicts = list(pool.map(lambda version: apply_verdict(registry, version, tiny.passed_against(first)), rivals))
     loser, winner = sorted(verdicts, key=lambda verdict: verdict.promoted)
     assert (loser.promoted, winner.promoted) == (False, True)
     assert f"The champion changed to {registry.champion(name)}" in loser.reason
 
 
 def test_rollback_walks_back_and_what_it_withdrew_never_returns_by_itself(add_version, registry, name, cli):
-    for fingerprint in "abc":
+    for letter in "abc":
         in_use = registry.champion(name)
-        apply_verdict(registry, add_version(fingerprint), beats(in_use))
+        apply_verdict(registry, add_version(letter), tiny.passed_against(in_use))
     assert [version.version for version in prunable(registry, name)] == [1]
     assert not delete_version(registry, registry.get(f"{name}@2"))
     assert [roll_back(registry, name)[1].version for _ in range(2)] == [2, 1]
     assert "no earlier champion" in cli("models", "rollback", name).refusal
 
-    assert not apply_verdict(registry, add_version("c"), beats(f"{name}@1")).promoted
+    assert not apply_verdict(registry, add_version("c"), tiny.passed_against(f"{name}@1")).promoted
     assert delete_version(registry, registry.get(f"{name}@3"))
-    assert "rolled back before" in apply_verdict(registry, add_version("c"), beats(f"{name}@1")).reason
+    assert "rolled back before" in apply_verdict(registry, add_version("c"), tiny.passed_against(f"{name}@1")).reason
     assert promote_by_hand(registry, f"{name}@4").aliases == ["champion"]
+
+
+def test_a_rollback_of_format_1_still_bans_its_model(add_version, registry, name):
+    version = add_version("a")
+    old_fingerprint = migrations.format_1_fingerprints(registry.folder(version), version.manifest.model_dump())[0]
+    registry.client.set_registered_model_tag(name, f"gistline.rolled_back.{old_fingerprint}", "7")
+    assert "rolled back before" in apply_verdict(registry, version, tiny.passed_against(None)).reason
+    assert apply_verdict(registry, add_version("b"), tiny.passed_against(None)).promoted
+
+
+def test_a_model_is_the_same_however_its_manifest_is_spelled(add_version, registry, name, tmp_path):
+    first = add_version("a")
+    folder = Path(shutil.copytree(registry.folder(first), tmp_path / "copy"))
+    stored = json.loads((folder / "gistline.json").read_text())
+    del stored["decoding"]["min_new_tokens"]
+    (folder / "gistline.json").write_text(json.dumps(stored, sort_keys=True))
+    lineage = Lineage(**first.model_dump() | {"fingerprint": fingerprint(folder)})
+    assert register(registry, name, folder, lineage, {}, "test") == first
+
+
+def test_the_quick_reader_agrees_with_mlflow(add_version, registry, name):
+    for letter in "abc":
+        in_use = registry.champion(name)
+        apply_verdict(registry, add_version(letter), tiny.passed_against(in_use))
+    roll_back(registry, name, "A note, with ü and 'quotes'.")
+    add_version("d")
+    assert delete_version(registry, registry.get(f"{name}@3"))
+    registry.client.set_registered_model_alias(name, "mine", "1")
+    registry.client.create_model_version(name, registry.get(name).model_uri)  # as another tool would
+
+    quick, through_mlflow = Registry.for_tracker(), Registry.for_tracker()
+    through_mlflow._reader = None
+    assert quick._reader, "MLflow's schema has changed: check the queries, and then set KNOWN_SCHEMA"
+    assert quick.names() == through_mlflow.names()
+    assert [version.version for version in quick.versions(name)] == [1, 2, 4]
+    assert quick.versions(name) == through_mlflow.versions(name)
+    assert list(map(quick.location, quick.versions(name))) == list(map(through_mlflow.location, quick.versions(name)))
+    assert [quick.has(one) for one in (name, "absent")] == [through_mlflow.has(one) for one in (name, "absent")]
 
 
 def test_the_list_says_when_scores_are_from_different_data(add_version, registry, name, cli):

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import tiny
 
+from gistline_core.promotion.verdict import Better
+
 METRIC = """
 def brevity(prediction, row):
     assert row["shop"] in ("north", "<b>south</b>")
@@ -130,7 +132,7 @@ def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops,
         result = summarize(data=shops, settings=settings | decoding).json
     from zenml.client import Client
 
-    assert Client().get_pipeline_run(result["run_id"]).steps["promote_model"].output.load().tries == 2
+    assert Client().get_pipeline_run(result["run_id"]).steps["promote_model"].output.load().first(Better).tries == 2
     assert all(
         "faithfulness" in scores for scores in (result["metrics"], result["references"], *result["baselines"].values())
     )

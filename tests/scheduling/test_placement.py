@@ -2,11 +2,11 @@
 
 import pytest
 
-from gistline.launch.kubernetes import pod_resources
-from gistline.launch.request import build_request
+from gistline.launch.request import Request
 from gistline.launch.run import configured_pipeline
 from gistline.launch.stack import connected
-from gistline_core.config import Resources
+from gistline.launch.step_placement import pod_resources
+from gistline_core.config import Resources, read_settings
 
 VOLUME = "{volume_mounts: [{name: shared, mountPath: /shared}]}"
 
@@ -30,9 +30,10 @@ def stack(name):
 
 
 def compiled_steps(stack, *overrides):
-    request = build_request("summarize", ["kubernetes"], {"settings.docker.parent_image": "image"}, overrides, stack)
+    settings = read_settings(["kubernetes"], {"settings.docker.parent_image": "image"}, overrides)
+    config = Request(pipeline="summarize", settings=settings, stack=stack).resolve()
     with connected(stack):
-        pipeline, arguments = configured_pipeline(request)
+        pipeline, arguments = configured_pipeline("summarize", config)
         pipeline.prepare(**arguments)
         return pipeline._compile(steps=pipeline._run_args["step_configurations"])[0].step_configurations
 

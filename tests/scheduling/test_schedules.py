@@ -13,7 +13,8 @@ from gistline.launch.stack import connected, is_own_stack
 from gistline.scheduling import cron_script, crontab
 from gistline.scheduling.absolute_paths import with_absolute_paths
 from gistline.scheduling.firing_status import Firing, firing_lock
-from gistline_core.config import load_config
+from gistline.scheduling.stored_request import request_in
+from gistline_core.config import config_for, read_settings
 
 
 def fire(table):
@@ -120,8 +121,43 @@ def test_paths_become_absolute_and_other_names_stay(tiny_model):
     for file in ("data/train.csv", "train.csv", "held.en", "held.de"):
         Path(file).touch()
     flags = {"data.path": "data", "data.train": "train.csv", "data.test": "held", "model.name": "latest"}
-    fixed = with_absolute_paths(load_config(flags=flags | {"output": "out.csv"}).parameters)
+    fixed = config_for(None, with_absolute_paths(read_settings(flags=flags | {"output": "out.csv"}))).parameters
     assert (fixed.data.path, fixed.data.train, fixed.data.test) == (f"{here}/data", "train.csv", f"{here}/held")
     assert (fixed.model.name, fixed.output) == (f"{here}/latest", f"{here}/out.csv")
-    remote = load_config(flags={"data.path": "hf:a/b", "data.test": "dev", "model.name": "a/b"}).parameters
-    assert with_absolute_paths(remote).model_dump() == remote.model_dump()
+    remote = read_settings(flags={"data.path": "hf:a/b", "data.test": "dev", "model.name": "a/b"})
+    assert with_absolute_paths(remote) == remote
+
+
+def test_a_schedule_stores_what_was_asked_and_nothing_derived(schedule, tiny_model, orders, name):
+    created = schedule("--set", "train.seed=7", "--set", "steps.train_model.settings.resources.cpu_count=1").json
+    with connected() as client:
+        (snapshot,) = client.list_snapshots(schedule_id=created["id"], named_only=False).items
+        request = request_in(client.get_snapshot(snapshot.id))
+    assert request.settings == {
+        "parameters": {
+            "name": name,
+            "data": {"path": str(orders)},
+            "model": {"name": str(tiny_model())},
+            "train": {"seed": 7},
+        },
+        "steps": {"train_model": {"settings": {"resources": {"cpu_count": 1}}}},
+    }
+
+
+def test_a_snapshot_without_a_request_gives_back_the_options_of_its_steps(schedule):
+    options = {
+        "steps": {
+            "train_model": {"settings": {"resources": {"cpu_count": 1, "memory": "1GB"}}, "environment": {"A": "b"}}
+        },
+        "settings": {"resources": {"gpu_count": 0}},
+        "enable_cache": False,
+        "tags": ["nightly"],
+    }
+    Path("options.yaml").write_text(json.dumps(options))
+    created = schedule("--config", "options.yaml").json
+    with connected() as client:
+        (listed,) = client.list_snapshots(schedule_id=created["id"], named_only=False).items
+        snapshot = client.get_snapshot(listed.id)
+        snapshot.pipeline_configuration.extra.clear()
+        config = request_in(snapshot).resolve()
+    assert config.model_dump(exclude={"parameters"}, exclude_defaults=True) == options

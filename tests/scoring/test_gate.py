@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 
 from gistline_core.config import GateSettings, ScoreSettings
+from gistline_core.promotion.explanation import explain
+from gistline_core.promotion.gate import Pair, decide, is_better
+from gistline_core.promotion.tries import are_mostly_the_same, level_for, sketch_of
+from gistline_core.promotion.verdict import EnoughRows, Rival, SliceHolds, Verdict
 from gistline_core.scoring.bootstrap import PairedTest, estimate, paired_test
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.gate import decide, weigh
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.metrics.metric import Metric
 from gistline_core.scoring.predictions import Prediction, Predictions
-from gistline_core.scoring.tries import are_mostly_the_same, level_for, sketch_of
 
 NOISE = np.random.default_rng(0).normal(0, 10, 200)
 NOISE -= NOISE.mean()
@@ -17,6 +19,10 @@ RIVAL = np.linspace(20, 40, 200)
 
 def ratio(values):
     return METRICS_BY_NAME["rougeL"].mean_of(values, "")
+
+
+def against_champion(candidate, champion, gate, lead=None):
+    return decide(Pair(candidate, champion), Rival(kind="champion", name="a@1"), gate, lead)
 
 
 @pytest.fixture
@@ -53,7 +59,7 @@ def system(tmp_path_factory, monkeypatch):
     ],
 )
 def test_verdicts(system, gain, gate, promoted, reason):
-    verdict = decide(system(RIVAL + NOISE + gain), system(RIVAL), "a@1", None, GateSettings(**gate))
+    verdict = against_champion(system(RIVAL + NOISE + gain), system(RIVAL), GateSettings(**gate))
     assert verdict.promoted == promoted
     assert reason in verdict.reason
 
@@ -64,36 +70,36 @@ def test_the_rows_needed_follow_the_power_formula():
 
 
 def test_a_few_rows_never_promote(system):
-    verdict = decide(system([90] * 5), system([10] * 5), "a@1", None, GateSettings())
+    verdict = against_champion(system([90] * 5), system([10] * 5), GateSettings())
     assert not verdict.promoted
     assert "at least 10 are needed" in verdict.reason
 
 
 @pytest.mark.parametrize("text", ["", "and then " * 20])
 def test_degenerate_outputs_are_refused_whatever_they_score(system, text):
-    verdict = decide(system(RIVAL + 9, text=text), system(RIVAL), "a@1", None, GateSettings())
+    verdict = against_champion(system(RIVAL + 9, text=text), system(RIVAL), GateSettings())
     assert not verdict.promoted
     assert "degenerate" in verdict.reason
 
 
 def test_losing_to_the_lead_is_said_but_does_not_refuse(system):
-    verdict = decide(system(RIVAL + 5), system(RIVAL), "a@1", system(RIVAL + 9), GateSettings())
+    verdict = against_champion(system(RIVAL + 5), system(RIVAL), GateSettings(), system(RIVAL + 9))
     assert verdict.promoted
     assert "loses to simply copying the lead sentences (35.0 against 39.0)" in verdict.reason
 
 
 def test_rows_that_the_champion_was_trained_on_are_left_out(system):
     memorised = system(np.where(np.arange(200) < 50, 100, RIVAL), trained_on=range(50))
-    verdict = decide(system(RIVAL + 5), memorised, "a@1", None, GateSettings())
-    assert (verdict.promoted, verdict.rows_left_out, verdict.comparison.rows) == (True, 50, 150)
+    verdict = against_champion(system(RIVAL + 5), memorised, GateSettings())
+    assert (verdict.promoted, verdict.first(EnoughRows).rows_left_out, verdict.comparison.rows) == (True, 50, 150)
     assert verdict.comparison.gain == pytest.approx(5)
 
 
 def test_lower_perplexity_is_better_and_only_with_the_same_vocabulary(system):
     gate, rival = GateSettings(metric="perplexity"), system(RIVAL, "perplexity")
-    assert decide(system(RIVAL / 1.1, "perplexity"), rival, "it", None, gate).promoted
-    assert not decide(system(RIVAL / 0.9, "perplexity"), rival, "it", None, gate).promoted
-    assert not decide(system(RIVAL / 1.1, "perplexity", signature="other"), rival, "it", None, gate).promoted
+    assert against_champion(system(RIVAL / 1.1, "perplexity"), rival, gate).promoted
+    assert not against_champion(system(RIVAL / 0.9, "perplexity"), rival, gate).promoted
+    assert not against_champion(system(RIVAL / 1.1, "perplexity", signature="other"), rival, gate).promoted
 
 
 def test_intervals_are_seeded_and_as_wide_as_theory_says():
@@ -117,6 +123,28 @@ def test_later_tries_need_more_and_growing_test_rows_are_the_same_rows():
     test = PairedTest(
         metric="rougeL", rows=99, ours=2, theirs=1, gain=1, low=0, high=2, standard_error=0.5, p_value=0.02
     )
-    assert [weigh(test, "it", GateSettings(), tries)[0] for tries in (1, 2)] == [True, False]
+    assert [is_better(test, GateSettings(), tries).passed for tries in (1, 2)] == [True, False]
     before, grown, other = (sketch_of(map(str, rows)) for rows in (range(300), range(330), range(300, 600)))
     assert (are_mostly_the_same(before, grown), are_mostly_the_same(before, other)) == (True, False)
+
+
+def test_a_verdict_keeps_every_failed_check_with_its_numbers(system):
+    gate = GateSettings(floors={"rougeL": 35})
+    verdict = against_champion(system(RIVAL - 1, text=""), system(RIVAL), gate)
+    failed = {check.name: check for check in verdict.checks if not check.passed}
+    assert list(failed) == ["better", "not_degenerate", "floor"]
+    assert failed["better"].comparison.gain == pytest.approx(-1)
+    assert failed["floor"].value == pytest.approx(29)
+    assert Verdict.model_validate_json(verdict.model_dump_json()) == verdict
+
+
+@pytest.mark.parametrize("value", ["Ms O'Neil", 'a "quoted" name', "x" * 100])
+def test_a_verdict_without_quotes_hides_a_slices_value(value):
+    numbers = {"metric": "rougeL", "rows": 12, "ours": 20, "theirs": 30, "max_drop": 5}
+    check = SliceHolds(passed=False, column="patient", value=value, **numbers)
+    verdict = Verdict(rival=Rival(kind="untuned"), checks=[check])
+    assert value[:8] in explain(verdict)
+    assert explain(verdict, quote=False) == (
+        "It is worse than the untuned model where patient is …: ROUGE-L 20.0 against 30.0 on 12 rows, "
+        "beyond the allowed 5."
+    )

@@ -10,10 +10,14 @@ import torch
 from gistline_core.inference.device import Device
 from gistline_core.inference.engines import open_engine
 from gistline_core.inference.engines.huggingface import TransformersEngine
+from gistline_core.inference.faithfulness.finding import check_summary
+from gistline_core.inference.faithfulness.judge import DOUBT_PER_SPAN, Judge
+from gistline_core.inference.faithfulness.numbers import numbers_in
 from gistline_core.inference.families import family_of
-from gistline_core.inference.support.numbers import numbers_in
-from gistline_core.inference.support.spans import unsupported_texts
-from gistline_core.scoring.judge import DOUBT_PER_SPAN, Judge
+
+
+def unsupported_texts(summary, source):
+    return check_summary(summary, source).unsupported_texts
 
 
 @pytest.mark.parametrize(
@@ -145,3 +149,26 @@ def test_check_with_an_entailment_judge(cli, table, tiny_model):
     assert cli("check", table, "--json", settings={"score.judge": folder}).json["faithfulness"] == pytest.approx(
         (75 + 75 * DOUBT_PER_SPAN) / 2
     )
+
+
+def test_a_finding_holds_each_sentence_with_its_spans_and_score():
+    finding = check_summary("It costs 40 euros. It comes on Friday.", "It costs 40 euros and comes soon.", [90, 60.004])
+    assert [sentence.span for sentence in finding.sentences] == [(0, 18), (19, 38)]
+    assert [sentence.unsupported for sentence in finding.sentences] == [[], [(31, 37)]]
+    assert finding.confidence == 60
+
+
+@pytest.mark.parametrize(
+    ("summary", "scores", "doubtful"),
+    [
+        ("It costs 40 euros.", None, False),
+        ("It costs 40 euros.", [50], False),
+        ("It costs 40 euros.", [49], True),
+        ("It costs 45 euros.", None, True),
+        ("It costs 45 euros.", [99], True),
+        ("", [], True),
+        ("", None, False),
+    ],
+)
+def test_a_summary_is_doubtful_if_the_rules_or_the_judge_object(summary, scores, doubtful):
+    assert check_summary(summary, "It costs 40 euros.", scores).doubtful is doubtful

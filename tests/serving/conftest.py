@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import servers
 
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.service import Served, Service
 

@@ -10,9 +10,9 @@ import tiny
 
 from gistline_core.config import DataSettings
 from gistline_core.data.loading import load_splits
-from gistline_core.data.traffic import Answer, Feedback, files_of
+from gistline_core.data.server_records import Answer, Feedback, files_of
+from gistline_core.monitoring import drift
 from gistline_core.registry.client import Registry
-from gistline_core.scoring import drift
 from gistline_core.serving.following import Follower
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.service import Served

@@ -28,10 +28,16 @@ def make_job(tiny_model, orders, new_folder):
         task, base = "mlm" if kind == "bert" else "summarize", tiny_model(kind)
         splits, _ = load_splits(DataSettings(path=str(orders), max_train_rows=21), TASKS[task].columns, new_folder())
         lengths = {"max_source_length": 64, "max_target_length": 24}
-        lengths["frames"] = family_of(base).frames_for(("en", "de"))
+        lengths["prompt_template"] = family_of(base).prompt_template_for(("en", "de"))
         manifest = Manifest(task=task, prefix="", base_model=kind, base_revision="0", **lengths)
         tokenized, _ = tokenize(splits, base, manifest, new_folder())
-        defaults = {"max_steps": 6, "per_device_train_batch_size": 4, "eval_strategy": "no", "logging_steps": 1}
+        defaults = {
+            "num_train_epochs": 3,
+            "max_steps": 6,
+            "per_device_train_batch_size": 4,
+            "eval_strategy": "no",
+            "logging_steps": 1,
+        }
         return Job(
             base_folder=base,
             splits=splits.path,

@@ -6,25 +6,24 @@ from types import SimpleNamespace
 import pytest
 import tiny
 
-from gistline.launch.request import build_request
-from gistline_core.config import DataSettings, Parameters, load_config
+from gistline.launch.request import Request
+from gistline_core.config import DataSettings, Parameters, load_config, read_settings
 from gistline_core.data.loading import load_splits
 from gistline_core.errors import Pruned
-from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.manifest import Decoding
+from gistline_core.models.folder import read_manifest
 from gistline_core.models.pins import NoRegistry, pin_model
-from gistline_core.report.advice import advice
-from gistline_core.scoring.gate import Verdict
+from gistline_core.promotion.verdict import Rival, Verdict
+from gistline_core.report.remarks import advice
 from gistline_core.scoring.metrics import METRICS_BY_NAME
+from gistline_core.search.decoding import alternatives_to, choose
+from gistline_core.search.plan import Plan
+from gistline_core.search.trials import History, TrialRecord, importance
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
-from gistline_core.tasks.tokenization import Side, TokenProfile, tokenize
+from gistline_core.tasks.tokenization import TokenCounts, TokenProfile, tokenize
 from gistline_core.training.callbacks import Pruning
-from gistline_core.training.epochs import with_epochs
-from gistline_core.training.job import TrainingRecord
-from gistline_core.training.search.decoding import alternatives_to, choose
-from gistline_core.training.search.importance import importance
-from gistline_core.training.search.plan import Plan
-from gistline_core.training.search.trials import History, TrialRecord
+from gistline_core.training.job import TrainingRecord, with_epochs
 
 
 def set_up_for(rows, model, folder, *overrides):
@@ -32,8 +31,8 @@ def set_up_for(rows, model, folder, *overrides):
     path = tiny.write_rows(folder / "rows.jsonl", rows)
     splits, profile = load_splits(DataSettings(path=str(path)), TASKS["summarize"].columns, folder)
     parameters = load_config("summarize", flags={"model.name": model}, overrides=overrides).parameters
-    pin = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, profile, {}, splits)
-    return pin.manifest, tuned_decoding(pin, model, parameters, {}), splits
+    pin = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, profile, splits)
+    return pin.manifest, tuned_decoding(pin, model, parameters), splits
 
 
 @pytest.mark.parametrize(
@@ -85,12 +84,12 @@ def test_every_reference_is_trained_on(tiny_model, tmp_path):
         (["gate.metric=rouge2"], (True, "rouge2")),
         (["gate.metric=faithfulness"], (True, "rougeL")),
         (["score.metrics=[mine.py:exact]", "gate.metric=exact"], (True, "mine.py:exact")),
-        (["train.eval_strategy=no"], (False, "loss")),
+        (["train.eval_strategy=no"], (None, None)),
         (["train.load_best_model_at_end=false", "train.metric_for_best_model=loss"], (False, "loss")),
     ],
 )
 def test_the_best_weights_are_kept_by_the_gates_metric(overrides, kept):
-    train = build_request("summarize", overrides=overrides).config.parameters.train
+    train = Request(pipeline="summarize", settings=read_settings(overrides=overrides)).resolve().parameters.train
     assert (train.load_best_model_at_end, train.metric_for_best_model) == kept
 
 
@@ -112,7 +111,7 @@ def test_another_decoding_must_gain_clearly_and_invent_no_more(champion, gains, 
         values = {"rougeL": [40 + other * gain for gain in gains], "unsupported": flagged}
         return {name: METRICS_BY_NAME[name].mean_of(rows, "") for name, rows in values.items()}
 
-    predictor = SimpleNamespace(manifest=Manifest.read(Path(champion.model_dir)))
+    predictor = SimpleNamespace(manifest=read_manifest(Path(champion.model_dir)))
     choice = choose(predictor, [{"num_beams": 4}], None, SimpleNamespace(measure=measure, primary="rougeL"))
     assert choice.settings == ({"num_beams": 4} if is_taken else {})
 
@@ -125,7 +124,7 @@ def test_the_users_decoding_is_kept():
 
 def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_learns(tiny_model):
     flags = {"model.name": tiny_model(), "train.learning_rate": 0.5, "search.trials": 25}
-    plan, history = Plan.of(load_config("summarize", flags=flags).parameters, {}, NoRegistry()), History()
+    plan, history = Plan.of(load_config("summarize", flags=flags).parameters, NoRegistry()), History()
     for number in range(1, 26):
         settings = plan.propose(number, history)
         assert settings == plan.propose(number, history)
@@ -174,7 +173,9 @@ def test_a_trial_below_the_median_is_stopped():
 )
 def test_advice_follows_the_curves(losses, scores, cut, expected):
     history = [{"step": at + 1, "eval_loss": losses[at], "eval_rougeL": scores[at]} for at in range(3)]
-    tokens = TokenProfile(sides={"sources": Side(limit=512, texts=100, cut=cut)}, unknown_characters=[])
+    tokens = TokenProfile(sides={"sources": TokenCounts(limit=512, texts=100, cut=cut)}, unknown_characters=[])
     parameters = Parameters(train={"metric_for_best_model": "rougeL"})
-    lines = advice(parameters, TrainingRecord(steps=3, history=history), tokens, Verdict(promoted=True, reason=""))
+    lines = advice(
+        parameters, TrainingRecord(steps=3, history=history), tokens, Verdict(rival=Rival(kind="untuned"), checks=[])
+    )
     assert all(words in line for words, line in zip(expected, lines, strict=True))

@@ -6,9 +6,9 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSeq2SeqLM
 
 from gistline_core.inference.families import family_of
-from gistline_core.inference.families.family import IGNORED
+from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.tasks.task import Example
-from gistline_core.training.batches import collate
+from gistline_core.training.batches import collate_examples
 from gistline_core.training.objective import Objective
 from gistline_core.training.padding_free import forward, sparse_relu
 from gistline_core.training.padding_free.attention import attend
@@ -30,7 +30,7 @@ def family(model):
 def loss_and_gradients(model, **options):
     model.zero_grad()
     torch.manual_seed(0)
-    loss = Objective(model, family(model), **options).train()(**collate(family(model), EXAMPLES))
+    loss = Objective(model, family(model), **options).train()(**collate_examples(family(model), EXAMPLES))
     loss.backward()
     return loss.detach(), {
         name: weight.grad.clone() for name, weight in model.named_parameters() if weight.requires_grad
@@ -88,7 +88,7 @@ def test_recomputing_repeats_the_dropout(tiny_model):
 
 def test_dropout_is_applied_wherever_the_stock_model_applies_it(tiny_model):
     model = AutoModelForSeq2SeqLM.from_pretrained(tiny_model(), dropout_rate=0.3).train()
-    batch = collate(family(model), EXAMPLES[1:2])
+    batch = collate_examples(family(model), EXAMPLES[1:2])
     torch.manual_seed(0)
     with torch.no_grad():
         ours = torch.stack([forward.packed_logits(model, batch)[0] for _ in range(300)])

@@ -12,11 +12,11 @@ import torch
 
 from gistline_core.errors import GistlineError, InputError, OutOfMemory, Stopped, TrainingError
 from gistline_core.inference.device import Device
-from gistline_core.training import oom_kills, trainer
-from gistline_core.training.mirror import Mirror
+from gistline_core.training import memory, trainer
+from gistline_core.training.checkpoints.mirror import Mirror
+from gistline_core.training.infrastructure import Infrastructure
 from gistline_core.training.objective import Objective
 from gistline_core.training.run import discard, train
-from gistline_core.training.site import Site
 
 RECIPES = {
     "adamw": {"precision": "fp32"},
@@ -134,7 +134,7 @@ def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
     settings, bucket = {"max_steps": 8, "save_steps": 2, "dropout": 0.2}, new_folder()
 
     def site():
-        return Site(Mirror(fsspec.filesystem("file"), f"file://{bucket}"))
+        return Infrastructure(Mirror(fsspec.filesystem("file"), f"file://{bucket}"))
 
     with monkeypatch.context() as patch, pytest.raises(Stopped, match="from step 5"):
         terminated_at(5, patch)
@@ -151,8 +151,8 @@ def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
 
 
 def test_after_a_kill_for_memory_the_next_try_has_a_smaller_micro_batch(trained, interrupted, monkeypatch):
-    kills = oom_kills.oom_kills()
-    monkeypatch.setattr(oom_kills, "oom_kills", lambda: kills + 1)
+    kills = memory.oom_kills()
+    monkeypatch.setattr(memory, "oom_kills", lambda: kills + 1)
     record = trained(interrupted).record
     assert (record.micro_batch, record.resumed_from_step, record.steps) == (2, 4, 6)
 

@@ -10,12 +10,12 @@ from transformers import AutoModelForSeq2SeqLM
 from gistline_core.config import TrainSettings
 from gistline_core.errors import InputError, TrainingError
 from gistline_core.inference.families import family_of
-from gistline_core.inference.families.family import IGNORED
+from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.task import Example
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training import fit
-from gistline_core.training.batches import collate
+from gistline_core.training.batches import collate_examples
 from gistline_core.training.objective import Objective
 
 # Plain gradient descent: unlike Adam, it lets a wrong scale of the gradient show in the weights.
@@ -38,7 +38,7 @@ def test_padding_never_counts_in_the_loss(tiny_model, smoothing):
     model = AutoModelForSeq2SeqLM.from_pretrained(tiny_model(), dropout_rate=0.0)
     objective, batch = (
         Objective(model, family_of(tiny_model()), smoothing).train(),
-        partial(collate, family_of(tiny_model())),
+        partial(collate_examples, family_of(tiny_model())),
     )
     short, long = Example([5, 1], [6, 1]), Example([*range(3, 30), 1], [*range(3, 20), 1])
     apart = objective(**batch([short])) + objective(**batch([long]))
@@ -62,7 +62,7 @@ def test_dropout_is_all_that_the_seed_changes_in_one_full_batch(trained):
 def test_label_smoothing_gives_the_loss_of_torchs_own(trained):
     run = trained(**SGD, **ONE_FULL_BATCH, label_smoothing_factor=0.2)
     examples = [Example(**row) for row in Tokenized(run.job.tokenized)["train"].to_pylist()]
-    batch = collate(family_of(run.job.base_folder), examples)
+    batch = collate_examples(family_of(run.job.base_folder), examples)
     logits = AutoModelForSeq2SeqLM.from_pretrained(run.job.base_folder)(**batch).logits
     expected = torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch["labels"].flatten(), label_smoothing=0.2)
     assert run.curve("loss") == pytest.approx([expected.item()], abs=1e-3)
@@ -96,7 +96,7 @@ def test_gradient_checkpointing_keeps_less_for_the_backward_pass(tiny_model, pac
         model, sizes = AutoModelForSeq2SeqLM.from_pretrained(tiny_model()), []
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
             Objective(model, family_of(tiny_model()), 0, packed, recompute).train()(
-                **collate(family_of(tiny_model()), [Example([5] * 60, [6] * 9)])
+                **collate_examples(family_of(tiny_model()), [Example([5] * 60, [6] * 9)])
             )
         return sum(sizes)
 

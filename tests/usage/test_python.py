@@ -16,7 +16,7 @@ from gistline_core.config import DataSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.data.preprocessing import preprocessor
 from gistline_core.inference.generator import Generator
-from gistline_core.inference.loading import load_predictor
+from gistline_core.models.loading import load_predictor
 from gistline_core.serving.service import Served, Service
 from gistline_core.tasks import TASKS
 

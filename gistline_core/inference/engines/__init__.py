@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
-from ...errors import InputError
+from .. import log
 from ..device import Device
+from ..errors import InputError
 from ..families.family import Family
 from ..manifest import Decoding
 
@@ -37,7 +38,7 @@ def open_engine(
         except NotConvertible as cause:
             if quantization == "int8":
                 raise InputError(f"int8 needs CTranslate2, and {cause}. Set generate.quantization=none.") from cause
-            logging.getLogger("gistline").info(f"Generating with transformers, since {cause}.")
+            log.info(f"Generating with transformers, since {cause}.")
     from .huggingface import TransformersEngine
 
     return TransformersEngine(family, device, quantization == "bf16", model)

@@ -1,5 +1,6 @@
 """Converts a model for CTranslate2, and keeps the last few conversions beside Hugging Face's downloads."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -9,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import ctranslate2
+import xxhash
 from filelock import FileLock
 from huggingface_hub import constants
 
-from ...files import atomic_directory, hash_files
 from ..families.family import Family
 from ..manifest import GENERATION_FILE, MANIFEST_FILE
 
@@ -60,11 +61,10 @@ def converted(family: Family, keep: bool) -> Iterator[Path]:
             convert(family, Path(temporary) / "engine")
             yield Path(temporary) / "engine"
         return
-    engine = engine_cache() / _weights_hash(family.folder)
+    engine = engine_cache() / _engine_name(family.folder)
     with FileLock(engine_cache().with_suffix(".lock")):
         if not engine.is_dir():
-            with atomic_directory(engine) as partial:
-                convert(family, partial)
+            _convert_atomically(family, engine)
         engine.touch()
         for unused in sorted(engine_cache().iterdir(), key=os.path.getmtime)[:-KEPT_ENGINES]:
             shutil.rmtree(unused)
@@ -86,6 +86,23 @@ def _is_writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
-def _weights_hash(folder: Path) -> str:
-    files = sorted(path for path in folder.iterdir() if path.is_file() and path.name not in _SETTINGS_FILES)
-    return f"{ctranslate2.__version__}-{hash_files(files, folder)}"
+def _convert_atomically(family: Family, destination: Path) -> None:
+    """Converts the model into a folder that gets its name only once it is complete and on the disk."""
+    with tempfile.TemporaryDirectory(dir=destination.parent) as temporary:
+        partial = Path(temporary) / "engine"
+        convert(family, partial)
+        for path in partial.iterdir():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+        partial.rename(destination)
+
+
+def _engine_name(folder: Path) -> str:
+    """The name of a model's conversion in the cache: CTranslate2's version, and a hash of the files that it reads."""
+    digest = xxhash.xxh3_128()
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and path.name not in _SETTINGS_FILES:
+            digest.update(f"{path.name}\0{path.stat().st_size}\0".encode())
+            with path.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+    return f"{ctranslate2.__version__}-{digest.hexdigest()}"

@@ -14,10 +14,10 @@ from transformers import (
     RepetitionPenaltyLogitsProcessor,
 )
 
-from ...errors import GistlineError
-from ...messages import log
+from .. import log
 from ..batching import batches_by_length
 from ..device import Device, is_out_of_memory
+from ..errors import GistlineError
 from ..families.family import Family
 from ..manifest import Decoding, generation_config
 

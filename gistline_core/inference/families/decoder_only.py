@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...errors import InputError
-from ..manifest import Frame, Frames, Manifest
-from .family import IGNORED, Family, padded
+from ..errors import InputError
+from ..manifest import Affixes, Manifest, PromptTemplate
+from .family import Family, padded
 
 _SOURCE, _ANSWER = "GISTLINESOURCE", "GISTLINEANSWER"
 _WITHOUT_TEMPLATE = "\n\nAnswer:\n"
@@ -27,7 +27,7 @@ class DecoderOnly(Family):
         causal = any(name.endswith(("ForCausalLM", "LMHeadModel")) for name in config.get("architectures") or [])
         return causal and not config.get("is_encoder_decoder")
 
-    def frames_for(self, languages: Sequence[str]) -> Frames:
+    def prompt_template_for(self, languages: Sequence[str]) -> PromptTemplate:
         """The chat template is filled in once and stored, since some put today's date into it."""
         tokenizer, ending = self.tokenizer(), []
         opening, closing = tokenizer.bos_token or "", _WITHOUT_TEMPLATE
@@ -39,11 +39,11 @@ class DecoderOnly(Family):
             ending = [token for token in tokenizer.tokenize(after) if token in tokenizer.get_added_vocab()][:1]
         if not (ending or tokenizer.eos_token):
             raise InputError(f"The tokenizer in {self.folder} has no token that ends a text. Give it an eos_token.")
-        source = Frame(opening=tokenizer.tokenize(opening), closing=tokenizer.tokenize(closing))
-        return Frames(source=source, target=Frame(closing=ending or [tokenizer.eos_token]))
+        source = Affixes(opening=tokenizer.tokenize(opening), closing=tokenizer.tokenize(closing))
+        return PromptTemplate(source=source, target=Affixes(closing=ending or [tokenizer.eos_token]))
 
-    def framing_tokens(self) -> dict[str, Any]:
-        if not self.frames:
+    def template_tokens(self) -> dict[str, Any]:
+        if not self.prompt_template:
             return {}
         (end,) = self.vocabulary().marks(target=True)[1]
         own = self.config.get("eos_token_id")
@@ -61,19 +61,9 @@ class DecoderOnly(Family):
                 f"{manifest.base_model} takes at most {self.positions('decoder')} tokens of a source and its output "
                 f"together, and not {read} and {written}.\nLower model.max_source_length or generate.max_new_tokens."
             )
-        frame = manifest.frames.source if manifest.frames else Frame()
+        frame = manifest.prompt_template.source if manifest.prompt_template else Affixes()
         if (template := len(frame.opening + frame.closing)) + 16 > min(read, manifest.source_limit):
             raise InputError(f"The chat template alone takes {template} tokens. Raise max_source_length.")
-
-    def collate(self, inputs: list[list[int]], labels: list[list[int]]) -> dict[str, Any]:
-        """Only answers have labels. Padded on the left, they all lie at the end, and nothing else needs logits."""
-        batch = self.pad_inputs([prompt + answer[:-1] for prompt, answer in zip(inputs, labels, strict=True)])
-        positions = (batch["attention_mask"].cumsum(1) - 1).clamp_min(0)
-        return batch | {"position_ids": positions, "labels": padded(labels, IGNORED, "left")}
-
-    def logits(self, model: Any, batch: dict[str, Any]) -> Any:
-        width = batch["labels"].shape[1]
-        return super().logits(model, batch | {"use_cache": False, "logits_to_keep": width})[:, -width:]
 
     def pad_inputs(self, inputs: list[list[int]]) -> dict[str, Any]:
         mask = padded([[1] * len(ids) for ids in inputs], 0, "left")

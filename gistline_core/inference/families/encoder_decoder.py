@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from ...errors import InputError
-from ..manifest import GENERATION_FILE, Manifest
-from .family import Family, padded
+from ..manifest import Manifest
+from .family import Family
 
 _SAME_AS_OURS = (
     "num_beams",
@@ -19,6 +18,7 @@ _SAME_AS_OURS = (
 class EncoderDecoder(Family):
     ability = "generate"
     auto_class = "AutoModelForSeq2SeqLM"
+    is_encoder_decoder = True
 
     @classmethod
     def claims(cls, config: dict[str, Any]) -> bool:
@@ -40,20 +40,6 @@ class EncoderDecoder(Family):
             "generate.max_new_tokens": manifest.decoding.max_new_tokens,
         }
         return super().length_settings(manifest) | {"decoder": writing}
-
-    def check_trainable(self) -> None:
-        if self.generation_settings.get("decoder_start_token_id") is None:
-            raise InputError(
-                f"{self.folder} does not say which token starts an output, so it cannot be trained.\n"
-                f"Set decoder_start_token_id in its {GENERATION_FILE}."
-            )
-
-    def collate(self, inputs: list[list[int]], labels: list[list[int]]) -> dict[str, Any]:
-        shifted = [[self.generation_settings["decoder_start_token_id"], *ids[:-1]] for ids in labels]
-        return super().collate(inputs, labels) | {"decoder_input_ids": padded(shifted, 0)}
-
-    def logits(self, model: Any, batch: dict[str, Any]) -> Any:
-        return super().logits(model, batch | {"use_cache": False})
 
 
 FAMILIES = [EncoderDecoder]

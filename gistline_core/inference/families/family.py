@@ -2,31 +2,24 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ...errors import InputError
-from ..manifest import GENERATION_FILE, MANIFEST_FILE, Frames, Manifest
-from ..saved_tokenizer import SavedTokenizer
-from ..vocabulary import Vocabulary
+from ..errors import InputError
+from ..manifest import GENERATION_FILE, MANIFEST_FILE, Manifest, PromptTemplate
+from ..vocabulary import SavedTokenizer, Vocabulary
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-IGNORED = -100
-"""A label that does not count in the loss."""
 
 _SAVE_AGAIN = "Save the model's own tokenizer there with save_pretrained."
-_DROPOUT_KEY = re.compile(
-    r"(attention_|activation_)?dropout|dropout_rate|(hidden|attention_probs)_dropout_prob|\w+_pdrop"
-)
 
 
 class Family:
-    """A model folder, and how its architecture is loaded, limited, prompted, batched and run."""
+    """A model folder, and how its architecture is loaded, limited and prompted."""
 
     model_types: tuple[str, ...] = ()
     ability: str | None = None
@@ -35,52 +28,70 @@ class Family:
     prompting: Literal["none", "prefix", "instruction"] = "none"
     """How it is told its task."""
     is_decoder_only = False
+    is_encoder_decoder = False
     converts = False
     """Whether CTranslate2's output is tested to equal that of transformers."""
-    padding_free = False
+    has_t5_layers = False
+    """Whether its layers are exactly those of T5, so that code may call them by name."""
+    forces_a_meaningless_token = False
+    """Whether its forced first token says nothing, unlike one that names a language."""
+    starts_from_zero_vector = False
+    """Whether decoding starts from the padding token's embedding, which must then be zero."""
 
-    def __init__(self, folder: Path, config: dict[str, Any], frames: Frames | None = None) -> None:
-        self.folder, self.config, self.name, self.frames = folder, config, config.get("model_type"), frames
+    def __init__(self, folder: Path, config: dict[str, Any], prompt_template: PromptTemplate | None = None) -> None:
+        self.folder, self.config, self.name, self.prompt_template = (
+            folder,
+            config,
+            config.get("model_type"),
+            prompt_template,
+        )
 
     @classmethod
     def claims(cls, config: dict[str, Any]) -> bool:
         return config.get("model_type") in cls.model_types
 
-    def load(self, pretrained: bool = True, dropout: float | None = None) -> Any:
-        """Weights are float32 whatever the checkpoint holds: small updates vanish in half precision."""
+    def load(self, config: Any = None, pretrained: bool = True) -> Any:
+        """The transformers model, with the folder's weights or else random ones. `config` replaces the stored one.
+
+        The weights are float32 whatever the checkpoint holds, since small updates vanish in half precision.
+        """
         import torch
         import transformers
 
-        config = transformers.AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
-        if dropout is not None:
-            config.update({key: dropout for key in config.to_dict() if _DROPOUT_KEY.fullmatch(key)})
+        config = config or self.transformers_config()
         auto, options = getattr(transformers, self.auto_class), {"dtype": torch.float32, "trust_remote_code": False}
         if pretrained:
             model = auto.from_pretrained(self.folder, config=config, **options)
         else:
             model = auto.from_config(config, **options)
-        for key, token in self.framing_tokens().items():
+        for key, token in self.template_tokens().items():
             setattr(model.generation_config, key, token)
         return model
+
+    def transformers_config(self) -> Any:
+        """The folder's `config.json` as a transformers config object."""
+        import transformers
+
+        return transformers.AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
 
     def tokenizer(self) -> Any:
         import transformers
 
         return transformers.AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
 
-    def frames_for(self, languages: Sequence[str]) -> Frames | None:
+    def prompt_template_for(self, languages: Sequence[str]) -> PromptTemplate | None:
         """Where the tokenizer's own special tokens are not enough. `languages` name a translation's two sides."""
         return None
 
-    def framing_tokens(self) -> dict[str, Any]:
-        """What the frames change in `generation_config.json`."""
+    def template_tokens(self) -> dict[str, Any]:
+        """What the prompt_template change in `generation_config.json`."""
         return {}
 
     @cached_property
     def generation_settings(self) -> dict[str, Any]:
         """The checkpoint's own, which older ones keep in config.json."""
         file = self.folder / GENERATION_FILE
-        return self.config | (json.loads(file.read_bytes()) if file.is_file() else {}) | self.framing_tokens()
+        return self.config | (json.loads(file.read_bytes()) if file.is_file() else {}) | self.template_tokens()
 
     @property
     def labels(self) -> dict[int, str]:
@@ -93,7 +104,7 @@ class Family:
         is_ours = all((self.folder / name).is_file() for name in (MANIFEST_FILE, "tokenizer.json"))
         try:
             quick = is_ours and self.ability == "generate"
-            vocabulary = Vocabulary(SavedTokenizer(self.folder) if quick else self.tokenizer(), self.frames)
+            vocabulary = Vocabulary(SavedTokenizer(self.folder) if quick else self.tokenizer(), self.prompt_template)
         except Exception as error:  # the tokenizers library raises nothing narrower
             raise InputError(f"The tokenizer in {self.folder} cannot be read: {error}\n{_SAVE_AGAIN}") from error
         tokenizer, size = vocabulary.tokenizer, self.config.get("vocab_size") or math.inf
@@ -133,18 +144,6 @@ class Family:
                     f"The {side} of {manifest.base_model} takes at most {self.positions(side)} tokens. "
                     f"Lower {' and '.join(too_long)} to that."
                 )
-
-    def check_trainable(self) -> None:
-        """Refuses a checkpoint that can be run, but not trained."""
-
-    def collate(self, inputs: list[list[int]], labels: list[list[int]]) -> dict[str, Tensor]:
-        """The only place where training adds padding, so that it never counts in the loss."""
-        return self.pad_inputs(inputs) | {"labels": padded(labels, IGNORED)}
-
-    def logits(self, model: Any, batch: dict[str, Any]) -> Tensor:
-        """A row of them for each of the batch's labels."""
-        logits: Tensor = model(**{name: tensor for name, tensor in batch.items() if name != "labels"}).logits
-        return logits
 
     def pad_inputs(self, inputs: list[list[int]]) -> dict[str, Tensor]:
         mask = padded([[1] * len(ids) for ids in inputs], 0)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ...errors import InputError
+from ..errors import InputError
 from ..languages import language_of
-from ..manifest import Frame, Frames
+from ..manifest import Affixes, PromptTemplate
 from .encoder_decoder import EncoderDecoder
 
 _LANGUAGE_TOKEN = re.compile(r"__([a-z]{2,3})__|([a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3})")
@@ -23,7 +23,7 @@ class Multilingual(EncoderDecoder):
             tokenizer.tgt_lang = tokenizer.tgt_lang or tokenizer.src_lang
         return tokenizer
 
-    def frames_for(self, languages: Sequence[str]) -> Frames | None:
+    def prompt_template_for(self, languages: Sequence[str]) -> PromptTemplate | None:
         """Each of these tokenizers has its own place for the token, so it is asked."""
         if not languages:
             return None
@@ -32,16 +32,16 @@ class Multilingual(EncoderDecoder):
         codes += getattr(tokenizer, "lang_code_to_id", [])
         tokenizer.src_lang, tokenizer.tgt_lang = (self._code(name, sorted(set(codes))) for name in languages)
 
-        def frame(side: str) -> Frame:
+        def frame(side: str) -> Affixes:
             whole, text = (tokenizer(**{side: "a"}, add_special_tokens=marked).input_ids for marked in (True, False))
             tokens, start = tokenizer.convert_ids_to_tokens(whole), whole.index(text[0])
-            return Frame(opening=tokens[:start], closing=tokens[start + len(text) :])
+            return Affixes(opening=tokens[:start], closing=tokens[start + len(text) :])
 
-        return Frames(source=frame("text"), target=frame("text_target"))
+        return PromptTemplate(source=frame("text"), target=frame("text_target"))
 
-    def framing_tokens(self) -> dict[str, Any]:
+    def template_tokens(self) -> dict[str, Any]:
         """An output starts from its own last mark, and its language is forced where that comes first."""
-        if not self.frames:
+        if not self.prompt_template:
             return {}
         opening, closing = self.vocabulary().marks(target=True)
         return {"decoder_start_token_id": closing[-1], "forced_bos_token_id": opening[0] if opening else None}

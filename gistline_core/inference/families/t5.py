@@ -1,5 +1,3 @@
-from typing import Any
-
 from .encoder_decoder import EncoderDecoder
 
 
@@ -8,22 +6,14 @@ class T5(EncoderDecoder):
 
     model_types: tuple[str, ...] = ("t5", "mt5")
     prompting = "prefix"
-    converts = padding_free = True
-
-    def load(self, pretrained: bool = True, dropout: float | None = None) -> Any:
-        import torch
-
-        model = super().load(pretrained, dropout)
-        if not pretrained and not getattr(model.config, "scale_decoder_outputs", True):
-            # T5 v1.1 has an output head of its own, but transformers ties a new one to the embeddings.
-            head = torch.randn_like(model.shared.weight) * model.config.d_model**-0.5
-            model.lm_head.weight = torch.nn.Parameter(head)
-        return model
+    converts = True
+    has_t5_layers = True
 
 
 class T5WithOtherAttention(T5):
     model_types = ("umt5", "longt5")
-    converts = padding_free = False
+    converts = False
+    has_t5_layers = False
 
 
 FAMILIES = [T5, T5WithOtherAttention]

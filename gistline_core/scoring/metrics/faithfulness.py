@@ -1,18 +1,21 @@
 """The two measures of a summary against its source."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from gistline_core.config import ScoreSettings
 from gistline_core.inference.device import resolve_device
-from gistline_core.inference.support.spans import unsupported_texts
+from gistline_core.inference.faithfulness.finding import Finding, check_summary
+from gistline_core.inference.faithfulness.judge import load_judge
 from gistline_core.messages import progress_bar
-from gistline_core.scoring.judge import load_judge
-from gistline_core.scoring.metrics.metric import Metric, Statistics
-from gistline_core.scoring.pinned import Scoring
+from gistline_core.models.pins import NoRegistry
+from gistline_core.scoring.metrics.metric import Metric, Scoring, Statistics
 from gistline_core.scoring.predictions import Predictions
+
+UNSUPPORTED = "unsupported"
+FAITHFULNESS = "faithfulness"
 
 _WORDS_A_ROW = 1000  # a sample of long sources has fewer rows, so that its cost stays bounded
 _FEWEST_ROWS = 5
@@ -20,32 +23,50 @@ _ROWS_AT_ONCE = 8
 
 
 class Unsupported(Metric):
+    """The percentage of summaries with a number, unit, date or name that their source lacks."""
+
     needs_source = True
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
-        spans = [unsupported_texts(row.text, row.source) for row in predictions.rows]
-        return replace(self.mean_of([100 * bool(found) for found in spans], "rules:1|unit:percent"), details=spans)
+        """100 for each row in which the rules find something, and 0 for the others."""
+        findings = [check_summary(row.text, row.source) for row in predictions.rows]
+        percentages = [100 if finding.unsupported else 0 for finding in findings]
+        return replace(self.mean_of(percentages, "rules:1|unit:percent"), findings=findings)
 
 
 class Faithfulness(Metric):
+    """The judge's mean confidence in the summaries of a sample of the rows."""
+
     needs_source = True
+    needs_judge = True
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
-        """A summary is as faithful as its weakest sentence. The details are its sentences' scores."""
+        """The confidence for each row of the sample. The other rows count as not measured."""
         assert isinstance(settings, Scoring) and settings.judge_pin, "`pin_metrics` comes first"
-        judge, rows = load_judge(settings.judge_pin, settings.device or resolve_device()), predictions.rows
+        pin, rows = settings.judge_pin, predictions.rows
+        judge = load_judge(pin.fetch(NoRegistry()), settings.device or resolve_device())
         sample = _sample(predictions, settings)
-        details: list[Any] = [None] * len(rows)
+        findings: list[Finding | None] = [None] * len(rows)
         with progress_bar("Judging", len(sample)) as bar:
             for start in range(0, len(sample), _ROWS_AT_ONCE):
                 part = sample[start : start + _ROWS_AT_ONCE]
-                found = judge.sentence_scores([rows[row].source for row in part], [rows[row].text for row in part])
-                for row, scores in zip(part, found, strict=True):
-                    details[row] = [round(score, 2) for score in scores]
+                judged = judge.findings([rows[row].source for row in part], [rows[row].text for row in part])
+                for row, finding in zip(part, judged, strict=True):
+                    findings[row] = finding
                 bar.update(len(part))
-        signature = f"judge:{settings.judge_pin.name}@{settings.judge_pin.revision[:8]}|sentences:weakest"
-        weakest, judged = [min(scores or [0]) for scores in details], [scores is not None for scores in details]
-        return replace(self.mean_of(weakest, signature, judged), details=details)
+        confidences = [(finding.confidence or 0) if finding else 0 for finding in findings]
+        is_judged = [finding is not None for finding in findings]
+        signature = f"judge:{pin.name}@{pin.revision[:8]}|sentences:weakest"
+        return replace(self.mean_of(confidences, signature, is_judged), findings=findings)
+
+
+def findings_in(measured: Mapping[str, Statistics], rows: int) -> list[Finding | None]:
+    """The fullest finding for each row: the judge's, or else that of the rules. None where neither was measured."""
+    findings: list[Finding | None] = [None] * rows
+    for name in (UNSUPPORTED, FAITHFULNESS):
+        if name in measured:
+            findings = [new or old for new, old in zip(measured[name].findings, findings, strict=True)]
+    return findings
 
 
 def _sample(predictions: Predictions, settings: ScoreSettings) -> list[int]:
@@ -58,4 +79,4 @@ def _sample(predictions: Predictions, settings: ScoreSettings) -> list[int]:
     return sorted(order.tolist())
 
 
-METRICS = [Unsupported("unsupported", "% unsupported", -1), Faithfulness("faithfulness", "Faithfulness")]
+METRICS = [Unsupported(UNSUPPORTED, "% unsupported", -1), Faithfulness(FAITHFULNESS, "Faithfulness")]

@@ -1,5 +1,6 @@
 """Every score is a function of its rows' summed statistics, so resampling or slicing the rows is cheap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -7,6 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gistline_core.config import ScoreSettings
+from gistline_core.inference.device import Device
+from gistline_core.inference.faithfulness.finding import Finding
+from gistline_core.models.pins import ModelPin
 from gistline_core.scoring.predictions import Predictions
 
 Floats = NDArray[np.float64]
@@ -24,6 +28,8 @@ class Metric:
     """It is measured unasked wherever the predictions have this count."""
 
     needs_source: ClassVar[bool] = False
+    """Whether it holds an output against its source, and not against a reference."""
+    needs_judge: ClassVar[bool] = False
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> "Statistics":
         """Unless a subclass knows better: the mean of the count that has its name."""
@@ -46,8 +52,8 @@ class Statistics:
     """A line for each row."""
     signature: str
     """The settings that the score depends on."""
-    details: list[Any] | None = None
-    """For each row, what led to its score."""
+    findings: Sequence[Finding | None] = ()
+    """For a metric of faithfulness, what it found in each row. None for a row that it skipped."""
 
     @property
     def measured(self) -> NDArray[np.bool_]:
@@ -63,4 +69,12 @@ class Statistics:
         return [score if measured else None for score, measured in zip(scores, self.measured, strict=True)]
 
     def __getitem__(self, rows: Any) -> "Statistics":
-        return replace(self, rows=self.rows[rows], details=None)
+        return replace(self, rows=self.rows[rows], findings=())
+
+
+class Scoring(ScoreSettings):
+    """The settings with all that they point to pinned, so that a changed judge or function is scored afresh."""
+
+    judge_pin: ModelPin | None = None
+    code: dict[str, str] = {}
+    device: Device | None = None

@@ -69,3 +69,10 @@ class UserFunction(Metric):
                 raise InputError(f"The metric {self.name} failed on row {number}: {cause}\nFix {self.file}.") from error
             values.append(float(value))
         return self.mean_of(values, f"function:{self.name}|code:{self.code_hash[:8]}")
+
+
+def code_hash_of(metric: str | None) -> str | None:
+    """A hash of the file of a user's `FILE.py:FUNCTION`. None for any other metric."""
+    if metric and ":" in metric:
+        return UserFunction.at(metric).code_hash
+    return None

@@ -1,8 +1,8 @@
 """Where a training's processes run."""
 
+from gistline_core.training.infrastructure import Cluster
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import in_process, multi_host, torchrun
-from gistline_core.training.site import Cluster
 
 
 def launch(job: Job, cluster: Cluster | None) -> None:

@@ -3,7 +3,7 @@
 from gistline_core.errors import OutOfMemory, explaining_failed_writes
 from gistline_core.inference.device import is_out_of_memory
 from gistline_core.training.job import Job
-from gistline_core.training.malloc_tuning import reusing_memory
+from gistline_core.training.memory import reusing_memory
 
 
 @explaining_failed_writes()

@@ -10,11 +10,11 @@ from typing import Any
 from gistline_core.errors import GistlineError, InputError, TrainingError, error_of_kind
 from gistline_core.files import files_under
 from gistline_core.messages import log, program
-from gistline_core.training.checkpoints import Checkpoints
+from gistline_core.training.checkpoints.local import Checkpoints
+from gistline_core.training.infrastructure import Cluster
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import torchrun
 from gistline_core.training.launchers.link import Link, gloo_variables
-from gistline_core.training.site import Cluster
 
 DEFAULT_PORT = 29400
 JOIN_SECONDS = 1800

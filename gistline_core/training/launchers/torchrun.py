@@ -15,12 +15,12 @@ from pathlib import Path
 import psutil
 
 from gistline_core import errors
-from gistline_core.config.train import check_processes
+from gistline_core.config.settings import check_processes
 from gistline_core.inference.device import Device, gpu_count
 from gistline_core.messages import log
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import in_process
-from gistline_core.training.oom_kills import oom_kills
+from gistline_core.training.memory import oom_kills
 from gistline_core.training.sigterm import on_sigterm
 
 _ALONE = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from gistline_core.inference.families.family import IGNORED, Family
+from gistline_core.inference.families.family import Family
+from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.training.padding_free.attention import SequenceLengths, attend
 from gistline_core.training.padding_free.dropout import Dropout
 from gistline_core.training.padding_free.linear import is_one_matrix, merged_weight, project
@@ -17,7 +18,7 @@ from gistline_core.training.padding_free.sparse_relu import relu_feed_forward
 
 def is_supported(family: Family) -> bool:
     """This pass reads the model's layers by name, so it runs only where their meaning is known."""
-    return family.padding_free and transformers.__version__.startswith("5.")
+    return family.has_t5_layers and transformers.__version__.startswith("5.")
 
 
 def packed_logits(model: Any, batch: dict[str, Tensor], recompute: bool = False) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from gistline_core.inference.families.family import IGNORED
+from gistline_core.inference.vocabulary import IGNORED
 
 
 def summed_cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:

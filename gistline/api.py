@@ -1,0 +1,199 @@
+"""The Python API. The command line calls it too."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from gistline.launch.request import Request, open_model, ready_pin
+from gistline.launch.run import run_request
+from gistline.launch.stack import connected, find_registry
+from gistline_core.batch.input_file import sources_of
+from gistline_core.config import DataSettings, config_for, load_config, read_settings
+from gistline_core.data.readers.in_memory import save_as_files
+from gistline_core.errors import InputError
+from gistline_core.files import atomic_file, hash_values
+from gistline_core.home import home
+from gistline_core.inference.predictor import Predictor
+from gistline_core.messages import log, quiet_libraries, show_messages
+from gistline_core.promotion import two_models
+from gistline_core.promotion.champion import promote_by_hand, roll_back
+from gistline_core.registry.version import Version
+from gistline_core.report.contents import ReportContents
+from gistline_core.report.pages import write_page
+from gistline_core.report.result import CompareResult, RunResult
+from gistline_core.scoring.audit import summaries_in
+from gistline_core.scoring.bootstrap import Score
+from gistline_core.scoring.evaluation import score_all
+from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED, findings_in
+from gistline_core.scoring.preparation import pin_metrics
+from gistline_core.tasks import TASKS
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+Settings = Mapping[str, Any] | None
+"""Dotted keys and their values, like `--set`."""
+
+
+@contextmanager
+def as_path(data: Any) -> Iterator[Any]:
+    """A path as it is; a DataFrame, a Dataset or records as temporary files."""
+    with TemporaryDirectory(prefix="gistline-") as folder:
+        yield data if isinstance(data, str | PathLike | None) else save_as_files(data, Path(folder))
+
+
+def run(
+    pipeline: str,
+    *,
+    data: Any = None,
+    model: str | Path | None = None,
+    name: str | None = None,
+    output: str | Path | None = None,
+    config: str | Path | Sequence[str | Path] = (),
+    settings: Settings = None,
+    promote: bool | None = None,
+    cache: bool = True,
+    stack: str | None = None,
+    verbose: bool = False,
+) -> RunResult:
+    """Runs a pipeline as the command line does. `settings` maps dotted keys to values, like `--set`."""
+    show_messages(verbose)
+    files = [config] if isinstance(config, str | Path) else config
+    with as_path(data) as path:
+        flags = {"data.path": path, "model.name": model, "name": name, "output": output, "promote": promote}
+        given = {key: value for key, value in flags.items() if value is not None} | dict(settings or {})
+        if not cache:
+            given["enable_cache"] = False
+        result = run_request(Request(pipeline=pipeline, settings=read_settings(files, given), stack=stack))
+
+    for warning in result.warnings:
+        log.warning(warning)
+    return result
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model that is ready to answer."""
+
+    name: str
+    """`NAME@N` for a registered version; else the folder or the hub id."""
+    folder: Path
+    _predictor: Predictor = field(repr=False)
+    _data: DataSettings = field(default_factory=DataSettings, repr=False)
+
+    def predict(self, texts: Any) -> list[str]:
+        """One output for each text or record, in order. A DataFrame or a `datasets.Dataset` will do."""
+        manifest = self._predictor.manifest
+        return self._predictor.predict(sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs))
+
+
+def load(model: str | Path, *, settings: Settings = None, stack: str | None = None) -> Model:
+    """Loads `NAME`, `NAME@N`, a folder or a hub id. `settings` overrides what is stored, like `--set`."""
+    quiet_libraries()
+    given = read_settings(flags=settings)
+    pin, predictor = open_model(str(model), given, stack)
+    return Model(pin.name, predictor.family.folder, predictor, config_for(None, given).parameters.data)
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    metrics: dict[str, float]
+    scores: dict[str, Score] = field(repr=False)
+    """The metrics again, each with its interval and signature."""
+    rows: list[dict[str, Any]] = field(repr=False)
+    """In order, each with its `source`, `summary`, `faithfulness`, `unsupported` spans, and whether it is `doubtful`."""
+
+    def to_dataframe(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        return DataFrame(self.rows)
+
+
+def check(data: Any, *, settings: Settings = None) -> CheckResult:
+    """Checks each summary against its source. `data` is a path, a DataFrame, a Dataset or records."""
+    quiet_libraries()
+    with as_path(data) as path:
+        flags = {"data.path": path, "score.metrics": [UNSUPPORTED], "score.judge_rows": None, **(settings or {})}
+        parameters = TASKS["summarize"].prepare(load_config("summarize", flags=flags).parameters)
+        summaries = summaries_in(parameters.data, TASKS["summarize"].columns)
+    measured, scores = score_all(
+        summaries, pin_metrics(parameters.score, [FAITHFULNESS], parameters.model.local_files_only)
+    )
+    findings = [finding for finding in findings_in(measured, len(summaries.rows)) if finding]
+    rows = [
+        {
+            "source": row.source,
+            "summary": row.text,
+            "faithfulness": finding.confidence,
+            "unsupported": finding.unsupported_texts,
+            "doubtful": finding.doubtful,
+        }
+        for row, finding in zip(summaries.rows, findings, strict=True)
+    ]
+    return CheckResult({name: score.value for name, score in scores.items()}, scores, rows)
+
+
+def compare(
+    first: str | Path,
+    second: str | Path,
+    *,
+    data: Any = None,
+    output: str | Path | None = None,
+    settings: Settings = None,
+    stack: str | None = None,
+) -> CompareResult:
+    """Tests the second model against the first, on `data` or else on the second's test rows."""
+    quiet_libraries()
+    registry = find_registry(stack)
+    with as_path(data) as path, TemporaryDirectory(prefix="gistline-") as folder:
+        report = Path(output or home("comparisons") / f"{hash_values(first, second, path, settings)[:12]}.html")
+        if report.is_dir() or not report.absolute().parent.is_dir():
+            raise InputError(f"--output {report}: give a file in a folder that exists.")
+        given = read_settings(flags=settings)
+        theirs = two_models.ComparedModel(ready_pin(str(first), given, registry), registry)
+        ours = two_models.ComparedModel(ready_pin(str(second), given, registry), registry)
+        task = ours.manifest.task
+        defaults = {"data.path": path, "score.slices": [] if path else ours.settings.get("score.slices", [])}
+        parameters = load_config(task, flags=defaults | dict(settings or {})).parameters
+        parameters = parameters.model_copy(update={"score": TASKS[task].prepare(parameters).score})
+
+        comparison, profile = two_models.compare(theirs, ours, parameters, Path(folder))
+        differences = two_models.differences(theirs, ours)
+        contents = ReportContents(
+            ours.pin.name, parameters, ours.manifest, profile, comparison, comparison.verdict, differences=differences
+        )
+        with atomic_file(report) as partial:
+            shutil.copyfile(write_page(contents, Path(folder)).path, partial)
+        return CompareResult(
+            **dict(contents.outcome()),
+            models=[theirs.pin.name, ours.pin.name],
+            metrics=[comparison.baselines["champion"].summary.values, comparison.summary.values],
+            settings=differences,
+            report=str(report.absolute()),
+        )
+
+
+def promote(model: str, *, reason: str | None = None, stack: str | None = None) -> str:
+    """Makes `NAME@N` the champion, whatever the gate said, and returns that name."""
+    quiet_libraries()
+    return _shown_in_zenml(promote_by_hand(find_registry(stack), model, reason), stack)
+
+
+def rollback(name: str, *, reason: str | None = None, stack: str | None = None) -> str:
+    """Goes back to the previous champion, and returns it as `NAME@N`."""
+    quiet_libraries()
+    return _shown_in_zenml(roll_back(find_registry(stack), name, reason)[1], stack)
+
+
+def _shown_in_zenml(champion: Version, stack: str | None) -> str:
+    with connected(stack):
+        from steps.runtime.model_versions import mirror_champion
+
+        mirror_champion(champion)
+    return str(champion)

@@ -1,0 +1,56 @@
+"""A schedule stores the user's request in its ZenML snapshots, and each firing compiles today's graph from that."""
+
+from typing import TYPE_CHECKING, Any
+
+from gistline.launch.request import Request
+from gistline.launch.run import configured_pipeline
+from gistline.scheduling.management import PREFIX
+from gistline_core import migrations
+from gistline_core.config import RunConfig
+
+if TYPE_CHECKING:
+    from zenml.client import Client
+
+_KEY = "gistline_request"
+"""In the `extra` of a snapshot's pipeline configuration."""
+
+
+def scheduled_pipeline(request: Request, config: RunConfig, **options: Any) -> tuple[Any, dict[str, Any]]:
+    """The pipeline of a scheduled request, which carries that request into its snapshot, and the pipeline's arguments."""
+    return configured_pipeline(
+        request.pipeline,
+        config,
+        run_name=f"{config.parameters.name or request.pipeline}-{{date}}-{{time}}",
+        extra={_KEY: migrations.REQUEST.stamp(request.model_dump(mode="json"))},
+        **options,
+    )
+
+
+def request_in(snapshot: Any) -> Request:
+    """The request that a snapshot of one of gistline's schedules was compiled from."""
+    stored = snapshot.pipeline_configuration.extra.get(_KEY)
+    if stored is None:  # in format 1 the compiled graph is all there is
+        stored = snapshot.get_metadata().model_dump(
+            mode="json",
+            include={"pipeline_configuration", "step_configurations"},
+            exclude_none=True,
+            serialize_as_any=True,
+        )
+        stored["pipeline_configuration"]["parameters"] = snapshot.pipeline_configuration.parameters
+    return Request(**migrations.REQUEST.upgrade(stored, "This schedule"))
+
+
+def snapshot_to_run(client: "Client", schedule: Any) -> Any:
+    """The snapshot for one firing of a schedule: a new one from its request, or for a user's own pipeline the stored one.
+
+    A new snapshot holds the request in today's format, and the next firing reads the newest. So a schedule is upgraded
+    only once.
+    """
+    from steps.runtime.zenml_internals import compile_for_schedule
+
+    newest = client.list_snapshots(schedule_id=schedule.id, named_only=False, sort_by="desc:created", size=1).items[0]
+    snapshot = client.get_snapshot(newest.id)
+    if not schedule.name.startswith(PREFIX):
+        return snapshot
+    request = request_in(snapshot)
+    return compile_for_schedule(*scheduled_pipeline(request, request.resolve()), schedule.id)

@@ -1,0 +1,151 @@
+"""Puts a verdict into words. The terminal, the report, the registry and the notices all show this one sentence."""
+
+from collections.abc import Iterator
+
+from gistline_core.errors import excerpt
+from gistline_core.promotion.verdict import (
+    AsFaithful,
+    BeatsLead,
+    Better,
+    ChampionIntact,
+    Comparable,
+    EnoughRows,
+    Floor,
+    NewModel,
+    NotDegenerate,
+    NotRolledBack,
+    PromotionOn,
+    Recorded,
+    Rival,
+    SameChampion,
+    SliceHolds,
+    Verdict,
+)
+from gistline_core.scoring.metrics import direction, figure, label, metric_for
+
+
+def explain(verdict: Verdict, quote: bool = True) -> str:
+    """The sentence that gives a verdict's main reason. Without `quote`, it shows no text of the data's."""
+    if recorded := verdict.first(Recorded):
+        return recorded.reason
+    clauses = [_on_the_registry(verdict)]
+    if not clauses[0]:
+        clauses = list(_on_the_scores(verdict, quote))
+        if verdict.first_failed(PromotionOn):
+            clauses.insert(0, "promotion is off (--no-promote)")
+    sentence = "; ".join(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def rival_in_words(rival: Rival) -> str:
+    """What a sentence calls the rival, such as `the champion support@2`."""
+    match rival.kind:
+        case "champion":
+            return f"the champion {rival.name}" if rival.name else "the champion"
+        case "incumbent":
+            return f"the incumbent ({rival.name})"
+        case "untuned":
+            return "the untuned model"
+        case "model":
+            return str(rival.name)
+
+
+def _on_the_registry(verdict: Verdict) -> str:
+    """The clause on what the registry knew of the model, where that settled the verdict whatever its scores. Else empty."""
+    new = verdict.first(NewModel)
+    if new and not new.passed:
+        standing = "the champion" if new.is_champion else "not the champion"
+        return f"this model is registered already, as {verdict.model} ({standing})"
+    if new and new.is_champion:
+        return "it is the champion"
+    if verdict.first_failed(NotRolledBack):
+        return "this model was rolled back before, so it can only be promoted by hand"
+    if damaged := verdict.first_failed(ChampionIntact):
+        return f"the champion {damaged.champion} is damaged, so the two could not be compared"
+    if changed := verdict.first_failed(SameChampion):
+        return f"the champion changed to {changed.champion} during this run, and the two have not been compared"
+    return ""
+
+
+def _on_the_scores(verdict: Verdict, quote: bool) -> Iterator[str]:
+    """The clauses on the gate's own checks, the weightiest first."""
+    rival = rival_in_words(verdict.rival)
+    remarks = [remark for remark in verdict.remarks if not remark.passed]
+    if unfaithful := verdict.first_failed(AsFaithful):
+        yield _less_faithful(unfaithful, rival)
+        yield f"otherwise, {_on_the_gain(verdict, rival)}"
+    elif flaw := _flaw(verdict, rival, quote):
+        yield flaw
+    else:
+        yield _on_the_gain(verdict, rival)
+        if unfaithful := next((remark for remark in remarks if isinstance(remark, AsFaithful)), None):
+            yield f"but {_less_faithful(unfaithful, rival)}"
+    for remark in remarks:
+        if isinstance(remark, BeatsLead):
+            yield f"it loses to simply copying the lead sentences ({remark.ours:.1f} against {remark.lead:.1f})"
+
+
+def _on_the_gain(verdict: Verdict, rival: str) -> str:
+    """The clause on whether the candidate was shown to be better in the gate's metric."""
+    if incomparable := verdict.first_failed(Comparable):
+        return f"its {label(incomparable.metric)} cannot be compared with that of {rival}, which has another vocabulary"
+    rows, better = verdict.first(EnoughRows), verdict.first(Better)
+    assert rows, "the gate counts the rows of any two systems that it can compare"
+    if not better:
+        return f"not enough evidence: no test row is new to both models, and at least {rows.min_rows} are needed"
+    clause = _on_the_paired_test(better, rows, rival)
+    if rows.rows_left_out:
+        clause += f", leaving out {rows.rows_left_out:,} test rows seen in training"
+    return clause
+
+
+def _on_the_paired_test(better: Better, rows: EnoughRows, rival: str) -> str:
+    test = better.comparison
+    scores = f"{label(test.metric)} {figure(test.ours)} against {figure(test.theirs)}"
+    on_rows = f"on {test.rows:,} test rows"
+    if not rows.passed:
+        needed = rows.min_rows
+        if test.gain > better.min_gain:
+            needed = max(needed, test.rows_needed(better.level, better.min_gain))
+        return f"not enough evidence: {scores} for {rival} {on_rows}, and at least {needed:,} are needed"
+    if better.passed:
+        return f"it beats {rival}: {scores} {on_rows} ({_p_value(test.p_value)})"
+    if test.gain <= 0:
+        return f"it is no better than {rival}: {scores} {on_rows}"
+    if test.gain <= better.min_gain:
+        return f"its gain over {rival} is below the required {better.min_gain:g}: {scores} {on_rows}"
+    chance = _p_value(test.p_value)
+    if better.tries > 1:
+        chance = f"p = {test.p_value:.2g}, where try {better.tries} on these rows needs p < {better.level:.2g}"
+    return (
+        f"not enough evidence: {scores} for {rival} {on_rows} could be chance ({chance}), "
+        f"and about {test.rows_needed(better.level, better.min_gain):,} rows would tell"
+    )
+
+
+def _less_faithful(check: AsFaithful, rival: str) -> str:
+    if metric_for(check.metric).needs_judge:
+        evidence = f"the judge gives it {check.ours:.1f} against {check.theirs:.1f}"
+    else:
+        evidence = f"{check.ours:.0f}% of its summaries have a number or name that the source lacks, against {check.theirs:.0f}%"
+    return f"it is less faithful than {rival}: {evidence} ({_p_value(check.p_value)})"
+
+
+def _flaw(verdict: Verdict, rival: str, quote: bool) -> str | None:
+    """The clause on degenerate outputs, a missed floor or a worse slice. None if there is no such flaw."""
+    if degenerate := verdict.first_failed(NotDegenerate):
+        return f"its outputs are degenerate: {degenerate.share:.0%} are empty or looping"
+    if floor := verdict.first_failed(Floor):
+        missed = "misses the required" if direction(floor.metric) > 0 else "is over the allowed"
+        return f"its {label(floor.metric)} of {figure(floor.value)} {missed} {floor.bound:g}"
+    if worse := verdict.first_failed(SliceHolds):
+        value = excerpt(worse.value) if quote else "…"
+        return (
+            f"it is worse than {rival} where {worse.column} is {value}: {label(worse.metric)} {worse.ours:.1f} against "
+            f"{worse.theirs:.1f} on {worse.rows:,} rows, beyond the allowed {worse.max_drop:g}"
+        )
+    return None
+
+
+def _p_value(p_value: float) -> str:
+    return "p < 0.01" if p_value < 0.01 else f"p = {p_value:.2g}"

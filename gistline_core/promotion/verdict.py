@@ -1,0 +1,215 @@
+"""A verdict is a dated list of checks. A check holds its numbers, and `explanation.py` puts them into words."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+from gistline_core.scoring.bootstrap import PairedTest
+
+
+class Check(BaseModel):
+    """One condition of a promotion, and whether the candidate met it."""
+
+    name: str
+    passed: bool
+
+
+class Comparable(Check):
+    """The two systems' scores mean the same. Those of masked-LM models with different vocabularies do not."""
+
+    name: Literal["comparable"] = "comparable"
+    metric: str
+
+
+class EnoughRows(Check):
+    """Enough test rows are new to both systems."""
+
+    name: Literal["enough_rows"] = "enough_rows"
+    rows: int
+    min_rows: int
+    rows_left_out: int
+    """The test rows that one of the two was trained on."""
+
+
+class Better(Check):
+    """The paired test shows a gain of more than `min_gain` in the gate's metric."""
+
+    name: Literal["better"] = "better"
+    comparison: PairedTest
+    min_gain: float
+    tries: int
+    """Which attempt this was, against this champion on about these rows."""
+    level: float
+    """The significance level for this attempt."""
+
+
+class AsFaithful(Check):
+    """The paired test does not show the candidate to be worse in one metric of faithfulness."""
+
+    name: Literal["as_faithful"] = "as_faithful"
+    metric: str
+    ours: float
+    theirs: float
+    p_value: float
+
+
+class NotDegenerate(Check):
+    """Few enough outputs are empty or looping."""
+
+    name: Literal["not_degenerate"] = "not_degenerate"
+    share: float
+    max_share: float
+
+
+class Floor(Check):
+    """A score reaches its floor, or where less is better stays under its ceiling."""
+
+    name: Literal["floor"] = "floor"
+    metric: str
+    value: float
+    bound: float
+
+
+class SliceHolds(Check):
+    """One slice of the rows loses no more than `max_drop` points against the rival."""
+
+    name: Literal["slice"] = "slice"
+    column: str
+    value: str
+    metric: str
+    rows: int
+    ours: float
+    theirs: float
+    max_drop: float
+
+
+class BeatsLead(Check):
+    """The candidate scores at least as well as the first sentences of each source do."""
+
+    name: Literal["beats_lead"] = "beats_lead"
+    metric: str
+    ours: float
+    lead: float
+
+
+class PromotionOn(Check):
+    """The run may promote. It fails under `--no-promote`."""
+
+    name: Literal["promotion_on"] = "promotion_on"
+
+
+class NewModel(Check):
+    """The model has had no verdict before."""
+
+    name: Literal["new_model"] = "new_model"
+    is_champion: bool
+
+
+class NotRolledBack(Check):
+    """The model was never withdrawn by a rollback."""
+
+    name: Literal["not_rolled_back"] = "not_rolled_back"
+
+
+class ChampionIntact(Check):
+    """The champion's files are whole, so that it could be tested."""
+
+    name: Literal["champion_intact"] = "champion_intact"
+    champion: str
+
+
+class SameChampion(Check):
+    """The champion is still the one that the candidate was compared with."""
+
+    name: Literal["same_champion"] = "same_champion"
+    champion: str | None
+
+
+class Recorded(Check):
+    """The whole of a verdict that was stored as a sentence."""
+
+    name: Literal["recorded"] = "recorded"
+    reason: str
+    comparison: PairedTest | None = None
+    rows_left_out: int = 0
+    tries: int = 1
+
+
+AnyCheck = Annotated[
+    Comparable
+    | EnoughRows
+    | Better
+    | AsFaithful
+    | NotDegenerate
+    | Floor
+    | SliceHolds
+    | BeatsLead
+    | PromotionOn
+    | NewModel
+    | NotRolledBack
+    | ChampionIntact
+    | SameChampion
+    | Recorded,
+    Field(discriminator="name"),
+]
+Kind = TypeVar("Kind", bound=Check)
+
+
+class Rival(BaseModel):
+    """The system that a candidate was compared with."""
+
+    kind: Literal["champion", "incumbent", "untuned", "model"]
+    """`model` is the first of two that `models compare` was given."""
+    name: str | None = None
+    """A champion's `NAME@N`, an incumbent's column, or whatever names the model."""
+
+
+class Verdict(BaseModel):
+    """Whether a candidate becomes the champion, and the checks that decided it."""
+
+    date: datetime | None = Field(default_factory=lambda: datetime.now(UTC))
+    """None for a verdict that was stored without one."""
+    rival: Rival
+    checks: list[AnyCheck]
+    remarks: list[AnyCheck] = []
+    """Checks that are worth a mention if they fail, but decide nothing."""
+    model: str | None = None
+    """The candidate as `NAME@N`, once it is registered."""
+    test_rows: list[int] = []
+    """A sketch of the test rows, by which attempts are counted."""
+
+    @property
+    def promoted(self) -> bool:
+        """Whether every check passed."""
+        return all(check.passed for check in self.checks)
+
+    @property
+    def reason(self) -> str:
+        """The verdict in a sentence."""
+        from gistline_core.promotion.explanation import explain  # which imports this module
+
+        return explain(self)
+
+    @property
+    def champion(self) -> str | None:
+        """The `NAME@N` of the champion that the candidate was compared with. None if the rival was no champion."""
+        return self.rival.name if self.rival.kind == "champion" else None
+
+    @property
+    def comparison(self) -> PairedTest | None:
+        """The paired test in the gate's metric. None if none could be made."""
+        check = self.first(Better) or self.first(Recorded)
+        return check.comparison if check else None
+
+    def first(self, kind: type[Kind]) -> Kind | None:
+        """The first check of this kind, or None."""
+        return next((check for check in self.checks if isinstance(check, kind)), None)
+
+    def first_failed(self, kind: type[Kind]) -> Kind | None:
+        """The first check of this kind that failed, or None."""
+        return next((check for check in self.checks if isinstance(check, kind) and not check.passed), None)
+
+    def with_check(self, check: AnyCheck) -> Self:
+        """A copy with one more check."""
+        return self.model_copy(update={"checks": [*self.checks, check]})

@@ -1,0 +1,58 @@
+"""Copies a version out of the registry, for use without gistline."""
+
+import json
+import shutil
+from pathlib import Path
+
+from gistline_core import migrations
+from gistline_core.errors import InputError
+from gistline_core.files import atomic_directory
+from gistline_core.inference.engines.conversion import NotConvertible, convert
+from gistline_core.inference.families import family_of
+from gistline_core.messages import log
+from gistline_core.models.folder import read_manifest
+from gistline_core.registry.client import Registry
+from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE, Version
+from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
+
+
+def export(registry: Registry, version: Version, destination: Path, ctranslate2: bool = False) -> None:
+    """Copies, never links: whatever is done to the export leaves the registry as it is."""
+    if destination.exists() and (destination.is_file() or any(destination.iterdir())):
+        raise InputError(f"{destination} is not an empty folder. Give a new one.")
+    folder = registry.folder(version)
+    with atomic_directory(destination.resolve()) as partial:
+        shutil.copytree(folder, partial, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        if registry.has_file(version, MODEL_CARD_FILE):
+            registry.download_file(version, MODEL_CARD_FILE, partial).rename(partial / "README.md")
+        else:
+            log.warning(f"{version} has no model card, because its run did not finish. Repeat the run to write it.")
+        _add_evidence(registry, version, partial / "evidence")
+        if ctranslate2:
+            int8 = read_manifest(folder).decoding.quantization == "int8"
+            try:
+                convert(family_of(folder), partial / "ctranslate2", "int8" if int8 else "float32")
+            except NotConvertible as cause:
+                raise InputError(
+                    f"There is no CTranslate2 form of {version}: {cause}. Leave out --ctranslate2."
+                ) from None
+
+
+def _add_evidence(registry: Registry, version: Version, folder: Path) -> None:
+    quotes_data = registry.parameters(version).get("report", {}).get("text", True)
+    names = ["config.json", SUMMARY_FILE, REPORT_FILE]
+    if quotes_data:
+        names.append(PREDICTIONS_FILE)
+    for name in names:
+        if registry.has_file(version, name):
+            folder.mkdir(exist_ok=True)
+            registry.download_file(version, name, folder)
+    if not quotes_data and (summary := folder / SUMMARY_FILE).exists():
+        evaluation = migrations.EVALUATION.upgrade(json.loads(summary.read_bytes()), summary)
+        evaluation["problems"]["characters"] = {}  # they come from the sources
+        summary.write_text(json.dumps(migrations.EVALUATION.stamp(evaluation), indent=2))
+    if quotes_data and folder.is_dir():
+        log.warning(
+            f"The folder {folder.name} quotes the test rows. Take it out before you share the model, if "
+            "they are private."
+        )

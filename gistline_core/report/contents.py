@@ -1,0 +1,153 @@
+"""Everything that a run found, gathered for the report, the model card and the result."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from gistline_core.config import Parameters
+from gistline_core.config.settings import BY_LENGTH
+from gistline_core.data.profile import Profile
+from gistline_core.inference.manifest import Manifest
+from gistline_core.promotion.verdict import Verdict
+from gistline_core.report.remarks import advice, worries
+from gistline_core.report.result import Outcome, RunResult, Sample
+from gistline_core.scoring.bootstrap import Scores
+from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.slices import Groups, groups_of, sliced
+from gistline_core.search.decoding import DecodingChoice
+from gistline_core.search.trials import Search
+from gistline_core.tasks.tokenization import TokenProfile
+from gistline_core.training.job import TrainingRecord
+
+
+@dataclass(frozen=True)
+class ReportContents:
+    """All that a report, a model card and a run's result are made from."""
+
+    model: str
+    """`NAME@N`, or whatever names a model that was only evaluated."""
+    parameters: Parameters
+    manifest: Manifest
+    profile: Profile
+    candidate: Evaluation
+    verdict: Verdict | None = None
+    tokens: TokenProfile | None = None
+    training: TrainingRecord | None = None
+    differences: dict[str, list[Any]] | None = None
+    """Where two models are only compared: the settings in which they differ."""
+    search: Search | None = None
+    decodings: DecodingChoice | None = None
+
+    @property
+    def metric(self) -> str:
+        return self.parameters.gate.primary
+
+    @property
+    def champion(self) -> str | None:
+        """The name of the champion, or of the first of two compared models. None if there is neither."""
+        if self.verdict and self.verdict.rival.kind in ("champion", "model"):
+            return self.verdict.rival.name
+        return None
+
+    @cached_property
+    def baselines(self) -> dict[str, Evaluation]:
+        return self.candidate.baselines
+
+    @property
+    def systems(self) -> dict[str, Evaluation]:
+        """By the titles that people see, the candidate first."""
+        return {self.model: self.candidate} | {self.title(key): one for key, one in self.baselines.items()}
+
+    @property
+    def rival(self) -> str | None:
+        """The baseline to show rows against: the champion, unless that is this very model."""
+        keys = ("incumbent", "base") if self.champion == self.model else ("champion", "incumbent", "base")
+        return next((key for key in keys if key in self.baselines), None)
+
+    def title(self, baseline: str) -> str:
+        if baseline == "lead":
+            count = int(self.baselines["lead"].summary.method["sentences"])
+            return "First sentence" if count == 1 else f"First {count} sentences"
+        champion = f"Champion ({self.champion})" if self.differences is None else str(self.champion)
+        return {"champion": champion, "incumbent": f"Incumbent ({self.parameters.gate.incumbent})"}.get(
+            baseline, "Untuned"
+        )
+
+    @cached_property
+    def groups(self) -> dict[str, Groups]:
+        return {column: groups_of(self.candidate, column) for column in [*self.parameters.score.slices, BY_LENGTH]}
+
+    @cached_property
+    def slices(self) -> dict[str, dict[str, Scores]]:
+        return {
+            column: sliced(self.candidate, groups, self.parameters.score.seed) for column, groups in self.groups.items()
+        }
+
+    def rival_score(self, column: str, value: str) -> float | None:
+        statistics = (
+            self.baselines[self.rival].statistics(self.metric)[self.groups[column][value]] if self.rival else None
+        )
+        return statistics.score if statistics and statistics.measured.any() else None
+
+    def warnings(self, quote: bool = True) -> list[str]:
+        """The sentences on what should worry a reader. Without `quote`, they show no text of the data's."""
+        return [
+            *worries(self.candidate, self.slices, self.metric, quote),
+            *self.candidate.summary.problems.warnings(quote),
+        ]
+
+    @property
+    def advice(self) -> list[str]:
+        return (
+            advice(self.parameters, self.training, self.tokens, self.verdict)
+            if self.training and self.tokens and self.verdict
+            else []
+        )
+
+    def facts(self) -> list[tuple[str, str]]:
+        facts = self.profile.facts() + (self.tokens.facts() if self.tokens else [])
+        if cut := self.candidate.summary.problems.counts["source_was_cut"]:
+            facts.append(("Cut in testing", f"{cut:,} sources, to {self.manifest.source_limit:,} tokens"))
+        if long := self.candidate.summary.problems.counts["read_in_parts"]:
+            facts.append(("Read in parts in testing", f"{long:,} sources over {self.manifest.source_limit:,} tokens"))
+        for title, system in self.systems.items():
+            if seen := int(system.seen.sum()):
+                facts.append(("Seen in training", f"{seen:,} test rows, by {title}"))
+        return facts + [("Warning", warning) for warning in self.profile.warnings]
+
+    def samples(self, count: int) -> list[Sample]:
+        return [
+            Sample(source=row["source"][:1000], target=row["targets"][0], prediction=row["prediction"])
+            for row in islice(self.candidate.predictions(), count)
+        ]
+
+    def outcome(self) -> Outcome:
+        """The verdict, the slices and the warnings, which the results of a run and of a comparison share."""
+        slices = {
+            column: {value: {"rows": scores.rows} | scores.values for value, scores in self.slices[column].items()}
+            for column in self.parameters.score.slices
+        }
+        outcome = Outcome(slices=slices, warnings=self.warnings())
+        if self.verdict:
+            outcome.reason = self.verdict.reason
+            outcome.comparison = self.verdict.comparison
+            outcome.checks = self.verdict.checks
+        return outcome
+
+    def result(self, **known: Any) -> RunResult:
+        """The run's result. `known` gives the fields that only the caller knows, such as the places of the files."""
+        return RunResult(
+            **dict(self.outcome()),
+            promoted=self.verdict is not None and self.verdict.promoted,
+            metrics=self.candidate.summary.values,
+            scores=self.candidate.summary.scores,
+            baselines={key: system.summary.values for key, system in self.baselines.items()},
+            references=self.candidate.references.summary.values if self.candidate.references else {},
+            advice=self.advice,
+            search=self.search,
+            rows=self.profile.rows,
+            train=self.training.model_dump(exclude={"history"}) if self.training else {},
+            samples=self.samples(2),
+            **known,
+        )

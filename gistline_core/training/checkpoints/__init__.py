@@ -1,0 +1,1 @@
+"""A training's checkpoints: on this machine's disk, and mirrored in a bucket."""

@@ -1,0 +1,166 @@
+"""A training's checkpoints on disk. Only a complete one, of the same recipe, is ever resumed."""
+
+import json
+import shutil
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from pydantic import BaseModel
+
+from gistline_core import migrations
+from gistline_core.errors import InputError, TrainingError
+from gistline_core.files import atomic_file, files_under
+from gistline_core.messages import log
+from gistline_core.training.job import Job, Recipe
+
+CONTENTS_FILE = "checkpoint.json"
+RECIPE_FILE = "recipe.json"
+"""In a training's folder, beside its checkpoints. It says whose folder that is."""
+
+
+class CheckpointContents(BaseModel):
+    """A checkpoint's `checkpoint.json`. It lists the other files, so that a missing or cut one is noticed."""
+
+    recipe: Recipe | None
+    """None for a recipe that is not known, and is not that of the job which asks."""
+    code: str
+    step: int
+    precision: str | None
+    """None where it was not recorded. Such a training used bf16 only on a GPU."""
+    files: dict[str, int]
+    """The size of each."""
+
+
+def step_of(checkpoint: Path) -> int:
+    """The number of optimizer steps that had been taken when a checkpoint was saved."""
+    return int(json.loads((checkpoint / CONTENTS_FILE).read_bytes())["step"])
+
+
+def steps_in(workdir: Path) -> list[int]:
+    """The steps of the checkpoints in a training's folder, lowest first."""
+    return sorted(int(path.name.partition("-")[2]) for path in workdir.glob("checkpoint-*"))
+
+
+def write_recipe(job: Job) -> None:
+    """Marks the job's folder with its recipe, so that a later run finds it whatever it would name a new one."""
+    with atomic_file(job.workdir / RECIPE_FILE) as partial:
+        partial.write_text(json.dumps(migrations.CHECKPOINT.stamp({"recipe": job.recipe.document()}), indent=2))
+
+
+def recipe_files(root: Path) -> dict[str, bytes | None]:
+    """The name of each training's folder under `root`, with the content of its recipe file, or None if it has none."""
+    recipes: dict[str, bytes | None] = {}
+    for folder in root.glob("*/"):
+        try:
+            recipes[folder.name] = (folder / RECIPE_FILE).read_bytes()
+        except OSError:
+            recipes[folder.name] = None
+    return recipes
+
+
+def workdir_with_recipe(recipe: Recipe, candidates: dict[str, bytes | None]) -> str | None:
+    """The name of the first training folder that has an equal recipe, or None. `candidates` come from `recipe_files`."""
+    for name, content in sorted(candidates.items()):
+        try:
+            stored: dict[str, Any] = json.loads(content) if content else {"identity": name}
+            if (
+                Recipe.model_validate(migrations.CHECKPOINT.upgrade(stored, name, recipe.document())["recipe"])
+                == recipe
+            ):
+                return name
+        except (ValueError, InputError):  # the folder of another training, which may be damaged or newer
+            continue
+    return None
+
+
+class Checkpoints:
+    """The checkpoints of one job."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def at(self, step: int) -> Path:
+        """The folder in which the checkpoint of this step belongs."""
+        return self.job.workdir / f"checkpoint-{step}"
+
+    def find(self, step: int) -> Path:
+        """An earlier checkpoint of this training: one of its own, or one beside the named checkpoint."""
+        places = [self.at(step)]
+        if named := self.job.settings.resume_from_checkpoint:
+            places += [Path(named), Path(named).with_name(self.at(step).name)]
+        for place in places:
+            if not self._fault(place) and step_of(place) == step:
+                return place
+        raise TrainingError(
+            f"The best weights are those of step {step}, and {self.at(step)} is gone or damaged.\n"
+            f"Delete {self.job.workdir} to train afresh."
+        )
+
+    def seal(self, folder: Path, step: int, precision: str) -> None:
+        """Completes a checkpoint by writing the list of its contents."""
+        sizes = {path.name: path.stat().st_size for path in files_under(folder)}
+        contents = {
+            "recipe": self.job.recipe.document(),
+            "code": self.job.code,
+            "step": step,
+            "precision": precision,
+            "files": sizes,
+        }
+        (folder / CONTENTS_FILE).write_text(json.dumps(migrations.CHECKPOINT.stamp(contents), indent=2))
+
+    def to_resume(self) -> Path | None:
+        """The checkpoint that training goes on from, which is announced in the log. None if it starts afresh."""
+        checkpoint = self.choose()
+        if checkpoint:
+            log.info(f"Resuming from step {step_of(checkpoint):,}: {checkpoint}")
+            if self._contents(checkpoint).code != self.job.code:
+                log.warning(f"gistline or a library has changed since. To train afresh, delete {self.job.workdir}.")
+        return checkpoint
+
+    def precision_after(self, checkpoint: Path | None) -> str:
+        """The precision to train in from this checkpoint on, `fp32` or `bf16`. What began in float32 ends in it."""
+        device, asked = self.job.device, self.job.settings.precision
+        if checkpoint and asked == "auto":
+            stored = self._contents(checkpoint).precision
+            if stored == "fp32" or (stored is None and device.kind == "cpu"):
+                return "fp32"
+        return device.precision(asked)
+
+    def choose(self) -> Path | None:
+        """The named checkpoint, or else the last complete one."""
+        if named := self.job.settings.resume_from_checkpoint:
+            if fault := self._fault(Path(named)):
+                raise InputError(
+                    f"train.resume_from_checkpoint: {named} {fault}.\n"
+                    "Name another, or leave the key out to go on from this training's last checkpoint."
+                )
+            return Path(named)
+        for step in reversed(steps_in(self.job.workdir)):
+            if not (fault := self._fault(self.at(step))):
+                return self.at(step)
+            log.warning(f"Skipping {self.at(step)}: it {fault}.")
+        return None
+
+    def rotate(self, newest: int, best: int | None) -> None:
+        steps = steps_in(self.job.workdir)
+        kept = [step for step in steps if step <= newest][-self.job.settings.save_total_limit :]
+        for step in set(steps) - {*kept, best}:
+            shutil.rmtree(self.at(step).rename(mkdtemp(dir=self.job.workdir)))  # an upload sees all or none
+
+    def _contents(self, checkpoint: Path) -> CheckpointContents:
+        stored = json.loads((checkpoint / CONTENTS_FILE).read_bytes())
+        return CheckpointContents(**migrations.CHECKPOINT.upgrade(stored, checkpoint, self.job.recipe.document()))
+
+    def _fault(self, checkpoint: Path) -> str | None:
+        """Why this job cannot resume the checkpoint, as the end of a sentence. None if it can."""
+        try:
+            contents = self._contents(checkpoint)
+        except (OSError, ValueError):
+            return "is not a complete gistline checkpoint"
+        if contents.recipe != self.job.recipe:
+            return "was made with other data or settings"
+        for name, size in contents.files.items():
+            if not (checkpoint / name).is_file() or (checkpoint / name).stat().st_size != size:
+                return f"is incomplete ({name} is missing or cut short)"
+        return None
