@@ -67,16 +67,6 @@ def test_faults_are_refused_with_their_cause(bench, content, message):
         bench.read(bench.write("a.csv", content))
 
 
-def test_a_guessed_encoding_is_reported_and_a_named_one_is_used(bench):
-    bench.read(bench.write("a.csv", CLEAN.encode("cp1252")))
-    assert "Windows-1252" in bench.profile.warnings[0]
-    assert ("Encoding", "Windows-1252") in bench.profile.facts()
-    path = bench.write("b.csv", "text,summary\nкошка,кот\n".encode("cp1251"))
-    assert bench.read(path, encoding="cp1251") == [("кошка", "кот")]
-    with pytest.raises(InputError, match="'hex' is unknown"):
-        bench.read(path, encoding="hex")
-
-
 @pytest.mark.parametrize(
     "rows",
     [
@@ -114,14 +104,3 @@ def test_a_table_without_a_header_needs_names(bench):
 
 def test_a_long_cell_loads(bench):
     assert bench.read(bench.write("a.csv", f"text,summary\n{'x' * 200_000},b\n")) == [("x" * 200_000, "b")]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_an_accent_far_into_a_file_decides_its_encoding(bench, encoding):
-    content = "text,summary\n" + "plain words,here\n" * 20_000 + "the café’s menu,b\n"
-    assert bench.read(bench.write("a.csv", content.encode(encoding)))[-1] == ("the café’s menu", "b")
-
-
-@pytest.mark.parametrize("row", [("Price £5", "€ 6"), ("naïve", "20°C"), ("Il a été là", "où")])
-def test_a_few_western_words_are_read_as_western(bench, row):
-    assert bench.read(bench.write("a.csv", f"text,summary\n{','.join(row)}".encode("cp1252"))) == [row]

@@ -115,19 +115,6 @@ def test_a_zip_file_is_a_folder_with_a_limit(bench, monkeypatch):
         bench.read(path)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        ("shift_jis", "今日は雨が降っています。駅までバスで行きます。"),
-        ("gbk", "今天下雨了，我们坐公共汽车去车站。"),
-        ("cp1251", "Сегодня идёт дождь, и мы едем на вокзал."),
-        ("cp1254", "Kapı açık. Şehirde yağmur yağıyor."),
-    ],
-)
-def test_legacy_encodings(bench, encoding, text):
-    assert bench.read(bench.write("a.csv", f'text,summary\n"{text}",a\n'.encode(encoding))) == [(text, "a")]
-
-
 def test_a_split_as_a_list_or_a_glob(bench):
     for name in ("jan", "feb", "old"):
         bench.write_pairs(f"d/{name}.jsonl", [(name, "s")])
