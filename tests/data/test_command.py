@@ -6,15 +6,20 @@ from pathlib import Path
 RUN = Path(__file__).parents[2] / "run.py"
 
 
-def data(*arguments, python=()):
+def data(*arguments, python=(), piped=None):
     command = [sys.executable, *python, RUN, "data", *arguments]
-    return subprocess.run(command, capture_output=True, encoding="utf-8")
+    return subprocess.run(command, input=piped, capture_output=True, encoding="utf-8")
 
 
 def test_rows_come_in_file_order_and_what_is_left_out_goes_to_standard_error(bench):
     result = data(bench.write("a.csv", "body,summary\na,b\nc,\na,b\n"), "--rows", "--set", "data.source=body")
     assert list(map(json.loads, result.stdout.splitlines())) == [{"source": "a", "targets": ["b"]}] * 2
     assert "no target" in result.stderr
+
+
+def test_a_pipe_is_read():
+    result = data("/dev/stdin", "--rows", "--set", "data.separator=;", piped="text;summary\na;b\n")
+    assert json.loads(result.stdout) == {"source": "a", "targets": ["b"]}
 
 
 def test_json_is_the_profile_and_loads_no_heavy_library(bench):

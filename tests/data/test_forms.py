@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from unittest.mock import Mock
 
 import pytest
 
@@ -113,6 +114,31 @@ def test_a_zip_file_is_a_folder_with_a_limit(bench, monkeypatch):
     monkeypatch.setattr(limits, "MAX_EXPANSION", 20)
     with pytest.raises(InputError, match="unpacks to over"):
         bench.read(path)
+
+
+@pytest.mark.parametrize("members", [["set\\", "set\\train.csv"], ["/", "set/data/deep/train.csv"]])
+def test_zip_files_as_other_tools_write_them(bench, members):
+    with zipfile.ZipFile(path := bench.folder / "Export [1]::a.ZIP", "w") as archive:
+        archive.writestr(members[0], "")
+        archive.writestr(members[1], "text,summary\na,b\n")
+    assert bench.read(path) == [("a", "b")]
+    assert bench.read(path, train="*.csv") == [("a", "b")]
+
+
+def test_a_zip_file_is_indexed_once_for_all_its_members(bench, monkeypatch):
+    with zipfile.ZipFile(path := bench.folder / "a.zip", "w") as archive:
+        for number in range(20):
+            archive.writestr(f"{number}.story", "Text.\n@highlight\nGist")
+    monkeypatch.setattr(zipfile, "ZipFile", opened := Mock(wraps=zipfile.ZipFile))
+    assert bench.read(path) == [("Text.", "Gist")] * 20
+    assert opened.call_count == 1
+
+
+def test_a_link_to_a_folder_is_followed(bench):
+    elsewhere = bench.write("elsewhere/a.csv", "text,summary\na,b\n").parent
+    (bench.folder / "d").mkdir()
+    (bench.folder / "d/train").symlink_to(elsewhere)
+    assert bench.read(bench.folder / "d") == [("a", "b")]
 
 
 def test_a_split_as_a_list_or_a_glob(bench):

@@ -1,4 +1,5 @@
 import functools
+import io
 import json
 import threading
 import zipfile
@@ -52,6 +53,37 @@ def test_a_download_goes_through_the_proxy(bench, address, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     assert bench.read("http://127.0.0.1:1/a.csv") == [("007", "null")]
+
+
+def zipped(**members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(f"set/{name}.csv", text)
+    return content.getvalue()
+
+
+def test_a_zip_file_on_a_server_is_downloaded_once(bench, address, capsys):
+    bench.write("a.zip", zipped(train=CSV, test="text,summary\na,b\n"))
+    assert bench.read(f"{address}/a.zip?token=secret") == [("007", "null"), ("a", "b")]
+    assert capsys.readouterr().err.count("GET /a.zip?token=secret") == 1
+    assert "secret" not in bench.profile.model_dump_json()
+    assert bench.read(f"{address}/a.zip/set/test.csv") == [("a", "b")]
+
+
+def test_a_zip_file_in_a_remote_store(bench):
+    path = f"memory://{bench.folder.name}/a.zip"
+    fsspec.filesystem("memory").pipe(path, zipped(jan=CSV, feb="text,summary\na,b\n", old=CSV))
+    assert bench.read(f"{path}/set/jan.csv") == [("007", "null")]
+    assert bench.read(path, train="set/[fj]*.csv") == [("a", "b"), ("007", "null")]
+
+
+@pytest.mark.parametrize(("name", "problem"), [("missing.zip", "was not found"), ("a.zip", "not a zip file")])
+def test_a_failed_download_hides_the_password(bench, address, name, problem):
+    bench.write("a.zip", CSV)
+    with pytest.raises(InputError, match=problem) as refusal:
+        bench.read(f"{address.replace('://', '://anna:secret@')}/{name}?token=secret")
+    assert "secret" not in str(refusal.value)
 
 
 def test_an_unknown_protocol_is_explained(bench):

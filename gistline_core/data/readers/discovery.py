@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.readers import paths
-from gistline_core.data.readers.archives import is_archive
 from gistline_core.data.readers.columns import ColumnError, ColumnSpec
 from gistline_core.data.readers.extraction import read_rows
 from gistline_core.data.readers.folders import UNSPLIT, Folder, table_at
@@ -34,7 +33,7 @@ def find_tables(
     settings: DataSettings, spec: ColumnSpec, warnings: list[str], needed: tuple[str, ...] = SPLITS
 ) -> dict[str, list[Table]]:
     """The tables of each split that the user has. A lone file is UNSPLIT."""
-    paths.open_archive.cache_clear()  # one may have changed since this process last read it
+    paths.forget_zips()
     named = {split: names for split in SPLITS if (names := settings.files_of(split))}
     is_sample = settings.path is None and not named
     path = str(paths.SAMPLES / spec.sample) if is_sample else _expanded(settings.path or "")
@@ -96,7 +95,9 @@ def _hub_folder(path: str, settings: DataSettings, spec: ColumnSpec, warnings: l
         split: [
             replace(table, stated=stated)
             for url in urls
-            for table in (tables_named("data.path", url, None, settings, spec) if is_archive(url) else [Table((url,))])
+            for table in (
+                tables_named("data.path", url, None, settings, spec) if paths.is_archive(url) else [Table((url,))]
+            )
         ]
         for split, urls in files.items()
     }

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.readers import paths
-from gistline_core.data.readers.archives import is_archive
 from gistline_core.data.readers.columns import ColumnSpec
 from gistline_core.data.readers.file_names import NOT_DATA, aligned_files, split_named, unsharded_name
 from gistline_core.data.readers.formats import READERS, extension
@@ -56,7 +55,7 @@ class Folder:
         shards: dict[str, list[Table]] = {}
         for name, table in tables.items():
             shards.setdefault(unsharded_name(name), []).append(table)
-        for archive in [] if tables else filter(is_archive, names):
+        for archive in [] if tables else filter(paths.is_archive, names):
             inner = cls.at(paths.join(path, archive), settings, spec).shards
             shards |= {f"{archive}/{name}": parts for name, parts in inner.items()}
         if not shards:

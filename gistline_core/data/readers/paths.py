@@ -1,174 +1,216 @@
-"""Local and remote paths, behind the same few calls."""
+"""Local, remote and zipped paths, behind the same few calls.
+
+Each path lies in one of fsspec's file systems. A zip file is a folder: `data.zip/train.csv` is a path like any other.
+"""
 
 import fnmatch
 import glob
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import fsspec
+from fsspec.implementations.zip import ZipFileSystem
 
-from gistline_core.data.readers.archives import Archive, split_at_archive
 from gistline_core.data.readers.hub import download
+from gistline_core.data.readers.limits import check_expansion
 from gistline_core.errors import InputError
 
-FOLDER_DEPTH, DEEPEST = 2, 6
+FOLDER_DEPTH = 2
+MAX_LOCAL_DEPTH = 6
 STALLED_SECONDS = 120
 SAMPLES = Path(__file__).parents[1] / "samples"
 
+_DISK = fsspec.filesystem("file", skip_instance_cache=True)  # Not the one that `file://` addresses get.
+_ZIP_PATH = re.compile(r"(?P<zip>.*?\.zip(?:\?[^/]*)?)(?:/(?P<member>.*))?", re.IGNORECASE | re.DOTALL)
+# A user and password; the query between a zip file and its member; any other query.
+_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|(?<=\.zip)\?[^/]*(?=/[^/]*$|/[^?&]*\.\w+$)|\?.*")
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX)")
+
 
 def is_remote(path: str) -> bool:
+    """Whether the path is a URL. `hf:ID` is neither remote nor local."""
     return "://" in path
 
 
 def is_local(path: str) -> bool:
+    """Whether the path is on this machine: neither a URL nor `hf:ID`."""
     return not is_remote(path) and not path.startswith("hf:")
 
 
+def is_archive(path: str) -> bool:
+    """Whether the path has the name of a zip file, and not of something inside one."""
+    match = _ZIP_PATH.fullmatch(path)
+    return match is not None and not match["member"]
+
+
 def shown(path: str) -> str:
-    """The path as it is printed and stored: a URL's password and query may be secrets."""
+    """The path as it is printed and stored: without a URL's password and query, which may be secrets."""
     path = path.encode(errors="replace").decode()  # A file name need not be valid Unicode.
-    return (
-        re.sub(r"(?<=://)[^/]*@|(?<=\.zip)\?[^/]*(?=/[^/]*$)|\?.*", "", path)
-        if is_remote(path)
-        else path.replace(str(SAMPLES), "(built-in)")
-    )
+    if is_remote(path):
+        return _URL_SECRETS.sub("", path)
+    return path.replace(str(SAMPLES), "(built-in)")
 
 
 def join(folder: str, name: str) -> str:
+    """The path of a name inside a folder."""
     return f"{folder.rstrip('/')}/{name}"
 
 
 def is_file(path: str) -> bool:
+    """Whether the path is a file or a pipe. A zip file is a folder instead."""
     with explained(path):
-        if inside := _in_archive(path):
-            return inside[1] in inside[0].files
-        return _is_plain_file(path)
+        return _is_file_in(*_locate(path))
 
 
 def is_folder(path: str) -> bool:
+    """Whether the path is a folder, a zip file, or a folder inside one."""
     with explained(path):
-        if inside := _in_archive(path):
-            return not inside[1] or bool(inside[0].names_in(inside[1]))
-        if not is_remote(path):
-            return Path(path).is_dir()
-        system, inner = fsspec.url_to_fs(path)
-        return not _is_web(path) and bool(system.isdir(inner))
+        system, inner_path = _locate(path)
+        is_whole_zip = isinstance(system, ZipFileSystem) and not inner_path
+        return is_whole_zip or (not _is_web(inner_path) and bool(system.isdir(inner_path)))
 
 
 def names_in(folder: str, depth: int | None = FOLDER_DEPTH) -> list[str]:
-    """The files in a folder and its subfolders, relative to it, without hidden ones."""
+    """The files in a folder, down to `depth` levels (None for all), relative to it, sorted, without hidden ones."""
     with explained(folder):
-        if inside := _in_archive(folder):
-            names = inside[0].names_in(inside[1])
-        elif is_remote(folder):
-            system, inner = fsspec.url_to_fs(folder)
-            names = [path.removeprefix(inner).lstrip("/") for path in system.find(inner, depth)]
+        system, root = _locate(folder)
+        if system is _DISK:
+            names = _local_names(Path(folder), depth or MAX_LOCAL_DEPTH)
         else:
-            levels = range(1, (depth or DEEPEST) + 1)  # `rglob` would not follow a link to a folder
-            found = [
-                *Path(folder).iterdir(),
-                *(path for level in levels[:-1] for path in Path(folder).glob("*/" * level + "*")),
-            ]
-            names = [path.relative_to(folder).as_posix() for path in found if not path.is_dir()]
-    return sorted(name for name in names if not re.search(r"(^|/)(\.|~\$|__MACOSX)", name))
+            # Zipping a folder adds a level, so a zip file is listed whole.
+            files = system.find(root, None if isinstance(system, ZipFileSystem) else depth)
+            names = [file.removeprefix(root).lstrip("/") for file in files]
+    return sorted(name for name in names if not _HIDDEN.search(name))
 
 
 def matching(pattern: str) -> list[str]:
-    """The files that a glob names."""
+    """The paths that a glob matches, sorted and spelt as the glob is. Empty for a path that is no glob."""
     if not re.search(r"[*?\[]", pattern) or _is_web(pattern):
         return []
     with explained(pattern):
-        if inside := _in_archive(pattern):
-            return [
-                pattern.removesuffix(inside[1]) + name for name in fnmatch.filter(sorted(inside[0].files), inside[1])
-            ]
-        if not is_remote(pattern):
+        system, inner_pattern = _locate(pattern)
+        if system is _DISK:  # fsspec would follow no links, and match hidden files.
             return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
-        system, inner = fsspec.url_to_fs(pattern)
-        return [system.unstrip_protocol(path) for path in sorted(system.glob(inner))]
+        if isinstance(system, ZipFileSystem):  # Here a * also reaches into folders, as the listing does.
+            members = fnmatch.filter(system.find(""), inner_pattern)
+            return [pattern.removesuffix(inner_pattern) + member for member in members]
+        return [system.unstrip_protocol(path) for path in sorted(system.glob(inner_pattern))]
 
 
 @contextmanager
 def local_copy(path: str) -> Iterator[Path]:
-    """A file on this disk that can be read more than once, which a download or a pipe cannot."""
-    if inside := _in_archive(path):
-        with _copied(path, lambda: inside[0].zip.open(inside[0].files[inside[1]])) as copy:
-            yield copy
-    else:
-        with _fetched(path) as copy:
-            yield copy
+    """A file on this disk with the path's content. Unlike a download or a pipe, it can be read more than once."""
+    with explained(path):
+        system, inner_path = _locate(path)
+    with _on_disk(path, system, inner_path) as copy:
+        yield copy
+
+
+def forget_zips() -> None:
+    """Drops the open zip files, so that one that has changed is read anew."""
+    _open_zip.cache_clear()
 
 
 @contextmanager
-def _fetched(path: str) -> Iterator[Path]:
-    if path.startswith("hf://datasets/"):
-        yield download(path)
-    elif not is_remote(path) and Path(path).is_file():
-        yield Path(path)
-    else:
-        with _copied(path, lambda: fsspec.open(path, **_web_options() if _is_web(path) else {})) as copy:
-            yield copy
+def explained(path: str) -> Iterator[None]:
+    """Turns any failure of a file system into an `InputError` that names the path, without its secrets."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        problem = "was not found, or its server did not answer" if is_remote(path) else "does not exist"
+        raise InputError(f"{shown(path)} {problem}.\nCheck the path.") from error
+    except Exception as error:  # Each file system has errors of its own.
+        cause = str(error).replace(path, shown(path)) or type(error).__name__
+        raise InputError(f"Cannot open {shown(path)}: {cause}\nCheck the path and your access.") from error
 
 
-@contextmanager
-def _copied(path: str, open_original: Callable[[], Any]) -> Iterator[Path]:
-    with tempfile.NamedTemporaryFile(prefix="gistline-") as copy:
-        with explained(path), open_original() as original:
-            shutil.copyfileobj(original, copy)
-        copy.flush()
-        yield Path(copy.name)
+def _locate(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system that holds the path, and the path within it. A zip file is a file system."""
+    match = _ZIP_PATH.fullmatch(path)
+    zip_system = _open_zip(match["zip"]) if match else None
+    if match and zip_system is not None:
+        return zip_system, (match["member"] or "").strip("/")
+    return _locate_outside_zips(path)
 
 
-def _is_plain_file(path: str) -> bool:
-    if not is_remote(path):
-        return Path(path).exists() and not Path(path).is_dir()
-    system, inner = fsspec.url_to_fs(path)
-    return _is_web(path) or bool(system.isfile(inner))
-
-
-def _in_archive(path: str) -> tuple[Archive, str] | None:
-    parts = split_at_archive(path)
-    archive = parts and open_archive(parts[0])
-    return (archive, parts[1]) if parts and archive else None
+def _locate_outside_zips(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    if not is_remote(path):  # Not parsed as a URL: a local name may hold `::`.
+        return _DISK, str(Path(path).absolute())
+    options = _web_options() if _is_web(path) else {}
+    system, inner_path = fsspec.url_to_fs(path, **options)
+    return system, inner_path
 
 
 @lru_cache(maxsize=8)
-def open_archive(path: str) -> Archive | None:
-    """Kept open: its index would otherwise be read again for each of its files. An open file outlives its name."""
+def _open_zip(path: str) -> ZipFileSystem | None:
+    """The zip file's file system, or None where the path is no file.
+
+    It is kept, or a chained address such as `zip://inner::outer` would fetch and index the zip for each member.
+    """
     with explained(path):
-        if not _is_plain_file(path):
+        system, inner_path = _locate_outside_zips(path)
+        if not _is_file_in(system, inner_path):
             return None
-        with _fetched(path) as copy:
-            return Archive(shown(path), copy)
+        with _on_disk(path, system, inner_path) as copy:
+            zip_system = ZipFileSystem(copy.open("rb"))  # An open file outlives its name.
+            members = zip_system.zip.infolist()
+            check_expansion(shown(path), copy.stat().st_size, sum(member.file_size for member in members))
+    for member in members:  # Some Windows tools write backslashes.
+        member.filename = member.filename.replace("\\", "/")
+        zip_system.zip.NameToInfo[member.filename] = member
+    return zip_system
 
 
-def _web_options() -> dict[str, Any]:
-    """Streams, even without range requests. aiohttp by itself ignores proxies, and gives up after five minutes."""
-    from aiohttp import ClientTimeout
+def _is_file_in(system: fsspec.AbstractFileSystem, inner_path: str) -> bool:
+    if _is_web(inner_path):  # Only the download can tell.
+        return True
+    if system is _DISK:  # A pipe counts too.
+        return Path(inner_path).exists() and not Path(inner_path).is_dir()
+    return bool(system.isfile(inner_path))
 
-    timeout = ClientTimeout(total=None, sock_connect=STALLED_SECONDS, sock_read=STALLED_SECONDS)
-    return {"block_size": 0, "client_kwargs": {"trust_env": True, "timeout": timeout}}
+
+@contextmanager
+def _on_disk(path: str, system: fsspec.AbstractFileSystem, inner_path: str) -> Iterator[Path]:
+    """The file itself, the Hub's cached copy of it, or a temporary copy."""
+    if system is _DISK and Path(path).is_file():
+        yield Path(path)
+    elif path.startswith("hf://datasets/") and not isinstance(system, ZipFileSystem):
+        yield download(path)
+    else:
+        with tempfile.NamedTemporaryFile(prefix="gistline-") as copy:
+            open_original = open if system is _DISK else system.open  # fsspec cannot open a pipe.
+            with explained(path), open_original(inner_path, "rb") as original:
+                shutil.copyfileobj(original, copy)
+            copy.flush()
+            yield Path(copy.name)
+
+
+def _local_names(folder: Path, depth: int) -> list[str]:
+    """The files down to `depth` levels. Neither fsspec's `find` nor `rglob` would follow a link to a folder."""
+    entries = list(folder.iterdir())
+    for level in range(1, depth):
+        entries += folder.glob("*/" * level + "*")
+    return [entry.relative_to(folder).as_posix() for entry in entries if not entry.is_dir()]
 
 
 def _is_web(path: str) -> bool:
     return path.startswith(("http://", "https://"))
 
 
-@contextmanager
-def explained(path: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        what = "was not found, or its server did not answer" if is_remote(path) else "does not exist"
-        raise InputError(f"{shown(path)} {what}.\nCheck the path.") from error
-    except Exception as error:  # Each file system has errors of its own.
-        cause = str(error).replace(path, shown(path)) or type(error).__name__
-        raise InputError(f"Cannot open {shown(path)}: {cause}\nCheck the path and your access.") from error
+def _web_options() -> dict[str, Any]:
+    """fsspec's options for a download that streams, even from a server without range requests.
+
+    aiohttp by itself ignores proxies, and gives up after five minutes.
+    """
+    from aiohttp import ClientTimeout
+
+    timeout = ClientTimeout(total=None, sock_connect=STALLED_SECONDS, sock_read=STALLED_SECONDS)
+    return {"block_size": 0, "client_kwargs": {"trust_env": True, "timeout": timeout}}
