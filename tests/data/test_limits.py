@@ -4,7 +4,7 @@ import json
 import pytest
 
 from gistline_core.data.readers import datafile, limits
-from gistline_core.data.readers.formats import json_cursor
+from gistline_core.data.readers.formats import json_records
 from gistline_core.errors import InputError
 from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
@@ -19,11 +19,18 @@ def test_a_huge_cell_is_refused(bench, name):
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
-def test_an_endless_row_is_refused(bench, monkeypatch, name):
+def test_a_huge_row_is_refused(bench, monkeypatch, name):
     monkeypatch.setattr(datafile, "MAX_ROW_CHARACTERS", 100)
-    monkeypatch.setattr(json_cursor, "MAX_ROW_CHARACTERS", 100)
+    monkeypatch.setattr(json_records, "MAX_ROW_CHARACTERS", 100)
     with pytest.raises(InputError, match="line 2: the row is longer"):
-        bench.read(bench.write(name, '"a"\n"' + "x" * 1000), bench.plain_text)
+        bench.read(bench.write(name, f'"a"\n"{"x" * 1000}"'), bench.plain_text)
+
+
+@pytest.mark.parametrize("content", [json.dumps(["a"] * 500), json.dumps(["a"] * 500, indent=1), '"' + "x" * 2000])
+def test_a_huge_or_endless_json_document_is_refused(bench, monkeypatch, content):
+    monkeypatch.setattr(json_records, "MAX_DOCUMENT_CHARACTERS", 1000)
+    with pytest.raises(InputError, match=r"(?s)line 1: .*limit of 1,000 characters.*JSON Lines"):
+        bench.read(bench.write("a.json", content), bench.plain_text)
 
 
 @pytest.mark.parametrize("depth", [limits.MAX_NESTING, 100_000])
