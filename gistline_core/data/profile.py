@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from gistline_core.data.readers import ColumnSpec, ReadingLog
 from gistline_core.data.rows import Splits
-from gistline_core.errors import excerpt
 
 EXAMPLES = 3
 EXAMPLE_CHARACTERS = 300
@@ -90,7 +89,7 @@ class Profile(ReadingLog):
             low, median, p95, high = np.percentile(words[side], [0, 50, 95, 100], method="nearest").tolist()
             self.lengths[side] = Lengths(min=low, median=median, p95=p95, max=high)
         if len(some_targets) == 1 < len(words["source"]):
-            self.warnings.append(f"Every target is the same: {excerpt(some_targets.pop())}. Check data.target.")
+            self.warnings.append("Every target is the same. Check data.target.")
         if spec.targets_are_shorter and (share := longer_targets / len(words["source"])) > 0.5:
             self.warnings.append(
                 f"The target is longer than the source in {share:.0%} of the rows, so the columns "

@@ -164,4 +164,15 @@ def test_copies_and_one_target_are_named(bench):
     with pytest.raises(InputError, match="copies of 1 source"):
         bench.split(bench.write_pairs("a.jsonl", [("same text", "s")] * 500))
     bench.split(bench.write_pairs("b.jsonl", [(text, "TODO") for text, _ in bench.pairs(100)]))
-    assert "Every target is the same: 'TODO'" in bench.profile.warnings[0]
+    assert bench.profile.warnings == ["Every target is the same. Check data.target."]
+
+
+def test_warnings_quote_none_of_the_data(bench):
+    rows = "".join(f"""private {n}\t"['private café, for the private room']"\t\n""" for n in range(100))
+    content = f"text\tsummary\tnote\n{rows}" + "private\t\t\n" * 20
+    bench.split(bench.write("a.tsv", content.encode("cp1252")))
+    warnings = "\n".join(bench.profile.warnings)
+    for kind in ("quotes", "printed lists", "incomplete", "is the same", "swapped"):
+        assert kind in warnings
+    assert "private" not in warnings.replace(str(bench.folder), "")
+    assert "café" not in warnings
