@@ -1,4 +1,4 @@
-"""Which columns hold the source and the targets."""
+"""Chooses the columns that hold the source and the targets."""
 
 import re
 import shlex
@@ -15,18 +15,18 @@ from gistline_core.inference.records import Inputs, plain_name
 
 SHOWN_COLUMNS = 20
 LABEL_CHARACTERS = 30
-_INSTRUCTION = ("instruction", "prompt", "input", "context")
-_RESPONSE = ("output", "response", "completion")
+_INSTRUCTION_NAMES = ("instruction", "prompt", "input", "context")
+_RESPONSE_NAMES = ("output", "response", "completion")
 
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """Which columns a job needs."""
+    """The columns that a job needs, and their usual names."""
 
     roles: tuple[str, ...]
     """`source`, `target` or both."""
     usual_names: tuple[tuple[str, ...], ...]
-    """Names to look for, one for each role, best first."""
+    """Sets of names to look for, best first. Each has a name for each role."""
     sample: str = ""
     """The folder under `samples/` that is used when no data is given."""
     targets_are_shorter: bool = False
@@ -36,13 +36,15 @@ class ColumnSpec:
 
     @property
     def has_targets(self) -> bool:
+        """Whether the job reads targets."""
         return "target" in self.roles
 
     def sources_only(self, inputs: Inputs | None = None) -> "ColumnSpec":
-        names = dict.fromkeys([*(names[0] for names in self.usual_names), "text"])
+        """The spec for the same sources without targets. `inputs` are those of the model in use."""
+        source_names = dict.fromkeys([*(names[0] for names in self.usual_names), "text"])
         return ColumnSpec(
             ("source",),
-            tuple((name,) for name in names),
+            tuple((name,) for name in source_names),
             self.sample,
             sources_are_long=self.sources_are_long,
             trained_on=inputs.columns[0] if inputs else None,
@@ -54,13 +56,22 @@ class ColumnSpec:
         return [given[role] for role in self.roles]
 
     def expected(self, settings: DataSettings) -> tuple[tuple[str, ...], ...]:
-        """The sets of names that would do, best first: the usual ones, then mixtures such as article and summary."""
-        sets = [
-            tuple(name for given, usual in zip(self.named(settings), names, strict=True) for name in given or [usual])
-            for names in [*self.usual_names, *product(*zip(*self.usual_names, strict=True))]
-        ]
-        sets += [(self.trained_on,)] if self.trained_on and not settings.sources else []
-        return tuple(dict.fromkeys(names for names in sets if names[0] not in names[1:])) or tuple(sets[:1])
+        """The sets of column names that would do, best first, each with its sources before its targets.
+
+        The usual sets come first, then mixtures such as article and summary. The user's names replace the usual ones.
+        """
+        named = self.named(settings)
+        usual_names_by_role = zip(*self.usual_names, strict=True)
+        name_sets = []
+        for usual_set in [*self.usual_names, *product(*usual_names_by_role)]:
+            names: list[str] = []
+            for given, usual in zip(named, usual_set, strict=True):
+                names += given or [usual]
+            name_sets.append(tuple(names))
+        if self.trained_on and not settings.sources:
+            name_sets.append((self.trained_on,))
+        with_distinct_source = [names for names in name_sets if names[0] not in names[1:]]
+        return tuple(dict.fromkeys(with_distinct_source or name_sets[:1]))
 
 
 class ColumnError(InputError):
@@ -68,36 +79,44 @@ class ColumnError(InputError):
 
 
 class Columns:
-    """The columns that a table's first records have, with their cells. A dot leads to a nested one."""
+    """The columns of a table's first records, each with its non-empty cells. A nested one is named `outer.inner`."""
 
     def __init__(self, table: str, head: Iterable[Record]) -> None:
         self.table = table
         self.cells: dict[str, list[Any]] = {}
         for record in head:
             for column, value in _flatten(record.cells):
-                self.cells.setdefault(column, []).extend([] if value is None or value == "" else [value])
+                cells = self.cells.setdefault(column, [])
+                if value is not None and value != "":
+                    cells.append(value)
 
     def sample(self, column: str) -> Any:
+        """The column's first non-empty cell, or "" where it has none."""
         return next(iter(self.cells[column]), "")
 
-    def characters(self, column: str) -> float:
-        """In its typical text."""
-        texts = (cell if isinstance(cell, list) else [cell] for cell in self.cells[column])
-        return median([sum(len(text) for text in several if isinstance(text, str)) for several in texts] or [0])
+    def median_characters(self, column: str) -> float:
+        """The median number of characters in the column's cells. A list counts as all its texts."""
+        lengths = []
+        for cell in self.cells[column]:
+            texts = cell if isinstance(cell, list) else [cell]
+            lengths.append(sum(len(text) for text in texts if isinstance(text, str)))
+        return median(lengths) if lengths else 0
 
     def find(self, name: str, nested: bool = False) -> str | None:
-        """By its exact name, else whatever its case or padding, else, if `nested`, inside another column."""
-        for matches in (
-            lambda column: column == name,
-            lambda column: plain_name(column) == plain_name(name),
-            lambda column: nested and plain_name(column).endswith(f".{plain_name(name)}"),
-        ):
-            found = list(filter(matches, self.cells))
-            if len(set(map(plain_name, found))) == 1:
-                return found[0]
-        return None
+        """The column that a name stands for, or None where it stands for none or for several.
+
+        The exact name counts first, then any case or padding, and then, if `nested`, a field inside another column.
+        """
+        if name in self.cells:
+            return name
+        wanted = plain_name(name)
+        matches = [column for column in self.cells if plain_name(column) == wanted]
+        if not matches and nested:
+            matches = [column for column in self.cells if plain_name(column).endswith(f".{wanted}")]
+        return matches[0] if len(set(map(plain_name, matches))) == 1 else None
 
     def error(self, problem: str, fix: str) -> InputError:
+        """A `ColumnError` that lists the columns, with a sample of each."""
         lines = [f"  {column[:60]!r}: {str(self.sample(column))[:60]!r}" for column in self.cells]
         if len(lines) > SHOWN_COLUMNS:
             lines[SHOWN_COLUMNS:] = [f"  and {len(lines) - SHOWN_COLUMNS:,} more"]
@@ -105,64 +124,86 @@ class Columns:
 
 
 class Choice(NamedTuple):
+    """The chosen columns, as the table spells them."""
+
     sources: list[str]
     targets: list[str]
 
 
 def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Choice:
+    """The columns that the user named, or else those with usual names. Raises `ColumnError` where none fit."""
     fix = _how_to_name(spec.roles)
-    named = {name: role for role, names in zip(spec.roles, spec.named(settings), strict=True) for name in names}
-    for name, role in named.items():
+    role_by_name = {name: role for role, names in zip(spec.roles, spec.named(settings), strict=True) for name in names}
+    for name, role in role_by_name.items():
         if not columns.find(name, nested=True):
             raise columns.error(f"no single column matches data.{role}={name!r}", fix + _hint(columns))
-    # A usual name inside a mapping, such as meta.source, is rarely the text.
-    found = ([columns.find(name, nested=name in named) for name in names] for names in spec.expected(settings))
-    choices = list(dict.fromkeys(tuple(filter(None, choice)) for choice in found if all(choice)))
-    if spec.trained_on and not settings.sources and (own := columns.find(spec.trained_on)):
-        return Choice([own], [])
-    if not choices and len(spec.roles) == len(columns.cells) == 1:
-        choices = [tuple(columns.cells)]
-    if not choices:
-        if instruction := _instruction_columns(columns, settings, spec):
-            return instruction
-        unnamed = tuple(role for role in spec.roles if role not in named.values()) or spec.roles
+    if spec.trained_on and not settings.sources and (trained_column := columns.find(spec.trained_on)):
+        return Choice([trained_column], [])
+
+    fitting = _fitting_sets(columns, spec.expected(settings), set(role_by_name))
+    if not fitting and len(spec.roles) == len(columns.cells) == 1:
+        fitting = [tuple(columns.cells)]
+    if not fitting:
+        if choice := _instruction_columns(columns, settings, spec):
+            return choice
+        unnamed = tuple(role for role in spec.roles if role not in role_by_name.values()) or spec.roles
         problem = "which columns to use" if unnamed == spec.roles else f"which column is the {unnamed[0]}"
         raise columns.error(f"cannot tell {problem}", _how_to_name(unnamed) + _hint(columns))
-    count = max(1, len(settings.sources)) if "source" in spec.roles else 0
-    choice = Choice(list(choices[0][:count]), list(choices[0][count:]))
+
+    best = fitting[0]
+    source_count = max(1, len(settings.sources)) if "source" in spec.roles else 0
+    choice = Choice(list(best[:source_count]), list(best[source_count:]))
     if both := set(choice.sources) & set(choice.targets):
         raise columns.error(f"{both.pop()!r} is both the source and a target", fix)
     if spec.sources_are_long and not settings.sources:
         _check_for_a_label(columns, choice, warnings)
-    if len(choices) > 1:
-        chosen, other = (" → ".join(one) for one in choices[:2])
-        warnings.append(f"{columns.table}: using {chosen}, though {other} would also fit. {fix}")
+    if len(fitting) > 1:
+        warnings.append(
+            f"{columns.table}: using {' → '.join(best)}, though {' → '.join(fitting[1])} would also fit. {fix}"
+        )
     return choice
 
 
+def _fitting_sets(columns: Columns, expected: Iterable[tuple[str, ...]], named: set[str]) -> list[tuple[str, ...]]:
+    """The expected sets of names that the table has, as it spells them, best first."""
+    fitting = []
+    for names in expected:
+        # A usual name inside a mapping, such as meta.source, is rarely the text.
+        matches = tuple(filter(None, (columns.find(name, nested=name in named) for name in names)))
+        if len(matches) == len(names) and matches not in fitting:
+            fitting.append(matches)
+    return fitting
+
+
 def _instruction_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec) -> Choice | None:
-    """Alpaca's, Dolly's, and prompts with their completions."""
-    sources, targets = (
-        [column for name in named or usual if (column := columns.find(name, nested=bool(named)))]
-        for named, usual in ((settings.sources, _INSTRUCTION), (settings.targets, _RESPONSE))
-    )
-    if (
-        not sources
-        or "source" not in spec.roles
-        or (spec.has_targets and len(targets) != max(1, len(settings.targets)))
-    ):
+    """The columns of instruction data (Alpaca's, Dolly's, prompts with completions), or None for other data."""
+    sources = _present(columns, settings.sources, _INSTRUCTION_NAMES)
+    if not sources or "source" not in spec.roles:
         return None
-    return Choice(sources, targets if spec.has_targets else [])
+    if not spec.has_targets:
+        return Choice(sources, [])
+    targets = _present(columns, settings.targets, _RESPONSE_NAMES)
+    return Choice(sources, targets) if len(targets) == max(1, len(settings.targets)) else None
+
+
+def _present(columns: Columns, named: list[str], usual: tuple[str, ...]) -> list[str]:
+    """The columns that the table has among the named ones, or among the usual ones if none are named."""
+    matches = (columns.find(name, nested=bool(named)) for name in named or usual)
+    return [column for column in matches if column]
 
 
 def _check_for_a_label(columns: Columns, choice: Choice, warnings: list[str]) -> None:
-    """A column named `source` often holds a newspaper's name, or an address."""
+    """Warns where the guessed source is a few words or an address, and another column has longer texts.
+
+    A column named `source` is refused instead, since it often holds a newspaper's name.
+    """
     (source,) = choice.sources
-    longest = max((one for one in columns.cells if one not in choice.targets), key=columns.characters)
-    is_label = columns.characters(source) < LABEL_CHARACTERS or re.fullmatch(
-        r"https?://\S+", str(columns.sample(source))
-    )
-    if is_label and columns.characters(longest) > max(2 * columns.characters(source), 1.5 * LABEL_CHARACTERS):
+    source_length = columns.median_characters(source)
+    is_address = bool(re.fullmatch(r"https?://\S+", str(columns.sample(source))))
+    if source_length >= LABEL_CHARACTERS and not is_address:
+        return
+    longest = max((column for column in columns.cells if column not in choice.targets), key=columns.median_characters)
+    if columns.median_characters(longest) > max(2 * source_length, 1.5 * LABEL_CHARACTERS):
         problem = f"{source!r} has only a few words, and {longest!r} has longer texts"
         fix = f"Say which to read, such as --set {shlex.quote(f'data.source={longest}')}."
         if plain_name(source) == "source":
@@ -171,13 +212,15 @@ def _check_for_a_label(columns: Columns, choice: Choice, warnings: list[str]) ->
 
 
 def _how_to_name(roles: tuple[str, ...]) -> str:
-    return f"Name {'them' if roles[1:] else 'it'} with {' '.join(f'--set data.{role}=NAME' for role in roles)}."
+    pronoun = "them" if len(roles) > 1 else "it"
+    flags = " ".join(f"--set data.{role}=NAME" for role in roles)
+    return f"Name {pronoun} with {flags}."
 
 
 def _hint(columns: Columns) -> str:
-    if languages := [
-        column.removeprefix("translation.") for column in columns.cells if column.startswith("translation.")
-    ]:
+    """A further line of advice for a `translation` mapping or a table without a header, else ""."""
+    languages = [column.removeprefix("translation.") for column in columns.cells if column.startswith("translation.")]
+    if languages:
         return f"\nFor a translation, each NAME is a language: {', '.join(languages[:SHOWN_COLUMNS])}."
     if any(len(column.split()) > 2 or column.endswith(".") for column in columns.cells):
         names = ["source", "target", *(f"column{number}" for number in range(3, len(columns.cells) + 1))]
@@ -185,10 +228,11 @@ def _hint(columns: Columns) -> str:
     return ""
 
 
-def _flatten(cells: dict[str, Any], parents: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(cells: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each cell with its dotted name. A list of records gives itself, and the fields of its first record."""
     for name, value in cells.items():
         if not isinstance(value, dict):
-            yield f"{parents}{name}", value
+            yield f"{prefix}{name}", value
         inner = value[0] if isinstance(value, list) and value else value
         if isinstance(inner, dict):
-            yield from _flatten(inner, f"{parents}{name}.")
+            yield from _flatten(inner, f"{prefix}{name}.")

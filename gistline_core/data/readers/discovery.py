@@ -1,4 +1,4 @@
-"""Which files hold which split."""
+"""Finds the tables of each split, from `data.path` and the settings that name a split's files."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,108 +18,130 @@ from gistline_core.errors import InputError
 def find_splits(
     settings: DataSettings, spec: ColumnSpec, warnings: list[str], test_only: bool = False
 ) -> dict[str, list[Table]]:
-    """What training needs; or with `test_only`, the test split or all of a lone file."""
+    """The tables of each split, which must include training data.
+
+    With `test_only`, there is only `test`: the test split, or else the one split or lone file that there is.
+    """
     tables = find_tables(settings, spec, warnings, ("test",) if test_only else SPLITS)
-    if test_only and ("test" in tables or len(tables) == 1):
-        return {"test": tables.get("test") or next(iter(tables.values()))}
+    if test_only and "test" in tables:
+        return {"test": tables["test"]}
+    if test_only and len(tables) == 1:
+        return {"test": next(iter(tables.values()))}
     if test_only or not {"train", UNSPLIT} & set(tables):
-        split = "test" if test_only else "train"
-        found = "".join(f"\n  {name}: {parts[0].name}" for name, parts in tables.items())
-        raise InputError(f"There is no {split} split, only:{found}\nName its file: --set data.{split}=FILE.")
+        missing = "test" if test_only else "train"
+        listing = "".join(f"\n  {split}: {shards[0].name}" for split, shards in tables.items())
+        raise InputError(f"There is no {missing} split, only:{listing}\nName its file: --set data.{missing}=FILE.")
     return tables
 
 
 def find_tables(
     settings: DataSettings, spec: ColumnSpec, warnings: list[str], needed: tuple[str, ...] = SPLITS
 ) -> dict[str, list[Table]]:
-    """The tables of each split that the user has. A lone file is UNSPLIT."""
+    """The tables of each split that the user has. A lone file's split is `UNSPLIT`.
+
+    Only the splits in `needed` are refused when several files could be theirs.
+    """
     paths.forget_zips()
-    named = {split: names for split in SPLITS if (names := settings.files_of(split))}
-    is_sample = settings.path is None and not named
-    path = str(paths.SAMPLES / spec.sample) if is_sample else _expanded(settings.path or "")
-    folder = _folder(path, settings, spec, warnings)
+    named_files = {split: settings.files_of(split) for split in SPLITS if settings.files_of(split)}
+    is_sample = settings.path is None and not named_files
+    path = str(paths.SAMPLES / spec.sample) if is_sample else _with_home(settings.path or "")
+    folder = _folder_at(path, settings, spec, warnings)
     base = path if folder and not _is_hub_id(path) else None
-    listed = folder.shards if folder else {}
-    tables = {
-        split: _distinct(
-            listed.get(name) or tables_named(f"data.{split}", name, base, settings, spec) for name in names
-        )
-        for split, names in named.items()
-    }
+    in_folder = folder.shards if folder else {}
+
+    tables: dict[str, list[Table]] = {}
+    for split, names in named_files.items():
+        named_tables: list[Table] = []
+        for name in names:
+            named_tables += in_folder.get(name) or tables_named(f"data.{split}", name, base, settings, spec)
+        tables[split] = _distinct(named_tables)
     if folder:
         tables = folder.splits(tables, needed, warnings)
     elif path and "train" in tables:
         warnings.append(f"{paths.shown(path)} is not used, because data.train names the training data.")
     elif path or not tables:
-        tables["train" if tables else UNSPLIT] = tables_named("data.path", path, None, settings, spec)
+        split = "train" if tables else UNSPLIT
+        tables[split] = tables_named("data.path", path, None, settings, spec)
     return {split: tables[split] for split in (UNSPLIT, *SPLITS) if split in tables}
 
 
 def tables_named(key: str, name: str, base: str | None, settings: DataSettings, spec: ColumnSpec) -> list[Table]:
-    """What a setting names: a file, line-aligned files, all the data in a folder, or what a glob matches."""
-    name = _expanded(name)
+    """The tables that the setting `key` names: a file, line-aligned files, all of a folder, or a glob's matches.
+
+    A relative name is looked for in the folder `base` first.
+    """
+    name = _with_home(name)
     if not name:
         raise InputError(f"{key} is empty.\nGive a file, a folder or hf:ID.")
     is_relative = not paths.is_remote(name) and not Path(name).is_absolute()
     places = [paths.join(base, name), name] if base and is_relative else [name]
     for place in places:
-        if table := table_at(place, settings, spec):
-            return [table]
-        if paths.is_folder(place):
-            return [table for tables in Folder.at(place, settings, spec).shards.values() for table in tables]
-        if found := [table for match in paths.matching(place) if (table := table_at(match, settings, spec))]:
-            partners = {path for table in found for path in table.paths[1:]}
-            return _distinct([[table for table in found if table.first_file not in partners]])
-    hint = "For a dataset on the Hugging Face Hub, write hf:ID." if key == "data.path" else ""
+        if tables := _tables_at(place, settings, spec):
+            return tables
     tried = " or ".join(map(paths.shown, places))
-    raise InputError(f"{key}: there is no file or folder at {tried}.\nCheck the path. {hint}".strip())
+    message = f"{key}: there is no file or folder at {tried}.\nCheck the path."
+    if key == "data.path":
+        message += " For a dataset on the Hugging Face Hub, write hf:ID."
+    raise InputError(message)
 
 
-def _distinct(several: Iterable[list[Table]]) -> list[Table]:
-    return list({table.first_file: table for tables in several for table in tables}.values())
+def _tables_at(place: str, settings: DataSettings, spec: ColumnSpec) -> list[Table]:
+    """The tables of a file, a folder or a glob. Empty where there is nothing."""
+    if table := table_at(place, settings, spec):
+        return [table]
+    if paths.is_folder(place):
+        return [table for shards in Folder.at(place, settings, spec).shards.values() for table in shards]
+    matches = (table_at(path, settings, spec) for path in paths.matching(place))
+    tables = [table for table in matches if table is not None]
+    partners = {path for table in tables for path in table.paths[1:]}
+    return _distinct(table for table in tables if table.first_file not in partners)
+
+
+def _distinct(tables: Iterable[Table]) -> list[Table]:
+    return list({table.first_file: table for table in tables}.values())
 
 
 def _is_hub_id(path: str) -> bool:
     return path.startswith("hf:") and not path.startswith("hf://")
 
 
-def _folder(path: str, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Folder | None:
+def _folder_at(path: str, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Folder | None:
+    """The folder or Hub dataset at the path, or None where the path is neither."""
     if _is_hub_id(path):
         return _hub_folder(path, settings, spec, warnings)
-    return Folder.at(path, settings, spec) if path and paths.is_folder(path) else None
+    if path and paths.is_folder(path):
+        return Folder.at(path, settings, spec)
+    return None
 
 
 def _hub_folder(path: str, settings: DataSettings, spec: ColumnSpec, warnings: list[str]) -> Folder:
-    files, stated = hub_files(path.removeprefix("hf:"), settings)
-    shards = {
-        split: [
-            replace(table, stated=stated)
-            for url in urls
-            for table in (
-                tables_named("data.path", url, None, settings, spec) if paths.is_archive(url) else [Table((url,))]
-            )
-        ]
-        for split, urls in files.items()
-    }
-    if (
-        spec.has_targets
-        and {"train", "test"} <= set(shards)
-        and not settings.test
-        and _is_unlabelled(shards["test"][0], settings, spec)
-    ):
+    """A Hub dataset as a folder whose names are its splits, without a test split that has no targets."""
+    files, card_settings = hub_files(path.removeprefix("hf:"), settings)
+    shards: dict[str, list[Table]] = {}
+    for split, urls in files.items():
+        tables: list[Table] = []
+        for url in urls:
+            if paths.is_archive(url):
+                tables += tables_named("data.path", url, None, settings, spec)
+            else:
+                tables.append(Table((url,)))
+        shards[split] = [replace(table, card_settings=card_settings) for table in tables]
+
+    uses_its_test_split = {"train", "test"} <= set(shards) and not settings.test
+    if spec.has_targets and uses_its_test_split and _is_unlabelled(shards["test"][0], settings, spec):
         warnings.append(f"{path}: its test split has no targets, so test rows are held out from its training split.")
         del shards["test"]
     return Folder(path, shards)
 
 
 def _is_unlabelled(table: Table, settings: DataSettings, spec: ColumnSpec) -> bool:
-    """A mistake in the columns shows when the training split is read."""
+    """Whether no row of the table has a target."""
     try:
         return not any(row.targets for row in read_rows(table, "test", settings, spec, ReadingLog()))
-    except ColumnError:
+    except ColumnError:  # A mistake in the columns shows when the training split is read.
         return True
 
 
-def _expanded(path: str) -> str:
-    """A shell leaves the ~ in `--set data.test=~/test.csv` as it is."""
+def _with_home(path: str) -> str:
+    """The path with its `~/` expanded. A shell leaves the one in `--set data.test=~/test.csv` as it is."""
     return str(Path.home() / path[2:]) if path.startswith("~/") else path

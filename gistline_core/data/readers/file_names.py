@@ -1,11 +1,7 @@
-"""What file names say: their split, and which files belong together."""
+"""What a file's name tells: its split, the table that it is a shard of, and whether it is data at all."""
 
 import re
-from collections.abc import Callable
 from pathlib import PurePosixPath
-
-from gistline_core.config import DataSettings
-from gistline_core.data.readers.columns import ColumnSpec
 
 SPLIT_WORDS = {
     "train": re.compile(r"(train|training)(set|data|split)?"),
@@ -22,37 +18,24 @@ NOT_DATA = re.compile(
 
 
 def split_named(name: str) -> str | None:
-    """The one split that a file's name mentions, or else its folder's."""
+    """The split that a file's name mentions, or else its folder's name. None for no split, and for several."""
     for part in reversed(PurePosixPath(name).parts):
         words = [word.lower() for word in WORD.findall(part)]
-        if splits := [split for split, pattern in SPLIT_WORDS.items() if any(map(pattern.fullmatch, words))]:
+        splits = [split for split, pattern in SPLIT_WORDS.items() if any(map(pattern.fullmatch, words))]
+        if splits:
             return splits[0] if len(splits) == 1 else None
     return None
 
 
-def unsharded_name(name: str) -> str:
-    """What numbered shards such as train-00000-of-00002.parquet have in common."""
-    return SHARD_NUMBER.sub("*", name)
-
-
-def aligned_files(
-    name: str, settings: DataSettings, spec: ColumnSpec, exists: Callable[[str], bool]
-) -> dict[str, str] | None:
-    """The file of each column, where the name is one of some line-aligned files, or their common stem."""
-    for endings in _aligned_endings(settings, spec):
-        own = re.search(rf"\.({'|'.join(map(re.escape, endings.values()))})((\.txt)?(\.gz)?)$", name)
-        stem, tail = (name[: own.start()], own[2]) if own else (name, "")
-        files = {column: f"{stem}.{ending}{tail}" for column, ending in endings.items()}
-        if (own or not exists(name)) and all(map(exists, files.values())):
-            return files
+def split_of_folder(name: str) -> str | None:
+    """The split of the outermost folder in a path that is named for a split and nothing else, or None."""
+    for folder in name.split("/")[:-1]:
+        for split, pattern in SPLIT_WORDS.items():
+            if pattern.fullmatch(folder.lower()):
+                return split
     return None
 
 
-def _aligned_endings(settings: DataSettings, spec: ColumnSpec) -> list[dict[str, str]]:
-    if not spec.has_targets:
-        return [{name: name for name in settings.sources}] if settings.sources else []
-    endings = [("source", "target"), ("src", "tgt")]
-    if not settings.sources or not settings.targets:
-        return [{ending: ending for ending in pair} for pair in endings]
-    languages = (*settings.sources, *settings.targets)
-    return [dict(zip(languages, each, strict=False)) for each in (languages, *endings)]
+def unsharded_name(name: str) -> str:
+    """The name with `*` for its shard number, so the same for all shards: `train-*.parquet`."""
+    return SHARD_NUMBER.sub("*", name)

@@ -6,61 +6,54 @@ from pathlib import Path
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.readers import paths
 from gistline_core.data.readers.columns import ColumnSpec
-from gistline_core.data.readers.file_names import NOT_DATA, aligned_files, split_named, unsharded_name
+from gistline_core.data.readers.file_names import NOT_DATA, split_named, unsharded_name
 from gistline_core.data.readers.formats import READERS, extension
-from gistline_core.data.readers.pairing import paired_tables, with_partners
+from gistline_core.data.readers.pairing import aligned_files, paired_tables, with_partners
 from gistline_core.data.readers.tables import NAME_THE_PAIR, Table
 from gistline_core.errors import InputError
 
 UNSPLIT = "unsplit"
+"""The split of a lone file, whose rows are still to be split."""
 SHOWN_FILES = 10
+_TEXT_EXTENSIONS = (".txt", ".text", ".raw", ".tokens")
 
 
 def table_at(path: str, settings: DataSettings, spec: ColumnSpec) -> Table | None:
-    is_table = extension(paths.shown(path)) in READERS
-    if not is_table and (files := aligned_files(path, settings, spec, paths.is_file)):
+    """The table at a path: a file, or the line-aligned files that it is one of or the stem of. None for no file."""
+    has_table_format = extension(paths.shown(path)) in READERS
+    if not has_table_format and (files := aligned_files(path, settings, spec, paths.is_file)):
         return Table(tuple(files.values()), tuple(files))
     if not paths.is_file(path):
         return None
-    return (not is_table and not settings.separator and with_partners(path, settings, spec)) or Table((path,))
+    if has_table_format or settings.separator:
+        return Table((path,))
+    return with_partners(path, settings, spec) or Table((path,))
 
 
 @dataclass(frozen=True)
 class Folder:
+    """The tables in a folder, a zip file or a Hub dataset."""
+
     name: str
     shards: dict[str, list[Table]]
-    """A table, or the shards of one, by name."""
+    """For each name, its one table or its numbered shards."""
 
     @classmethod
     def at(cls, path: str, settings: DataSettings, spec: ColumnSpec) -> "Folder":
-        names = [name for name in paths.names_in(path) if not NOT_DATA.search(name)]
-        exists = set(names).__contains__
-        tables, text_files = {}, {}
-        for name in names:
-            if extension(name) in READERS:
-                tables[name] = Table((paths.join(path, name),))
-            elif files := aligned_files(name, settings, spec, exists):
-                located = tuple(paths.join(path, file) for file in files.values())
-                tables[next(iter(files.values()))] = Table(located, tuple(files))
-            elif extension(name) in (".txt", ".text", ".raw", ".tokens"):
-                text_files[name] = Table((paths.join(path, name),))
-        folders = {name.partition("/")[0] for name in names if "/" in name}
-        if not tables or (settings.sources and set(settings.sources) <= folders):
-            everything = [name for name in paths.names_in(path, depth=None) if not NOT_DATA.search(name)]
-            if paired := paired_tables(path, everything, settings, spec):
-                tables, text_files = paired, {}
-        # Beside tables, a text file is a note, unless the task reads plain text.
-        if not tables or not spec.has_targets:
-            tables |= text_files
+        """The folder at a path. Its zip files are looked into only when it has no other data."""
+        names = _data_names(path, paths.FOLDER_DEPTH)
         shards: dict[str, list[Table]] = {}
-        for name, table in tables.items():
+        for name, table in _tables_in(path, names, settings, spec).items():
             shards.setdefault(unsharded_name(name), []).append(table)
-        for archive in [] if tables else filter(paths.is_archive, names):
-            inner = cls.at(paths.join(path, archive), settings, spec).shards
-            shards |= {f"{archive}/{name}": parts for name, parts in inner.items()}
         if not shards:
+            for archive in filter(paths.is_archive, names):
+                zipped = cls.at(paths.join(path, archive), settings, spec)
+                shards |= {f"{archive}/{name}": tables for name, tables in zipped.shards.items()}
+        if not shards:
+            all_names = _data_names(path, depth=None)
+            contents = f", only:{_listing(all_names)}" if all_names else "."
             raise InputError(
-                f"{paths.shown(path)} has no data files{', only:' if everything else '.'}{_listed(everything)}\n"
+                f"{paths.shown(path)} has no data files{contents}\n"
                 f"gistline reads {', '.join(READERS)}, .txt and .story, also in a zip file.\n{NAME_THE_PAIR}"
             )
         return cls(paths.shown(path), shards)
@@ -68,46 +61,86 @@ class Folder:
     def splits(
         self, given: dict[str, list[Table]], needed: tuple[str, ...], warnings: list[str]
     ) -> dict[str, list[Table]]:
-        """Adds what the names say to the splits that the settings give."""
+        """The tables of each split: those `given` by the settings, and the others as the names here tell.
+
+        A split in `needed` is refused when several names fit it, and the first of them also when none does.
+        """
         taken = {_identity(table) for tables in given.values() for table in tables}
         free = [name for name, tables in self.shards.items() if taken.isdisjoint(map(_identity, tables))]
-        if len(free) == 1 and not (given and ("train" in given or split_named(free[0]))):
-            return given | {"train" if given else UNSPLIT: self.shards[free[0]]}
+        if len(free) == 1 and not given:
+            return {UNSPLIT: self.shards[free[0]]}
+        if len(free) == 1 and "train" not in given and not split_named(free[0]):
+            return given | {"train": self.shards[free[0]]}
 
-        found = {split: [name for name in free if split_named(name) == split] for split in SPLITS}
-        # A dataset's own `test` wins over its `ca_test`. A file's name has an extension, and leaves the question open.
-        found = {
-            split: [split] if split in names else names
-            for split, names in found.items()
-            if names and split not in given
-        }
-        if unclear := [split for split in needed if len(found.get(split, ())) > 1]:
-            raise InputError("\n".join(self._candidates(split, found[split]) for split in unclear))
-        unused = [name for name in free if name not in found.get(split_named(name) or "", ())]
-        if unused and needed[0] not in {*given, *found}:
-            raise InputError(self._candidates(needed[0], unused))
+        candidates: dict[str, list[str]] = {}
+        for split in SPLITS:
+            names = [name for name in free if split_named(name) == split]
+            if names and split not in given:
+                # A dataset's own `test` wins over its `ca_test`. A file never wins so, as its name has an extension.
+                candidates[split] = [split] if split in names else names
+        unclear = [split for split in needed if len(candidates.get(split, ())) > 1]
+        if unclear:
+            raise InputError("\n".join(self._request_to_choose(split, candidates[split]) for split in unclear))
+
+        matched = {name for names in candidates.values() for name in names}
+        unused = [name for name in free if name not in matched]
+        if unused and needed[0] not in {*given, *candidates}:
+            raise InputError(self._request_to_choose(needed[0], unused))
         if unused and needed == SPLITS:
-            warnings.append(f"{self.name}: not used: {', '.join(_first(unused))}.")
-        return given | {split: self.shards[names[0]] for split, names in found.items()}
+            warnings.append(f"{self.name}: not used: {', '.join(_shortened(unused))}.")
+        return given | {split: self.shards[names[0]] for split, names in candidates.items()}
 
-    def _candidates(self, split: str, names: list[str]) -> str:
-        return (
-            f"{self.name}: cannot tell which file is the {split} split. The candidates are:{_listed(names)}\n"
+    def _request_to_choose(self, split: str, names: list[str]) -> str:
+        message = (
+            f"{self.name}: cannot tell which file is the {split} split. The candidates are:{_listing(names)}\n"
             f"Choose with --set data.{split}=FILE, or several with a list or a pattern such as '*.csv'."
-            + f"\n{NAME_THE_PAIR}"
-            * all(extension(name) == ".txt" for name in names)
         )
+        if all(extension(name) == ".txt" for name in names):
+            message += f"\n{NAME_THE_PAIR}"
+        return message
+
+
+def _data_names(folder: str, depth: int | None) -> list[str]:
+    return [name for name in paths.names_in(folder, depth) if not NOT_DATA.search(name)]
+
+
+def _tables_in(folder: str, names: list[str], settings: DataSettings, spec: ColumnSpec) -> dict[str, Table]:
+    """The tables that a folder's files make, each by a name that tells its split."""
+    existing = set(names)
+    tables: dict[str, Table] = {}
+    text_files: dict[str, Table] = {}
+    for name in names:
+        if extension(name) in READERS:
+            tables[name] = Table((paths.join(folder, name),))
+        elif files := aligned_files(name, settings, spec, existing.__contains__):
+            first_name = next(iter(files.values()))
+            tables[first_name] = Table(tuple(paths.join(folder, file) for file in files.values()), tuple(files))
+        elif extension(name) in _TEXT_EXTENSIONS:
+            text_files[name] = Table((paths.join(folder, name),))
+
+    subfolders = {name.partition("/")[0] for name in names if "/" in name}
+    sources_are_folders = bool(settings.sources) and set(settings.sources) <= subfolders
+    if not tables or sources_are_folders:
+        paired = paired_tables(folder, _data_names(folder, depth=None), settings, spec)
+        if paired:
+            return paired
+    if tables and spec.has_targets:  # Beside tables, a text file is a note, unless the task reads plain text.
+        return tables
+    return tables | text_files
 
 
 def _identity(table: Table) -> str:
+    """A key that is the same for a table however its path is spelt."""
     path = table.first_file
     return path if paths.is_remote(path) else str(Path(path).resolve())
 
 
-def _first(names: list[str]) -> list[str]:
-    more = len(names) - SHOWN_FILES
-    return [*names[:SHOWN_FILES], f"and {more:,} more"] if more > 0 else names
+def _shortened(names: list[str]) -> list[str]:
+    """The first names, and a count of the rest."""
+    if len(names) <= SHOWN_FILES:
+        return names
+    return [*names[:SHOWN_FILES], f"and {len(names) - SHOWN_FILES:,} more"]
 
 
-def _listed(names: list[str]) -> str:
-    return "".join(f"\n  {name}" for name in _first(names))
+def _listing(names: list[str]) -> str:
+    return "".join(f"\n  {name}" for name in _shortened(names))

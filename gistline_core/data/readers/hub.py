@@ -11,7 +11,7 @@ from gistline_core.errors import InputError
 
 
 def hub_files(dataset: str, settings: DataSettings) -> tuple[dict[str, list[str]], dict[str, Any]]:
-    """The files of each of the dataset's own splits, pinned to one revision, and its card's settings for them."""
+    """The file addresses of each of the dataset's splits, at one revision, and the settings that its card states."""
     with _asking_hub(f"hf:{dataset}"):
         if not dataset.strip():
             raise ValueError("the id is missing, as in hf:owner/name")
@@ -22,21 +22,22 @@ def hub_files(dataset: str, settings: DataSettings) -> tuple[dict[str, list[str]
             raise FileNotFoundError("its files cannot be listed")
         card = vars(builder.config)
         separator = card.get("delimiter") or card.get("sep")
-        stated = {
+        card_settings = {
             "field": card.get("field"),
             "columns": None if card.get("header") == 0 else card.get("column_names") or card.get("names"),
             "separator": None if separator == "," else separator,
         }
         files = {str(split): list(map(_unchained, urls)) for split, urls in builder.config.data_files.items()}
-        return files, {key: value for key, value in stated.items() if value}
+        return files, {key: value for key, value in card_settings.items() if value}
 
 
 def _unchained(url: str) -> str:
+    """The address with `zip://inner::outer` spelt as `outer/inner`."""
     return re.sub("^zip://(.*)::(.*)", r"\2/\1", url)
 
 
 def download(url: str) -> Path:
-    """Into the Hub's cache, so that the next run fetches nothing."""
+    """The path of a Hub file in the Hub's cache. It is downloaded once, so that the next run fetches nothing."""
     with _asking_hub(url):
         from huggingface_hub import HfFileSystem, hf_hub_download
 
@@ -46,6 +47,7 @@ def download(url: str) -> Path:
 
 @contextmanager
 def _asking_hub(name: str) -> Iterator[None]:
+    """Turns any failure to reach or read the Hub into an `InputError`."""
     try:
         yield
     except Exception as error:  # The two libraries raise a dozen unrelated kinds.

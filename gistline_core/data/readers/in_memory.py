@@ -19,21 +19,26 @@ from gistline_core.inference.records import records_of
 
 @dataclass(frozen=True)
 class RecordList(Table):
+    """A table of records in memory. Its one path is its name in messages."""
+
     records: Sequence[Mapping[str, Any]] = ()
 
     @contextmanager
     def opened(self, settings: DataSettings, expected: tuple[tuple[str, ...], ...], warnings: list[str]) -> Opened:
+        """A `DataFile` that stands for the list, and its records, numbered from 1."""
         records = (Record(number, jsonable(dict(cells))) for number, cells in enumerate(self.records, 1))
         yield DataFile(self.name, Path(), settings, expected, warnings), records
 
 
 def save_as_files(data: Any, folder: Path) -> Path:
-    """Steps read files, wherever they run."""
+    """Writes the data into the folder as JSON Lines, and returns the file, or for a mapping of splits the folder.
+
+    Steps read files, wherever they run.
+    """
     if not isinstance(data, Mapping):
         return _save(data, folder / "data.jsonl")
-    if not all(isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) for name in data) or not any(
-        map(split_named, data)
-    ):
+    are_file_names = all(isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) for name in data)
+    if not are_file_names or not any(map(split_named, data)):
         raise InputError(
             "A mapping as data names its splits: train, validation and test. For columns, use a DataFrame."
         )
@@ -43,6 +48,7 @@ def save_as_files(data: Any, folder: Path) -> Path:
 
 
 def _save(rows: Any, path: Path) -> Path:
+    """Writes the rows as JSON Lines, and returns the path."""
     with path.open("w") as file:
         file.writelines(json.dumps(jsonable(record)) + "\n" for record in records_of(rows))
     return path

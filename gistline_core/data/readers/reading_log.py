@@ -8,6 +8,8 @@ FIRST_LINES = 5
 
 
 class FileUse(BaseModel):
+    """One table that was read: its split, the chosen columns and its number of usable rows."""
+
     split: str
     """`unsplit` for a lone file."""
     name: str
@@ -18,31 +20,47 @@ class FileUse(BaseModel):
 
     @property
     def columns(self) -> str:
+        """The chosen columns for display, such as `text → summary`."""
         return f"{self.source} → {', '.join(self.targets)}" if self.targets else self.source
 
 
 class LeftOut(BaseModel):
+    """The rows of one file that were left out for one reason."""
+
     reason: str
     file: str
     count: int = 0
     first_lines: list[int] = []
 
     def __str__(self) -> str:
-        lines = ", ".join(map(str, self.first_lines)) + (", …" if self.count > len(self.first_lines) else "")
-        return f"{self.count:,} × {self.reason} ({self.file}, line{'s' * (self.count > 1)} {lines})"
+        lines = ", ".join(map(str, self.first_lines))
+        if self.count > len(self.first_lines):
+            lines += ", …"
+        noun = "lines" if self.count > 1 else "line"
+        return f"{self.count:,} × {self.reason} ({self.file}, {noun} {lines})"
 
 
 class ReadingLog(BaseModel):
+    """The files that were read, the rows that were left out, and the warnings."""
+
     files: list[FileUse] = []
     left_out: list[LeftOut] = []
     warnings: list[str] = []
+    """They may name files, sheets and columns, but never quote a cell: `report.text=false` leaves them in."""
     inputs: Inputs | None = None
     """How the first file's sources were made."""
 
     def leave_out(self, reason: str, file: str, line: int) -> None:
-        entry = next((e for e in reversed(self.left_out) if e.reason == reason and e.file == file), None)
-        if entry is None:
-            self.left_out.append(entry := LeftOut(reason=reason, file=file))
+        """Counts one row as left out."""
+        entry = self._entry_for(reason, file)
         entry.count += 1
         if len(entry.first_lines) < FIRST_LINES:
             entry.first_lines.append(line)
+
+    def _entry_for(self, reason: str, file: str) -> LeftOut:
+        """The entry for a reason and a file. A missing one is added."""
+        for entry in reversed(self.left_out):
+            if entry.reason == reason and entry.file == file:
+                return entry
+        self.left_out.append(LeftOut(reason=reason, file=file))
+        return self.left_out[-1]

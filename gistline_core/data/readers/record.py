@@ -1,4 +1,4 @@
-"""A row as its file has it."""
+"""Records: rows as their files have them, before any column is chosen."""
 
 import base64
 import math
@@ -11,11 +11,13 @@ EMPTY_ROW = "empty row"
 
 
 class Record(NamedTuple):
+    """One row of a file, with its cells by column name."""
+
     line: int
     """Where it starts in the file, from 1. Formats without lines count rows."""
     cells: dict[str, Any]
     left_out: str | None = None
-    """Why this is no row of data: a title, say."""
+    """The reason why this is no row of data, such as a title. None for a row of data."""
 
 
 class WrittenFloat(float):
@@ -34,11 +36,12 @@ class WrittenFloat(float):
 
 def has_columns(names: Iterable[str], expected: Iterable[tuple[str, ...]]) -> bool:
     """Whether the names include one of the expected sets of columns."""
-    found = {plain_name(name) for name in names}
-    return any(all(plain_name(column) in found for column in columns) for columns in expected)
+    plain_names = {plain_name(name) for name in names}
+    return any(all(plain_name(column) in plain_names for column in columns) for columns in expected)
 
 
 def jsonable(value: Any) -> Any:
+    """The value in types that JSON can hold. NaN becomes None, bytes base64, and any other type its text."""
     if isinstance(value, dict):
         return {str(key): jsonable(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):

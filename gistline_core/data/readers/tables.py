@@ -25,21 +25,24 @@ class Table:
 
     paths: tuple[str, ...]
     aligned_columns: tuple[str, ...] = ()
-    stated: dict[str, Any] = field(default_factory=dict)
-    """How a dataset's card says to read it, as settings."""
+    """For line-aligned files, the column of each path."""
+    card_settings: dict[str, Any] = field(default_factory=dict)
+    """The reading settings that a Hub dataset's card states. The user's own come first."""
 
     @property
     def name(self) -> str:
+        """The table's name in messages, without the secrets of a URL."""
         return " + ".join(map(shown, self.paths))
 
     @property
     def first_file(self) -> str:
+        """The path that identifies the table."""
         return self.paths[0]
 
     @contextmanager
     def opened(self, settings: DataSettings, expected: tuple[tuple[str, ...], ...], warnings: list[str]) -> Opened:
-        """The first file, and all records with those that are no data. `expected` has the columns to hope for."""
-        settings = settings.model_copy(update=self.stated | settings.model_dump(exclude_none=True))
+        """The first file, and all records, also those marked as left out. `expected` is as in `DataFile`."""
+        settings = settings.model_copy(update=self.card_settings | settings.model_dump(exclude_none=True))
         with ExitStack() as stack:
             files = [
                 DataFile(shown(path), stack.enter_context(local_copy(path)), settings, expected, warnings)
@@ -49,10 +52,12 @@ class Table:
                 files[0].own_columns = self.aligned_columns
                 yield files[0], plain_text.read_aligned(dict(zip(self.aligned_columns, files, strict=True)))
             else:
-                yield files[0], _reader(files[0])(files[0])
+                read = _reader(files[0])
+                yield files[0], read(files[0])
 
 
 def _reader(file: DataFile) -> Reader:
+    """The reader for the file's extension, else for delimited or plain text. Other formats are refused."""
     suffix = extension(file.name)
     if suffix in READERS:
         return READERS[suffix]
@@ -60,9 +65,6 @@ def _reader(file: DataFile) -> Reader:
     if file.settings.separator or (needs_columns and suffix == ".txt"):  # As Excel saves tab-separated text.
         return delimited.read
     if needs_columns or suffix in NOT_TEXT:
-        raise file.error(
-            None,
-            f"gistline does not read {suffix} files as a table" if suffix else "the name has no extension",
-            f"Use one of {', '.join(READERS)}. " + NAME_THE_PAIR,
-        )
+        problem = f"gistline does not read {suffix} files as a table" if suffix else "the name has no extension"
+        raise file.error(None, problem, f"Use one of {', '.join(READERS)}. {NAME_THE_PAIR}")
     return plain_text.read

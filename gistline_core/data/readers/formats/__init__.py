@@ -13,4 +13,5 @@ READERS: dict[str, Reader] = {suffix: read for read, *suffixes in collect(__name
 
 
 def extension(name: str) -> str:
+    """The lower-case extension that tells a file's format: `.csv` for `a.CSV.gz`."""
     return PurePosixPath(name.lower().removesuffix(".gz")).suffix

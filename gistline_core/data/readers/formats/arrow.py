@@ -11,7 +11,18 @@ from gistline_core.data.readers.record import Record
 BATCH_ROWS = 256
 
 
-def _records(file: DataFile, kind: str, batches: Iterable[pa.RecordBatch]) -> Iterator[Record]:
+def read_parquet(file: DataFile) -> Iterator[Record]:
+    """The records of a Parquet file."""
+    return _records(file, "Parquet", _parquet_batches(file))
+
+
+def read_arrow(file: DataFile) -> Iterator[Record]:
+    """The records of an Arrow IPC file or stream."""
+    return _records(file, "Arrow", _arrow_batches(file))
+
+
+def _records(file: DataFile, format_name: str, batches: Iterable[pa.RecordBatch]) -> Iterator[Record]:
+    """A record for each row of the batches, numbered from 1."""
     number = 0
     try:
         for batch in batches:
@@ -21,7 +32,7 @@ def _records(file: DataFile, kind: str, batches: Iterable[pa.RecordBatch]) -> It
                     yield Record(number, cells)
     except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         fix = "Check that the file is complete and that its extension is right."
-        raise file.error(None, f"not a readable {kind} file ({error})", fix) from error
+        raise file.error(None, f"not a readable {format_name} file ({error})", fix) from error
 
 
 def _arrow_batches(file: DataFile) -> Iterator[pa.RecordBatch]:
@@ -48,7 +59,4 @@ def _parquet_batches(file: DataFile) -> Iterator[pa.RecordBatch]:
         yield from table.iter_batches(BATCH_ROWS, use_threads=False)
 
 
-FORMATS = [
-    (lambda file: _records(file, "Parquet", _parquet_batches(file)), ".parquet"),
-    (lambda file: _records(file, "Arrow", _arrow_batches(file)), ".arrow", ".feather"),
-]
+FORMATS = [(read_parquet, ".parquet"), (read_arrow, ".arrow", ".feather")]

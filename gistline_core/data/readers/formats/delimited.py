@@ -1,66 +1,220 @@
-"""CSV, TSV and their relatives."""
+"""CSV, TSV and their relatives: finding a file's dialect, and reading its rows.
+
+The standard sniffer and clevercsv both fail on a title above the header, and split one column of prose at a semicolon.
+"""
 
 import csv
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import islice
+from typing import NamedTuple
 
 from gistline_core.data.readers.datafile import DataFile
-from gistline_core.data.readers.formats.dialect import Dialect, detect
-from gistline_core.data.readers.formats.header import Header, is_blank
+from gistline_core.data.readers.formats.header import (
+    HEAD_ROWS,
+    Header,
+    expected_header,
+    is_blank,
+    likely_header,
+    trimmed,
+)
 from gistline_core.data.readers.record import EMPTY_ROW, Record
+from gistline_core.errors import InputError
 from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
+SEPARATORS = ",\t;|"
+QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 QUOTING_FIX = (
     'Put the cell in double quotes and double the quotes inside it (""). '
     "If quotes are plain text in this file, use --set data.quoted=false."
 )
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """How a delimited file is written."""
+
+    separator: str
+    quoted: bool = True
+    """Whether double quotes wrap cells (True) or belong to the text (False)."""
+    spaced: bool = False
+    """Whether a space follows each separator."""
+
+    def rows(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        """The cells of each row. With `strict`, a misplaced quote raises `csv.Error`."""
+        csv.field_size_limit(MAX_CELL_CHARACTERS)
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.spaced,
+            strict=strict,
+        )
+
+    def head(self, file: DataFile) -> list[list[str]]:
+        """The file's first rows, as far as they can be parsed."""
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # The real read reports it, with its line.
+            rows.extend(islice(self.rows(file.lines(), strict=False), HEAD_ROWS))
+        return rows
+
+
+class _Fit(NamedTuple):
+    """How well a separator fits a file. Greater is better, and earlier fields count first."""
+
+    has_expected_names: bool
+    has_several_columns: bool
+    share_of_even_rows: float
+    minus_title_rows: int
+    suits_the_extension: bool
+
+
+class _Quotes(Enum):
+    """Where the double quotes of a cell are."""
+
+    AROUND_DOUBLED_QUOTES = auto()
+    AROUND_A_COMMA = auto()
+    AROUND_PLAIN_TEXT = auto()
+    INSIDE = auto()
+    AT_ONE_END = auto()
+
+
 def read(file: DataFile) -> Iterator[Record]:
-    dialect = detect(file)
+    """The records of a delimited file. A row with too many or too few cells is refused."""
+    dialect = _detect_dialect(file)
     header = Header.find(file, dialect.head(file))
     width = len(header.names)
     rows = _numbered_rows(file, dialect)
-    yield from header.split_off(rows)
-    first_count, warned = 0, False
+    yield from header.consume(rows)
+    first_row_width = 0
+    warned = False
     for line, cells in rows:
         too_short = width > 1 and len(cells) < width
         if too_short and is_blank(cells):
             yield Record(line, {}, EMPTY_ROW)
             continue
-        first_count = first_count or len(cells)
         if too_short or not is_blank(cells[width:]):
-            raise file.error(
-                line,
-                f"the header has {width} cell{'s' * (width != 1)} (separated by {dialect.separator!r}), "
-                f"but this row has {len(cells)}: {dialect.separator.join(cells)[:60]!r}",
-                "Put double quotes around a cell that holds a separator or a line break, add a missing cell, "
-                "or remove a line that is no data. If the separator is another, set data.separator.",
-            )
-        if len(cells) > max(first_count, len(header.cells)) and not is_blank(cells) and not warned:
+            raise _wrong_width(file, line, cells, width, dialect.separator)
+        first_row_width = first_row_width or len(cells)
+        if len(cells) > max(first_row_width, len(header.cells)) and not is_blank(cells) and not warned:
             file.warn(f"line {line} ends in an extra separator. Check that its cells have not shifted.")
             warned = True
         yield header.record(line, cells)
 
 
-def _numbered_rows(file: DataFile, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
-    start, lines_read = 1, 0
+def _wrong_width(file: DataFile, line: int, cells: list[str], width: int, separator: str) -> InputError:
+    noun = "cell" if width == 1 else "cells"
+    return file.error(
+        line,
+        f"the header has {width} {noun} (separated by {separator!r}), "
+        f"but this row has {len(cells)}: {separator.join(cells)[:60]!r}",
+        "Put double quotes around a cell that holds a separator or a line break, add a missing cell, "
+        "or remove a line that is no data. If the separator is another, set data.separator.",
+    )
 
-    def lines() -> Iterator[str]:
+
+def _numbered_rows(file: DataFile, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    """The line on which each row starts, and its cells."""
+    first_line = 1
+    lines_read = 0
+
+    def counted_lines() -> Iterator[str]:
         nonlocal lines_read
         for line in file.lines():
             lines_read += 1
             yield line
 
     try:
-        for cells in dialect.rows(lines()):
-            yield start, cells
-            start = lines_read + 1
+        for cells in dialect.rows(counted_lines()):
+            yield first_line, cells
+            first_line = lines_read + 1
     except csv.Error as error:
         if "field limit" in str(error):
             problem = f"a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters"
-            raise file.error(start, problem, "Shorten it, or close its opening quote.") from error
+            raise file.error(first_line, problem, "Shorten it, or close its opening quote.") from error
         problem = "a cell opens with a quote, but does not end with one"
-        raise file.error(start, problem, QUOTING_FIX) from error
+        raise file.error(first_line, problem, QUOTING_FIX) from error
+
+
+def _detect_dialect(file: DataFile) -> Dialect:
+    """The dialect that fits the file best, among those that `data.separator` and `data.quoted` allow."""
+    settings = file.settings
+    separators = settings.separator or SEPARATORS
+    if separators == "tab":
+        separators = "\t"
+    candidates = [Dialect(separator, quoted=settings.quoted is not False) for separator in separators]
+    dialect = max(candidates, key=lambda candidate: _fit(file, candidate))
+    header = Header.find(file, dialect.head(file))
+    later_names = trimmed(header.cells)[1:]
+    if later_names and all(name.startswith(" ") for name in later_names) and not header.cells[0].startswith(" "):
+        dialect = replace(dialect, spaced=True)
+    if settings.quoted is None and dialect.separator in "\t|" and len(header.names) > 1:
+        dialect = replace(dialect, quoted=_quotes_wrap_cells(file, dialect, header))
+    return dialect
+
+
+def _fit(file: DataFile, dialect: Dialect) -> _Fit:
+    head = replace(dialect, spaced=True).head(file)
+    expected_index = expected_header(file, head)
+    header_index = likely_header(head) if expected_index is None else expected_index
+    widths = [len(cells) for cells in head[header_index:] if not is_blank(cells)]
+    has_several_columns = bool(widths) and widths[0] > 1
+    separator_of_extension = "\t" if re.search(r"(?i)\.(tsv|tab)\b", file.name) else ","
+    return _Fit(
+        has_expected_names=expected_index is not None,
+        has_several_columns=has_several_columns,
+        share_of_even_rows=widths.count(widths[0]) / len(widths) if has_several_columns else 0,
+        minus_title_rows=-header_index,
+        suits_the_extension=dialect.separator == separator_of_extension,
+    )
+
+
+def _quotes_wrap_cells(file: DataFile, dialect: Dialect, header: Header) -> bool:
+    """Whether the quotes in a tab- or pipe-separated file wrap cells. Where both readings fit, it warns.
+
+    Spreadsheets and pandas quote the cells of such a file. Most corpora do not, and hold stray quotes.
+    """
+    width = len(header.names)
+    start = max(header.index, 0)
+    kinds: set[_Quotes] = set()
+    for index, line in enumerate(islice(file.lines(), start, None), start):
+        cells = line.rstrip("\r\n").split(dialect.separator)
+        if not _has_width(cells, width) or (index == header.index and '"' in line):
+            return True  # Quotes hold a row's lines together, or wrap even the names.
+        kinds.update(_quotes_of(cell) for cell in cells if '"' in cell)
+    if not kinds or _Quotes.INSIDE in kinds or not _parses(file, dialect, width, start):
+        return False
+    if _Quotes.AROUND_DOUBLED_QUOTES in kinds:
+        return True
+    quoted = kinds == {_Quotes.AROUND_A_COMMA}
+    outcome = "removed" if quoted else "kept as text"
+    file.warn(f"the quotes around some cells were {outcome}. If that is wrong, set data.quoted.")
+    return quoted
+
+
+def _quotes_of(cell: str) -> _Quotes:
+    if not QUOTED_CELL.fullmatch(cell):
+        has_lone_quote_inside = '"' in cell.strip('"').replace('""', "")
+        return _Quotes.INSIDE if has_lone_quote_inside else _Quotes.AT_ONE_END
+    if '"' in cell[1:-1]:
+        return _Quotes.AROUND_DOUBLED_QUOTES
+    return _Quotes.AROUND_A_COMMA if "," in cell else _Quotes.AROUND_PLAIN_TEXT
+
+
+def _parses(file: DataFile, dialect: Dialect, width: int, start: int) -> bool:
+    """Whether the dialect reads all lines from the index `start` on as rows of this width."""
+    try:
+        return all(_has_width(cells, width) for cells in dialect.rows(islice(file.lines(), start, None)))
+    except csv.Error:
+        return False
+
+
+def _has_width(cells: list[str], width: int) -> bool:
+    """Whether a row is blank, or has this many cells but for trailing separators."""
+    return is_blank(cells) or len(trimmed(cells)) <= width <= len(cells)
 
 
 FORMATS = [(read, ".csv", ".tsv", ".tab", ".psv")]

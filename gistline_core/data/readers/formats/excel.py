@@ -21,6 +21,7 @@ ESCAPED_CHARACTER = re.compile(r"_x(00[01][0-9A-Fa-f]|005F)_")
 
 
 def read(file: DataFile) -> Iterator[Record]:
+    """The records of one sheet of a workbook."""
     import openpyxl
 
     # About styles and extensions that openpyxl could not write back.
@@ -33,7 +34,7 @@ def read(file: DataFile) -> Iterator[Record]:
                 sheet = _choose_sheet(file, workbook.worksheets)
                 header = Header.find(file, _head(sheet))
                 rows = _rows(sheet)
-                yield from header.split_off(rows)
+                yield from header.consume(rows)
                 yield from (header.record(line, cells) for line, cells in rows)
     except InputError:
         raise
@@ -43,38 +44,41 @@ def read(file: DataFile) -> Iterator[Record]:
 
 
 def _choose_sheet(file: DataFile, sheets: list[Any]) -> Any:
+    """The sheet that `data.sheet` names, or else the one with the expected columns, or the only one with cells."""
     wanted = file.settings.sheet
     if wanted:
-        found = [sheet for sheet in sheets if sheet.title.strip().casefold() == wanted.strip().casefold()]
+        candidates = [sheet for sheet in sheets if sheet.title.strip().casefold() == wanted.strip().casefold()]
     else:
         filled = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _head(sheet)]
-        found = [sheet for sheet in filled if expected_header(file, _head(sheet)) is not None]
-        found = found or filled or sheets[:1]
-        if len(found) == 1 < len(filled):
-            file.warn(f"only the sheet {found[0].title!r} was read. To choose another, set data.sheet.")
-    if len(found) != 1:
+        with_columns = [sheet for sheet in filled if expected_header(file, _head(sheet)) is not None]
+        candidates = with_columns or filled or sheets[:1]
+        if len(candidates) == 1 and len(filled) > 1:
+            file.warn(f"only the sheet {candidates[0].title!r} was read. To choose another, set data.sheet.")
+    if len(candidates) != 1:
         problem = f"there is no sheet {wanted!r}" if wanted else "several sheets could hold the rows"
-        titles = ", ".join(repr(sheet.title) for sheet in found or sheets)
+        titles = ", ".join(repr(sheet.title) for sheet in candidates or sheets)
         raise file.error(None, problem, f"Choose one of {titles} with --set data.sheet=NAME.")
-    return found[0]
+    return candidates[0]
 
 
 def _head(sheet: Any) -> list[list[str]]:
+    """The cells of the sheet's first rows."""
     return [cells for _, cells in islice(_rows(sheet), HEAD_ROWS)]
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    """Down to the last row with a value, since formatting often reaches much further."""
+    """The number and the cells of each row, down to the last with a value: formatting often reaches much further."""
     sheet.reset_dimensions()  # Some writers state them wrongly, which would cut rows off.
-    last = 0
+    last_filled = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         if cells := trimmed([_text(cell) for cell in row]):
-            yield from ((blank, []) for blank in range(last + 1, number))
+            yield from ((blank, []) for blank in range(last_filled + 1, number))
             yield number, cells
-            last = number
+            last_filled = number
 
 
 def _text(cell: Any) -> str:
+    """A cell's value as Excel shows it."""
     value = cell.value
     if value is None:
         return ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.record import Record, has_columns
@@ -11,11 +12,12 @@ HEAD_ROWS = 50
 
 
 def is_blank(cells: Sequence[str]) -> bool:
+    """Whether no cell has more than whitespace."""
     return not any(cell.strip() for cell in cells)
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Without the blank cells that trailing separators leave."""
+    """The cells without the blank ones that trailing separators leave."""
     end = len(cells)
     while end and not cells[end - 1].strip():
         end -= 1
@@ -23,28 +25,35 @@ def trimmed(cells: list[str]) -> list[str]:
 
 
 def expected_header(file: DataFile, head: list[list[str]]) -> int | None:
-    """The index of the first row that has the names that the caller hopes for."""
+    """The index of the first row that has names that the caller can use, or None."""
     return next((index for index, cells in enumerate(head) if has_columns(cells, file.expected)), None)
 
 
 def likely_header(head: list[list[str]]) -> int:
-    """The index of the first row with several cells, unless most rows have one. A title has one."""
+    """The index of the first row with several cells, as a title has one. Where most rows have one, of the first row."""
     widths = {index: len(trimmed(cells)) for index, cells in enumerate(head) if not is_blank(cells)}
-    wide = [index for index, width in widths.items() if width > 1]
-    if wide and 2 * len(wide) > sum(index >= wide[0] for index in widths):
-        return wide[0]
+    wide_rows = [index for index, width in widths.items() if width > 1]
+    if wide_rows:
+        rows_from_there = sum(index >= wide_rows[0] for index in widths)
+        if len(wide_rows) > rows_from_there / 2:
+            return wide_rows[0]
     return next(iter(widths), 0)
 
 
 @dataclass(frozen=True)
 class Header:
+    """The row that names a table's columns."""
+
     index: int
     """Its place among the rows, or -1 when the names come from the settings."""
     cells: list[str]
+    """The row as it is written."""
     names: list[str]
+    """A distinct name for each column."""
 
     @classmethod
     def find(cls, file: DataFile, head: list[list[str]]) -> "Header":
+        """The header among a table's first rows, or the one that `data.columns` gives."""
         if file.settings.columns:
             return cls(-1, file.settings.columns, _distinct_names(file, file.settings.columns))
         index = expected_header(file, head)
@@ -53,26 +62,31 @@ class Header:
         cells = head[index] if head else []
         return cls(index, cells, _distinct_names(file, trimmed(cells)))
 
-    def split_off(self, rows: Iterator[tuple[int, list[str]]]) -> list[Record]:
-        """Consumes the rows up to the header, and accounts for those above it."""
-        above = [next(rows, (0, [])) for _ in range(self.index + 1)][:-1]
+    def consume(self, rows: Iterator[tuple[int, list[str]]]) -> list[Record]:
+        """Takes the header and the rows above it from `rows`, and returns the latter as left-out records."""
+        above = list(islice(rows, self.index + 1))[: self.index]
         return [Record(line, {}, "above the header") for line, cells in above if not is_blank(cells)]
 
     def record(self, line: int, cells: list[str]) -> Record:
+        """The record for a row's cells, marked as left out if the row repeats the header."""
         width = len(self.names)
+        # The header of an appended file may still have its byte-order mark.
         if width > 1 and cells[1:width] == self.cells[1:width] and cells[0].lstrip("\ufeff") == self.cells[0]:
             return Record(line, {}, "repeats the header")
         named = dict.fromkeys(self.names, "") | dict(zip(self.names, cells, strict=False))
-        beyond = {f"column {n}": cell for n, cell in enumerate(cells[width:], width + 1) if cell.strip()}
+        beyond = {f"column {number}": cell for number, cell in enumerate(cells[width:], width + 1) if cell.strip()}
         return Record(line, named | beyond)
 
 
 def _distinct_names(file: DataFile, cells: list[str]) -> list[str]:
+    """A name for each cell. Blank and repeated ones get their number, but a repeated expected one is refused."""
     wanted = {plain_name(name) for names in file.expected for name in names}
     names: dict[str, None] = {}
     for number, cell in enumerate(cells, 1):
         name = cell if cell.strip() else f"column {number}"
         if name in names and plain_name(name) in wanted:
             raise file.error(None, f"two columns are named {name!r}", "Rename or remove one of them.")
-        names[f"{name} (column {number})" if name in names else name] = None
+        if name in names:
+            name = f"{name} (column {number})"
+        names[name] = None
     return list(names)

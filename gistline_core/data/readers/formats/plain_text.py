@@ -9,17 +9,20 @@ from gistline_core.errors import InputError
 
 
 def text_lines(file: DataFile) -> Iterator[str]:
+    """The lines of a file, without their line ends."""
     # Only \n ends a line: a lone \r or U+2028 in one of two aligned files would shift all that follows.
     for line in file.lines(newline="\n"):
         yield line.removesuffix("\n").removesuffix("\r")
 
 
 def read(file: DataFile) -> Iterator[Record]:
+    """A record for each line, with the one cell `text`."""
     for number, line in enumerate(text_lines(file), 1):
         yield Record(number, {"text": line})
 
 
 def read_aligned(columns: dict[str, DataFile]) -> Iterator[Record]:
+    """A record for each line number, with a cell from each column's file. Only blank lines may be left over."""
     for number, lines in enumerate(zip_longest(*map(text_lines, columns.values())), 1):
         if None in lines and any(line and line.strip() for line in lines):
             counts = (f"{file.name} has {sum(1 for _ in text_lines(file)):,}" for file in columns.values())

@@ -1,51 +1,73 @@
 """Translation memories. Each unit is a row, and each of its languages a column."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Collection, Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.record import Record
 
-_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
-_FORMATTING = ("bpt", "ept", "it", "ph", "ut")  # they hold the original document's markup, and not its text
-_NAME_THEM = "Name the two languages by their codes: --set data.source=CODE --set data.target=CODE."
+_LANGUAGE_ATTRIBUTE = "{http://www.w3.org/XML/1998/namespace}lang"
+_FORMATTING_TAGS = ("bpt", "ept", "it", "ph", "ut")  # They hold the original document's markup, and not its text.
+_NAME_THE_LANGUAGES = "Name the two languages by their codes: --set data.source=CODE --set data.target=CODE."
 
 
 def read(file: DataFile) -> Iterator[Record]:
-    named, original = [*file.settings.sources, *file.settings.targets], ""
-    numbers = count(1)
+    """A record for each unit, with its id and its text in each language."""
+    named = [*file.settings.sources, *file.settings.targets]
+    source_code = ""
+    number = 0
     for element in _elements(file):
         if _tag(element) == "header":
-            original = element.get("srclang", "").lower()
+            source_code = element.get("srclang", "").lower()
         elif _tag(element) == "tu":
-            number = next(numbers)
-            variants = element.findall("{*}tuv")
-            texts = {one.get(_LANGUAGE) or one.get("lang", ""): _text(one.find("{*}seg")) for one in variants}
-            if not named:  # Only two languages leave no doubt.
-                first = sorted(file.own_columns or texts, key=lambda code: code.lower() != original)
-                clear = len(first) == 2 and first[0].lower() == original and set(texts) <= set(first)
-                if not clear and (number == 1 or file.own_columns) and len(file.expected[0]) > 1:
-                    raise file.error(None, f"unit {number} has {', '.join(texts)}", _NAME_THEM)
-                file.own_columns = tuple(first) if clear else ()
+            number += 1
+            texts = _texts_by_code(element)
+            if not named:
+                _settle_languages(file, number, list(texts), source_code)
             cells = {_column(file, code, texts, named): text for code, text in texts.items()}
-            yield Record(number, ({"id": element.get("tuid")} if element.get("tuid") else {}) | cells)
+            if unit_id := element.get("tuid"):
+                cells = {"id": unit_id} | cells
+            yield Record(number, cells)
 
 
-def _column(file: DataFile, code: str, codes: Iterable[str], named: list[str]) -> str:
-    """`en` stands for `en-GB`, unless the unit has another kind of English too."""
-    language = re.split("[-_]", code)[0].lower()
+def _texts_by_code(unit: Element) -> dict[str, str]:
+    texts = {}
+    for variant in unit.findall("{*}tuv"):
+        code = variant.get(_LANGUAGE_ATTRIBUTE) or variant.get("lang", "")
+        texts[code] = _text(variant.find("{*}seg"))
+    return texts
+
+
+def _settle_languages(file: DataFile, number: int, codes: list[str], source_code: str) -> None:
+    """Sets the file's own columns to the source language and the one other. A job with targets refuses any doubt."""
+    pair = sorted(file.own_columns or codes, key=lambda code: code.lower() != source_code)
+    is_clear = len(pair) == 2 and pair[0].lower() == source_code and set(codes) <= set(pair)
+    needs_a_pair = len(file.expected[0]) > 1
+    if not is_clear and needs_a_pair and (number == 1 or file.own_columns):
+        raise file.error(None, f"unit {number} has {', '.join(codes)}", _NAME_THE_LANGUAGES)
+    file.own_columns = tuple(pair) if is_clear else ()
+
+
+def _column(file: DataFile, code: str, codes: Collection[str], named: list[str]) -> str:
+    """The column for one of a unit's codes: `en` for `en-GB` where the user named `en`, else the code itself."""
+    language = _language(code)
     if language not in map(str.lower, named) or language in map(str.lower, codes):
         return code
-    if len(kinds := [other for other in codes if re.split("[-_]", other)[0].lower() == language]) > 1:
-        raise file.error(None, f"{language} could be {' or '.join(kinds)}", _NAME_THEM)
+    same_language = [other for other in codes if _language(other) == language]
+    if len(same_language) > 1:
+        raise file.error(None, f"{language} could be {' or '.join(same_language)}", _NAME_THE_LANGUAGES)
     return language
 
 
+def _language(code: str) -> str:
+    """The code without its region, in lower case."""
+    return re.split("[-_]", code)[0].lower()
+
+
 def _elements(file: DataFile) -> Iterator[Element]:
-    """Each as it ends. Units are then forgotten, so that memory stays flat."""
+    """Each XML element, when it ends. Units are then forgotten, so that memory stays flat."""
     parser: Any = XMLPullParser(["start", "end"])
     body = Element("body")
     try:
@@ -64,12 +86,14 @@ def _elements(file: DataFile) -> Iterator[Element]:
 
 
 def _text(element: Element | None) -> str:
-    if element is None or _tag(element) in _FORMATTING:
+    """An element's text with its children's, without inline markup."""
+    if element is None or _tag(element) in _FORMATTING_TAGS:
         return ""
     return (element.text or "") + "".join(_text(child) + (child.tail or "") for child in element)
 
 
 def _tag(element: Element) -> str:
+    """An element's tag without its namespace."""
     return element.tag.rpartition("}")[2]
 
 
