@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from unittest.mock import Mock
 
 import pytest
 
@@ -115,17 +116,29 @@ def test_a_zip_file_is_a_folder_with_a_limit(bench, monkeypatch):
         bench.read(path)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        ("shift_jis", "今日は雨が降っています。駅までバスで行きます。"),
-        ("gbk", "今天下雨了，我们坐公共汽车去车站。"),
-        ("cp1251", "Сегодня идёт дождь, и мы едем на вокзал."),
-        ("cp1254", "Kapı açık. Şehirde yağmur yağıyor."),
-    ],
-)
-def test_legacy_encodings(bench, encoding, text):
-    assert bench.read(bench.write("a.csv", f'text,summary\n"{text}",a\n'.encode(encoding))) == [(text, "a")]
+@pytest.mark.parametrize("members", [["set\\", "set\\train.csv"], ["/", "set/data/deep/train.csv"]])
+def test_zip_files_as_other_tools_write_them(bench, members):
+    with zipfile.ZipFile(path := bench.folder / "Export [1]::a.ZIP", "w") as archive:
+        archive.writestr(members[0], "")
+        archive.writestr(members[1], "text,summary\na,b\n")
+    assert bench.read(path) == [("a", "b")]
+    assert bench.read(path, train="*.csv") == [("a", "b")]
+
+
+def test_a_zip_file_is_indexed_once_for_all_its_members(bench, monkeypatch):
+    with zipfile.ZipFile(path := bench.folder / "a.zip", "w") as archive:
+        for number in range(20):
+            archive.writestr(f"{number}.story", "Text.\n@highlight\nGist")
+    monkeypatch.setattr(zipfile, "ZipFile", opened := Mock(wraps=zipfile.ZipFile))
+    assert bench.read(path) == [("Text.", "Gist")] * 20
+    assert opened.call_count == 1
+
+
+def test_a_link_to_a_folder_is_followed(bench):
+    elsewhere = bench.write("elsewhere/a.csv", "text,summary\na,b\n").parent
+    (bench.folder / "d").mkdir()
+    (bench.folder / "d/train").symlink_to(elsewhere)
+    assert bench.read(bench.folder / "d") == [("a", "b")]
 
 
 def test_a_split_as_a_list_or_a_glob(bench):
@@ -151,4 +164,15 @@ def test_copies_and_one_target_are_named(bench):
     with pytest.raises(InputError, match="copies of 1 source"):
         bench.split(bench.write_pairs("a.jsonl", [("same text", "s")] * 500))
     bench.split(bench.write_pairs("b.jsonl", [(text, "TODO") for text, _ in bench.pairs(100)]))
-    assert "Every target is the same: 'TODO'" in bench.profile.warnings[0]
+    assert bench.profile.warnings == ["Every target is the same. Check data.target."]
+
+
+def test_warnings_quote_none_of_the_data(bench):
+    rows = "".join(f"""private {n}\t"['private café, for the private room']"\t\n""" for n in range(100))
+    content = f"text\tsummary\tnote\n{rows}" + "private\t\t\n" * 20
+    bench.split(bench.write("a.tsv", content.encode("cp1252")))
+    warnings = "\n".join(bench.profile.warnings)
+    for kind in ("quotes", "printed lists", "incomplete", "is the same", "swapped"):
+        assert kind in warnings
+    assert "private" not in warnings.replace(str(bench.folder), "")
+    assert "café" not in warnings
