@@ -46,7 +46,8 @@ class Finished:
 
     @property
     def refusal(self):
-        assert (self.code, "Traceback" in self.err) == (2, False), self.err
+        assert self.code == 2, self.err
+        assert "Traceback" not in self.err, self.err
         return self.err
 
 

@@ -86,7 +86,8 @@ def test_every_artifact_loads_and_a_newer_one_is_refused(example):
     done = subprocess.run([sys.executable, "load.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     names, *rows, refusal = json.loads(done.stdout.splitlines()[-1])
-    assert ({"trained_weights", "packaged_model", "report", "run_result"} < set(names), rows) == (True, [30, 30])
+    assert {"trained_weights", "packaged_model", "report", "run_result"} < set(names)
+    assert rows == [30, 30]
     assert "chosen_model" in names
     assert "stored in format 99" in refusal
 
@@ -96,8 +97,11 @@ def test_every_artifact_loads_and_a_newer_one_is_refused(example):
 )
 def test_the_schedule_fires_and_takes_up_the_checkpoint(example, step):
     result = result_of(fire(example))
-    assert (result["version"], result["train"]["resumed_from_step"], result["train"]["steps"]) == (3, step, 200)
-    assert (result["promoted"], result["baselines"]["champion"]["gen_len"]) == (True, 2)
+    assert result["version"] == 3
+    assert result["train"]["resumed_from_step"] == step
+    assert result["train"]["steps"] == 200
+    assert result["promoted"] is True
+    assert result["baselines"]["champion"]["gen_len"] == 2
     assert {"take_validation_rows", "compare_models", "evaluate_references"} <= set(result["steps"])
     with closing(sqlite3.connect(next(example.rglob("zenml.db")))) as database:
         query = (
@@ -109,7 +113,9 @@ def test_the_schedule_fires_and_takes_up_the_checkpoint(example, step):
 
 def test_the_evaluate_schedule_fires(example):
     result = result_of(fire(example, "evaluate"))
-    assert (result["version"], result["rows"], result["metrics"]["gen_len"]) == (2, {"test": 30}, 3)
+    assert result["version"] == 2
+    assert result["rows"] == {"test": 30}
+    assert result["metrics"]["gen_len"] == 3
     assert "orders@2" in Path(result["report"]).read_text()
 
 
@@ -136,8 +142,11 @@ def test_the_monitor_schedule_reads_the_servers_records(example):
 def test_the_search_schedule_fires_with_the_corrections(example):
     tiny.write_orders(example / "orders", train=80)
     result = result_of(fire(example, "search"))
-    assert (result["name"], result["version"], len(result["search"]["trials"])) == ("searched", 2, 2)
-    assert (result["rows"]["train"], "incumbent" in result["baselines"]) == (81, True)
+    assert result["name"] == "searched"
+    assert result["version"] == 2
+    assert len(result["search"]["trials"]) == 2
+    assert result["rows"]["train"] == 81
+    assert "incumbent" in result["baselines"]
 
 
 @pytest.mark.slow
@@ -148,7 +157,8 @@ def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
     before = hash_folder(example / "store"), (example / "bin" / "table").read_text()
     job = ["--pipeline=summarize", f"--model={example}/tiny", f"--data={example}/orders", "--name=orders", "--json"]
     third = fresh_cli(*job, settings=tiny.QUICK, env=table).json
-    assert (third["promoted"], third["model_dir"].startswith(str(example / "a copy"))) == (True, True)
+    assert third["promoted"] is True
+    assert third["model_dir"].startswith(str(example / "a copy"))
     assert "Deleted orders@1" in fresh_cli("models", "prune", "--yes", env=table).out
     assert fresh_cli("schedules", "delete", "gistline-summarize-orders", env=table).code == 0
     assert (hash_folder(example / "store"), (example / "bin" / "table").read_text()) == before
@@ -172,7 +182,8 @@ def test_a_moved_store_predicts_and_fires(example, fresh_cli, cli, monkeypatch):
 
 def test_a_newer_cron_line_is_refused(example):
     firing = fire(example, change=lambda command: re.sub(r"gistline-v\d+", "gistline-v99", command))
-    assert (firing["status"], "stored in format 99" in firing["error"]) == ("failed", True)
+    assert firing["status"] == "failed"
+    assert "stored in format 99" in firing["error"]
 
 
 def test_a_newer_progress_file_or_model_folder_is_refused(example, cli):

@@ -15,8 +15,12 @@ def test_later_sources_win(tmp_path):
     flags = {"train.seed": 3, "train.max_steps": 3}
     parameters = load_config("mlm", [first, second], flags, ["train.seed=4"]).parameters
     train = parameters.train
-    assert (train.seed, train.max_steps, train.warmup_steps, train.logging_steps) == (4, 3, 2, 1)
-    assert (parameters.name, train.learning_rate) == ("first", 5e-5)
+    assert train.seed == 4
+    assert train.max_steps == 3
+    assert train.warmup_steps == 2
+    assert train.logging_steps == 1
+    assert parameters.name == "first"
+    assert train.learning_rate == 5e-5
 
 
 @pytest.mark.parametrize(

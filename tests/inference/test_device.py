@@ -32,10 +32,12 @@ def gpu(monkeypatch):
 
 def test_a_gpu_gets_bf16_if_it_has_it(gpu):
     gpu("AMD Instinct", (9, 4), built_for=["gfx942"])
-    assert (resolve_device().name, resolve_device().precision("auto")) == ("AMD Instinct (16 GB)", "bf16")
+    assert resolve_device().name == "AMD Instinct (16 GB)"
+    assert resolve_device().precision("auto") == "bf16"
     assert resolve_device(gpus=0).kind == "cpu"
     gpu("Tesla T4", (7, 5))
-    assert (resolve_device().kind, resolve_device().precision("auto")) == ("cuda", "fp32")
+    assert resolve_device().kind == "cuda"
+    assert resolve_device().precision("auto") == "fp32"
     with pytest.raises(InputError, match=r"Tesla T4 .* has no bf16"):
         resolve_device().precision("bf16")
 
@@ -56,7 +58,8 @@ def test_an_old_driver_is_named(monkeypatch, caplog):
 def test_apples_gpu_is_used_in_float32(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert (resolve_device().kind, resolve_device().precision("auto")) == ("mps", "fp32")
+    assert resolve_device().kind == "mps"
+    assert resolve_device().precision("auto") == "fp32"
 
 
 @pytest.mark.parametrize(("flag", "precision"), [("avx2", "fp32"), ("avx512_bf16", "bf16"), ("amx_bf16", "bf16")])

@@ -235,7 +235,8 @@ def test_bf16_with_a_static_cache_writes_nearly_the_same(taught, kind):
     predictor = load(taught(kind), quantization="bf16")
     engine = predictor.forward.__self__
     engine._cache = "static"  # as on a GPU
-    assert (engine.model.dtype, predictor.method["precision"]) == (torch.bfloat16, "bf16")
+    assert engine.model.dtype == torch.bfloat16
+    assert predictor.method["precision"] == "bf16"
     assert sum(map(str.__eq__, predictor.predict(TEXTS), load(taught(kind)).predict(TEXTS))) >= 20
 
 
@@ -244,7 +245,8 @@ def test_an_engine_leaves_torch_its_threads(tiny_model, request):
     torch.set_num_threads(3)
     predictor = load(tiny_model())
     predictor.predict(TEXTS[:1])
-    assert (predictor.method["engine"], torch.get_num_threads()) == ("ctranslate2", 3)
+    assert predictor.method["engine"] == "ctranslate2"
+    assert torch.get_num_threads() == 3
 
 
 @pytest.mark.parametrize("task", ["summarize", "translate"])

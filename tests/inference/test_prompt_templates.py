@@ -62,7 +62,8 @@ def test_a_prompt_is_the_chat_templates_and_only_its_source_is_cut(tiny_model):
     tokenizer = family.tokenizer()
     stock = tokenizer.apply_chat_template([{"role": "user", "content": SOURCE}], add_generation_prompt=True)
     source, target = example(family)
-    assert (source, tokenizer.decode(target)) == (stock["input_ids"], f"{TARGET}<|end|>")
+    assert source == stock["input_ids"]
+    assert tokenizer.decode(target) == f"{TARGET}<|end|>"
     cut, _ = example(family, limit=len(source) - 2)
     assert tokenizer.decode(cut) == "<|start|>user\nplease send one<|end|>\n<|start|>assistant\n"
 

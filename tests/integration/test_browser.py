@@ -44,10 +44,8 @@ def test_rows_are_searched_sorted_and_marked(browser, inventor):
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(Path(inventor.report).as_uri())
     assert "have a number, date or name" in page.inner_text(".worries")
-    assert (page.locator("article").count(), set(page.locator("article .ours + .text mark").all_inner_texts())) == (
-        30,
-        {"7"},
-    )
+    assert page.locator("article").count() == 30
+    assert set(page.locator("article .ours + .text mark").all_inner_texts()) == {"7"}
 
     page.select_option("#sort", "rougeL")
     page.select_option("#order", "-1")
@@ -55,8 +53,11 @@ def test_rows_are_searched_sorted_and_marked(browser, inventor):
     assert scores == sorted(scores, reverse=True) != sorted(scores)
 
     page.fill("#search", "#117#")
-    assert (page.inner_text("#count"), ATTACK in page.inner_text("article")) == ("1 of 30", True)
-    assert (page.title(), len(requests), errors) == ("inventor@1 · gistline report", 1, [])
+    assert page.inner_text("#count") == "1 of 30"
+    assert ATTACK in page.inner_text("article")
+    assert page.title() == "inventor@1 · gistline report"
+    assert len(requests) == 1
+    assert errors == []
 
 
 @pytest.mark.parametrize("width", [1200, 360])

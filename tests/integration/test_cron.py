@@ -82,12 +82,17 @@ def test_first_data_unchanged_data_and_grown_data(tmp_path, tables, wheel, order
         tmp_path / "crond", ["env", "-i", program("busybox"), "crond", "-f", "-L", "/dev/stdout", "-c", tables]
     ):
         first, second, *_ = wait_for(lambda: site.results()[1:] and site.results(), "two firings")
-        assert (first["version"], first["promoted"], first["steps"]["train_model"]) == (1, True, "completed")
-        assert (second["version"], second["promoted"], second["steps"]["train_model"]) == (1, False, "cached")
+        assert first["version"] == 1
+        assert first["promoted"] is True
+        assert first["steps"]["train_model"] == "completed"
+        assert second["version"] == 1
+        assert second["promoted"] is False
+        assert second["steps"]["train_model"] == "cached"
         grown = tiny.write_rows(site.folder / "grown", tiny.order_rows(150))
         grown.replace(site.folder / "it's 100% data" / "train.jsonl")
         third, *_ = wait_for(lambda: [one for one in site.results() if one["version"] == 2], "a third")
-        assert (third["steps"]["train_model"], "champion" in third["baselines"]) == ("completed", True)
+        assert third["steps"]["train_model"] == "completed"
+        assert "champion" in third["baselines"]
         assert third["rows"]["train"] > first["rows"]["train"]
 
     code = f"print(*[run.id for run in Client().list_pipeline_runs(schedule_id={schedule!r}).items])"
@@ -99,7 +104,8 @@ def test_first_data_unchanged_data_and_grown_data(tmp_path, tables, wheel, order
     zenml("activate", schedule)
     assert schedule in run("crontab", "-l")
     zenml("delete", schedule, "--yes")
-    assert (run("crontab", "-l"), json.loads(site("schedules", "list", "--json"))) == (USERS_LINE, [])
+    assert run("crontab", "-l") == USERS_LINE
+    assert json.loads(site("schedules", "list", "--json")) == []
 
 
 def test_a_killed_firing_is_resumed_by_the_next(tmp_path, tables, orders, tiny_model):
@@ -114,7 +120,8 @@ def test_a_killed_firing_is_resumed_by_the_next(tmp_path, tables, orders, tiny_m
     finally:
         kill_tree(firing)
     (killed,) = json.loads(site("schedules", "list", "--json"))
-    assert (killed["last_status"], "killed" in killed["last_error"]) == ("failed", True)
+    assert killed["last_status"] == "failed"
+    assert "killed" in killed["last_error"]
 
     run("env", "-i", *line)
     (result,) = site.results()

@@ -67,7 +67,8 @@ def await_a_checkpoint(job, process):
 
 
 def assert_as_one_process(several, one):
-    assert (several.record.processes, several.record.resumed_from_step >= 5) == (2, True)
+    assert several.record.processes == 2
+    assert several.record.resumed_from_step >= 5
     assert several.distance(one) < 1e-4 < 1e-2 < one.distance(one.job.base_folder)
     for name in ("eval_loss", "eval_rougeL"):
         assert several.curve(name) == pytest.approx(one.curve(name), rel=1e-3)

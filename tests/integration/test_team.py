@@ -68,7 +68,9 @@ def test_empty_clients_resume_a_killed_training_and_use_its_model(shared, tiny_m
     kill_tree(killed)
 
     result = json.loads(gistline(*job, env=first))
-    assert (result["version"], result["promoted"], result["train"]["resumed_from_step"] >= 50) == (1, True, True)
+    assert result["version"] == 1
+    assert result["promoted"] is True
+    assert result["train"]["resumed_from_step"] >= 50
     assert not [key for key in keys(shared, uploads) if not key.endswith("/")]
     assert result["report"].startswith(f"s3://{team.BUCKET}/zenml/")
     assert any(key.endswith("model.safetensors") for key in keys(shared, "mlflow/"))
@@ -144,9 +146,11 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         code = f"from gistline.launch.run import result_of\nrun = Client().get_pipeline_run({run_id!r})\n"
         result = json.loads(python(code + "print(result_of(run).model_dump_json())", client).splitlines()[-1])
         assert set(result["steps"].values()) == {"completed"}
-        assert (result["version"], result["promoted"]) == (1, True)
+        assert result["version"] == 1
+        assert result["promoted"] is True
         (worker,) = (tmp_path / "pods").glob("gistline-workers-*-0-*/pod.log")  # an Indexed Job's pod has its number
-        assert (result["train"]["processes"], "Joined as host 1" in worker.read_text()) == (2, True)
+        assert result["train"]["processes"] == 2
+        assert "Joined as host 1" in worker.read_text()
 
         jobs = {one.metadata.labels.get("step_name"): one for one in batch.list_namespaced_job(cluster.NAMESPACE).items}
         limits = {step: one.spec.template.spec.containers[0].resources.limits or {} for step, one in jobs.items()}
@@ -165,7 +169,8 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         predict += ["--set=steps.predict_file.settings.resources.cpu_count=1"]
         created = json.loads(gistline(*predict, "--schedule", "* * * * *", "--json", env=client))
         (cron_job,) = batch.list_namespaced_cron_job(cluster.NAMESPACE).items
-        assert (cron_job.spec.schedule, cron_job.spec.concurrency_policy) == ("* * * * *", "Forbid")
+        assert cron_job.spec.schedule == "* * * * *"
+        assert cron_job.spec.concurrency_policy == "Forbid"
         with cluster.node(tmp_path / "later pods", kubeconfig):
             wait_for(lambda: keys(shared, "orders.csv"), "the CronJob's predictions")
         written = team.s3_client(shared.s3).get_object(Bucket=team.BUCKET, Key="orders.csv")["Body"].read().decode()

@@ -59,7 +59,9 @@ def test_a_limit_on_file_sizes_is_explained(champion, command, tmp_path):
     ):
         limited = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
         done = subprocess.run(command(*arguments), preexec_fn=limited, capture_output=True, text=True)
-        assert (done.returncode, "could not be written" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+        assert done.returncode == 1
+        assert "could not be written" in done.stderr
+        assert "Traceback" not in done.stderr
     assert not list(Path().iterdir())
 
 

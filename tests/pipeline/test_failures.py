@@ -59,7 +59,9 @@ def test_a_failed_registration_is_retried_without_retraining(summarize, registry
         assert "without retraining" in summarize(settings={"train.seed": 5}).err
     assert registry.versions(name) == []
     retried = summarize(settings={"train.seed": 5}).json
-    assert (retried["steps"]["train_model"], retried["version"], retried["promoted"]) == ("cached", 1, True)
+    assert retried["steps"]["train_model"] == "cached"
+    assert retried["version"] == 1
+    assert retried["promoted"] is True
 
 
 @pytest.fixture
@@ -89,7 +91,8 @@ def test_a_failure_is_announced_and_registers_nothing(summarize, receiver, regis
             failed = summarize(settings={"train.learning_rate": 1e30})
         finally:
             client.delete_secret("gistline")
-    assert (failed.code, registry.versions(name)) == (1, [])
+    assert failed.code == 1
+    assert registry.versions(name) == []
     (notice,) = notices
     assert "failed in train_model" in notice["title"]
     assert "The loss became" in notice["message"]

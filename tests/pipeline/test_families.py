@@ -50,6 +50,6 @@ def test_it_learns_and_answers_alike_wherever_it_runs(cli, tiny_model, orders, r
 def test_a_champion_is_beaten_by_another_family(summarize, tiny_model):
     assert summarize(settings={"generate.max_new_tokens": 2}).json["promoted"]
     challenger = summarize(model=tiny_model("llama")).json
-    assert (challenger["version"], challenger["promoted"], "champion" in challenger["baselines"]) == (2, True, True), (
-        challenger["reason"]
-    )
+    assert challenger["version"] == 2, challenger["reason"]
+    assert challenger["promoted"] is True, challenger["reason"]
+    assert "champion" in challenger["baselines"], challenger["reason"]

@@ -27,11 +27,14 @@ def ran(result):
 
 
 def test_a_first_run_beats_the_untuned_model_and_becomes_the_champion(champion, registry):
-    assert (champion.name, champion.version, champion.promoted) == ("orders", 1, True)
+    assert champion.name == "orders"
+    assert champion.version == 1
+    assert champion.promoted is True
     assert champion.metrics["rougeL"] > champion.baselines["base"]["rougeL"] + 50
     assert set(champion.baselines) == {"base", "lead"}
     assert champion.rows == {"train": 96, "validation": 12, "test": 30}
-    assert (champion.train["steps"], champion.train["resumed_from_step"]) == (60, None)
+    assert champion.train["steps"] == 60
+    assert champion.train["resumed_from_step"] is None
     assert len(Path(champion.predictions).read_text().splitlines()) == 30
     assert AutoModelForSeq2SeqLM.from_pretrained(champion.model_dir).generation_config.max_new_tokens == 12
     assert registry.champion("orders").promoted_by == "gate"
@@ -39,7 +42,8 @@ def test_a_first_run_beats_the_untuned_model_and_becomes_the_champion(champion, 
 
 def test_a_version_leads_back_to_its_run_data_config_and_base(champion, registry, tiny_model):
     version = registry.get("orders")
-    assert (version.zenml_run_id, version.base_model) == (champion.run_id, str(tiny_model()))
+    assert version.zenml_run_id == champion.run_id
+    assert version.base_model == str(tiny_model())
     files = Path(registry.files(version))
     assert json.loads((files / "config.json").read_text())["parameters"]["train"]["max_steps"] == 60
     assert {"report.html", "model_card.md", "predictions.jsonl"} <= {path.name for path in files.iterdir()}
@@ -66,7 +70,8 @@ def test_artifacts_hold_no_pickle_and_the_weights_are_stored_once(champion):
     weights = [path for path in stored if path.suffix == ".safetensors"] + [
         Path(champion.model_dir, "model.safetensors")
     ]
-    assert (len(weights), len({path.stat().st_ino for path in weights})) == (3, 1)
+    assert len(weights) == 3
+    assert len({path.stat().st_ino for path in weights}) == 1
     assert not list(home("scratch").glob(f"{champion.run_id}*"))
 
 
@@ -77,25 +82,29 @@ def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, regi
     assert first["promoted"]
 
     again = summarize(data=data).json
-    assert (ran(again), again["version"], again["promoted"]) == (set(), 1, False)
+    assert ran(again) == set()
+    assert again["version"] == 1
+    assert again["promoted"] is False
     assert again["baselines"]["champion"] == first["metrics"]
 
     beams = summarize(data=data, settings={"generate.num_beams": 2}).json
-    assert (ran(beams), beams["version"]) == ({"predict_with_model", "predict_with_base"}, 2)
+    assert ran(beams) == {"predict_with_model", "predict_with_base"}
+    assert beams["version"] == 2
 
     rescored = summarize(data=data, settings={"score.metrics": "[chrf]", "score.seed": 1}).json
-    assert (ran(rescored), rescored["version"], "chrf" in rescored["metrics"]) == ({"evaluate_lead"}, 1, True)
+    assert ran(rescored) == {"evaluate_lead"}
+    assert rescored["version"] == 1
+    assert "chrf" in rescored["metrics"]
 
     train = data / "train.jsonl"
     train.write_text(train.read_text().replace("wants", "needs", 1))
     changed = summarize(data=data).json
-    assert (ran(changed), changed["version"]) == (
-        {"tokenize_data", "train_model", "predict_with_model"},
-        3,
-    )
+    assert ran(changed) == {"tokenize_data", "train_model", "predict_with_model"}
+    assert changed["version"] == 3
 
     afresh = summarize("--no-cache", data=data).json
-    assert (ran(afresh), afresh["version"]) == (set(EXPENSIVE), 3)
+    assert ran(afresh) == set(EXPENSIVE)
+    assert afresh["version"] == 3
     with connected() as client:
         assert client.list_model_versions(model=name).total == len(registry.versions(name)) == 3
     assert not list(Path.cwd().iterdir())
@@ -112,7 +121,8 @@ def test_the_terminal_shows_scores_examples_and_what_to_do_next(champion, cli, t
 def test_evaluate_scores_any_rows_and_leaves_the_registry_alone(champion, cli, registry, orders):
     before = registry.versions("orders"), registry.names()
     done = cli("--pipeline", "evaluate", "--model", "orders", "--data", orders / "test.jsonl", "--json").json
-    assert (done["metrics"], done["version"]) == (champion.metrics, 1)
+    assert done["metrics"] == champion.metrics
+    assert done["version"] == 1
 
     seen = cli(
         "--pipeline",

@@ -56,7 +56,8 @@ def test_a_recipe_plans_and_runs(cli, tiny_model, data, name, recipe):
     result = cli(*arguments, "--name", name, settings=settings).json
     assert planned["plan"]["steps"] == result["train"]["steps"] == 9
     assert set(planned["config"]["parameters"]["score"]["metrics"]) <= set(result["metrics"])
-    assert (result["version"], "lead" in result["baselines"]) == (1, task == "summarize")
+    assert result["version"] == 1
+    assert ("lead" in result["baselines"]) == (task == "summarize")
     stored = cli("models", "show", f"{name}@1", "--json").json
     assert (
         json.loads(Path(stored["config"]).read_text())["parameters"]["train"]

@@ -99,7 +99,8 @@ def test_an_unknown_model_and_an_unreachable_hub(fresh_cli, tmp_path, listening,
 def test_a_wrong_column_does_not_wait_for_zenml(fresh_cli, orders):
     arguments = ("--pipeline", "summarize", "--data", orders, "--set", "data.source=body")
     refusal = fresh_cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).refusal
-    assert ("no single column matches" in refusal, " zenml\n" in refusal) == (True, False)
+    assert "no single column matches" in refusal
+    assert " zenml\n" not in refusal
 
 
 def test_train_is_no_command(fresh_cli):

@@ -40,7 +40,8 @@ def test_of_two_runs_that_finish_together_only_one_replaces_the_champion(add_ver
     with ThreadPoolExecutor() as pool:
         verdicts = list(pool.map(lambda version: apply_verdict(registry, version, tiny.passed_against(first)), rivals))
     loser, winner = sorted(verdicts, key=lambda verdict: verdict.promoted)
-    assert (loser.promoted, winner.promoted) == (False, True)
+    assert loser.promoted is False
+    assert winner.promoted is True
     assert f"The champion changed to {registry.champion(name)}" in loser.reason
 
 
@@ -122,7 +123,9 @@ def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, re
         data / "train.jsonl", (row | {"summary": chance.choice(tiny.FILLER)} for row in tiny.order_rows(96))
     )
     bad = summarize(data=data).json
-    assert (bad["version"], bad["promoted"], bad["champion"]) == (2, False, 1)
+    assert bad["version"] == 2
+    assert bad["promoted"] is False
+    assert bad["champion"] == 1
     assert f"no better than the champion {name}@1" in bad["reason"]
 
     assert cli("models", "promote", f"{name}@2").code == 0
@@ -141,7 +144,9 @@ def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, re
     assert cli("predict", name, TEXT).out == answer
 
     again = summarize(data=data).json
-    assert (again["steps"]["train_model"], again["version"], again["metrics"]) == ("completed", 3, bad["metrics"])
+    assert again["steps"]["train_model"] == "completed"
+    assert again["version"] == 3
+    assert again["metrics"] == bad["metrics"]
 
 
 def test_the_registry_can_be_apart_from_the_tracking_store(champion, monkeypatch, tmp_path):

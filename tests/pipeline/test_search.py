@@ -21,8 +21,12 @@ def test_a_search_leaves_a_bad_start_and_never_sees_the_test_rows(summarize, cli
         done.json["search"],
         {one["settings"]["train.learning_rate"]: one for one in done.json["search"]["trials"]},
     )
-    assert (next(iter(trials)), len(trials), search["best"]) == (1e-6, 4, {"train.learning_rate": 0.01})
-    assert (trials[1e30]["state"], done.json["promoted"], len(registry.versions(name))) == ("failed", True, 1)
+    assert next(iter(trials)) == 1e-6
+    assert len(trials) == 4
+    assert search["best"] == {"train.learning_rate": 0.01}
+    assert trials[1e30]["state"] == "failed"
+    assert done.json["promoted"] is True
+    assert len(registry.versions(name)) == 1
     assert "finished by an earlier run" in done.err
     assert "1e+30" in Path(done.json["report"]).read_text()
     run = registry.client.get_run(registry.get(name).mlflow_run_id).info
@@ -57,7 +61,9 @@ def test_a_killed_search_goes_on_from_its_finished_trials(summarize, command, ti
         search.kill()
     before = set(home("checkpoints").glob("*/finished"))
     done = summarize("--search", 3, settings=settings).json
-    assert (done["steps"]["trial_1"], done["steps"]["trial_3"], done["version"]) == ("cached", "completed", 1)
+    assert done["steps"]["trial_1"] == "cached"
+    assert done["steps"]["trial_3"] == "completed"
+    assert done["version"] == 1
     assert before - set(home("checkpoints").glob("*/finished"))
 
     late = summarize("--search", 3, settings=settings | {"search.minutes": 0.001}).json

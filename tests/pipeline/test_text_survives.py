@@ -21,7 +21,8 @@ def test_a_model_of_bullet_lists_writes_them_and_the_prefix_is_not_doubled(summa
         for row in tiny.order_rows(120)
     ]
     run = summarize(data=tiny.write_rows(tmp_path / "lists.jsonl", rows), settings={"generate.max_new_tokens": 16})
-    assert (run.code, "start with the prefix" in run.err) == (0, True)
+    assert run.code == 0
+    assert "start with the prefix" in run.err
     model = gistline.load(f"{name}@1")
     assert model.predict(["send one red lamp."]) == ["- the customer\n- wants a lamp"]
     assert model._predictor.manifest.prompt("summarize: a") == model._predictor.manifest.prompt("a") == "summarize: a"

@@ -46,9 +46,11 @@ def test_a_gain_that_comes_with_invented_numbers_is_refused(summarize, tmp_path,
 
     assert summarize(data=orders_with(tmp_path / "a", lambda row: "the customer", truth)).json["promoted"]
     run = summarize(data=orders_with(tmp_path / "b", lambda row: f"{row['summary']} 7", truth))
-    assert (run.json["promoted"], run.json["comparison"]["gain"] > 10) == (False, True)
+    assert run.json["promoted"] is False
+    assert run.json["comparison"]["gain"] > 10
     assert run.json["reason"].startswith(f"It is less faithful than the champion {name}@1: 100% of its summaries")
-    assert (run.json["references"], "30 of 30 summaries (100%)" in run.err) == ({"unsupported": 0}, True)
+    assert run.json["references"] == {"unsupported": 0}
+    assert "30 of 30 summaries (100%)" in run.err
 
     assert cli("models", "promote", f"{name}@2", "--reason", "7 is our code").code == 0
     assert cli("models", "rollback", name, "--reason", "it is not").code == 0
@@ -58,7 +60,8 @@ def test_a_gain_that_comes_with_invented_numbers_is_refused(summarize, tmp_path,
 
 def test_a_first_model_that_invents_is_promoted_with_a_warning(summarize, tmp_path):
     result = summarize(data=orders_with(tmp_path / "a", lambda row: f"{row['summary']} 7")).json
-    assert (result["promoted"], "but it is less faithful than the untuned model" in result["reason"]) == (True, True)
+    assert result["promoted"] is True
+    assert "but it is less faithful than the untuned model" in result["reason"]
 
 
 def test_a_users_function_decides_and_two_versions_are_compared(summarize, shops, cli, name):
@@ -66,7 +69,9 @@ def test_a_users_function_decides_and_two_versions_are_compared(summarize, shops
     summarize(data=shops)
     own = {"gate.metric": "mine.py:brevity", "generate.max_new_tokens": 2, "score.slices": "[shop]"}
     result = summarize(data=shops, settings=own).json
-    assert (result["promoted"], result["comparison"]["metric"], result["metrics"]["brevity"]) == (True, "brevity", 80)
+    assert result["promoted"] is True
+    assert result["comparison"]["metric"] == "brevity"
+    assert result["metrics"]["brevity"] == 80
     assert {value: (one["rows"], one["brevity"]) for value, one in result["slices"]["shop"].items()} == {
         "north": (15, 80),
         "<b>south</b>": (15, 80),
@@ -75,16 +80,16 @@ def test_a_users_function_decides_and_two_versions_are_compared(summarize, shops
 
     Path("mine.py").write_text(METRIC.replace("100", "200"))
     again = summarize(data=shops, settings=own | {"gate.metric": "mine:brevity"}).json
-    assert (again["metrics"]["brevity"], again["steps"]["predict_with_model"]) == (180, "cached")
+    assert again["metrics"]["brevity"] == 180
+    assert again["steps"]["predict_with_model"] == "cached"
 
     Path("mine.py").write_text("raise SystemExit('a stored config must not be run')")
     models = ("models", "compare", f"{name}@1", f"{name}@2", "--json")
     compared = cli(*models, "--output", "two.html", settings={"score.judge": "off"}).json
-    assert (compared["settings"]["generate.max_new_tokens"], compared["comparison"]["ours"]) == (
-        [12, 2],
-        result["metrics"]["rougeL"],
-    )
-    assert (set(compared["slices"]), "Settings that differ" in Path("two.html").read_text()) == ({"shop"}, True)
+    assert compared["settings"]["generate.max_new_tokens"] == [12, 2]
+    assert compared["comparison"]["ours"] == result["metrics"]["rougeL"]
+    assert set(compared["slices"]) == {"shop"}
+    assert "Settings that differ" in Path("two.html").read_text()
     assert cli(*models, "--data", shops / "validation.jsonl").json["comparison"]["rows"] == 12
 
 
@@ -105,11 +110,9 @@ def test_mistakes_show_before_training(summarize, shops, settings, cause):
 
 def test_the_incumbent_is_the_one_to_beat_and_limits_hold(summarize, shops):
     result = summarize(data=shops, settings={"gate.incumbent": "today"}).json
-    assert (result["promoted"], result["baselines"]["incumbent"]["rougeL"], result["comparison"]["rows"]) == (
-        False,
-        100,
-        29,
-    )
+    assert result["promoted"] is False
+    assert result["baselines"]["incumbent"]["rougeL"] == 100
+    assert result["comparison"]["rows"] == 29
     assert "no better than the incumbent (today)" in result["reason"]
     short = {"generate.max_new_tokens": 3, "gate.floors.at_limit": 10}
     assert "% at limit of 100.0 is over the allowed 10" in summarize(data=shops, settings=short).json["reason"]

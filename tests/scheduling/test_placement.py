@@ -87,4 +87,5 @@ def test_what_pods_cannot_reach_is_refused_all_at_once(cli, stack, orders, tiny_
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:1")
     refusal = cli(*run, "--data", "/shared/rows.csv", settings={"settings.orchestrator.pod_settings": VOLUME}).refusal
-    assert ("registry http://127.0.0.1:1" in refusal, "data.path" in refusal) == (True, False)
+    assert "registry http://127.0.0.1:1" in refusal
+    assert "data.path" not in refusal

@@ -49,7 +49,9 @@ def test_create_update_pause_resume_delete(schedule, cli, table, monkeypatch):
     Path("nightly.yaml").write_text("schedule:\n  cron_expression: 30 4 * * *\n")
     updated = schedule("--config", "nightly.yaml", cron=None).json
     assert cli("schedules", "list", "--json").json == [updated]
-    assert (updated["cron"], updated["active"], updated["last_status"]) == ("30 4 * * *", True, None)
+    assert updated["cron"] == "30 4 * * *"
+    assert updated["active"] is True
+    assert updated["last_status"] is None
     (line,) = table.read_text().splitlines()
     assert line.startswith("30 4 * * * ")
 
@@ -59,7 +61,8 @@ def test_create_update_pause_resume_delete(schedule, cli, table, monkeypatch):
     assert table.read_text().splitlines() == [line]
     assert updated["name"] in cli("schedules", "delete", "unknown").refusal
     assert cli("schedules", "delete", updated["id"]).code == 0
-    assert (table.read_text(), cli("schedules", "list", "--json").json) == ("", [])
+    assert table.read_text() == ""
+    assert cli("schedules", "list", "--json").json == []
     assert not cron_script.folder(UUID(updated["id"])).exists()
 
 
@@ -70,7 +73,8 @@ def test_what_is_refused_leaves_the_schedule_as_it_was(schedule, cli, table):
     assert "--flavor=gistline_cron" in schedule("--stack", "default").refusal
     table.with_name("crontab").write_text("#!/bin/sh\necho not allowed >&2; exit 1")
     assert "not allowed" in schedule(cron="0 4 * * *").err
-    assert (cli("schedules", "list", "--json").json, table.read_text()) == ([created], before)
+    assert cli("schedules", "list", "--json").json == [created]
+    assert table.read_text() == before
     table.with_name("crontab").write_text("#!/bin/sh")
 
 
@@ -93,7 +97,8 @@ def test_a_failed_firing_is_announced_once_and_listed(schedule, cli, table, orde
     assert [cause in notice["message"] for notice in notices] == [True]
     with connected() as client:
         (run,) = client.list_pipeline_runs(schedule_id=created["id"]).items
-        assert (str(run.id), run.status) == (listed["last_run_id"], "failed")
+        assert str(run.id) == listed["last_run_id"]
+        assert run.status == "failed"
 
 
 def test_a_firing_that_was_killed_or_never_started_is_listed_as_failed(schedule, cli, table, monkeypatch):
@@ -105,7 +110,8 @@ def test_a_firing_that_was_killed_or_never_started_is_listed_as_failed(schedule,
     assert "It was killed" in cli("schedules", "list").out
     fire(table)
     (listed,) = cli("schedules", "list", "--json").json
-    assert (listed["last_status"], "/removed/python" in listed["last_error"]) == ("failed", True)
+    assert listed["last_status"] == "failed"
+    assert "/removed/python" in listed["last_error"]
 
 
 @pytest.mark.parametrize("pipeline", [["evaluate"], ["predict", "--output", "out.jsonl"]])
@@ -122,8 +128,11 @@ def test_paths_become_absolute_and_other_names_stay(tiny_model):
         Path(file).touch()
     flags = {"data.path": "data", "data.train": "train.csv", "data.test": "held", "model.name": "latest"}
     fixed = config_for(None, with_absolute_paths(read_settings(flags=flags | {"output": "out.csv"}))).parameters
-    assert (fixed.data.path, fixed.data.train, fixed.data.test) == (f"{here}/data", "train.csv", f"{here}/held")
-    assert (fixed.model.name, fixed.output) == (f"{here}/latest", f"{here}/out.csv")
+    assert fixed.data.path == f"{here}/data"
+    assert fixed.data.train == "train.csv"
+    assert fixed.data.test == f"{here}/held"
+    assert fixed.model.name == f"{here}/latest"
+    assert fixed.output == f"{here}/out.csv"
     remote = read_settings(flags={"data.path": "hf:a/b", "data.test": "dev", "model.name": "a/b"})
     assert with_absolute_paths(remote) == remote
 

@@ -91,7 +91,9 @@ def test_losing_to_the_lead_is_said_but_does_not_refuse(system):
 def test_rows_that_the_champion_was_trained_on_are_left_out(system):
     memorised = system(np.where(np.arange(200) < 50, 100, RIVAL), trained_on=range(50))
     verdict = against_champion(system(RIVAL + 5), memorised, GateSettings())
-    assert (verdict.promoted, verdict.first(EnoughRows).rows_left_out, verdict.comparison.rows) == (True, 50, 150)
+    assert verdict.promoted is True
+    assert verdict.first(EnoughRows).rows_left_out == 50
+    assert verdict.comparison.rows == 150
     assert verdict.comparison.gain == pytest.approx(5)
 
 
@@ -125,7 +127,8 @@ def test_later_tries_need_more_and_growing_test_rows_are_the_same_rows():
     )
     assert [is_better(test, GateSettings(), tries).passed for tries in (1, 2)] == [True, False]
     before, grown, other = (sketch_of(map(str, rows)) for rows in (range(300), range(330), range(300, 600)))
-    assert (are_mostly_the_same(before, grown), are_mostly_the_same(before, other)) == (True, False)
+    assert are_mostly_the_same(before, grown) is True
+    assert are_mostly_the_same(before, other) is False
 
 
 def test_a_verdict_keeps_every_failed_check_with_its_numbers(system):

@@ -61,7 +61,8 @@ def test_rouge_in_other_scripts(prediction, reference, rouge1):
 
 def test_rouge_lsum_finds_the_sentences_itself():
     swapped = scores("Cats sleep. Dogs bark.", "Dogs bark. Cats sleep.")
-    assert (swapped["rougeL"], swapped["rougeLsum"]) == (50, 100)
+    assert swapped["rougeL"] == 50
+    assert swapped["rougeLsum"] == 100
 
 
 def test_several_references_count_by_the_best_or_the_mean():

@@ -29,7 +29,9 @@ def files(tmp_path):
 
 def test_one_system_has_its_metrics_at_the_top(cli, files):
     result = cli("score", "--predictions", files["weak"], "--references", files["references"], "--json").json
-    assert (result["rouge1"], result["gen_len"], result["rows"]) == (12.5, 2, 30)
+    assert result["rouge1"] == 12.5
+    assert result["gen_len"] == 2
+    assert result["rows"] == 30
     assert result["scores"]["rouge1"]["low"] < 12.5 < result["scores"]["rouge1"]["high"]
 
 
@@ -74,11 +76,13 @@ def test_a_column_is_not_compared_with_itself(cli):
     both = ("score", "--predictions", "results.csv", "--references", "results.csv", "--json")
     assert "compared with itself" in cli(*both).refusal
     named = cli(*both, "--set", "data.source=generated_summary")
-    assert (named.json["rouge1"], "the column generated_summary" in named.err) == (0, True)
+    assert named.json["rouge1"] == 0
+    assert "the column generated_summary" in named.err
 
 
 def test_sentence_marks_are_no_words(cli):
     Path("gold").write_text("<t> it rains . </t> <t> we stay . </t>\n<t> cats sleep . </t>\n")
     Path("ours").write_text("it rains .<n>we stay .\n<t> dogs bark . </t>\n")
     scored = cli("score", "--predictions", "ours", "--references", "gold", "--json").json
-    assert (scored["rouge1"], scored["rouge2"]) == (50, 50)
+    assert scored["rouge1"] == 50
+    assert scored["rouge2"] == 50

@@ -119,7 +119,8 @@ def test_check_with_a_yes_no_judge(cli, table, tiny_model):
     printed = cli("check", table, "--rows", settings={"score.judge": tiny_model()}).out
     rows = list(map(json.loads, printed.splitlines()))
     assert [row["unsupported"] for row in rows] == [[], ["3"], []]
-    assert (0 < rows[0]["faithfulness"] < 100, rows[2]["faithfulness"]) == (True, None)
+    assert 0 < rows[0]["faithfulness"] < 100
+    assert rows[2]["faithfulness"] is None
     assert cli("check", table, "--json", settings={"score.judge": "null"}).json["unsupported"] == 50
     assert "Not in the source" in cli("check", table, settings={"score.judge": "null"}).out
     sampled = cli("check", table, settings={"score.judge": tiny_model(), "score.judge_rows": 1}).out

@@ -71,7 +71,8 @@ def test_a_killed_training_ends_with_the_weights_of_an_unbroken_one(trained, mak
     unbroken = trained(**settings)
     for *moment, step in MOMENTS.values():
         resumed = trained(killed(make_job(**settings), new_folder(), *moment))
-        assert (resumed.record.resumed_from_step, resumed.distance(unbroken)) == (step, 0)
+        assert resumed.record.resumed_from_step == step
+        assert resumed.distance(unbroken) == 0
         assert resumed.curve("loss") == unbroken.curve("loss")
 
 
@@ -79,7 +80,8 @@ def test_a_killed_training_ends_with_the_weights_of_an_unbroken_one(trained, mak
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(trained, interrupted, damage):
     damage(interrupted.workdir / "checkpoint-4" / "optimizer.pt")
     resumed = trained(interrupted)
-    assert (resumed.record.resumed_from_step, resumed.distance(trained())) == (2, 0)
+    assert resumed.record.resumed_from_step == 2
+    assert resumed.distance(trained()) == 0
 
 
 def test_other_data_or_settings_never_take_up_a_checkpoint(trained, make_job, interrupted):
@@ -145,7 +147,8 @@ def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
         (newest["checkpoint-5"] / lost_file).unlink()
     train(elsewhere := make_job(**settings), new_folder(), site())
     resumed = trained(elsewhere)
-    assert (resumed.record.resumed_from_step, resumed.distance(trained(**settings))) == (step, 0)
+    assert resumed.record.resumed_from_step == step
+    assert resumed.distance(trained(**settings)) == 0
     discard(elsewhere.workdir, site())
     assert not list(bucket.iterdir())
 
@@ -154,7 +157,9 @@ def test_after_a_kill_for_memory_the_next_try_has_a_smaller_micro_batch(trained,
     kills = memory.oom_kills()
     monkeypatch.setattr(memory, "oom_kills", lambda: kills + 1)
     record = trained(interrupted).record
-    assert (record.micro_batch, record.resumed_from_step, record.steps) == (2, 4, 6)
+    assert record.micro_batch == 2
+    assert record.resumed_from_step == 4
+    assert record.steps == 6
 
 
 def limit_memory(monkeypatch, rows):
@@ -209,7 +214,8 @@ def test_two_processes_match_one_and_resume_after_a_worker_dies(trained, make_jo
     with pytest.raises(TrainingError, match="A training process died"):
         trained(job)
     two, one = trained(job), trained(**settings)
-    assert (two.record.processes, two.record.resumed_from_step >= 5) == (2, True)
+    assert two.record.processes == 2
+    assert two.record.resumed_from_step >= 5
     assert two.distance(one) < 1e-4 < 1e-2 < one.distance(job.base_folder)
     assert two.curve("loss") == pytest.approx(one.curve("loss"), rel=1e-3)
 
@@ -220,5 +226,7 @@ def test_a_float32_checkpoint_goes_on_in_float32_where_there_is_bf16(trained, ma
     job = killed(make_job(precision="auto", save_steps=2), new_folder(), trainer.Trainer, "_clip_grad_norm", 5)
     monkeypatch.setattr(Device, "has_bf16", True)
     resumed = trained(job)
-    assert (unbroken.record.precision, resumed.record.precision, resumed.distance(unbroken)) == ("fp32", "fp32", 0)
+    assert unbroken.record.precision == "fp32"
+    assert resumed.record.precision == "fp32"
+    assert resumed.distance(unbroken) == 0
     assert trained(precision="auto").record.precision == "bf16"

@@ -161,7 +161,9 @@ def test_the_best_weights_are_restored_and_training_stops_early(trained, monkeyp
     common = {"lr_scheduler_type": "constant", "save_steps": 3, "save_total_limit": 1}
     choosing = {"metric_for_best_model": "rougeL", "load_best_model_at_end": True, "early_stopping_patience": 2}
     run = trained(max_steps=20, eval_strategy="steps", eval_steps=2, **choosing, **common)
-    assert (run.record.best_step, run.record.steps, run.record.stopped_early) == (4, 8, True)
+    assert run.record.best_step == 4
+    assert run.record.steps == 8
+    assert run.record.stopped_early is True
     assert run.distance(trained(max_steps=4, **common)) == 0
 
 

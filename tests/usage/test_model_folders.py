@@ -57,7 +57,9 @@ def test_the_authors_decoding_holds_until_the_user_sets_another(folder):
         json.dumps(stored | {"min_length": 56, "max_length": 142, "num_beams": 4})
     )
     decoding = gistline.load(folder, settings={"generate.num_beams": 2})._predictor.manifest.decoding
-    assert (decoding.min_new_tokens, decoding.max_new_tokens, decoding.num_beams) == (55, 141, 2)
+    assert decoding.min_new_tokens == 55
+    assert decoding.max_new_tokens == 141
+    assert decoding.num_beams == 2
 
 
 def test_the_names_of_a_tables_columns_are_not_summarised(champion):

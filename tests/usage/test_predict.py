@@ -59,7 +59,8 @@ def test_every_way_in_gives_the_text_that_was_scored(tested, cli, fresh_cli, ord
     assert not re.search(r"\| +(zenml|torch)$", cold.err, re.MULTILINE)
 
     result = cli("--pipeline", "predict", "--model", "orders", "--data", orders, "--output", "out.jsonl", "--json").json
-    assert (result["version"], result["rows"]["predicted"]) == (1, 30)
+    assert result["version"] == 1
+    assert result["rows"]["predicted"] == 30
     assert [row["prediction"] for row in read_lines("out.jsonl")] == expected
 
 
@@ -106,9 +107,12 @@ def test_a_file_keeps_its_rows_and_columns(champion, cli, suffix):
             first, second = csv.DictReader(file)
     else:
         first, second = read_lines("out.jsonl") if suffix == "jsonl" else parquet.read_table("out.parquet").to_pylist()
-    assert (first["id"], first["model_version"], second["note"]) == ("007", "orders@1", ROWS[1]["note"])
+    assert first["id"] == "007"
+    assert first["model_version"] == "orders@1"
+    assert second["note"] == ROWS[1]["note"]
     assert first["prediction"].startswith("the customer wants")
-    assert (second["prediction"], second["input_prediction"]) == ("", "old")
+    assert second["prediction"] == ""
+    assert second["input_prediction"] == "old"
     assert (first["note"], first["n"]) == (("'=HYPERLINK(1)", "-5") if suffix == "csv" else ("=HYPERLINK(1)", -5))
     assert sorted(os.listdir()) == ["in.jsonl", f"out.{suffix}"]  # noqa: PTH208
 
@@ -135,11 +139,13 @@ def test_an_interrupted_job_goes_on_and_gives_the_same_file(champion, cli, monke
         return run(self, texts, advance)
 
     monkeypatch.setattr(Generator, "run", interrupting)
-    assert (cli(*arguments, "out.jsonl").code, Path("out.jsonl").exists()) == (1, False)
+    assert cli(*arguments, "out.jsonl").code == 1
+    assert not Path("out.jsonl").exists()
     with Path(".out.jsonl.progress").open("a") as journal:
         journal.write('[["half a li')
     assert "Going on from row 21" in cli(*arguments, "out.jsonl").err
-    assert (len(sizes), Path("out.jsonl").read_bytes()) == (6, Path("unbroken.jsonl").read_bytes())
+    assert len(sizes) == 6
+    assert Path("out.jsonl").read_bytes() == Path("unbroken.jsonl").read_bytes()
 
     assert cli(*arguments, "out.jsonl").code == 1
     assert "Starting afresh" in cli(*arguments, "out.jsonl", settings={"generate.max_new_tokens": 2}).err
@@ -172,7 +178,9 @@ def test_shards_give_the_same_file_from_one_reading_and_only_failed_ones_are_red
     assert cli(*job).code == 1
     result = cli(*job, "--json").json
     assert [result["steps"][f"shard_{number}"] for number in "123"] == ["cached", "cached", "completed"]
-    assert (result["predictions"], result["rows"]["predicted"], len(readings)) == (remote, 47, 3)
+    assert result["predictions"] == remote
+    assert result["rows"]["predicted"] == 47
+    assert len(readings) == 3
     assert fsspec.filesystem("memory").cat(remote) == Path("whole.parquet").read_bytes()
 
 

@@ -39,7 +39,8 @@ def test_results_show_and_models_are_compared_promoted_and_rolled_back(tiny_mode
     first = gistline.run("summarize", **job, settings=tiny.QUICK)
     gistline.run("summarize", **job, settings=tiny.QUICK | {"generate.max_new_tokens": 2})
     table = first.to_dataframe()
-    assert (len(table), table["rougeL"].mean()) == (30, pytest.approx(first.metrics["rougeL"], abs=0.01))
+    assert len(table) == 30
+    assert table["rougeL"].mean() == pytest.approx(first.metrics["rougeL"], abs=0.01)
     shown = first.model_copy(update={"warnings": ["<script>"]})._repr_html_()
     assert f"{name}@1 is now the champion" in shown and "Untuned" in shown and "<script>" not in shown
 
@@ -53,10 +54,8 @@ def test_results_show_and_models_are_compared_promoted_and_rolled_back(tiny_mode
 def test_a_data_frame_is_checked():
     table = pd.DataFrame({"text": ["It costs 5 euros."] * 2, "summary": ["It costs 5 euros.", "It costs 7 euros."]})
     result = gistline.check(table, settings={"score.judge": None})
-    assert (result.metrics, result.to_dataframe()["unsupported"].map(bool).tolist()) == (
-        {"unsupported": 50},
-        [False, True],
-    )
+    assert result.metrics == {"unsupported": 50}
+    assert result.to_dataframe()["unsupported"].map(bool).tolist() == [False, True]
 
 
 def test_one_function_masks_names_in_training_and_in_every_way_of_predicting(
