@@ -1,4 +1,7 @@
-"""gistline's steps around a step of your own: python examples/masked_pipeline.py DATA [KEY=VALUE]..."""
+"""A ZenML pipeline with a step of your own among gistline's steps.
+
+Usage: python examples/masked_pipeline.py DATA [KEY=VALUE]...
+"""
 
 import sys
 
@@ -10,15 +13,19 @@ from gistline.steps import Parameters, Splits, load_data, parameters_for, result
 
 @step(enable_cache=False)  # ZenML's cache would miss a change to masking.py
 def mask(splits: Splits) -> Splits:
+    """The splits, with the names in their texts masked."""
     return splits.map(mask_names)
 
 
 @pipeline
 def masked(parameters: Parameters) -> None:
+    """Loads the data, masks the names, then trains, scores, registers and promotes as gistline does."""
     splits, _, profile = load_data(parameters.task, parameters.data)
     train_and_promote(parameters, mask(splits), profile)
 
 
 if __name__ == "__main__":
-    settings = {"data.path": sys.argv[1], "name": "masked"} | dict(one.split("=", 1) for one in sys.argv[2:])
-    print(result_of(masked(parameters_for("summarize", settings))).reason)
+    overrides = dict(argument.split("=", 1) for argument in sys.argv[2:])
+    settings = {"data.path": sys.argv[1], "name": "masked"} | overrides
+    run = masked(parameters_for("summarize", settings))
+    print(result_of(run).reason)

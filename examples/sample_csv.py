@@ -5,5 +5,6 @@ from importlib.resources import files
 
 import pandas as pd
 
-splits = (files("gistline_core") / f"data/samples/summarize/{split}.jsonl" for split in ("train", "validation", "test"))
-pd.concat(pd.read_json(str(split), lines=True) for split in splits).to_csv(sys.argv[1], index=False, mode="x")
+sample = files("gistline_core") / "data/samples/summarize"
+splits = [pd.read_json(str(sample / f"{split}.jsonl"), lines=True) for split in ("train", "validation", "test")]
+pd.concat(splits).to_csv(sys.argv[1], index=False, mode="x")  # mode "x" refuses to overwrite a file

@@ -29,7 +29,7 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    """Keeps `import gistline`, and with it `--help`, instant."""
+    """A public name, imported on first use so that `import gistline` and `--help` stay instant."""
     if name not in __all__:
         raise AttributeError(f"module 'gistline' has no attribute {name!r}")
     from gistline import api

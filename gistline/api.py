@@ -43,7 +43,10 @@ Settings = Mapping[str, Any] | None
 
 @contextmanager
 def as_path(data: Any) -> Iterator[Any]:
-    """A path as it is; a DataFrame, a Dataset or records as temporary files."""
+    """Yields a path to the data.
+
+    A path or None is yielded unchanged. A DataFrame, a Dataset or records are saved as files that last for the block.
+    """
     with TemporaryDirectory(prefix="gistline-") as folder:
         yield data if isinstance(data, str | PathLike | None) else save_as_files(data, Path(folder))
 
@@ -62,7 +65,10 @@ def run(
     stack: str | None = None,
     verbose: bool = False,
 ) -> RunResult:
-    """Runs a pipeline as the command line does. `settings` maps dotted keys to values, like `--set`."""
+    """Runs a pipeline as the command line does, and returns its result.
+
+    `settings` maps dotted keys to values, like `--set`.
+    """
     show_messages(verbose)
     files = [config] if isinstance(config, str | Path) else config
     with as_path(data) as path:
@@ -88,7 +94,7 @@ class Model:
     _data: DataSettings = field(default_factory=DataSettings, repr=False)
 
     def predict(self, texts: Any) -> list[str]:
-        """One output for each text or record, in order. A DataFrame or a `datasets.Dataset` will do."""
+        """One output for each text or record, in order. `texts` may also be a DataFrame or a `datasets.Dataset`."""
         manifest = self._predictor.manifest
         return self._predictor.predict(sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs))
 
@@ -103,28 +109,35 @@ def load(model: str | Path, *, settings: Settings = None, stack: str | None = No
 
 @dataclass(frozen=True)
 class CheckResult:
+    """What `check` found: the scores of the whole table, and the findings for each row."""
+
     metrics: dict[str, float]
     scores: dict[str, Score] = field(repr=False)
     """The metrics again, each with its interval and signature."""
     rows: list[dict[str, Any]] = field(repr=False)
-    """In order, each with its `source`, `summary`, `faithfulness`, `unsupported` spans, and whether it is `doubtful`."""
+    """The rows in order, each with its `source`, `summary`, `faithfulness`, `unsupported` spans and `doubtful` flag."""
 
     def to_dataframe(self) -> "DataFrame":
+        """The `rows` as a pandas DataFrame."""
         from pandas import DataFrame
 
         return DataFrame(self.rows)
 
 
 def check(data: Any, *, settings: Settings = None) -> CheckResult:
-    """Checks each summary against its source. `data` is a path, a DataFrame, a Dataset or records."""
+    """Checks each summary against its source, and returns the scores and each row's findings.
+
+    `data` is a path, a DataFrame, a Dataset or records.
+    """
     quiet_libraries()
     with as_path(data) as path:
         flags = {"data.path": path, "score.metrics": [UNSUPPORTED], "score.judge_rows": None, **(settings or {})}
         parameters = TASKS["summarize"].prepare(load_config("summarize", flags=flags).parameters)
         summaries = summaries_in(parameters.data, TASKS["summarize"].columns)
-    measured, scores = score_all(
-        summaries, pin_metrics(parameters.score, [FAITHFULNESS], parameters.model.local_files_only)
-    )
+
+    metrics = pin_metrics(parameters.score, [FAITHFULNESS], parameters.model.local_files_only)
+    measured, scores = score_all(summaries, metrics)
+
     findings = [finding for finding in findings_in(measured, len(summaries.rows)) if finding]
     rows = [
         {
@@ -148,31 +161,43 @@ def compare(
     settings: Settings = None,
     stack: str | None = None,
 ) -> CompareResult:
-    """Tests the second model against the first, on `data` or else on the second's test rows."""
+    """Tests the second model against the first, writes an HTML report, and returns the result.
+
+    Both models are scored on `data`, or without it on the second model's test rows.
+    """
     quiet_libraries()
     registry = find_registry(stack)
     with as_path(data) as path, TemporaryDirectory(prefix="gistline-") as folder:
         report = Path(output or home("comparisons") / f"{hash_values(first, second, path, settings)[:12]}.html")
         if report.is_dir() or not report.absolute().parent.is_dir():
             raise InputError(f"--output {report}: give a file in a folder that exists.")
+
         given = read_settings(flags=settings)
-        theirs = two_models.ComparedModel(ready_pin(str(first), given, registry), registry)
-        ours = two_models.ComparedModel(ready_pin(str(second), given, registry), registry)
-        task = ours.manifest.task
-        defaults = {"data.path": path, "score.slices": [] if path else ours.settings.get("score.slices", [])}
+        baseline = two_models.ComparedModel(ready_pin(str(first), given, registry), registry)
+        candidate = two_models.ComparedModel(ready_pin(str(second), given, registry), registry)
+
+        task = candidate.manifest.task
+        defaults = {"data.path": path, "score.slices": [] if path else candidate.settings.get("score.slices", [])}
         parameters = load_config(task, flags=defaults | dict(settings or {})).parameters
         parameters = parameters.model_copy(update={"score": TASKS[task].prepare(parameters).score})
 
-        comparison, profile = two_models.compare(theirs, ours, parameters, Path(folder))
-        differences = two_models.differences(theirs, ours)
+        comparison, profile = two_models.compare(baseline, candidate, parameters, Path(folder))
+        differences = two_models.differences(baseline, candidate)
         contents = ReportContents(
-            ours.pin.name, parameters, ours.manifest, profile, comparison, comparison.verdict, differences=differences
+            candidate.pin.name,
+            parameters,
+            candidate.manifest,
+            profile,
+            comparison,
+            comparison.verdict,
+            differences=differences,
         )
         with atomic_file(report) as partial:
             shutil.copyfile(write_page(contents, Path(folder)).path, partial)
+
         return CompareResult(
             **dict(contents.outcome()),
-            models=[theirs.pin.name, ours.pin.name],
+            models=[baseline.pin.name, candidate.pin.name],
             metrics=[comparison.baselines["champion"].summary.values, comparison.summary.values],
             settings=differences,
             report=str(report.absolute()),
@@ -180,20 +205,24 @@ def compare(
 
 
 def promote(model: str, *, reason: str | None = None, stack: str | None = None) -> str:
-    """Makes `NAME@N` the champion, whatever the gate said, and returns that name."""
+    """Makes `NAME@N` the champion, whatever the gate decided, and returns the new champion as `NAME@N`."""
     quiet_libraries()
-    return _shown_in_zenml(promote_by_hand(find_registry(stack), model, reason), stack)
+    champion = promote_by_hand(find_registry(stack), model, reason)
+    _mirror_in_zenml(champion, stack)
+    return str(champion)
 
 
 def rollback(name: str, *, reason: str | None = None, stack: str | None = None) -> str:
-    """Goes back to the previous champion, and returns it as `NAME@N`."""
+    """Restores the previous champion, and returns it as `NAME@N`."""
     quiet_libraries()
-    return _shown_in_zenml(roll_back(find_registry(stack), name, reason)[1], stack)
+    _, restored = roll_back(find_registry(stack), name, reason)
+    _mirror_in_zenml(restored, stack)
+    return str(restored)
 
 
-def _shown_in_zenml(champion: Version, stack: str | None) -> str:
+def _mirror_in_zenml(champion: Version, stack: str | None) -> None:
+    """Records the registry's new champion in ZenML's model versions too."""
     with connected(stack):
         from steps.runtime.model_versions import mirror_champion
 
         mirror_champion(champion)
-    return str(champion)

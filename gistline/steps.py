@@ -5,7 +5,7 @@ from typing import Any
 
 from gistline.launch.stack import check_not_shadowed
 
-check_not_shadowed()
+check_not_shadowed()  # first, or the imports below could find the user's own `steps` or `pipelines`
 
 from gistline.launch.request import Request
 from gistline.launch.run import result_of

@@ -16,24 +16,33 @@ from gistline_core.errors import GistlineError, explaining_failed_writes
 from gistline_core.messages import program, show_error, show_messages
 
 COMMANDS = (data, score, check, predict, serve, models, dashboard, schedules, worker)
-"""Each has `add_arguments(parser)` and `run(args)`, and imports the rest only once it runs."""
+"""The modules of the commands. Each has `add_arguments(parser)` and `run(args)`, and its docstring is its help.
+
+A command imports the heavy libraries only once it runs.
+"""
 
 
 def main() -> NoReturn:
+    """Runs the command in `sys.argv`, and exits the process with its exit code."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
-    gc.set_threshold(50_000)  # our libraries make millions of lasting objects, and searching those takes seconds
+    gc.set_threshold(50_000)  # our libraries make millions of lasting objects, and scanning those takes seconds
     code = execute(sys.argv[1:])
-    gc.freeze()  # or the interpreter searches them again as it ends
+    gc.freeze()  # otherwise the garbage collector scans those objects again at exit
     sys.exit(code)
 
 
 def execute(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit code.
+
+    A failure that gistline can explain is printed as a message. Wrong usage exits through argparse.
+    """
     parser = build_parser()
     if not arguments:
         parser.print_help(sys.stderr)
         return 2
     if arguments[0] in ("train", "summarize"):
         parser.error("to train, write --pipeline summarize --data PATH; to use a model, predict")
+
     args = parser.parse_args(arguments)
     if not args.command and not args.pipeline:
         parser.error("name a pipeline, such as --pipeline summarize, or a command")
@@ -55,18 +64,23 @@ def execute(arguments: Sequence[str]) -> int:
         show_error("Interrupted. The same command goes on from what was saved." if resumes else "Interrupted.")
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that the last flush of standard output cannot fail
     return 0
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of the whole command line: the pipeline's flags, and a subcommand for each of `COMMANDS`."""
     parser = argparse.ArgumentParser(program(), description=pipeline.__doc__, allow_abbrev=False)
     parser.set_defaults(run=pipeline.run, verbose=False)
     pipeline.add_arguments(parser)
     add_verbose(parser)
-    others = parser.add_subparsers(title="other commands, each with its own --help", dest="command", metavar="COMMAND")
+
+    subparsers = parser.add_subparsers(
+        title="other commands, each with its own --help", dest="command", metavar="COMMAND"
+    )
     for command in COMMANDS:
-        own = add_subcommand(others, command.__name__.rpartition(".")[2], command.__doc__)
-        own.set_defaults(run=command.run)
-        command.add_arguments(own)
+        name = command.__name__.rpartition(".")[2]
+        subparser = add_subcommand(subparsers, name, command.__doc__)
+        subparser.set_defaults(run=command.run)
+        command.add_arguments(subparser)
     return parser

@@ -8,6 +8,7 @@ from gistline.cli.options import add_overrides
 from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
 
 _SHOWN_ROWS = 5
+_SHOWN_CHARACTERS = 400
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,36 +20,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Checks the summaries, and prints the findings as a table or as JSON."""
     from gistline.api import check
     from gistline_core.config.loading import settings_of
 
-    found = check(args.path, settings=settings_of(args.set))
+    result = check(args.path, settings=settings_of(args.set))
     if args.rows:
-        for row in found.rows:
+        for row in result.rows:
             print(json.dumps({key: row[key] for key in ("faithfulness", "unsupported", "doubtful")}))
     elif args.json:
-        print_json(found.metrics | {"rows": len(found.rows), "scores": found.scores})
+        print_json(result.metrics | {"rows": len(result.rows), "scores": result.scores})
     else:
-        _print_findings(found.scores, found.rows)
+        _print_findings(result.scores, result.rows)
 
 
 def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
-
-    def belief(number: int) -> float:
-        return 100.0 if rows[number]["faithfulness"] is None else float(rows[number]["faithfulness"])
-
-    out, table = console(), score_table([""], scores)
-    cells = (plain(f"{one.value:.1f}", "bold").append(f"\n{one.interval}", "not bold dim") for one in scores.values())
+    """Prints the table of scores, the most doubtful rows, and the number of doubtful rows."""
+    out = console()
+    table = score_table([""], scores)
+    cells = [
+        plain(f"{score.value:.1f}", "bold").append(f"\n{score.interval}", "not bold dim") for score in scores.values()
+    ]
     table.add_row(f"{len(rows):,} rows", *cells)
     out.print(table)
-    doubtful = [number for number, row in enumerate(rows) if row["doubtful"]]
-    for number in sorted(doubtful, key=belief)[:_SHOWN_ROWS]:
+
+    doubtful = [index for index, row in enumerate(rows) if row["doubtful"]]
+    doubtful.sort(key=lambda index: _faithfulness(rows[index]))
+    for index in doubtful[:_SHOWN_ROWS]:
         facts = {
-            f"Row {number + 1}": rows[number]["summary"][:400],
-            "Not in the source": ", ".join(rows[number]["unsupported"]),
+            f"Row {index + 1}": rows[index]["summary"][:_SHOWN_CHARACTERS],
+            "Not in the source": ", ".join(rows[index]["unsupported"]),
         }
         print_facts((name, text) for name, text in facts.items() if text)
         out.print()
-    if 0 < (judged := sum(row["faithfulness"] is not None for row in rows)) < len(rows):
+
+    judged = sum(row["faithfulness"] is not None for row in rows)
+    if 0 < judged < len(rows):
         out.print(f"The judge read {judged:,} of the {len(rows):,} rows.")
     out.print(f"{len(doubtful):,} rows are doubtful, and --rows has them all. A score is evidence, not proof.")
+
+
+def _faithfulness(row: dict[str, Any]) -> float:
+    """The judge's score for a row, or the top score of 100 if the judge did not read the row."""
+    return 100.0 if row["faithfulness"] is None else float(row["faithfulness"])

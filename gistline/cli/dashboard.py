@@ -12,7 +12,11 @@ from pathlib import Path
 from gistline.cli.options import add_stack
 from gistline_core.errors import GistlineError, InputError
 
-_HOST = "127.0.0.1"  # they have no login
+_HOST = "127.0.0.1"  # the dashboards have no login
+_ZENML_PORT = 8237
+_MLFLOW_PORT = 5000
+_HIGHEST_PORT = 65535
+_STDERR_DESCRIPTOR = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Serves the chosen dashboard until Ctrl-C."""
     if args.mlflow:
-        show_mlflow(args.port or 5000, args.stack, args.verbose)
+        show_mlflow(args.port or _MLFLOW_PORT, args.stack, args.verbose)
     else:
-        show_zenml(args.port or 8237, args.verbose)
+        show_zenml(args.port or _ZENML_PORT, args.verbose)
 
 
 def show_zenml(port: int, verbose: bool) -> None:
+    """Serves ZenML's dashboard until Ctrl-C, or only prints its address if the store is a ZenML server."""
     from gistline.launch.stack import connected
 
     with connected() as client:
@@ -38,17 +44,21 @@ def show_zenml(port: int, verbose: bool) -> None:
             print(f"Your ZenML server has the dashboard: {client.zen_store.url}")
             return
         fail_killed_runs()
-        user = client.active_user  # a first visit would open a survey instead of the runs
-        answered = user.user_metadata | {"finished_onboarding_survey": True}
-        client.update_user(user.id, updated_email_opt_in=bool(user.email_opted_in), updated_metadata=answered)
-    # The blocking form: the other one switches the user's ZenML configuration over to the server.
+
+        # Mark ZenML's survey as answered, or a first visit would open it instead of the runs.
+        user = client.active_user
+        metadata = user.user_metadata | {"finished_onboarding_survey": True}
+        client.update_user(user.id, updated_email_opt_in=bool(user.email_opted_in), updated_metadata=metadata)
+
+    # Without --blocking, `zenml login` switches the user's ZenML configuration over to the server.
     login = ["login", "--local", "--blocking", "--ip-address", _HOST, "--port", str(port)]
     command = ["-c", "from zenml.cli.cli import cli; cli()", *login]
-    only_this_page = {"ZENML_SERVER_CORS_ALLOW_ORIGINS": f"http://{_HOST}:{port}"}
-    _serve("ZenML", command, only_this_page, port, "/projects/default/runs", verbose)
+    variables = {"ZENML_SERVER_CORS_ALLOW_ORIGINS": f"http://{_HOST}:{port}"}  # no other site may call it
+    _serve("ZenML", command, variables, port, "/projects/default/runs", verbose)
 
 
 def show_mlflow(port: int, stack: str | None, verbose: bool) -> None:
+    """Serves MLflow's pages until Ctrl-C, or only prints their address if the registry is not an embedded one."""
     from gistline.launch.stack import find_registry
     from gistline_core.home import home
 
@@ -56,6 +66,7 @@ def show_mlflow(port: int, stack: str | None, verbose: bool) -> None:
     if not registry.is_sqlite:
         print(f"This registry is not an embedded one. Its pages are on its MLflow server: {registry.address}")
         return
+
     registry.names()  # creates the store under our lock, if this is its first use
     store = ["--backend-store-uri", registry.uri, "--default-artifact-root", home("mlflow").as_uri()]
     command = ["-m", "mlflow", "server", *store, "--host", _HOST, "--port", str(port), "--workers", "1"]
@@ -63,29 +74,37 @@ def show_mlflow(port: int, stack: str | None, verbose: bool) -> None:
 
 
 def _serve(name: str, arguments: list[str], variables: dict[str, str], port: int, page: str, verbose: bool) -> None:
+    """Runs a dashboard's server until it ends or the user presses Ctrl-C.
+
+    The server is a Python child process, started with `arguments` and the extra environment `variables`. Once it
+    listens, the URL of `page` is printed, and opened in a browser where there is one.
+    """
     import webbrowser
 
     from gistline.launch.stack import PACKAGE_ROOT
     from gistline_core.home import home
 
-    if not 0 < port < 65536 or _answers(port):
+    if not 0 < port <= _HIGHEST_PORT or _is_listening(port):
         raise InputError(f"Port {port} is in use, or is not a valid port. Choose another with --port.")
+
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     environment = os.environ | variables | {"PATH": path, "PYTHONPATH": str(PACKAGE_ROOT)}
     log_file = home("logs") / f"{name.lower()}-dashboard.log"
     with log_file.open("w") as log:
-        output = 2 if verbose else log.fileno()
+        output = _STDERR_DESCRIPTOR if verbose else log.fileno()
         server = subprocess.Popen(
             [sys.executable, "-P", *arguments], env=environment, cwd=home(), stdout=output, stderr=output
         )
+
     try:
         with suppress(KeyboardInterrupt):
-            while server.poll() is None and not _answers(port):
+            while server.poll() is None and not _is_listening(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                print(f"{name} is at http://{_HOST}:{port}{page} (Ctrl-C stops it)", flush=True)
+                url = f"http://{_HOST}:{port}{page}"
+                print(f"{name} is at {url} (Ctrl-C stops it)", flush=True)
                 if sys.stdout.isatty() and (sys.platform != "linux" or "DISPLAY" in os.environ):
-                    webbrowser.open(f"http://{_HOST}:{port}{page}")
+                    webbrowser.open(url)
             if server.wait():
                 raise GistlineError(f"{name}'s dashboard stopped. {log_file} says why.")
     finally:
@@ -93,6 +112,7 @@ def _serve(name: str, arguments: list[str], variables: dict[str, str], port: int
 
 
 def _stop(server: "subprocess.Popen[bytes]") -> None:
+    """Terminates the server and all its child processes, and waits for the server to end."""
     import psutil
 
     with suppress(psutil.NoSuchProcess):
@@ -101,6 +121,7 @@ def _stop(server: "subprocess.Popen[bytes]") -> None:
     server.wait()
 
 
-def _answers(port: int) -> bool:
+def _is_listening(port: int) -> bool:
+    """Whether some process accepts connections on this port of the loopback address."""
     with socket.socket() as probe:
         return probe.connect_ex((_HOST, port)) == 0

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Reads the data and prints its profile, or with `--rows` each cleaned row. Warnings are logged last."""
     from gistline_core.config import load_config
     from gistline_core.data.loading import clean_rows, load_splits
     from gistline_core.data.profile import Profile
@@ -29,9 +30,11 @@ def run(args: argparse.Namespace) -> None:
 
     if args.task not in TASKS:
         raise InputError(f"--task: {args.task!r} is unknown. Use one of {', '.join(TASKS)}.")
-    spec, profile = TASKS[args.task].columns, Profile()
+    spec = TASKS[args.task].columns
     settings = load_config(overrides=args.set, flags={"data.path": args.path}).parameters.data
+
     if args.rows:
+        profile = Profile()
         for _, row in clean_rows(find_tables(settings, spec, profile.warnings), settings, spec, profile):
             print(json.dumps({"source": row.source, "targets": row.targets}))
         profile.warnings += [f"left out {rows}" for rows in profile.left_out]
@@ -42,6 +45,10 @@ def run(args: argparse.Namespace) -> None:
         for number, example in enumerate(profile.examples, 1):
             texts = [" ".join(example.source.split()), *(f"→ {target.strip()}" for target in example.targets)]
             facts.append((f"Example {number}", "\n".join(texts)))
-        print_json(profile) if args.json else print_facts(facts)
+        if args.json:
+            print_json(profile)
+        else:
+            print_facts(facts)
+
     for warning in profile.warnings:
         log.warning(warning)

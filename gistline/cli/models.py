@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from gistline_core.registry.client import Registry
     from gistline_core.registry.version import Version
 
+_MOST_METRICS_LISTED = 5
+_UNLISTED_METRICS = ("gen_len", "at_limit", "rougeLsum")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds a subcommand for each action, with its arguments. An action's docstring is its help."""
     parsers = add_actions(parser, list_, show, compare, promote, rollback, export, prune)
-    for one in parsers.values():
-        add_stack(one)
+    for subparser in parsers.values():
+        add_stack(subparser)
     parsers["list"].add_argument("name", nargs="?", metavar="NAME")
     for name in ("show", "export"):
         parsers[name].add_argument("model", metavar="MODEL", help="NAME@N, or NAME for its champion")
@@ -39,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Runs the chosen action on the stack's registry."""
     from gistline.launch.stack import find_registry
 
     args.action(find_registry(args.stack), args)
@@ -47,14 +52,17 @@ def run(args: argparse.Namespace) -> None:
 def list_(registry: "Registry", args: argparse.Namespace) -> None:
     """the versions of one name, or of all"""
     names = [args.name] if args.name else registry.names()
-    versions = {name: found for name in names if (found := registry.versions(name))}
+    groups = [registry.versions(name) for name in names]
+    groups = [versions for versions in groups if versions]
+
     if args.json:
-        print_json([version for found in versions.values() for version in found])
-    elif not versions:
-        print(f"No model is registered{f' as {args.name}' * bool(args.name)}. Try: {program()} --pipeline summarize")
+        print_json([version for versions in groups for version in versions])
+    elif not groups:
+        as_name = f" as {args.name}" if args.name else ""
+        print(f"No model is registered{as_name}. Try: {program()} --pipeline summarize")
     else:
-        for found in versions.values():
-            _print_versions(found)
+        for versions in groups:
+            _print_versions(versions)
 
 
 def show(registry: "Registry", args: argparse.Namespace) -> None:
@@ -64,20 +72,23 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
     from gistline_core.scoring.metrics import label
 
     version = registry.get(args.model)
-    folder, files = registry.place(version), registry.files(version)
-    named = {
+    folder = registry.place(version)
+    files = registry.files(version)
+    file_names = {
         "config": "config.json",
         "report": REPORT_FILE,
         "model_card": MODEL_CARD_FILE,
         "predictions": PREDICTIONS_FILE,
     }
-    places = {"model_dir": str(folder)} | {key: f"{files}/{name}" for key, name in named.items()}
+    paths = {"model_dir": str(folder)} | {key: f"{files}/{name}" for key, name in file_names.items()}
+
     if damage := registry.damage(version):
         log.warning(f"{version} is damaged: {damage}.")
     decoding = {} if damage else read_manifest(folder).decoding.model_dump(exclude_none=True)
     if args.json:
-        print_json(version.model_dump(mode="json") | {"decoding": decoding} | places)
+        print_json(version.model_dump(mode="json") | {"decoding": decoding} | paths)
         return
+
     facts = {
         "Version": " ".join([str(version), *(f"({alias})" for alias in version.aliases)]),
         "Created": f"{version.created.astimezone():%Y-%m-%d %H:%M %Z}",
@@ -92,7 +103,32 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         "MLflow run": version.mlflow_run_id,
     }
     print_facts(facts.items())
-    print("\n" + "\n".join(f"{key.replace('_', ' ').capitalize()}: {place}" for key, place in places.items()))
+    print("\n" + "\n".join(f"{key.replace('_', ' ').capitalize()}: {path}" for key, path in paths.items()))
+
+
+def compare(registry: object, args: argparse.Namespace) -> None:
+    """two models on the same rows: the paired test, the settings that differ, and a report"""
+    from gistline import api
+    from gistline_core.config.loading import settings_of
+    from gistline_core.scoring.metrics import figure
+
+    result = api.compare(
+        *args.models, data=args.data, output=args.output, settings=settings_of(args.set), stack=args.stack
+    )
+    if args.json:
+        print_json(result)
+        return
+
+    out = console()
+    names = result.metrics[1]
+    table = score_table([f"{result.comparison.rows:,} rows" if result.comparison else ""], names)
+    for model, scores in zip(result.models, result.metrics, strict=True):
+        table.add_row(plain(model), *(figure(scores[name]) for name in names))
+    out.print(table)
+
+    print_facts((key, f"{first} → {second}") for key, (first, second) in (result.settings or {}).items())
+    out.print(plain(f"\n{result.models[1]}:", "bold"), plain(result.reason or ""))
+    out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 
 def promote(registry: "Registry", args: argparse.Namespace) -> None:
@@ -106,10 +142,8 @@ def rollback(registry: "Registry", args: argparse.Namespace) -> None:
     """go back to the previous champion"""
     from gistline import api
 
-    withdrawn, restored = (
-        registry.champion(args.name),
-        api.rollback(args.name, reason=args.reason, stack=args.stack),
-    )
+    withdrawn = registry.champion(args.name)
+    restored = api.rollback(args.name, reason=args.reason, stack=args.stack)
     print(f"{restored} is the champion again. {withdrawn} can now be promoted only by hand.")
 
 
@@ -132,12 +166,12 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
 
     workdirs = idle_workdirs(home("checkpoints"))
     versions = [version for name in registry.names() for version in prunable(registry, name)]
-    doomed = [*map(str, versions), *(f"the checkpoints of an unfinished training, {path}" for path in workdirs)]
-    print("\n  ".join(["To be deleted:", *doomed]) if doomed else "There is nothing to prune.", flush=True)
-    if not doomed or not (args.yes or _agreed()):
+    to_delete = [*map(str, versions), *(f"the checkpoints of an unfinished training, {path}" for path in workdirs)]
+    print("\n  ".join(["To be deleted:", *to_delete]) if to_delete else "There is nothing to prune.", flush=True)
+    if not to_delete or not (args.yes or _confirm_deletion()):
         return
 
-    free = shutil.disk_usage(home()).free
+    free_before = shutil.disk_usage(home()).free
     deleted = [version for version in versions if delete_version(registry, version)]
     with connected(args.stack) as client:
         from steps.runtime.model_versions import mirror_deletion
@@ -145,52 +179,37 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
 
         for version in deleted:
             mirror_deletion(version)
-        delete_weights(client, deleted, kept=[one for name in registry.names() for one in registry.versions(name)])
+        kept = [version for name in registry.names() for version in registry.versions(name)]
+        delete_weights(client, deleted, kept=kept)
     for workdir in workdirs:
         discard(workdir)
     forget_engines()
-    freed = max(0, shutil.disk_usage(home()).free - free)
-    print(
-        f"Deleted {', '.join(map(str, deleted)) or 'the checkpoints'}; this disk has {freed / 1e6:,.0f} MB more free."
-    )
+
+    freed = max(0, shutil.disk_usage(home()).free - free_before)
+    deleted_names = ", ".join(map(str, deleted)) or "the checkpoints"
+    print(f"Deleted {deleted_names}; this disk has {freed / 1e6:,.0f} MB more free.")
 
 
-def _agreed() -> bool:
+def _confirm_deletion() -> bool:
+    """Asks the user whether to delete, and returns the answer. Without a terminal the answer is no."""
     if not sys.stdin.isatty():
         print("Nothing was deleted. Add --yes to go ahead.")
-    return sys.stdin.isatty() and input("Delete these? [y/N] ").strip().lower() in ("y", "yes")
+        return False
+    return input("Delete these? [y/N] ").strip().lower() in ("y", "yes")
 
 
 def _print_versions(versions: list["Version"]) -> None:
-    metrics = [name for name in versions[-1].metrics if name not in ("gen_len", "at_limit", "rougeLsum")][:5]
+    """Prints one name's versions as a table, with a column for each of the last version's main metrics."""
+    metrics = [name for name in versions[-1].metrics if name not in _UNLISTED_METRICS][:_MOST_METRICS_LISTED]
     table = score_table(("Version", "Alias", "Created"), metrics)
     for version in versions:
-        by_hand = " (by hand)" * (version.promoted_by == "hand" and "champion" in version.aliases)
+        aliases = ", ".join(version.aliases)
+        if version.promoted_by == "hand" and "champion" in version.aliases:
+            aliases += " (by hand)"
         scores = (f"{version.metrics[name]:.1f}" if name in version.metrics else "" for name in metrics)
         created = f"{version.created.astimezone():%Y-%m-%d %H:%M}"
-        table.add_row(plain(str(version)), plain(", ".join(version.aliases) + by_hand), created, *scores)
+        table.add_row(plain(str(version)), plain(aliases), created, *scores)
     console().print(table)
+
     if len({version.data_fingerprint for version in versions}) > 1:
         console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))
-
-
-def compare(registry: object, args: argparse.Namespace) -> None:
-    """two models on the same rows: the paired test, the settings that differ, and a report"""
-    from gistline import api
-    from gistline_core.config.loading import settings_of
-    from gistline_core.scoring.metrics import figure
-
-    found = api.compare(
-        *args.models, data=args.data, output=args.output, settings=settings_of(args.set), stack=args.stack
-    )
-    if args.json:
-        print_json(found)
-        return
-    out, names = console(), found.metrics[1]
-    table = score_table([f"{found.comparison.rows:,} rows" if found.comparison else ""], names)
-    for model, scores in zip(found.models, found.metrics, strict=True):
-        table.add_row(plain(model), *(figure(scores[name]) for name in names))
-    out.print(table)
-    print_facts((key, f"{theirs} → {ours}") for key, (theirs, ours) in (found.settings or {}).items())
-    out.print(plain(f"\n{found.models[1]}:", "bold"), plain(found.reason or ""))
-    out.print(plain(f"Report: {found.report}"), soft_wrap=True)

@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 from gistline.cli.options import add_json, add_overrides, add_stack
-from gistline.cli.schedules import shown
+from gistline.cli.schedules import format_schedule
 from gistline.cli.terminal import print_facts, print_json
 from gistline_core.messages import log
 
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    """Runs the pipeline, or schedules it, or only says what it would do."""
+    """Runs the pipeline, or schedules it, or with `--dry-run` prints what it would do."""
     from gistline.launch.request import Request
     from gistline.scheduling.cron_expression import parse_cron
     from gistline_core.config import read_settings
@@ -51,10 +51,11 @@ def run(args: argparse.Namespace) -> None:
         given["promote"] = False
     if args.no_cache:
         given["enable_cache"] = False
+
     request = Request(pipeline=args.pipeline, settings=read_settings(args.config, given, args.set), stack=args.stack)
     schedule = request.settings.get("schedule")
     if schedule is not None:
-        parse_cron(schedule)
+        parse_cron(schedule)  # refuses a bad expression, in a dry run too
 
     if args.dry_run:
         _dry_run(request, args.json)
@@ -65,6 +66,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _dry_run(request: "Request", as_json: bool) -> None:
+    """Prints the request's resolved configuration and what the run would take, without running it."""
     from ruamel.yaml import YAML
 
     from gistline.launch.dry_run import dry_run
@@ -80,6 +82,7 @@ def _dry_run(request: "Request", as_json: bool) -> None:
 
 
 def _schedule(request: "Request", as_json: bool) -> None:
+    """Creates the request's schedule, and prints it."""
     from gistline.scheduling.creation import create
 
     with redirect_stdout(sys.stderr):
@@ -87,18 +90,19 @@ def _schedule(request: "Request", as_json: bool) -> None:
     if as_json:
         print_json(schedule)
     else:
-        print(shown(schedule))
+        print(format_schedule(schedule))
 
 
 def _run_now(request: "Request", as_json: bool) -> None:
+    """Runs the request, and prints the result as a summary or as JSON."""
     from gistline.cli.run_summary import print_summary
     from gistline.launch.run import run_request
 
     with redirect_stdout(sys.stderr):
         result = run_request(request)
-    if not as_json:
+    if as_json:
+        for warning in result.warnings:
+            log.warning(warning)
+        print_json(result)
+    else:
         print_summary(result)
-        return
-    for warning in result.warnings:
-        log.warning(warning)
-    print_json(result)

@@ -29,6 +29,7 @@ def run(args: argparse.Namespace) -> None:
 
     if bool(args.data) != bool(args.output) or (args.data and args.text is not None):
         raise InputError("Give either a text, or both --data PATH and --output FILE.")
+
     settings = read_settings(flags={"data.path": args.data}, overrides=args.set)
     data = config_for(None, settings).parameters.data
     if args.data:
@@ -38,6 +39,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _predict_text(args: argparse.Namespace, settings: dict[str, Any], data: "DataSettings") -> None:
+    """Prints the model's output for the one text in the arguments or on standard input."""
     from gistline.launch.request import open_model
     from gistline_core.data.preprocessing import preprocessor
     from gistline_core.inference.device import resolve_device
@@ -51,11 +53,12 @@ def _predict_text(args: argparse.Namespace, settings: dict[str, Any], data: "Dat
 
 
 def _read_text(argument: str | None) -> str:
-    """The text to answer: the argument, or all of standard input if that is missing or `-`."""
+    """The text to answer: the argument, or all of standard input if the argument is None or `-`."""
     if argument and os.path.isfile(argument):  # noqa: PTH113 (pathlib raises for a long text)
         log.warning(f"The text is the name {argument}. For what is in that file, use --data and --output.")
     if argument is None and sys.stdin.isatty():
         print("Type or paste the text, then press Ctrl-D.", file=sys.stderr)
+
     try:
         if argument is None or argument == "-":
             return sys.stdin.buffer.read().decode("utf-8-sig")
@@ -65,6 +68,7 @@ def _read_text(argument: str | None) -> str:
 
 
 def _predict_file(args: argparse.Namespace, settings: dict[str, Any], data: "DataSettings") -> None:
+    """Writes the model's output for each row of `--data` to `--output`, and prints the number of rows."""
     from gistline.launch.request import open_model
     from gistline_core.batch.job import predict_file
     from gistline_core.batch.output_file import OutputFile

@@ -1,4 +1,4 @@
-"""The end of a run, for a person at a terminal."""
+"""Prints the result of a run for a person at a terminal."""
 
 import shlex
 
@@ -11,35 +11,45 @@ from gistline_core.promotion.gate import loses_to_lead
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.metrics import figure
 
+_SHOWN_CHARACTERS = 280
+_SHOWN_UNUSUAL_TEXTS = 3
+
 
 def print_summary(result: RunResult) -> None:
-    out = console()
+    """Prints what a run produced: a file of predictions, drift checks or scores, or else only the run's id."""
     if "predicted" in result.rows:
         print(visible(f"Wrote {result.rows['predicted']:,} predictions by {result.model} to {result.predictions}"))
-        return
-    if result.drift:
+    elif result.drift:
         _print_drift(result, result.drift)
-        return
-    if not result.metrics:
-        out.print(f"Submitted the run {result.run_id}. Follow it in the dashboard.")
-        return
+    elif result.metrics:
+        _print_evaluation(result)
+    else:
+        console().print(f"Submitted the run {result.run_id}. Follow it in the dashboard.")
+
+
+def _print_evaluation(result: RunResult) -> None:
+    """Prints a run's scores, sample outputs, verdict, warnings and report path, and the commands to try next."""
+    out = console()
     out.print()
-    out.print(_scores(result))
+    out.print(_scores_table(result))
     for sample in result.samples:
         texts = {"Source": sample.source, "Reference": sample.target, "Model": sample.prediction}
         print_facts((name, _shortened(text, keep_lines=name != "Source")) for name, text in texts.items())
         out.print()
+
     if result.reason:
-        out.print(
-            plain(f"{result.headline}.", "bold green" if result.promoted else "bold yellow"), plain(result.reason)
-        )
+        style = "bold green" if result.promoted else "bold yellow"
+        out.print(plain(f"{result.headline}.", style), plain(result.reason))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
-    if cached := [name for name, status in result.steps.items() if status == "cached"]:
+
+    cached = [name for name, status in result.steps.items() if status == "cached"]
+    if cached:
         out.print(plain(f"From the cache: {', '.join(cached)}", "dim"))
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
     if result.search:
         out.print(plain(f"The best trial's settings, for --config: {result.search.config}"), soft_wrap=True)
+
     if result.reason:
         out.print("\nNext:")
         for command in _next_commands(result):
@@ -47,22 +57,28 @@ def print_summary(result: RunResult) -> None:
 
 
 def _print_drift(result: RunResult, drift: Drift) -> None:
-    out, table = console(), score_table([f"{result.rows['monitored']:,} texts"], [])
+    """Prints a monitor run's drift checks, a few unusual texts, the conclusion, warnings and the report's path."""
+    out = console()
+    table = score_table([f"{result.rows['monitored']:,} texts"], [])
     for heading in ("Expected", "Now", ""):
         table.add_column(heading, justify="right")
     for check in drift.checks:
-        table.add_row(check.label, f"{check.expected:.0f}", f"{check.observed:.0f}", "drift" * check.detected)
+        flag = "drift" if check.detected else ""
+        table.add_row(check.label, f"{check.expected:.0f}", f"{check.observed:.0f}", flag)
     if drift.checks:
         out.print(table)
-        print_facts(("Worth labelling", _shortened(row.source, keep_lines=False)) for row in drift.unusual[:3])
+        unusual = drift.unusual[:_SHOWN_UNUSUAL_TEXTS]
+        print_facts(("Worth labelling", _shortened(row.source, keep_lines=False)) for row in unusual)
         out.print()
+
     out.print(plain(f"{result.model}: {drift.reason}", "bold yellow" if drift.detected else "bold"))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 
-def _scores(result: RunResult) -> Table:
+def _scores_table(result: RunResult) -> Table:
+    """A table of test scores with a row for each system. The run's own model is in bold."""
     table = score_table([f"{result.rows['test']:,} test rows"], result.metrics)
     for title, scores in result.systems.items():
         cells = (figure(scores[name]) if name in scores else "" for name in result.metrics)
@@ -71,19 +87,24 @@ def _scores(result: RunResult) -> Table:
 
 
 def _next_commands(result: RunResult) -> list[str]:
+    """The commands to suggest after a training run, without the program's name."""
     version = result.model
-    in_use = result.version == result.champion
+    is_champion = result.version == result.champion
     text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
-    commands = [f"predict {result.name if in_use else version} {shlex.quote(text)}", "dashboard"]
-    if in_use:
+    commands = [f"predict {result.name if is_champion else version} {shlex.quote(text)}", "dashboard"]
+
+    if is_champion:
         return [*commands, f"serve {result.name}"]
     if result.champion:
         return [*commands, f"models compare {result.name}@{result.champion} {version}"]
+
     metric = result.comparison.metric if result.comparison else None
-    worth_it = metric and not loses_to_lead(result.metrics, result.baselines.get("lead", {}), metric)
-    return [*commands, f"models {'promote' if worth_it else 'show'} {version}"]
+    if metric and not loses_to_lead(result.metrics, result.baselines.get("lead", {}), metric):
+        return [*commands, f"models promote {version}"]
+    return [*commands, f"models show {version}"]
 
 
 def _shortened(text: str, keep_lines: bool) -> str:
+    """The text, cut to `_SHOWN_CHARACTERS` with an ellipsis. Unless `keep_lines` is set, it is joined into one line."""
     text = text.strip() if keep_lines else " ".join(text.split())
-    return text if len(text) <= 280 else f"{text[:280]} …"
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]} …"

@@ -10,64 +10,73 @@ from gistline_core.messages import program, visible
 if TYPE_CHECKING:
     from gistline.scheduling.management import Listing
 
+_LABEL_WIDTH = 7
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds a subcommand for each action, with its arguments. An action's docstring is its help."""
     parsers = add_actions(parser, list_, pause, resume, delete)
     add_json(parsers.pop("list"))
-    for one in parsers.values():
-        one.add_argument("id", metavar="ID", help="a schedule's id, the beginning of it, or its name")
+    for subparser in parsers.values():
+        subparser.add_argument("id", metavar="ID", help="a schedule's id, the beginning of it, or its name")
 
 
 def run(args: argparse.Namespace) -> None:
+    """Runs the chosen action."""
     args.action(args)
 
 
 def list_(args: argparse.Namespace) -> None:
     """every schedule, with its next times and how its last run went"""
-    from gistline.scheduling.management import listed
+    from gistline.scheduling.management import list_schedules
 
-    schedules = listed()
+    schedules = list_schedules()
     if args.json:
         print_json(schedules)
     elif not schedules:
         print(f'There is no schedule. Try: {program()} --pipeline summarize --data PATH --schedule "0 3 * * *"')
     else:
-        print("\n\n".join(map(shown, schedules)))
+        print("\n\n".join(map(format_schedule, schedules)))
 
 
 def pause(args: argparse.Namespace) -> None:
     """start no run until it is resumed; one that is under way goes on"""
     from gistline.scheduling.management import set_active
 
-    print(shown(set_active(args.id, False)))
+    print(format_schedule(set_active(args.id, active=False)))
 
 
 def resume(args: argparse.Namespace) -> None:
     """start its runs again; missed times are not made up"""
     from gistline.scheduling.management import set_active
 
-    print(shown(set_active(args.id, True)))
+    print(format_schedule(set_active(args.id, active=True)))
 
 
 def delete(args: argparse.Namespace) -> None:
     """remove the schedule and its logs; its runs and models stay"""
-    pass
-
     from gistline.scheduling.management import delete
 
     print(f"Deleted {delete(args.id)}.")
 
 
-def shown(schedule: "Listing") -> str:
-
-    started = schedule.last_started
+def format_schedule(schedule: "Listing") -> str:
+    """A schedule as text for the terminal: its name and state, then a labelled line for each fact that it has."""
+    last = None
+    if schedule.last_started:
+        last = f"{schedule.last_status}, started {schedule.last_started.astimezone():%Y-%m-%d %H:%M %Z}"
     facts = {
         "Id": schedule.id,
         "Cron": schedule.cron,
         "Next": ", ".join(f"{time:%Y-%m-%d %H:%M %Z}" for time in schedule.next_times),
-        "Last": started and f"{schedule.last_status}, started {started.astimezone():%Y-%m-%d %H:%M %Z}",
+        "Last": last,
         "Error": schedule.last_error,
         "Log": schedule.last_log,
     }
-    lines = [f"  {label:<7}{text}".replace("\n", "\n" + " " * 9) for label, text in facts.items() if text]
-    return visible("\n".join([f"{schedule.name}: {'active' if schedule.active else 'paused'}", *lines]))
+
+    lines = [f"{schedule.name}: {'active' if schedule.active else 'paused'}"]
+    for label, text in facts.items():
+        if text:
+            margin = f"  {label:<{_LABEL_WIDTH}}"
+            lines.append(margin + text.replace("\n", "\n" + " " * len(margin)))
+    return visible("\n".join(lines))

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Scores each file of predictions, and prints the scores as a table or as JSON."""
     from gistline_core.config import load_config
     from gistline_core.scoring.output_files import score_files
 
@@ -30,11 +31,12 @@ def run(args: argparse.Namespace) -> None:
     if not args.json:
         _print_table(systems)
         return
-    documents = [one.values | one.model_dump() for one in systems]
+    documents = [system.values | system.model_dump() for system in systems]
     print_json(documents[0] if len(documents) == 1 else {"systems": documents})
 
 
 def _print_table(systems: list["FileScores"]) -> None:
+    """Prints each system's scores, intervals and tests against the first system, then the metrics' signatures."""
     from gistline_core.scoring.metrics import label
 
     first = systems[0]
@@ -49,8 +51,12 @@ def _print_table(systems: list["FileScores"]) -> None:
         table.add_row(plain(system.file), *cells)
     out = console()
     out.print(table)
-    tests = " p: one-sided paired bootstrap; a small one shows a gain on the first system." * (len(systems) > 1)
-    out.print(f"Ranges are 95% intervals.{tests}")
+
+    legend = "Ranges are 95% intervals."
+    if len(systems) > 1:
+        legend += " p: one-sided paired bootstrap; a small one shows a gain on the first system."
+    out.print(legend)
+
     signatures: dict[str, list[str]] = {}
     for name, score in first.scores.items():
         signatures.setdefault(score.signature, []).append(label(name))

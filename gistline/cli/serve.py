@@ -8,6 +8,8 @@ from pathlib import Path
 from gistline.cli.options import add_model, add_overrides, add_stack
 from gistline_core.errors import InputError
 
+_MOST_KEEP_DAYS = 36_500  # a century
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
@@ -22,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Loads the model and answers HTTP requests until the process is stopped."""
     from gistline.launch.request import ready_pin
     from gistline.launch.stack import find_registry
     from gistline_core.config import config_for, read_settings
@@ -35,31 +38,37 @@ def run(args: argparse.Namespace) -> None:
     from gistline_core.serving.server import listen, serve
     from gistline_core.serving.service import Served, Service
 
-    if not 1 <= args.keep_days <= 36_500:
-        raise InputError("--keep-days must be from 1 to 36500.")
-    registry, token = find_registry(args.stack), os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not 1 <= args.keep_days <= _MOST_KEEP_DAYS:
+        raise InputError(f"--keep-days must be from 1 to {_MOST_KEEP_DAYS}.")
+
+    registry = find_registry(args.stack)
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
     settings = read_settings(overrides=args.set)
-    first = ready_pin(args.model, settings, registry)
-    can_move = first.origin == "registry" and first.name != args.model
-    if args.follow and not can_move:
+    initial = ready_pin(args.model, settings, registry)
+    names_champion = initial.origin == "registry" and initial.name != args.model
+    if args.follow and not names_champion:
         raise InputError(f"--follow needs a registered name without a version number, and {args.model} never changes.")
 
     device = replace(resolve_device(), low_latency=True)
     data = config_for(None, settings).parameters.data
     preprocess = preprocessor(data.preprocess)
-    columns = {"inputs": Inputs(columns=data.sources, template=data.template)} if data.sources else {}
+    manifest_changes = {"inputs": Inputs(columns=data.sources, template=data.template)} if data.sources else {}
 
     def load(reference: str) -> Served:
-        pin = first if reference == first.name else ready_pin(reference, settings, registry)
-        manifest = pin.manifest_in(folder := pin.fetch(registry)).model_copy(update=columns)
+        """The named model, loaded and warmed up for serving."""
+        pin = initial if reference == initial.name else ready_pin(reference, settings, registry)
+        folder = pin.fetch(registry)
+        manifest = pin.manifest_in(folder).model_copy(update=manifest_changes)
         return Served(pin.name, load_predictor(folder, manifest, device), preprocess).warmed()
 
     recorder = Recorder(Path(args.record).expanduser(), args.keep_days) if args.record else None
-    service, chores = Service(load(first.name), recorder), [recorder.expire] if recorder else []
-    if can_move:
+    service = Service(load(initial.name), recorder)
+    chores = [recorder.expire] if recorder else []
+    if names_champion:
         chores.append(Follower(service, registry, args.model, load if args.follow else None).check)
+
     listener, url = listen(args.host, args.port, bool(token))
-    print(f"Serving {first.name} at {url}/invocations (Ctrl-C stops it)")
+    print(f"Serving {initial.name} at {url}/invocations (Ctrl-C stops it)")
     print(f"""  curl {url}/predict -H 'Content-Type: application/json' -d '{{"inputs": ["Your text."]}}'""")
     print(f"  Try it in a browser: {url}/", flush=True)
     serve(service, listener, token, chores)

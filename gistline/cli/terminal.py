@@ -1,4 +1,4 @@
-"""Results, on standard output."""
+"""Prints results on standard output: tables, labelled facts and JSON."""
 
 import json
 import sys
@@ -12,20 +12,26 @@ if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
 
+_WIDTH_WITHOUT_TERMINAL = 110
+
 
 def plain(text: str, style: str = "") -> "Text":
+    """The text as a rich `Text` that is safe to print: no markup is read, and no control character takes effect."""
     from rich.text import Text
 
     return Text(visible(text), style=style)
 
 
 def console() -> "Console":
+    """A rich console on standard output, with markup, highlighting and emoji turned off."""
     from rich.console import Console
 
-    return Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 110)
+    width = None if sys.stdout.isatty() else _WIDTH_WITHOUT_TERMINAL
+    return Console(highlight=False, markup=False, emoji=False, width=width)
 
 
 def score_table(headings: Iterable[str], metrics: Iterable[str]) -> "Table":
+    """An empty table with a column for each heading, then a right-aligned column for each metric."""
     from rich import box
     from rich.table import Column, Table
 
@@ -37,6 +43,7 @@ def score_table(headings: Iterable[str], metrics: Iterable[str]) -> "Table":
 
 
 def print_facts(facts: Iterable[tuple[str, str]]) -> None:
+    """Prints (label, text) pairs as two aligned columns."""
     from rich.table import Table
 
     table = Table.grid(padding=(0, 2))
@@ -48,4 +55,5 @@ def print_facts(facts: Iterable[tuple[str, str]]) -> None:
 
 
 def print_json(value: object) -> None:
+    """Prints a value as indented JSON. The value may be, or contain, pydantic models."""
     print(json.dumps(value, indent=2, default=lambda record: record.model_dump(mode="json")))

@@ -8,6 +8,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Joins the training at `args.address` as one of its hosts."""
     from gistline_core.training.launchers.worker import join
 
     join(args.address)

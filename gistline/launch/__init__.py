@@ -1,1 +1,1 @@
-"""From a request to a ZenML run."""
+"""Turns a request into a ZenML run: chooses the stack, checks it, and places the steps."""

@@ -11,10 +11,13 @@ from gistline_core.batch.input_file import InputFile
 from gistline_core.batch.output_file import OutputFile
 from gistline_core.config import Parameters, Steps
 from gistline_core.data.loading import load_splits
+from gistline_core.data.profile import Profile
+from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
+from gistline_core.registry.client import Registry
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
@@ -25,12 +28,18 @@ from gistline_core.training.resources import check_resources
 
 
 def dry_run(request: Request) -> dict[str, Any]:
+    """Checks a request, and returns what `--dry-run` shows.
+
+    The keys are `config` (the resolved configuration), `rows` (row counts), `facts` (texts by label) and, for a
+    pipeline that trains, `plan` (the estimate of steps and memory).
+    """
     config = request.resolve()
     for step in Steps.model_fields:
         try:
             check_resources(step, config.resources(step))
         except InputError as error:  # the run may be meant for another machine
             log.warning(str(error).splitlines()[0])
+
     resolved = config.model_dump(mode="json", exclude={"steps", "settings"})
     resolved |= config.model_dump(mode="json", include={"steps", "settings"}, exclude_defaults=True)
     with TemporaryDirectory(prefix="gistline-") as folder:
@@ -38,29 +47,51 @@ def dry_run(request: Request) -> dict[str, Any]:
 
 
 def _plan(request: Request, parameters: Parameters, folder: Path) -> dict[str, Any]:
-    spec, registry = TASKS[parameters.task].columns, find_registry(request.stack)
+    """The `rows` and `facts` of a dry run, and for a training its `plan`. Temporary files go into `folder`."""
+    spec = TASKS[parameters.task].columns
+    registry = find_registry(request.stack)
     if request.pipeline == "monitor":
         return {"rows": {}, "facts": {"Model": pin_model(parameters.model, registry).name}}
     if request.pipeline == "predict":
-        stored = stored_manifest(pin_model(parameters.model, registry).fetch(registry, weights=False))
-        with Path(os.devnull).open("wb") as nowhere:
-            rows = InputFile(parameters.data, spec, stored.inputs if stored else None).spool(nowhere, nowhere).rows
-        return {
-            "rows": {"predicted": rows},
-            "facts": {"Rows": f"{rows:,}", "Output": str(OutputFile(parameters.output or ""))},
-        }
+        return _plan_prediction(parameters, registry)
+
     splits, profile = load_splits(parameters.data, spec, folder, test_only=request.pipeline == "evaluate")
     for warning in profile.warnings:
         log.warning(warning)
-    score = parameters.test_scores
-    check_columns(splits["test"], score.slices, parameters.gate.incumbent)
-    # Without faithfulness, whose judge would be downloaded.
-    pin_metrics(score.model_copy(update={"metrics": [one for one in score.metrics if not metric_for(one).needs_judge]}))
+    _check_scoring(parameters, splits)
     if request.pipeline == "evaluate":
         return {"rows": profile.rows, "facts": dict(profile.facts())}
+    return _plan_training(parameters, registry, splits, profile, folder)
 
+
+def _plan_prediction(parameters: Parameters, registry: Registry) -> dict[str, Any]:
+    """The `rows` and `facts` of the predict pipeline. The whole input is read, to count its rows."""
+    spec = TASKS[parameters.task].columns
+    stored = stored_manifest(pin_model(parameters.model, registry).fetch(registry, weights=False))
+    with Path(os.devnull).open("wb") as nowhere:
+        rows = InputFile(parameters.data, spec, stored.inputs if stored else None).spool(nowhere, nowhere).rows
+    return {
+        "rows": {"predicted": rows},
+        "facts": {"Rows": f"{rows:,}", "Output": str(OutputFile(parameters.output or ""))},
+    }
+
+
+def _check_scoring(parameters: Parameters, splits: Splits) -> None:
+    """Raises InputError if the test rows lack a column that scoring needs, or if a metric cannot be used."""
+    score = parameters.test_scores
+    check_columns(splits["test"], score.slices, parameters.gate.incumbent)
+    # Faithfulness is left out, because pinning it would download its judge.
+    metrics = [name for name in score.metrics if not metric_for(name).needs_judge]
+    pin_metrics(score.model_copy(update={"metrics": metrics}))
+
+
+def _plan_training(
+    parameters: Parameters, registry: Registry, splits: Splits, profile: Profile, folder: Path
+) -> dict[str, Any]:
+    """The `rows`, `plan` and `facts` of a training. The splits are tokenized into `folder` for the estimate."""
     pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
-    base, scratch = pin.fetch(registry, weights=False), Path(mkdtemp(dir=folder))
+    base = pin.fetch(registry, weights=False)
+    scratch = Path(mkdtemp(dir=folder))
     tokenized, tokens = tokenize(splits, base, pin.manifest_in(base), scratch, parameters.model.max_unknown_share)
 
     from gistline_core.training.estimate import estimate_training

@@ -1,4 +1,8 @@
-"""A killed run would stay `running` for ever. Each run holds a lock while it lives, so the next can tell."""
+"""Finds runs that were killed, and marks them as failed.
+
+ZenML would show a killed run as `running` for ever. So each run leaves a marker file and holds a lock while it lives:
+a marker whose lock is free belongs to a killed run.
+"""
 
 import shutil
 from collections.abc import Iterator
@@ -14,7 +18,10 @@ from gistline_core.messages import log
 
 @contextmanager
 def marked_alive(run_name: str) -> Iterator[None]:
-    """For a run that executes in this process."""
+    """Marks a run that executes in this process as alive, for the duration of the block.
+
+    Earlier killed runs are marked as failed first. So is this run, if the block leaves it unfinished.
+    """
     with host_lock("liveness"):
         fail_killed_runs()
         alive = _lock(run_name).acquire()
@@ -24,25 +31,31 @@ def marked_alive(run_name: str) -> Iterator[None]:
             yield
     finally:
         with host_lock("liveness"):
-            _settle(run_name)
+            _close_run(run_name)
 
 
 def fail_killed_runs() -> None:
+    """Marks as failed each unfinished run of this machine whose process is gone."""
     for marker in home("running").glob("*.run"):
         with suppress(Timeout), _lock(marker.stem).acquire(blocking=False):
-            if _settle(marker.stem):
+            if _close_run(marker.stem):
                 log.info(f"The run {marker.stem} was killed. It is now marked as failed.")
 
 
 def _lock(run_name: str) -> FileLock:
+    """The file lock that a run holds while its process lives."""
     return FileLock(home("running") / f"{run_name}.lock")
 
 
-def _settle(run_name: str) -> bool:
-    """Whether the run had been left unfinished."""
+def _close_run(run_name: str) -> bool:
+    """Marks a run as failed if it is unfinished, and returns whether it was.
+
+    In either case the run's scratch folders, marker and lock file are deleted.
+    """
     unfinished = False
     for run in Client().list_pipeline_runs(name=run_name).items:
-        if unfinished := not run.status.is_finished:
+        unfinished = not run.status.is_finished
+        if unfinished:
             for step in run.steps.values():
                 if not step.status.is_finished:
                     publish_failed_step_run(step.id)
@@ -50,6 +63,7 @@ def _settle(run_name: str) -> bool:
                 publish_failed_pipeline_run(run.id)
         for folder in home("scratch").glob(f"{run.id}-*"):
             shutil.rmtree(folder, ignore_errors=True)
+
     for suffix in ("run", "lock"):
         (home("running") / f"{run_name}.{suffix}").unlink(missing_ok=True)
     return unfinished

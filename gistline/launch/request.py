@@ -32,36 +32,40 @@ class Request(BaseModel):
 
     pipeline: str
     settings: dict[str, Any] = {}
-    """As `read_settings` gives them."""
+    """The nested settings, as `read_settings` returns them."""
     stack: str | None = Field(default=None, exclude=True)
-    """Not stored, since a schedule belongs to its stack."""
+    """The ZenML stack, or None for the active one. It is not stored, since a schedule belongs to its stack."""
 
     def resolve(self) -> RunConfig:
-        """The run's whole configuration, with today's defaults. Refuses a request that cannot be run."""
+        """The run's whole configuration, with the current defaults. Raises InputError if the request cannot be run."""
         if self.pipeline not in PIPELINES:
             raise InputError(f"There is no pipeline {self.pipeline}. There are: {', '.join(PIPELINES)}.")
-        task, stored = self.pipeline, None
+
+        task = self.pipeline
+        stored = None
         if self.pipeline in USES_A_MODEL:
             given = config_for(None, self.settings).parameters
-            self._check_needs(given)
-            _, task, stored = _named_model(given, find_registry(self.stack))
+            self._check_required(given)
+            _, task, stored = _identify_model(given, find_registry(self.stack))
 
         config = config_for(task, self.settings)
         if config.parameters.task != task:
             raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
         parameters = TASKS[task].prepare(config.with_processes())
+
         if parameters.search.most_trials:
             if self.pipeline in USES_A_MODEL or not parameters.train.trains:
                 raise InputError("--search is for a run that trains.")
-            searched_space(parameters)
+            searched_space(parameters)  # refuses a space that cannot be searched
         if parameters.shards > 1 and self.pipeline != "predict":
             raise InputError("shards is for the predict pipeline. To spread a training, see train.nodes.")
+
         if self.pipeline == "evaluate" and stored:
             parameters = parameters.model_copy(update={"data": parameters.data.reading(stored.inputs)})
         return config.model_copy(update={"parameters": parameters})
 
-    def _check_needs(self, given: Parameters) -> None:
-        """Refuses a request to use a model that lacks the model, the data or the output."""
+    def _check_required(self, given: Parameters) -> None:
+        """Raises InputError if an evaluate, predict or monitor request lacks a model, data or output that it needs."""
         if "name" not in given.model.model_fields_set:
             raise InputError(f"The {self.pipeline} pipeline needs a model: --model NAME, NAME@N, a folder or a hub id.")
         if self.pipeline == "predict" and not (given.data.path and given.output):
@@ -82,22 +86,24 @@ def open_model(
 
 
 def ready_pin(reference: str, settings: dict[str, Any], registry: Registry) -> ModelPin:
-    """The pin of a model, with a manifest that has the user's settings over the model's own."""
+    """The pin of a model, with a manifest in which the user's settings override the model's own."""
     settings = nested({"model.name": reference}, settings)
-    pin, task, _ = _named_model(config_for(None, settings).parameters, registry)
+    pin, task, _ = _identify_model(config_for(None, settings).parameters, registry)
     return set_up(pin, registry, config_for(task, settings).parameters)
 
 
-def _named_model(given: Parameters, registry: Registry) -> tuple[ModelPin, str, Manifest | None]:
-    """The pin of `model.name`, its task, and its stored manifest.
+def _identify_model(given: Parameters, registry: Registry) -> tuple[ModelPin, str, Manifest | None]:
+    """The pin of `model.name`, the model's task, and its stored manifest.
 
-    A model that gistline did not train has no manifest, and its task is the `task` setting.
+    For a model that gistline did not train, the manifest is None and the task is the `task` setting. For a trained
+    model, a warning is logged about each setting that training has fixed.
     """
     pin = pin_model(given.model, registry)
     stored = stored_manifest(pin.fetch(registry, weights=False))
     task = stored.task if stored else given.task
     if task not in TASKS:
         raise InputError(f"task: there is no task {task}. There are: {', '.join(TASKS)}.")
+
     for key in _FIXED_IN_TRAINING:
         if stored and getattr(given.model, key) not in (None, getattr(stored, key)):
             log.warning(f"model.{key} has no effect on a trained model; the `generate` settings do.")

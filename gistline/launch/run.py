@@ -21,12 +21,14 @@ from gistline_core.tasks import TASKS
 
 @explaining_failed_writes()
 def run_request(request: Request) -> RunResult:
+    """Checks a request, runs its pipeline on ZenML, and returns the result."""
     config = request.resolve()
     if config.schedule:
         raise InputError("These settings have a `schedule`. Create it with the command line, or set it to None.")
     check_not_shadowed()
     if is_own_stack(request.stack):  # a mistyped path or column should not wait for ZenML to start
         check_data(request.pipeline, config)
+
     with connected(request.stack) as client:
         from gistline.launch.killed_runs import marked_alive
         from steps.runtime.resources import runs_in_this_process
@@ -35,23 +37,34 @@ def run_request(request: Request) -> RunResult:
         name = config.parameters.name or request.pipeline
         run_name = f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         pipeline, arguments = configured_pipeline(request.pipeline, config, run_name=run_name)
-        with marked_alive(run_name) if runs_in_this_process(client.active_stack.orchestrator) else nullcontext():
+
+        runs_here = runs_in_this_process(client.active_stack.orchestrator)
+        with marked_alive(run_name) if runs_here else nullcontext():
             run = pipeline(**arguments)
         return result_of(run)
 
 
 def check_data(pipeline: str, config: RunConfig) -> None:
-    """That the training files are there as seen from this machine, and that a local one has the columns."""
+    """Raises InputError if this machine cannot find the training files, or if the first local one lacks the columns.
+
+    Nothing is checked for a pipeline that does not train.
+    """
     if pipeline not in TASKS:
         return
-    settings, spec = config.parameters.data, TASKS[pipeline].columns
-    first, *_ = find_tables(settings, spec, warnings=[]).values()
-    if all(Path(path).is_file() for path in first[0].paths):  # not a download, nor a pipe that reading would empty
-        next(clean_rows({"train": first[:1]}, settings, spec, Profile()), None)
+
+    settings = config.parameters.data
+    spec = TASKS[pipeline].columns
+    tables, *_ = find_tables(settings, spec, warnings=[]).values()
+    # Only plain files are read: a remote one would be downloaded, and reading a pipe would empty it.
+    if all(Path(path).is_file() for path in tables[0].paths):
+        next(clean_rows({"train": tables[:1]}, settings, spec, Profile()), None)
 
 
 def configured_pipeline(name: str, config: RunConfig, **options: Any) -> tuple[Any, dict[str, Any]]:
-    """The pipeline and its arguments. Call it when connected: importing the steps opens the store."""
+    """The ZenML pipeline of this name, configured for the active stack, and the keyword arguments to call it with.
+
+    `options` go to ZenML's `with_options`. Call this inside `connected`, because importing the steps opens the store.
+    """
     from zenml import pipeline
     from zenml.client import Client
 
@@ -71,7 +84,10 @@ def configured_pipeline(name: str, config: RunConfig, **options: Any) -> tuple[A
 
 
 def execution_mode(orchestrator: Any) -> Any:
-    """Only FAIL_FAST raises the cause itself, but most managed orchestrators refuse it."""
+    """The ZenML execution mode to use: FAIL_FAST if the orchestrator supports it, else its first supported mode.
+
+    Only FAIL_FAST raises a failed step's own exception, but most managed orchestrators refuse that mode.
+    """
     from zenml.enums import ExecutionMode
 
     supported = orchestrator.supported_execution_modes
@@ -79,7 +95,10 @@ def execution_mode(orchestrator: Any) -> Any:
 
 
 def result_of(run: Any) -> RunResult:
-    """A run that was only submitted, to an orchestrator that does not wait, has just its id."""
+    """The result of a ZenML run, with the status of each step in the order that the steps were created.
+
+    A run that was only submitted, to an orchestrator that does not wait, has no scores yet, just its id.
+    """
     steps = run.steps
     outputs = [step.outputs["run_result"][0] for step in steps.values() if "run_result" in step.outputs]
     result: RunResult = outputs[0].load() if outputs else RunResult(run_id=str(run.id))

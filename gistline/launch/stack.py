@@ -30,21 +30,30 @@ _STACK_VARIABLE = "ZENML_ACTIVE_STACK_ID"
 
 @contextmanager
 def connected(stack: str | None = None) -> Iterator["Client"]:
-    """A client on the right stack. The choice holds for this block only: the user's active stack stays."""
+    """Yields a ZenML client on the named stack, or without a name on the active one.
+
+    If the active stack is ZenML's default, gistline's own stack is used instead. The choice holds only for the block:
+    the user's active stack is not changed.
+    """
     with host_lock("zenml"):  # two first runs on a new store would crash one of them
         with environment_variable(_STACK_VARIABLE, None):  # or ZenML saves it as the user's active stack
             client = _open_client()
-            _ = client.zen_store
+            _ = client.zen_store  # opens the store, which ZenML does lazily
         chosen = _named_stack(client, stack) if stack else client.active_stack_model
         if chosen.name == "default":
-            (home() / "default_stack_id").write_text(str(chosen.id))
-            chosen = chosen if stack else _own_stack(client, chosen)
+            (home() / "default_stack_id").write_text(str(chosen.id))  # for `_default_stack_is_active`
+            if not stack:
+                chosen = _own_stack(client, chosen)
+
     with environment_variable(_STACK_VARIABLE, str(chosen.id)):
         yield client
 
 
 def find_registry(stack: str | None = None) -> Registry:
-    """The registry that a run would use. ZenML takes seconds to start, so it is asked only when needed."""
+    """The model registry that a run on this stack would use.
+
+    ZenML takes seconds to start, so it is asked only when needed.
+    """
     if os.environ.get("MLFLOW_TRACKING_URI") or is_own_stack(stack):
         return Registry.for_tracker()
     with connected(stack) as client:
@@ -52,11 +61,12 @@ def find_registry(stack: str | None = None) -> Registry:
 
 
 def is_own_stack(stack: str | None) -> bool:
-    """Whether a run is sure to use gistline's local stack, found out without ZenML."""
+    """Whether a run is sure to use gistline's local stack. ZenML is not started to find out."""
     return stack is None and _default_stack_is_active()
 
 
 def register_cron_flavor(client: "Client") -> None:
+    """Registers gistline's cron orchestrator as a ZenML flavor, unless it is registered already."""
     from zenml.enums import StackComponentType
 
     if not client.list_flavors(name=CRON_FLAVOR).items:
@@ -64,6 +74,7 @@ def register_cron_flavor(client: "Client") -> None:
 
 
 def check_not_shadowed() -> None:
+    """Raises InputError if another `pipelines`, `steps` or `materializers` on the import path hides gistline's own."""
     for package in _TOP_LEVEL_PACKAGES:
         spec = importlib.util.find_spec(package)
         if spec and spec.origin and Path(spec.origin).resolve().parents[1] != PACKAGE_ROOT:
@@ -74,6 +85,7 @@ def check_not_shadowed() -> None:
 
 
 def _open_client() -> "Client":
+    """A ZenML client, with ZenML's console logging removed and its source root set to gistline's."""
     if not (zenml_folder() / "config.yaml").exists():
         log.info(f"Setting up a store in {zenml_folder()}")
     from zenml.client import Client
@@ -83,8 +95,10 @@ def _open_client() -> "Client":
     for handler in logging.getLogger().handlers[:]:
         if isinstance(handler, ZenMLConsoleHandler):  # it writes to standard output
             logging.getLogger().removeHandler(handler)
+
     # The root goes first on `sys.path` and into remote images: never the user's folder, nor all of site-packages.
     set_custom_source_root(str(home("source") if IS_INSTALLED else PACKAGE_ROOT))
+
     repository = Client.find_repository()
     if repository and not (repository / ".zen" / "config.yaml").exists():
         with environment_variable("ZENML_REPOSITORY_PATH", str(home())):  # or ZenML writes one there
@@ -93,6 +107,7 @@ def _open_client() -> "Client":
 
 
 def _named_stack(client: "Client", name: str) -> Any:
+    """The ZenML stack of exactly this name. Raises InputError if there is none."""
     try:
         return client.get_stack(name, allow_name_prefix_match=False)
     except KeyError:
@@ -101,30 +116,43 @@ def _named_stack(client: "Client", name: str) -> Any:
 
 
 def _own_stack(client: "Client", default: Any) -> Any:
-    """The default stack with cron and an embedded MLflow. On a shared server, each client's has its own name."""
+    """gistline's own stack, created on first use: the default stack with cron and an embedded MLflow.
+
+    On a shared ZenML server, each client's stack has a name of its own.
+    """
     from zenml.enums import StackComponentType as Kind
 
     name = "gistline" if client.zen_store.is_local_store() else f"gistline-{hash_values(embedded_uri())[:8]}"
     if found := client.list_stacks(name=name).items:
         return found[0]
+
     components = {kind: parts[0].id for kind, parts in default.components.items()}
     register_cron_flavor(client)
-    own = {Kind.EXPERIMENT_TRACKER: ("mlflow", {"tracking_uri": embedded_uri()}), Kind.ORCHESTRATOR: (CRON_FLAVOR, {})}
-    for kind, (flavor, configuration) in own.items():
+    own_components = {
+        Kind.EXPERIMENT_TRACKER: ("mlflow", {"tracking_uri": embedded_uri()}),
+        Kind.ORCHESTRATOR: (CRON_FLAVOR, {}),
+    }
+    for kind, (flavor, configuration) in own_components.items():
         existing = client.list_stack_components(name=name, type=kind).items
-        components[kind] = (
-            existing[0] if existing else client.create_stack_component(name, flavor, kind, configuration)
-        ).id
+        component = existing[0] if existing else client.create_stack_component(name, flavor, kind, configuration)
+        components[kind] = component.id
     return client.create_stack(name, components)
 
 
 def _default_stack_is_active() -> bool:
-    """Reads the places that ZenML reads. In any doubt the answer is no."""
+    """Whether ZenML's default stack is the active one, or False in any doubt.
+
+    This reads the variables and files that ZenML reads, without importing ZenML.
+    """
     if any(name in os.environ for name in (_STACK_VARIABLE, "ZENML_STORE_URL", "ZENML_REPOSITORY_PATH")):
         return False
+
     configs = [folder / ".zen" / "config.yaml" for folder in (Path.cwd(), *Path.cwd().parents)]
     for config in (*configs, zenml_folder() / "config.yaml"):
-        if config.is_file() and (active := (YAML(typ="safe").load(config) or {}).get("active_stack_id")):
-            known = home() / "default_stack_id"
-            return known.is_file() and known.read_text() == active
+        if not config.is_file():
+            continue
+        contents = YAML(typ="safe").load(config) or {}
+        if active_id := contents.get("active_stack_id"):
+            default_id_file = home() / "default_stack_id"
+            return default_id_file.is_file() and default_id_file.read_text() == active_id
     return True

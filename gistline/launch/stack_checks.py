@@ -1,12 +1,12 @@
-"""Refuses a stack that cannot work, such as one whose steps need elsewhere what only this machine has."""
+"""Refuses a stack that cannot work, such as one whose remote steps need files or services of this machine."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gistline.launch.step_placement import host_of, mount_points
-from gistline_core.config import SPLITS, Parameters, RunConfig, Steps
+from gistline.launch.step_placement import component_for, mount_points
+from gistline_core.config import SPLITS, DataSettings, Parameters, RunConfig, Steps
 from gistline_core.data.readers import is_local, shown
 from gistline_core.errors import InputError
 from gistline_core.models.pins import is_model_folder
@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from zenml.client import Client
 
 _LOOPBACK = re.compile(r"://([^/]*@)?(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(?![\w.-])")
-_NEED_NO_REGISTRY = {"load_data", "package_model", "evaluate_lead"}
-_READ_THE_MODEL = {"resolve_models", "tokenize_data", "train_model", "evaluate_model", "predict_file"}
+_STEPS_WITHOUT_REGISTRY = {"load_data", "package_model", "evaluate_lead"}
+_STEPS_READING_THE_MODEL = {"resolve_models", "tokenize_data", "train_model", "evaluate_model", "predict_file"}
+_USE_A_MODULE = "MODULE:FUNCTION of a module in the image, or "
 
 
 def check_stack(config: RunConfig, client: "Client") -> None:
+    """Raises InputError if the client's active stack cannot run this configuration."""
     from zenml.exceptions import StackValidationError
 
     name = client.active_stack_model.name
@@ -37,56 +39,86 @@ def check_stack(config: RunConfig, client: "Client") -> None:
 
 
 def _check_reachable(config: RunConfig, client: "Client") -> None:
-    stack, problems = client.active_stack, list[str]()
+    """Raises InputError if steps on other machines need services or paths that only this machine can reach."""
+    stack = client.active_stack
+    problems: list[str] = []
     for step in Steps.model_fields:
-        host = host_of(step, config, stack)
-        if host.config.is_local or getattr(host.config, "skip_local_validations", False):
+        component = component_for(step, config, stack)
+        if component.config.is_local or getattr(component.config, "skip_local_validations", False):
             continue
+
         levels = (config.settings.model_dump(), getattr(config.steps, step).settings.model_dump())
-        mounts = mount_points(host, *levels)
-        problems += _services(step, client)
-        for key, place, fix in _places(step, config.parameters):
-            mounted = any(Path(place).is_relative_to(mount) for mount in mounts)
-            if _LOOPBACK.search(place) or (is_local(place) and not mounted):
-                problems.append(f"{key}: {shown(place)}. Use {fix}an absolute path on a volume that the pods mount.")
+        mounts = mount_points(component, *levels)
+        problems += _unreachable_services(step, client)
+        for key, path, alternatives in _paths_opened_by(step, config.parameters):
+            mounted = any(Path(path).is_relative_to(mount) for mount in mounts)
+            if _LOOPBACK.search(path) or (is_local(path) and not mounted):
+                advice = f"Use {alternatives}an absolute path on a volume that the pods mount."
+                problems.append(f"{key}: {shown(path)}. {advice}")
+
     if problems:
         heading = f"The stack {stack.name} runs steps on other machines, which cannot reach these:"
         raise InputError("\n  ".join([heading, *dict.fromkeys(problems)]))
 
 
-def _services(step: str, client: "Client") -> Iterator[str]:
-    stack, store = client.active_stack, client.zen_store
+def _unreachable_services(step: str, client: "Client") -> Iterator[str]:
+    """Yields a message for each service that a remote step needs and that exists only on this machine."""
+    stack = client.active_stack
+    store = client.zen_store
     if store.is_local_store() or _LOOPBACK.search(store.url):
         yield "ZenML's store, which is on this machine. Connect to a ZenML server: zenml login URL."
     if stack.artifact_store.config.is_local:
         yield f"The artifact store {stack.artifact_store.name}, a local folder. Use one on S3, GCS or Azure."
     registry = Registry.for_tracker(stack.experiment_tracker)
-    if step not in _NEED_NO_REGISTRY and _is_on_this_machine(registry.uri):
+    if step not in _STEPS_WITHOUT_REGISTRY and _is_on_this_machine(registry.uri):
         yield f"The model registry {registry.address}. Give the stack an experiment tracker with an MLflow server."
 
 
 def _is_on_this_machine(uri: str) -> bool:
+    """Whether a URI names a local file, a SQLite database or a loopback address."""
     return uri.startswith(("sqlite:", "file:", "/", ".")) or bool(_LOOPBACK.search(uri))
 
 
-def _places(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]:
-    """The paths that a step opens, each with its key and what else could be used."""
-    data, model = parameters.data, parameters.model.name
+def _paths_opened_by(step: str, parameters: Parameters) -> Iterator[tuple[str, str, str]]:
+    """Yields (setting's key, path, alternatives) for each path in the settings that a step opens.
+
+    The alternatives begin a list of what the user could give instead of a local path, such as "a bucket, or ".
+    """
     if step in ("load_data", "predict_file"):
-        if data.preprocess and ".py:" in data.preprocess:
-            yield "data.preprocess", data.preprocess.rpartition(":")[0], "MODULE:FUNCTION of a module in the image, or "
-        for key in ("path", "corrections", *SPLITS):
-            for place in filter(None, data.files_of(key)):
-                if not (key in SPLITS and data.path and is_local(place) and place[0] not in "/~"):  # inside the folder
-                    yield f"data.{key}", place, "a bucket, hf:ID, or "
-    if step in _READ_THE_MODEL and (is_model_folder(model) or Path(model).is_absolute()):
+        yield from _data_paths(parameters.data)
+
+    model = parameters.model.name
+    if step in _STEPS_READING_THE_MODEL and (is_model_folder(model) or Path(model).is_absolute()):
         yield "model.name", model, "a registered model, a hub id, or "
+
     if step in ("resolve_models", "evaluate_model", "evaluate_lead"):
-        for file in (one.rpartition(":")[0] for one in parameters.test_scores.metrics if ".py:" in one):
-            yield "score.metrics", file, "MODULE:FUNCTION of a module in the image, or "
-        if (judge := parameters.score.judge) and is_model_folder(judge):
+        for metric in parameters.test_scores.metrics:
+            if file := _python_file(metric):
+                yield "score.metrics", file, _USE_A_MODULE
+        judge = parameters.score.judge
+        if judge and is_model_folder(judge):
             yield "score.judge", judge, "a hub id, or "
-    if step == "train_model" and ".py:" in (metric := parameters.gate.metric):  # it chooses the weights
-        yield "gate.metric", metric.rpartition(":")[0], "MODULE:FUNCTION of a module in the image, or "
+
+    # Training computes the gate's metric to choose the weights.
+    if step == "train_model" and (file := _python_file(parameters.gate.metric)):
+        yield "gate.metric", file, _USE_A_MODULE
+
     if step == "predict_file" and parameters.output:
         yield "output", parameters.output, "a bucket, or "
+
+
+def _data_paths(data: DataSettings) -> Iterator[tuple[str, str, str]]:
+    """Yields (setting's key, path, alternatives) for each path in the `data` settings."""
+    if data.preprocess and (file := _python_file(data.preprocess)):
+        yield "data.preprocess", file, _USE_A_MODULE
+
+    for key in ("path", "corrections", *SPLITS):
+        for path in filter(None, data.files_of(key)):
+            inside_data_folder = key in SPLITS and data.path and is_local(path) and not path.startswith(("/", "~"))
+            if not inside_data_folder:
+                yield f"data.{key}", path, "a bucket, hf:ID, or "
+
+
+def _python_file(reference: str) -> str | None:
+    """The file in a `FILE.py:FUNCTION` reference, or None for any other kind of name."""
+    return reference.rpartition(":")[0] if ".py:" in reference else None

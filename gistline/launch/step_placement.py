@@ -9,51 +9,71 @@ from typing import Any
 from gistline_core.config import SAME_STEP_AS, Resources, RunConfig, Steps, configured_as
 from gistline_core.errors import InputError
 
+GPU = "nvidia.com/gpu"
 _MLFLOW_ADDRESSES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")
 
 
-def host_of(step: str, config: RunConfig, stack: Any) -> Any:
-    """The step's operator, or else the orchestrator."""
-    if not (wanted := getattr(config.steps, step).step_operator):
+def component_for(step: str, config: RunConfig, stack: Any) -> Any:
+    """The stack component that runs a step: the step operator that the step asks for, or else the orchestrator."""
+    wanted = getattr(config.steps, step).step_operator  # a name, or True for the stack's default operator
+    if not wanted:
         return stack.orchestrator
-    if operator := stack.step_operator if wanted is True else stack.step_operators.get(wanted):
+
+    operator = stack.step_operator if wanted is True else stack.step_operators.get(wanted)
+    if operator:
         return operator
+    missing = "step operator" if wanted is True else f"step operator {wanted}"
     raise InputError(
-        f"steps.{step}.step_operator: the stack {stack.name} has no step operator{f' {wanted}' * (wanted is not True)}."
-        "\nAdd one with `zenml stack update --step_operator NAME`, or choose another stack with --stack."
+        f"steps.{step}.step_operator: the stack {stack.name} has no {missing}.\n"
+        "Add one with `zenml stack update --step_operator NAME`, or choose another stack with --stack."
     )
 
 
 def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
-    """The `steps`, `settings` and `environment` of the pipeline."""
+    """The `steps`, `settings` and `environment` arguments for the pipeline's `with_options`."""
     from steps.runtime.resources import runs_in_this_process
 
     given = config.model_dump(include={"steps", "settings"}, exclude_defaults=True)
-    steps, settings = given.get("steps", {}), given.get("settings", {})
-    hosts = {step: host_of(step, config, stack) for step in Steps.model_fields}
-    for step, host in hosts.items():
-        if is_kubernetes(host):
-            request_resources(host, steps.setdefault(step, {}).setdefault("settings", {}), config.resources(step))
-    trials = [f"trial_{number + 1}" for number in range(config.parameters.search.most_trials)]
-    shards = [f"shard_{number + 1}" for number in range(config.parameters.shards)]
-    steps |= {step: steps[same] for step in (*SAME_STEP_AS, *trials, *shards) if (same := configured_as(step)) in steps}
+    steps = given.get("steps", {})
+    settings = given.get("settings", {})
 
-    if config.schedule and is_kubernetes(stack.orchestrator):  # a CronJob's firings overlap unless it says so
+    components = {step: component_for(step, config, stack) for step in Steps.model_fields}
+    for step, component in components.items():
+        if is_kubernetes(component):
+            step_settings = steps.setdefault(step, {}).setdefault("settings", {})
+            request_resources(component, step_settings, config.resources(step))
+    steps |= _inherited_options(steps, config)
+
+    if config.schedule and is_kubernetes(stack.orchestrator):  # by default, a CronJob's firings may overlap
         policy = stack.orchestrator.config.concurrency_policy or "Forbid"
         settings_for(stack.orchestrator, settings).setdefault("concurrency_policy", policy)
 
-    stays_here = all(map(runs_in_this_process, hosts.values()))
-    environment = {name: os.environ[name] for name in _MLFLOW_ADDRESSES if os.environ.get(name) and not stays_here}
+    all_run_here = all(map(runs_in_this_process, components.values()))
+    return {"steps": steps, "settings": settings, "environment": {} if all_run_here else _mlflow_environment()}
+
+
+def _inherited_options(steps: dict[str, Any], config: RunConfig) -> dict[str, Any]:
+    """The options, by step name, of the steps that are configured as another one, such as trials and shards."""
+    trials = [f"trial_{number + 1}" for number in range(config.parameters.search.most_trials)]
+    shards = [f"shard_{number + 1}" for number in range(config.parameters.shards)]
+    inherited = {}
+    for step in (*SAME_STEP_AS, *trials, *shards):
+        original = configured_as(step)
+        if original in steps:
+            inherited[step] = steps[original]
+    return inherited
+
+
+def _mlflow_environment() -> dict[str, str]:
+    """The variables with MLflow's addresses, for steps in other processes. Raises InputError if one has a password."""
+    environment = {name: os.environ[name] for name in _MLFLOW_ADDRESSES if os.environ.get(name)}
     for name, uri in environment.items():
         if "@" in uri:
             raise InputError(
                 f"{name} holds a password, which would be stored with the run to reach its steps.\n"
                 "Unset it, and give the stack an MLflow experiment tracker with the credentials."
             )
-    return {"steps": steps, "settings": settings, "environment": environment}
-
-
-GPU = "nvidia.com/gpu"
+    return environment
 
 
 def is_kubernetes(component: Any) -> bool:
@@ -61,34 +81,54 @@ def is_kubernetes(component: Any) -> bool:
 
 
 def pod_resources(resources: Resources) -> dict[str, dict[str, str]]:
-    """No CPU limit: the step starts as many threads as it asked for, and a limit would only throttle them."""
+    """A step's resources as Kubernetes `requests` and `limits`. An empty one of the two is left out.
+
+    There is no CPU limit: the step starts as many threads as it asked for, and a limit would only throttle them.
+    """
     limits = {}
     if resources.memory:
         limits["memory"] = resources.memory.replace("KB", "k").removesuffix("B")
     if resources.gpu_count:
         limits[GPU] = str(resources.gpu_count)
-    requests = limits | ({"cpu": f"{resources.cpu_count:g}"} if resources.cpu_count else {})
+
+    requests = dict(limits)
+    if resources.cpu_count:
+        requests["cpu"] = f"{resources.cpu_count:g}"
     return {kind: amounts for kind, amounts in {"requests": requests, "limits": limits}.items() if amounts}
 
 
 def settings_for(component: Any, settings: dict[str, Any]) -> dict[str, Any]:
-    """The component's part of `settings`, to be changed in place, under whichever key the user chose."""
+    """The component's own dictionary inside `settings`, to be changed in place. An empty one is added if needed.
+
+    ZenML accepts three spellings of its key, and the user may have chosen any of them.
+    """
     kind = component.type.value
-    names = (kind, f"{kind}.{component.flavor}", f"{kind}:{component.name}")
-    own: dict[str, Any] = settings.setdefault(next((key for key in names if key in settings), names[-1]), {})
-    return own
+    by_name = f"{kind}:{component.name}"
+    key = next((key for key in (kind, f"{kind}.{component.flavor}") if key in settings), by_name)
+    component_settings: dict[str, Any] = settings.setdefault(key, {})
+    return component_settings
 
 
 def request_resources(component: Any, settings: dict[str, Any], resources: Resources) -> None:
+    """Adds a step's resource requests and limits to the component's pod settings, changing `settings` in place."""
     for kind, amounts in pod_resources(resources).items():
         pod = settings_for(component, settings).setdefault("pod_settings", {})
         pod.setdefault("resources", {}).setdefault(kind, {}).update(amounts)
 
 
 def mount_points(component: Any, *levels: dict[str, Any]) -> list[str]:
-    """Where the pods have volumes, by the component's own configuration or by any level of settings."""
+    """The paths at which the component's pods mount volumes. The list is empty unless the component is Kubernetes.
+
+    Mounts are read from the component's own configuration, and from each level of ZenML settings in `levels`.
+    """
     if not is_kubernetes(component):
         return []
-    given = [component.config.model_dump(), *(settings_for(component, dict(settings)) for settings in levels)]
-    mounts = [mount for one in given for mount in (one.get("pod_settings") or {}).get("volume_mounts", [])]
-    return [path for mount in mounts if (path := mount.get("mountPath") or mount.get("mount_path"))]
+
+    configurations = [component.config.model_dump(), *(settings_for(component, dict(level)) for level in levels)]
+    paths = []
+    for configuration in configurations:
+        pod_settings = configuration.get("pod_settings") or {}
+        for mount in pod_settings.get("volume_mounts", []):
+            if path := mount.get("mountPath") or mount.get("mount_path"):
+                paths.append(path)
+    return paths

@@ -1,4 +1,4 @@
-"""A scheduled run has no working directory of the user's, so paths are fixed when the schedule is created."""
+"""Makes the paths in a schedule's settings absolute, since its runs cannot rely on the user's working directory."""
 
 import glob
 from collections.abc import Callable
@@ -14,67 +14,84 @@ from gistline_core.user_code import from_anywhere
 
 
 def with_absolute_paths(settings: dict[str, Any]) -> dict[str, Any]:
-    """The user's settings, with every path in them made absolute."""
+    """A copy of the user's settings, with the local paths in them made absolute."""
     settings = deepcopy(settings)
     parameters = settings.get("parameters", {})
     data_folder = _absolute(parameters.get("data", {}).get("path"))
 
-    def split_file(name: str) -> str | None:
-        return _split_file(name, data_folder)
+    def absolute_split(name: str) -> str | None:
+        return _absolute_split(name, data_folder)
 
-    changes: dict[tuple[str, ...], Callable[[str], str | None]] = {
+    converters: dict[tuple[str, ...], Callable[[str], str | None]] = {
         ("output",): _absolute,
         ("data", "path"): _absolute,
-        **{("data", split): split_file for split in SPLITS},
+        **{("data", split): absolute_split for split in SPLITS},
         ("data", "corrections"): _absolute,
         ("data", "preprocess"): from_anywhere,
-        ("model", "name"): _model,
+        ("model", "name"): _absolute_model,
         ("train", "checkpoint_dir"): _absolute,
         ("train", "resume_from_checkpoint"): _absolute,
-        ("train", "metric_for_best_model"): _metric,
-        ("search", "space", "model.name"): _model,
-        ("score", "metrics"): _metric,
-        ("score", "extra_metrics"): _extra_metric,
-        ("score", "judge"): _model,
-        ("gate", "metric"): _metric,
+        ("train", "metric_for_best_model"): _absolute_metric,
+        ("search", "space", "model.name"): _absolute_model,
+        ("score", "metrics"): _absolute_metric,
+        ("score", "extra_metrics"): _absolute_extra_metric,
+        ("score", "judge"): _absolute_model,
+        ("gate", "metric"): _absolute_metric,
     }
-    for (*sections, key), change in changes.items():
+    for (*sections, key), convert in converters.items():
         section = parameters
         for name in sections:
             section = section.get(name, {})
         if isinstance(section.get(key), list):
-            section[key] = [change(str(value)) for value in section[key]]
+            section[key] = [convert(str(value)) for value in section[key]]
         elif isinstance(section.get(key), str):
-            section[key] = change(section[key])
+            section[key] = convert(section[key])
+
     if floors := parameters.get("gate", {}).get("floors"):
-        parameters["gate"]["floors"] = {_metric(name): floor for name, floor in floors.items()}
+        parameters["gate"]["floors"] = {_absolute_metric(name): floor for name, floor in floors.items()}
     return settings
 
 
-def _model(name: str) -> str | None:
+def _absolute_model(name: str) -> str | None:
     """A model folder's absolute path. Any other name of a model stays as it is."""
     return _absolute(name) if is_model_folder(name) else name
 
 
-def _extra_metric(name: str) -> str | None:
-    """The absolute form of a metric for `evaluate.load`, which may be a folder."""
-    return _absolute(name) if Path(name).exists() else _metric(name)
+def _absolute_extra_metric(name: str) -> str | None:
+    """The absolute form of a metric for `evaluate.load`, which may be a folder. A plain name stays as it is."""
+    return _absolute(name) if Path(name).exists() else _absolute_metric(name)
 
 
-def _metric(metric: str) -> str:
+def _absolute_metric(metric: str) -> str:
+    """A metric reference that works from any directory: a file in it is made absolute, and other names stay."""
     return from_anywhere(metric) if ":" in metric else metric
 
 
-def _split_file(name: str, folder: str | None) -> str | None:
-    """A name is looked for in the data's folder first, and may be one of a hub's splits."""
-    return _absolute(name) if _exists(Path(name)) and not (folder and _exists(Path(folder, name))) else name
+def _absolute_split(name: str, data_folder: str | None) -> str | None:
+    """The absolute path of a split's file if it is found from the working directory, else the name unchanged.
+
+    A name that is found in the data's folder also stays, because that folder is searched first. A name that is found
+    nowhere may be a split of a hub data set.
+    """
+    if not _exists(Path(name)):
+        return name
+    if data_folder and _exists(Path(data_folder, name)):
+        return name
+    return _absolute(name)
 
 
 def _absolute(path: str | None) -> str | None:
-    """Links are kept, so that one named `latest` is followed at each run."""
+    """A local path made absolute. A remote path, an empty one or None is returned unchanged.
+
+    Links are not resolved, so that one named `latest` is followed afresh at each run.
+    """
     return str(Path(path).expanduser().absolute()) if path and is_local(path) else path
 
 
 def _exists(path: Path) -> bool:
-    """Also as a glob, in a zip file, or as the shared beginning of line-aligned files such as `train.en`."""
+    """Whether a path names any data.
+
+    It may do so as a file or folder, a glob, a member of a zip file, or the shared beginning of line-aligned files
+    such as `train.en`.
+    """
     return path.exists() or is_file(str(path)) or bool(matching(str(path)) or matching(f"{glob.escape(str(path))}.*"))

@@ -27,17 +27,22 @@ if TYPE_CHECKING:
 
 
 def create(request: Request) -> Listing:
-    """Creates the schedule that a request asks for, in place of any earlier one of the same job, and describes it."""
+    """Creates the schedule that a request asks for, and returns its listing.
+
+    The new schedule replaces any earlier one of the same job.
+    """
     settings = with_absolute_paths(request.settings)
     expression = parse_cron(settings.pop("schedule"))  # ZenML's schedule holds it, where it can be changed
     request = request.model_copy(update={"settings": settings})
     config = request.resolve().model_copy(update={"schedule": expression})
     check_not_shadowed()
+
     with connected(request.stack) as client, host_lock("schedules"):
         from zenml.config.schedule import Schedule
 
         check_stack(config, client)
-        stack, name = client.active_stack, _name(request.pipeline, config.parameters)
+        stack = client.active_stack
+        name = _schedule_name(request.pipeline, config.parameters)
         if not stack.orchestrator.config.is_schedulable:
             register_cron_flavor(client)
             raise InputError(
@@ -45,49 +50,61 @@ def create(request: Request) -> Listing:
                 f"  zenml orchestrator register cron --flavor={CRON_FLAVOR}\n"
                 "  zenml stack update STACK --orchestrator cron"
             )
-        if by_cron := stack.orchestrator.flavor == CRON_FLAVOR:  # a typo should show now, not at night
+
+        by_cron = stack.orchestrator.flavor == CRON_FLAVOR
+        if by_cron:  # the runs will be on this machine, so a mistyped path or model can be refused at once
             check_data(request.pipeline, config)
             pin_model(config.parameters.model, Registry.for_tracker(stack.experiment_tracker))
+
         pipeline, arguments = scheduled_pipeline(
             request, config, schedule=Schedule(name=name, cron_expression=expression)
         )
         with _replacing(client, name):
             pipeline(**arguments)
+
         if by_cron and not crontab.daemon_is_running():
             log.warning("No cron daemon is running, so no run will start. Start it (Debian: service cron start).")
         return describe(client, client.get_schedule(name, allow_name_prefix_match=False))
 
 
-def _name(pipeline: str, parameters: Parameters) -> str:
-    """The name of a job's schedule. A job is a registered name, a file to write, or a model and the data that tests it."""
+def _schedule_name(pipeline: str, parameters: Parameters) -> str:
+    """The name of a job's schedule, such as `gistline-summarize-tickets`.
+
+    A job is identified by the name that it registers, the file that it writes, or a model and the data that tests it.
+    """
     if parameters.name:
         label = parameters.name
     elif pipeline in TASKS:
         label = pipeline
     else:
-        label = hash_values(parameters.output or (parameters.model.name, parameters.data.path, parameters.data.test))[
-            :6
-        ]
+        job = parameters.output or (parameters.model.name, parameters.data.path, parameters.data.test)
+        label = hash_values(job)[:6]
     return PREFIX + (label if label == pipeline else f"{pipeline}-{label}")
 
 
 @contextmanager
 def _replacing(client: "Client", name: str) -> Iterator[None]:
-    """ZenML cannot change what a schedule runs. The old one steps aside, and goes once the new one stands."""
+    """Lets the block create a schedule that replaces the existing one of this name.
+
+    ZenML cannot change what a schedule runs. So the old schedule is renamed first, and deleted once the block has
+    succeeded. If the block fails, whatever it created is deleted and the old schedule gets its name back.
+    """
     from zenml.models import ScheduleUpdate
 
     old = client.list_schedules(name=name).items
     for schedule in old:
         client.zen_store.update_schedule(schedule.id, ScheduleUpdate(name=f"{name}-{schedule.id}"))
+
     try:
         yield
     except BaseException:
-        for half_made in client.list_schedules(name=name).items:
-            cron_script.remove(half_made.id)
-            client.zen_store.delete_schedule(half_made.id, soft=True)
+        for incomplete in client.list_schedules(name=name).items:
+            cron_script.remove(incomplete.id)
+            client.zen_store.delete_schedule(incomplete.id, soft=True)
         for schedule in old:
             client.zen_store.update_schedule(schedule.id, ScheduleUpdate(name=name))
         raise
+
     for schedule in old:
         client.delete_schedule(schedule.id)
         log.info(f"This takes the place of the earlier {name} ({schedule.cron_expression}).")

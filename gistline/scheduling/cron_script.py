@@ -1,4 +1,7 @@
-"""The script that cron starts. Cron gives it almost no environment, so it carries what the run needs."""
+"""The shell script that cron starts.
+
+Cron gives a job almost no environment, so the script sets the variables that the run needs.
+"""
 
 import os
 import re
@@ -15,56 +18,71 @@ from gistline_core.home import home, zenml_folder
 from gistline_core.registry.client import FROM_THE_TRACKER
 
 START_LOG = "start.log"
-"""Not empty if Python or gistline could not even start."""
+"""The log of a firing's start-up. It is empty unless Python or gistline could not even start."""
 
-_KEPT = re.compile(
+_COPIED_VARIABLES = re.compile(
     r"PATH|HOME|LANG|TMPDIR|LD_LIBRARY_PATH|KUBECONFIG|[A-Z]+_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
     r"|(GISTLINE|ZENML|MLFLOW|HF|TRANSFORMERS|TORCH|CUDA|NCCL|OMP|MKL|AWS|AZURE|GOOGLE|FSSPEC|SSL_CERT|XDG|LC)_\w+",
     re.ASCII,
 )
-_OF_THIS_PROCESS = {"ZENML_PREVENT_PIPELINE_EXECUTION"}
+_PROCESS_ONLY_VARIABLES = {"ZENML_PREVENT_PIPELINE_EXECUTION"}
 
 
 def folder(schedule_id: UUID) -> Path:
-    """The script and the logs. It exists only on the machine where the schedule was created."""
+    """The folder of a schedule's script and logs. It exists only on the machine where the schedule was created."""
     return home("schedules") / str(schedule_id)
 
 
 def script(schedule_id: UUID) -> Path:
+    """The path of the script that cron starts for a schedule."""
     return folder(schedule_id) / "fire.sh"
 
 
 def write(schedule_id: UUID, name: str, zenml_choices: Mapping[str, str]) -> None:
-    """The variables may hold secrets, so only the owner can read the folder and the script."""
-    own = _OF_THIS_PROCESS | FROM_THE_TRACKER
-    variables = {key: value for key, value in os.environ.items() if _KEPT.fullmatch(key) and key not in own}
+    """Writes a schedule's script, which restores the relevant variables of this process and starts a firing.
+
+    `zenml_choices` are the `ZENML_ACTIVE_*` variables, such as the stack's id. Variables may hold secrets, so only the
+    owner can read the folder and the script.
+    """
+    excluded = _PROCESS_ONLY_VARIABLES | FROM_THE_TRACKER
+    variables = {
+        key: value for key, value in os.environ.items() if _COPIED_VARIABLES.fullmatch(key) and key not in excluded
+    }
     variables |= {**zenml_choices, "ZENML_CONFIG_PATH": str(zenml_folder())}
     search_path = ["" if IS_INSTALLED else str(PACKAGE_ROOT), os.environ.get("PYTHONPATH", "")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
+
     lines = [
         f"exec >{shlex.quote(str(folder(schedule_id) / START_LOG))} 2>&1",
         *(f"export {key}={shlex.quote(value)}" for key, value in sorted(variables.items())),
         f"cd {shlex.quote(str(Path.cwd()))} 2>/dev/null  # only for variables that hold a relative path",
         f'exec {shlex.join([sys.executable, "-P", "-m", "gistline.scheduling.firing", name])} "$@"\n',
     ]
+
     folder(schedule_id).mkdir(mode=0o700, exist_ok=True)
     script(schedule_id).touch(mode=0o600)
     script(schedule_id).write_bytes(os.fsencode("\n".join(lines)))
 
 
 def remove(schedule_id: UUID) -> None:
+    """Deletes a schedule's folder, with its script and logs, if there is one."""
     shutil.rmtree(folder(schedule_id), ignore_errors=True)
 
 
-def point_here(schedule_id: UUID) -> None:
-    """The script of a store that was moved or copied still names the old one."""
-    lines = {
+def update_store_paths(schedule_id: UUID) -> None:
+    """Rewrites the paths in a schedule's script to those of the current store.
+
+    The script of a store that was moved or copied still names the old place.
+    """
+    new_endings = {
         b"exec >": f"{shlex.quote(str(folder(schedule_id) / START_LOG))} 2>&1",
         b"export ZENML_CONFIG_PATH=": shlex.quote(str(zenml_folder())),
     }
     text = script(schedule_id).read_bytes()
-    for start, rest in lines.items():
-        text = text.replace(re.findall(rb"(?m)^%s.*" % start, text)[0], start + os.fsencode(rest), 1)
+    for start, ending in new_endings.items():
+        old_line = re.findall(rb"(?m)^%s.*" % start, text)[0]
+        text = text.replace(old_line, start + os.fsencode(ending), 1)
+
     with atomic_file(script(schedule_id)) as partial:
         partial.touch(mode=0o600)
         partial.write_bytes(text)

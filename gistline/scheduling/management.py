@@ -15,15 +15,18 @@ if TYPE_CHECKING:
     from zenml.client import Client
 
 PREFIX = "gistline-"
+"""The beginning of the name of every schedule that gistline creates."""
 
 
 class Listing(BaseModel):
+    """A schedule as `schedules list` shows it. The `last_` fields are those of its latest `Firing`, if any."""
+
     id: str
     name: str
     cron: str
     active: bool
     next_times: list[datetime]
-    """By this machine's clock if its cron fires them; else in UTC, which is what clusters keep."""
+    """In this machine's time zone if its cron fires the schedule, else in UTC, which clusters use. Empty if paused."""
     last_status: str | None = None
     last_started: datetime | None = None
     last_log: str | None = None
@@ -31,24 +34,29 @@ class Listing(BaseModel):
     last_error: str | None = None
 
 
-def listed() -> list[Listing]:
+def list_schedules() -> list[Listing]:
+    """The listing of each of gistline's schedules."""
     with connected() as client:
-        return [describe(client, schedule) for schedule in _ours(client)]
+        return [describe(client, schedule) for schedule in _gistline_schedules(client)]
 
 
 def set_active(reference: str, active: bool) -> Listing:
+    """Resumes or pauses the schedule with this name or id, and returns its listing."""
     with connected() as client:
         schedule = client.update_schedule(_find(client, reference).id, active=active)
-        if schedule.active != active:  # ZenML only logs it
+        if schedule.active != active:  # ZenML only logs that it could not make the change
             raise InputError(f"ZenML cannot change {schedule.name} on its orchestrator. Use that one's own tools.")
-        if active and (script := cron_script.script(schedule.id)).is_file():  # in a moved store, it was active already
-            cron_script.point_here(schedule.id)
+
+        # In a moved store the schedule is active already, but its script and cron line name the old place.
+        script = cron_script.script(schedule.id)
+        if active and script.is_file():
+            cron_script.update_store_paths(schedule.id)
             crontab.add(schedule.id, portable(schedule.cron_expression or ""), script)
         return describe(client, schedule)
 
 
 def delete(reference: str) -> str:
-    """Returns its name. Its runs stay."""
+    """Deletes the schedule with this name or id, and returns its name. The schedule's runs are kept."""
     with connected() as client:
         schedule = _find(client, reference)
         client.delete_schedule(schedule.id)
@@ -56,35 +64,50 @@ def delete(reference: str) -> str:
 
 
 def describe(client: "Client", schedule: Any) -> Listing:
-    is_here = cron_script.folder(schedule.id).is_dir()
-    last = last_firing(schedule.id, schedule.name) if is_here else _last_run(client, schedule)
+    """The listing of a ZenML schedule, with its next times and the outcome of its last firing."""
+    fires_here = cron_script.folder(schedule.id).is_dir()
+    last = last_firing(schedule.id, schedule.name) if fires_here else _last_run(client, schedule)
+    last_fields = {f"last_{key}": value for key, value in last} if last else {}
+
+    times = []
+    if schedule.active:
+        times = next_times(schedule.cron_expression, system_zone() if fires_here else UTC)
     return Listing(
         id=str(schedule.id),
         name=schedule.name,
         cron=schedule.cron_expression,
         active=schedule.active,
-        next_times=next_times(schedule.cron_expression, system_zone() if is_here else UTC) if schedule.active else [],
-        **{f"last_{key}": value for key, value in last or ()},
+        next_times=times,
+        **last_fields,
     )
 
 
 def _last_run(client: "Client", schedule: Any) -> Firing | None:
-    for run in client.list_pipeline_runs(schedule_id=schedule.id, sort_by="desc:created", size=1).items:
-        return Firing(status=run.status.value, started=run.created.replace(tzinfo=UTC), run_id=str(run.id))
-    return None
+    """The schedule's newest ZenML run as a `Firing`, or None if it has no run."""
+    runs = client.list_pipeline_runs(schedule_id=schedule.id, sort_by="desc:created", size=1).items
+    if not runs:
+        return None
+    run = runs[0]
+    return Firing(status=run.status.value, started=run.created.replace(tzinfo=UTC), run_id=str(run.id))
 
 
-def _ours(client: "Client") -> list[Any]:
+def _gistline_schedules(client: "Client") -> list[Any]:
+    """The ZenML schedules that gistline created and that are not archived."""
     from zenml.utils.pagination_utils import depaginate
 
     return depaginate(client.list_schedules, name=f"startswith:{PREFIX}", is_archived=False)
 
 
 def _find(client: "Client", reference: str) -> Any:
-    """By name, by id, or by the beginning of one id."""
-    ours = _ours(client)
-    found = [one for one in ours if one.name == reference or (reference and str(one.id).startswith(reference))]
-    if len(found) != 1:
-        known = ", ".join(f"{one.name} ({one.id})" for one in ours) or "none"
-        raise InputError(f"{reference!r} names {'several schedules' if found else 'no schedule'}. There are: {known}.")
-    return found[0]
+    """The ZenML schedule with this name, id or beginning of an id. Raises InputError unless exactly one matches."""
+    schedules = _gistline_schedules(client)
+    matches = [
+        schedule
+        for schedule in schedules
+        if schedule.name == reference or (reference and str(schedule.id).startswith(reference))
+    ]
+    if len(matches) == 1:
+        return matches[0]
+
+    known = ", ".join(f"{schedule.name} ({schedule.id})" for schedule in schedules) or "none"
+    raise InputError(f"{reference!r} names {'several schedules' if matches else 'no schedule'}. There are: {known}.")

@@ -1,4 +1,4 @@
-"""A schedule stores the user's request in its ZenML snapshots, and each firing compiles today's graph from that."""
+"""The user's request, as a schedule stores it in its ZenML snapshots. Each firing compiles a fresh graph from it."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from zenml.client import Client
 
 _KEY = "gistline_request"
-"""In the `extra` of a snapshot's pipeline configuration."""
+"""The request's key in the `extra` of a snapshot's pipeline configuration."""
 
 
 def scheduled_pipeline(request: Request, config: RunConfig, **options: Any) -> tuple[Any, dict[str, Any]]:
-    """The pipeline of a scheduled request, which carries that request into its snapshot, and the pipeline's arguments."""
+    """The ZenML pipeline for a scheduled request, and the keyword arguments to call it with.
+
+    The pipeline carries the request into its snapshot.
+    """
     return configured_pipeline(
         request.pipeline,
         config,
@@ -41,10 +44,13 @@ def request_in(snapshot: Any) -> Request:
 
 
 def snapshot_to_run(client: "Client", schedule: Any) -> Any:
-    """The snapshot for one firing of a schedule: a new one from its request, or for a user's own pipeline the stored one.
+    """The ZenML snapshot for one firing of a schedule.
 
-    A new snapshot holds the request in today's format, and the next firing reads the newest. So a schedule is upgraded
-    only once.
+    For gistline's schedules this is a new snapshot, compiled from the stored request. For a user's own pipeline it is
+    the stored snapshot.
+
+    A new snapshot holds the request in the current format, and the next firing reads the newest snapshot. So a
+    schedule is upgraded only once.
     """
     from steps.runtime.zenml_internals import compile_for_schedule
 
