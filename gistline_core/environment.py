@@ -1,3 +1,5 @@
+"""Temporary changes to environment variables."""
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -5,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def environment_variable(name: str, value: str | None) -> Iterator[None]:
-    """Afterwards the variable is as it was, whatever a library did to it meanwhile."""
+    """Sets an environment variable for the length of the block, or unsets it if `value` is None.
+
+    Afterwards the variable is as it was before, whatever a library did to it meanwhile.
+    """
     before = os.environ.get(name)
     os.environ.pop(name, None)
     if value is not None:

@@ -8,7 +8,7 @@ from gistline_core.inference.errors import GistlineError as GistlineError
 from gistline_core.inference.errors import InputError as InputError
 from gistline_core.inference.errors import excerpt as excerpt
 
-# Each library reports these in its own way.
+# Each library has its own words for a full disk or a limit on the size of files.
 _FAILED_WRITE = re.compile(
     "No space left|quota exceeded|File too large|file write failed|unexpected pos|disk is full|disk I/O error",
     re.IGNORECASE,
@@ -20,7 +20,7 @@ class TrainingError(GistlineError):
 
 
 class OutOfMemory(TrainingError):
-    """A micro-batch did not fit."""
+    """A micro-batch did not fit in memory."""
 
 
 class Pruned(TrainingError):
@@ -32,24 +32,31 @@ class Stopped(GistlineError):
 
 
 def error_of_kind(kind: str, message: str) -> GistlineError:
-    """A training's failure in another process, from its class's name."""
-    return {one.__name__: one for one in (GistlineError, InputError, OutOfMemory, Pruned, Stopped)}.get(
-        kind, TrainingError
-    )(message)
+    """Rebuilds the exception of a training that failed in another process, from its class's name and its message.
+
+    An unknown name gives a `TrainingError`.
+    """
+    for error_class in (GistlineError, InputError, OutOfMemory, Pruned, Stopped):
+        if error_class.__name__ == kind:
+            return error_class(message)
+    return TrainingError(message)
 
 
 @contextmanager
 def explaining_failed_writes() -> Iterator[None]:
+    """Turns any library's error about a full disk or a file size limit into a `GistlineError` that names the fix."""
     try:
         yield
     except GistlineError:
         raise
     except Exception as error:
-        if not (cause := _FAILED_WRITE.search(str(error))):
+        cause = _FAILED_WRITE.search(str(error))
+        if not cause:
             raise
-        where = "".join(re.findall(r" '/[^']+'", str(error))[-1:])
+        quoted_paths = re.findall(r" ('/[^']+')", str(error))
+        where = f": {quoted_paths[-1]}" if quoted_paths else ""
         raise GistlineError(
-            f"A file could not be written ({cause[0]}){':' * bool(where)}{where}\n"
+            f"A file could not be written ({cause[0]}){where}\n"
             "The disk is full, or the size of files is limited (ulimit -f). Free some space (`models prune` can), "
             "and the same command goes on from what was saved."
         ) from error

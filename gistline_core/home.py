@@ -10,11 +10,15 @@ from gistline_core.relocation import adopt_if_moved
 
 
 def zenml_folder() -> Path:
-    """ZenML's own rule, repeated because importing ZenML takes seconds."""
+    """The folder of the user's ZenML store. This repeats ZenML's own rule, because importing ZenML takes seconds."""
     return Path(os.environ.get("ZENML_CONFIG_PATH") or click.get_app_dir("zenml")).resolve()
 
 
 def home(*parts: str) -> Path:
+    """gistline's folder in the ZenML store, or the subfolder that `parts` name. It is created if it is missing.
+
+    If the store was moved or copied, the paths that it records are also updated.
+    """
     folder = zenml_folder().joinpath("gistline", *parts)
     folder.mkdir(parents=True, exist_ok=True)
     adopt_if_moved(zenml_folder())
@@ -22,5 +26,5 @@ def home(*parts: str) -> Path:
 
 
 def host_lock(name: str) -> FileLock:
-    """A lock shared by the processes of this host. It ends with its holder, even one that is killed."""
+    """A file lock that the processes of this host share. It is released when its holder ends, even by a kill."""
     return FileLock(home("locks") / f"{name}.lock")

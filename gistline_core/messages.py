@@ -1,4 +1,4 @@
-"""gistline's messages and progress bars, on standard error. Its libraries' are shown only when asked for."""
+"""gistline's messages and progress bars, on standard error. The libraries' messages are shown only on request."""
 
 import logging
 import os
@@ -10,6 +10,8 @@ from typing import Any
 log = logging.getLogger("gistline")
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CURSOR_UP = "\x1b[A"
+_CLEAR_LINE = "\r\x1b[K"
 _QUIET_LIBRARIES = {
     "TRANSFORMERS_VERBOSITY": "error",
     "DATASETS_VERBOSITY": "error",
@@ -23,41 +25,52 @@ _QUIET_LIBRARIES = {
 
 
 def program() -> str:
-    """The command as this user types it."""
+    """The command with which the user started gistline: `python run.py` or `gistline`."""
     return "python run.py" if Path(sys.argv[0]).name == "run.py" else "gistline"
 
 
 def visible(text: str) -> str:
-    """Users' text cannot drive the terminal: control characters are spelled out."""
+    """The text with its control characters written as hex escapes, except for tabs and line feeds.
+
+    This keeps text from the data from driving the terminal.
+    """
     return _CONTROL_CHARACTERS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def show_error(message: str) -> None:
+    """Prints the message to standard error, after `Error: `."""
     print(f"Error: {visible(message)}", file=sys.stderr)
 
 
 class StandardError:
-    """Standard error itself. ZenML replaces `sys.stderr.write` and stores all it gets as errors."""
+    """A file-like object that writes straight to the file descriptor of standard error.
+
+    It bypasses `sys.stderr.write`, because ZenML replaces that method and stores all that it gets as errors.
+    """
 
     encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
 
     def write(self, text: str) -> None:
-        if not os.isatty(2):  # a log file gets a line for each redrawn bar
-            text = text.replace("\x1b[A", "").strip()  # a bar within a bar moves the cursor up
-            text += "\n" * bool(text)
+        """Writes the text. Outside a terminal each write becomes a line, so a log gets one for each redrawn bar."""
+        if not os.isatty(2):
+            text = text.replace(_CURSOR_UP, "").strip()  # a nested bar moves the cursor up
+            if text:
+                text += "\n"
         os.write(2, text.encode(self.encoding, "backslashreplace"))
 
     def flush(self) -> None:
-        """Nothing is buffered."""
+        """Does nothing, since nothing is buffered."""
 
 
 class _Messages(logging.Handler):
+    """The logging handler that prints gistline's messages, and also the libraries' if `verbose` is set."""
+
     verbose = False
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "gistline" or self.verbose:
             label = "Warning: " if record.levelno == logging.WARNING else ""
-            clear_bar = "\r\x1b[K" if os.isatty(2) else ""
+            clear_bar = _CLEAR_LINE if os.isatty(2) else ""
             StandardError().write(f"{clear_bar}{label}{visible(self.format(record))}\n")
 
 
@@ -65,6 +78,7 @@ _messages = _Messages()
 
 
 def show_messages(verbose: bool) -> None:
+    """Starts printing gistline's messages to standard error. With `verbose`, the libraries' are printed too."""
     _messages.verbose = verbose
     logging.getLogger().addHandler(_messages)
     log.setLevel(logging.INFO)
@@ -75,14 +89,19 @@ def show_messages(verbose: bool) -> None:
 
 
 def quiet_libraries() -> None:
+    """Limits Hugging Face's libraries and MLflow to errors, and turns their progress bars off.
+
+    Environment variables that the user has set are kept.
+    """
     for name, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
-    if transformers := sys.modules.get("transformers"):  # too late for the variables, as in a notebook
+    # If transformers is already imported, as in a notebook, it is too late for the variables.
+    if transformers := sys.modules.get("transformers"):
         transformers.logging.disable_progress_bar()
 
 
 def progress_bar(description: str, total: int | None = None, unit: str = "row", initial: int = 0) -> Any:
-    """A bar with the time left. It appears only when the work takes a while."""
+    """A tqdm progress bar on standard error, with the time left. It appears only when the work takes a while."""
     from tqdm import tqdm
 
     terminal = os.isatty(2)

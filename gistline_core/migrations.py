@@ -1,8 +1,8 @@
 """The version of each stored format, and every upgrade of a stored document.
 
 A document is upgraded in memory as it is read, so other modules know only today's form. To change a format, append an
-upgrade to its entry at the end of this file. A new setting needs one only if its default changes what a model learns or
-writes: the upgrade then gives older documents the value that they were made with.
+upgrade to its entry at the end of this file. A new setting needs an upgrade only if its default changes what a model
+learns or writes: the upgrade then gives older documents the value that they were made with.
 
 The tables here describe what format 1 stored. They never follow today's classes.
 """
@@ -35,7 +35,7 @@ class Format:
         return len(self.upgrades) + 1
 
     def check(self, stored_version: int, place: object) -> None:
-        """Refuses a document that a newer gistline wrote. `place` names it in the message."""
+        """Raises an `InputError` if a newer gistline wrote the document. `place` names the document in the message."""
         if stored_version > self.version:
             raise InputError(
                 f"{place} was stored in format {stored_version}; this gistline reads up to format {self.version}.\n"
@@ -47,9 +47,10 @@ class Format:
         return {"format_version": self.version, **document}
 
     def upgrade(self, document: Document, place: object, *context: Any) -> Document:
-        """The stored document in today's form, without its `format_version`. One that names none is of format 1.
+        """The stored document in today's form, without its `format_version`.
 
-        `context` goes to each upgrade, for what a document alone cannot tell.
+        A document that names no version is of format 1. `place` names the document in an error message. `context` is
+        passed to each upgrade, for what the document alone cannot tell.
         """
         document = dict(document)
         stored_version = document.pop("format_version", 1)
@@ -106,13 +107,19 @@ def _manifest_to_2(manifest: Document) -> Document:
 
 
 def _written_in_format_1(values: Document, always: Sequence[str], unwritten: Document) -> Document:
-    """Those of the values that format 1 wrote, in its order."""
+    """The entries of `values` that format 1 wrote, in its order.
+
+    These are the keys in `always`, and then the keys in `unwritten` whose values differ from those given there.
+    """
     written = {key: values[key] for key in always}
     return written | {key: values[key] for key, usual in unwritten.items() if values[key] != usual}
 
 
 def _manifests_in_format_1(manifest: Document) -> Iterator[Document]:
-    """Each way in which format 1 could have written today's manifest. It did not always record a lone column."""
+    """Yields each document that format 1 could have written for today's manifest.
+
+    There may be two, because format 1 did not always record a single input column.
+    """
     decoding = _written_in_format_1(manifest["decoding"], _DECODING_1_KEYS, _DECODING_1_UNWRITTEN)
     values = manifest | {"decoding": decoding, "frames": manifest["prompt_template"]}
     yield {"format_version": 1} | _written_in_format_1(values, _MANIFEST_1_KEYS, _MANIFEST_1_UNWRITTEN)
@@ -122,9 +129,9 @@ def _manifests_in_format_1(manifest: Document) -> Iterator[Document]:
 
 
 def format_1_fingerprints(folder: Path, manifest: Document) -> list[str]:
-    """The hashes by which format 1 could have known the model in this folder, whose manifest is given in today's form.
+    """The fingerprints that format 1 could have given the model in this folder. `manifest` is in today's form.
 
-    A version or a rollback of format 1 records only such a hash, which covers the manifest's very bytes.
+    A version or a rollback of format 1 records only such a fingerprint, which covers the manifest's exact bytes.
     """
     files = [path for path in files_under(folder) if path.name not in ("trained_signatures.npy", ".DS_Store")]
     return [
@@ -137,12 +144,12 @@ def format_1_fingerprints(folder: Path, manifest: Document) -> list[str]:
 
 
 def _version_to_2(tags: Document) -> Document:
-    """The tags with an empty `manifest`, which means that only the fingerprint identifies the model."""
+    """The tags with a null `manifest`, which means that only the fingerprint identifies the model."""
     return {"checksums": "{}", **tags, "manifest": "null"}
 
 
 def _rollback_to_2(rollback: Document, fingerprint: str) -> Document:
-    """The record of a rollback that knows its model only by the fingerprint in the name of its tag."""
+    """The rollback's record with `format_1_fingerprint` added, which format 1 kept only in the name of the tag."""
     return rollback | {"format_1_fingerprint": fingerprint}
 
 
@@ -176,12 +183,16 @@ _RECIPE_1_KEYS = (
 
 
 def _checkpoint_to_2(checkpoint: Document, wanted: Document) -> Document:
-    """The checkpoint with `wanted` as its recipe if it was made with that, and else with None."""
+    """The checkpoint with a `recipe`: the `wanted` one if the checkpoint's hash matches it, and else None.
+
+    The adopted recipe holds only the settings that format 1 hashed.
+    """
     settings = _written_in_format_1(wanted["settings"], _RECIPE_1_KEYS, {"nodes": 1})
     settings["load_best_model_at_end"] = bool(settings["load_best_model_at_end"])
     settings["metric_for_best_model"] = settings["metric_for_best_model"] or "loss"
     start = (wanted["inputs_fingerprint"], wanted["random_init"], wanted["dropout"])
     identity = hash_values(start, settings, wanted["effective_batch"], wanted["processes"])[:16]
+
     if checkpoint.get("identity") != identity:
         return {"precision": None, **checkpoint, "recipe": None}
     recipe = wanted | {"settings": {key: wanted["settings"][key] for key in settings}}
@@ -189,7 +200,11 @@ def _checkpoint_to_2(checkpoint: Document, wanted: Document) -> Document:
 
 
 def _journal_to_2(line: Document, wanted: Document) -> Document:
-    """A line of a progress file: its heading with `wanted` as the job if the hash fits, or its outputs as mappings."""
+    """A line of a prediction's progress file, in format 2.
+
+    A line of outputs gets each output as a mapping. The heading line gets `wanted` as its job if the stored hash
+    matches that job, and else None.
+    """
     if "outputs" in line:
         return {"outputs": [_output_as_mapping(output) for output in line["outputs"]]}
     hashes = [
@@ -200,7 +215,7 @@ def _journal_to_2(line: Document, wanted: Document) -> Document:
 
 
 def _output_as_mapping(output: Document | list[Any]) -> Document:
-    """An output that may have been stored as the pair of its text and whether its source was cut."""
+    """An output as a mapping. Format 1 may have stored it as the pair of its text and whether its source was cut."""
     if isinstance(output, dict):
         return output
     return {"text": output[0], "source_was_cut": output[1]}
@@ -219,44 +234,51 @@ _PROBLEMS_1 = {
 
 
 def _problems_to_2(results: Document) -> Document:
-    """Predictions, or an evaluation, with the counts that its warnings stated."""
-    rows, warnings = results["rows"], "\n".join(results.get("warnings", []))
+    """Stored predictions or an evaluation, with its warning sentences replaced by the counts in `problems`."""
+    rows = results["rows"]
+    warnings = "\n".join(results.get("warnings", []))
     counts = {"source_was_cut": results["sources_cut"], "read_in_parts": results.get("sources_in_parts", 0)}
     for name, words in _PROBLEMS_1.items():
         if stated := re.search(rf"^([\d,]+) of [\d,]+ {words}", warnings, re.MULTILINE):
             counts[name] = int(stated[1].replace(",", ""))
+
     problems = {"total": rows if isinstance(rows, int) else len(rows), "counts": counts}
     if limit := re.search(r"cut to ([\d,]+) tokens", warnings):
         problems["source_limit"] = int(limit[1].replace(",", ""))
     if characters := re.search("and loses: (.*)", warnings):
         problems["characters"] = dict.fromkeys(characters[1].split(), 1)
+
     kept = {key: value for key, value in results.items() if key not in ("warnings", "sources_cut", "sources_in_parts")}
     return kept | {"problems": problems}
 
 
 def format_1_findings(rows: Iterable[Document], statistics: dict[str, list[Any]]) -> list[Finding | None]:
-    """The finding for each of an evaluation's rows, rebuilt from its texts and from the judge's stored scores."""
+    """The finding for each of an evaluation's rows, rebuilt from its texts and from the judge's stored scores.
+
+    Each finding is None if the evaluation did not measure faithfulness.
+    """
     scores = statistics.get("faithfulness details")
     findings: list[Finding | None] = []
     for number, row in enumerate(rows):
         if scores or "unsupported" in statistics:
-            findings.append(
-                check_summary(row["prediction"], row["source"], json.loads(scores[number]) if scores else None)
-            )
+            judge_scores = json.loads(scores[number]) if scores else None
+            findings.append(check_summary(row["prediction"], row["source"], judge_scores))
         else:
             findings.append(None)
     return findings
 
 
 def _verdict_to_2(verdict: Document) -> Document:
-    """The verdict with its outcome and its sentence as its one check."""
+    """The verdict in format 2, with its stored outcome and reason as its only check."""
     check = {"name": "recorded", "passed": verdict["promoted"], "reason": verdict["reason"]}
     check |= {key: verdict[key] for key in ("comparison", "rows_left_out", "tries") if key in verdict}
+
     rival = {"kind": "untuned"}
     if verdict.get("champion"):
         rival = {"kind": "champion", "name": verdict["champion"]}
     elif incumbent := re.fullmatch(r"the incumbent \((.*)\)", verdict.get("rival") or ""):
         rival = {"kind": "incumbent", "name": incumbent[1]}
+
     kept = {key: verdict[key] for key in ("model", "test_rows") if key in verdict}
     return kept | {"date": None, "rival": rival, "checks": [check]}
 
@@ -280,10 +302,10 @@ _STEPS_1 = {
 
 
 def _request_to_2(snapshot: Document) -> Document:
-    """The request that a ZenML snapshot was compiled from. Every setting that the snapshot states counts as the user's.
+    """The request that a ZenML snapshot was compiled from.
 
-    Of those that it lacks, the ones that change what a model learns or writes keep their values of that time. The others,
-    such as the judge, take today's defaults.
+    Every setting that the snapshot states counts as the user's. Of the settings that it lacks, those that change what a
+    model learns or writes get the values that format 1 implied. The others, such as the judge, take today's defaults.
     """
     pipeline = snapshot["pipeline_configuration"]
     parameters = dict(pipeline["parameters"]["parameters"])
@@ -303,6 +325,7 @@ def _request_to_2(snapshot: Document) -> Document:
                 for option in ("settings", "step_operator", "retry", "environment", "secrets")
                 if options.get(option)
             }
+
     settings = {
         "parameters": parameters,
         "steps": steps,

@@ -1,4 +1,4 @@
-"""Formats, metrics and model families are found where they lie, so a new one is one file."""
+"""Finds formats, metrics and model families by scanning their packages, so that a new one needs only one file."""
 
 import importlib
 import pkgutil
@@ -6,6 +6,9 @@ from typing import Any
 
 
 def collect(package: str, name: str) -> list[Any]:
-    """The items that the package's modules list under `name`."""
-    found = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
-    return [item for module in found for item in getattr(importlib.import_module(module.name), name, ())]
+    """All the items of the lists called `name` in the package's modules. A module need not have such a list."""
+    items: list[Any] = []
+    for found in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
+        module = importlib.import_module(found.name)
+        items.extend(getattr(module, name, ()))
+    return items

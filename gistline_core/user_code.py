@@ -1,6 +1,6 @@
-"""A user's function, named as `FILE.py:FUNCTION` or `MODULE:FUNCTION`.
+"""Finds and loads a user's function, which is named as `FILE.py:FUNCTION` or `MODULE:FUNCTION`.
 
-It is loaded only from a run's settings, never from a model or a request.
+Such a function is loaded only from a run's settings, never from a model or a request.
 """
 
 import importlib.util
@@ -15,7 +15,7 @@ from gistline_core.errors import InputError
 
 
 def file_of(reference: str) -> Path:
-    """A module is looked for in the working directory first."""
+    """The absolute path of the file that the reference names. A module is looked for in the working directory first."""
     place = reference.rpartition(":")[0]
     file = _as_file(place)
     with suppress(ImportError, ValueError, AttributeError, TypeError):
@@ -27,18 +27,27 @@ def file_of(reference: str) -> Path:
 
 
 def from_anywhere(reference: str) -> str:
-    """The same function, whatever the working directory. An installed module keeps its name, for its imports."""
+    """A reference to the same function that works from any working directory.
+
+    A local file gets its absolute path. An installed module keeps its name, which its imports need.
+    """
     place, _, name = reference.rpartition(":")
-    return f"{file_of(reference)}:{name}" if place.endswith(".py") or _as_file(place).is_file() else reference
+    if place.endswith(".py") or _as_file(place).is_file():
+        return f"{file_of(reference)}:{name}"
+    return reference
 
 
 def load_function(reference: str) -> Callable[..., Any]:
-    """From the file as it is now, whatever Python has imported before."""
-    (place, _, name), file = reference.rpartition(":"), file_of(reference)
+    """Runs the referenced file afresh, and returns the function. Any copy that Python has imported is ignored."""
+    place, _, name = reference.rpartition(":")
+    file = file_of(reference)
+
     module = ModuleType(f"gistline_user_{name}")
-    module.__file__, module.__package__ = str(file), "" if place.endswith(".py") else place.rpartition(".")[0]
+    module.__file__ = str(file)
+    module.__package__ = "" if place.endswith(".py") else place.rpartition(".")[0]
     sys.modules[module.__name__] = module
-    sys.path.append(str(file.parent))  # for its neighbours
+
+    sys.path.append(str(file.parent))  # so that the file can import its neighbours
     try:
         exec(compile(file.read_bytes(), file, "exec"), vars(module))
         function: Callable[..., Any] = getattr(module, name)
@@ -50,4 +59,5 @@ def load_function(reference: str) -> Callable[..., Any]:
 
 
 def _as_file(place: str) -> Path:
+    """The path for `FILE.py`, or for a dotted module name below the working directory. The file may not exist."""
     return Path(place if place.endswith(".py") else place.replace(".", "/") + ".py").expanduser()

@@ -12,7 +12,10 @@ from materializers.results import ComparisonMaterializer, ConfigMaterializer, Ev
 
 
 def _keep_moved_types_importable() -> None:
-    """Lets ZenML find an artifact's type under the module that it recorded. It always imports the materializer first."""
+    """Registers stand-in modules, so that ZenML finds each moved type under the import path that it recorded.
+
+    This runs in time, because ZenML always imports an artifact's materializer before its type.
+    """
     for recorded_name, places in migrations.MOVED_TYPES.items():
         module = ModuleType(recorded_name)
         for place in places:

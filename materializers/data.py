@@ -1,3 +1,5 @@
+"""The materializers of rows, splits, tokens and spools."""
+
 from zenml.enums import ArtifactType
 from zenml.metadata.metadata_types import MetadataType
 
@@ -10,6 +12,8 @@ from materializers.base import FilesMaterializer
 
 
 class SplitsMaterializer(FilesMaterializer):
+    """Stores the splits as a folder of Arrow files. The content hash covers only the splits' own files."""
+
     ASSOCIATED_TYPES = (Splits,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
     STORED_AS = "splits"
@@ -22,6 +26,8 @@ class SplitsMaterializer(FilesMaterializer):
 
 
 class RowsMaterializer(FilesMaterializer):
+    """Stores the rows of one split as an Arrow file."""
+
     ASSOCIATED_TYPES = (Rows,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
     STORED_AS = "rows.arrow"
@@ -31,6 +37,8 @@ class RowsMaterializer(FilesMaterializer):
 
 
 class TokenizedMaterializer(FilesMaterializer):
+    """Stores the folder of tokenized training and validation examples."""
+
     ASSOCIATED_TYPES = (Tokenized,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
     STORED_AS = "tokenized"
@@ -40,6 +48,8 @@ class TokenizedMaterializer(FilesMaterializer):
 
 
 class SpoolMaterializer(FilesMaterializer):
+    """Stores a spool, which carries the rows of a sharded prediction between steps, as JSON Lines."""
+
     ASSOCIATED_TYPES = (Spool,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
     STORED_AS = "chunks.jsonl"

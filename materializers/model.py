@@ -1,3 +1,5 @@
+"""The materializer of model folders."""
+
 from zenml.enums import ArtifactType
 from zenml.metadata.metadata_types import MetadataType
 
@@ -6,6 +8,8 @@ from materializers.base import FilesMaterializer
 
 
 class ModelMaterializer(FilesMaterializer):
+    """Stores a model folder. Its content hash is the model's fingerprint, and its manifest is shown as metadata."""
+
     ASSOCIATED_TYPES = (ModelFolder,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.MODEL
     STORED_AS = "model"

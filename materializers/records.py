@@ -1,3 +1,5 @@
+"""The materializer of pydantic records."""
+
 from typing import ClassVar
 
 from pydantic import BaseModel
@@ -16,7 +18,7 @@ _OWN_FORMATS: dict[type[BaseModel], Format] = {Verdict: migrations.VERDICT, Pred
 
 
 class RecordMaterializer(VersionedMaterializer):
-    """The small, typed results: profiles, pins, the training record, the verdict."""
+    """Stores a small, typed result as JSON: a profile, a pin, the training record or the verdict."""
 
     SKIP_REGISTRATION: ClassVar[bool] = True  # users' own pydantic outputs stay with ZenML's materializer
     ASSOCIATED_TYPES = (BaseModel,)
@@ -28,7 +30,8 @@ class RecordMaterializer(VersionedMaterializer):
 
     def load(self, data_type: type[BaseModel]) -> BaseModel:
         stored = {"format_version": self.stored_version(), **self.read_json(_RECORD_FILE)}
-        return data_type.model_validate(_OWN_FORMATS.get(data_type, migrations.ARTIFACT).upgrade(stored, self.uri))
+        stored_format = _OWN_FORMATS.get(data_type, migrations.ARTIFACT)
+        return data_type.model_validate(stored_format.upgrade(stored, self.uri))
 
     def compute_content_hash(self, data: BaseModel) -> str:
         return data.fingerprint if isinstance(data, ModelPin) else hash_values(data.model_dump(mode="json"))

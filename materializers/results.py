@@ -1,3 +1,5 @@
+"""The materializers of a run's results: evaluations, comparisons, reports and config files."""
+
 from typing import Any, ClassVar
 
 from zenml.enums import ArtifactType, VisualizationType
@@ -12,6 +14,8 @@ from materializers.base import FilesMaterializer
 
 
 class EvaluationMaterializer(FilesMaterializer):
+    """Stores an evaluation's folder, and shows its scores in the dashboard."""
+
     ASSOCIATED_TYPES: ClassVar[tuple[type[Any], ...]] = (Evaluation,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.STATISTICS
     STORED_AS = "evaluation"
@@ -24,10 +28,14 @@ class EvaluationMaterializer(FilesMaterializer):
 
 
 class ComparisonMaterializer(EvaluationMaterializer):
+    """Stores a comparison's folder in the same way as an evaluation's."""
+
     ASSOCIATED_TYPES = (Comparison,)
 
 
 class ReportMaterializer(FilesMaterializer):
+    """Stores the report's HTML page, which the dashboard shows."""
+
     ASSOCIATED_TYPES = (Report,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA_ANALYSIS
     STORED_AS = REPORT_FILE
@@ -37,6 +45,8 @@ class ReportMaterializer(FilesMaterializer):
 
 
 class ConfigMaterializer(FilesMaterializer):
+    """Stores a config file, such as the one with a search's best settings."""
+
     ASSOCIATED_TYPES = (ConfigFile,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
     STORED_AS = CONFIG_FILE

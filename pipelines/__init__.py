@@ -1,4 +1,4 @@
-"""Wiring only: which step feeds which."""
+"""The pipelines, which say only which step feeds which. `GRAPHS` holds each one's function, by its name."""
 
 from collections.abc import Callable
 

@@ -14,7 +14,7 @@ from steps.training import package_model, tokenize_data, train_model
 
 
 def fine_tune(parameters: Parameters) -> None:
-    """Reads the data, trains a model, scores it against its baselines, registers it, and promotes it if it is better."""
+    """Reads the data, trains a model, scores it against its baselines, registers it, and promotes it if better."""
     splits, test_rows, profile = load_data(parameters.task, parameters.data)
     _train_and_promote(parameters, splits, test_rows, profile)
 
@@ -25,7 +25,9 @@ def train_and_promote(parameters: Parameters, splits: Any, profile: Any) -> None
 
 
 def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, profile: Any) -> None:
-    task, gate = TASKS[parameters.task], parameters.gate
+    """Adds the steps from the search and the training to the promotion and the report."""
+    task = TASKS[parameters.task]
+    gate = parameters.gate
     validation_rows = take_validation_rows(splits)
 
     if parameters.search.most_trials:
@@ -33,9 +35,11 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
         chosen, train, dropout, _, _ = _search(parameters, splits, validation_rows, profile, selection)
         base, untuned, champion, decoding, other_decodings = resolve_models(chosen, profile, splits)
     else:
-        chosen, train, dropout = parameters, parameters.train, parameters.model.dropout
+        chosen = parameters
+        train = parameters.train
+        dropout = parameters.model.dropout
         base, untuned, champion, decoding, other_decodings = resolve_models(chosen, profile, splits)
-        # A wrong model name shows before the judge is downloaded.
+        # The models are resolved first, so that a wrong model name is reported before the judge is downloaded.
         scoring, selection = resolve_metrics(parameters, test_rows, after="resolve_models")
 
     tokenized, _ = tokenize_data(splits, base, parameters.model.max_unknown_share, after="resolve_metrics")
@@ -52,7 +56,8 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
         return evaluate_model(predictions, scoring, id=f"evaluate_{name}")
 
     evaluations = [test("model", model), test("base", untuned), test("champion", champion)]
-    baselines, for_scale = {}, {}
+    baselines = {}
+    for_scale = {}
     if task.has_lead_baseline:
         baselines["lead"] = evaluate_lead(validation_rows, test_rows, gate.metric, scoring)
         for_scale["references"] = evaluate_references(test_rows, scoring, after="tokenize_data")
@@ -70,7 +75,8 @@ def _search(parameters: Parameters, splits: Any, validation_rows: Any, profile: 
 
     Trials come in waves of `search.parallel`, and each wave learns from those before it.
     """
-    settings, plan = parameters.search, plan_search(parameters)
+    settings = parameters.search
+    plan = plan_search(parameters)
     numbers = range(1, settings.most_trials + 1)
     wave: list[Any] = []
     for first in range(0, len(numbers), settings.parallel):

@@ -1,4 +1,4 @@
-"""The pipelines that take a model as it is. A name means its champion at the time of the run."""
+"""The pipelines that use a model without training it. A registered name means its champion at the time of the run."""
 
 from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
@@ -15,19 +15,20 @@ def evaluate(parameters: Parameters) -> None:
     """Scores any model on any data, and changes nothing in the registry."""
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
     _, model, *_ = choose_model(parameters, profile)
-    scores, _ = resolve_metrics(parameters, test_rows, after="resolve_models")
-    predictions = predict_with_model(
-        model, test_rows, TASKS[parameters.task].prediction_seed(parameters), after="resolve_metrics"
-    )
-    write_report(model, evaluate_model(predictions, scores), parameters)
+    scoring, _ = resolve_metrics(parameters, test_rows, after="resolve_models")
+    seed = TASKS[parameters.task].prediction_seed(parameters)
+    predictions = predict_with_model(model, test_rows, seed, after="resolve_metrics")
+    write_report(model, evaluate_model(predictions, scoring), parameters)
 
 
 def predict(parameters: Parameters) -> None:
     """Runs a model over a file."""
     _, model, *_ = choose_model(parameters)
-    if (count := parameters.shards) == 1:
+    count = parameters.shards
+    if count == 1:
         predict_file(model, parameters.data, parameters.output)
         return
+
     sources, cells, contents = split_input(model, parameters.data, parameters.output)
     shards = [predict_shard(model, sources, index, count, id=f"shard_{index + 1}") for index in range(count)]
     join_shards(model, shards, cells, contents, parameters.output)

@@ -1,3 +1,5 @@
+"""The steps that score a model and its baselines, and the step that compares them."""
+
 from typing import Annotated
 
 from zenml import step
@@ -26,7 +28,7 @@ _evaluation_step = step(
 
 @_evaluation_step
 def evaluate_model(predictions: Predictions | None, settings: Scoring) -> Annotated[Evaluation | None, "evaluation"]:
-    """Scores each row of one system's predictions."""
+    """Scores each row of one system's predictions. Returns None without predictions, as for a missing champion."""
     return _evaluate(predictions, settings) if predictions else None
 
 
@@ -34,23 +36,25 @@ def evaluate_model(predictions: Predictions | None, settings: Scoring) -> Annota
 def evaluate_lead(
     validation_rows: Rows, test_rows: Rows, metric: str, settings: Scoring
 ) -> Annotated[Evaluation, "evaluation"]:
-    """Scores each source's first sentences as its summary."""
+    """Scores the lead baseline, which takes each source's first sentences as its summary."""
     return _evaluate(lead_predictions(validation_rows, test_rows, metric, settings), settings)
 
 
 @_evaluation_step
 def evaluate_incumbent(test_rows: Rows, column: str, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
-    """Scores the outputs of the system that is in use today."""
+    """Scores the outputs of the system that is in use today, which are in `column` of the test rows."""
     return _evaluate(incumbent_predictions(test_rows, column), settings)
 
 
 @_evaluation_step
 def evaluate_references(test_rows: Rows, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
-    """Measures the references against their sources, for scale."""
+    """Scores the references themselves, by the metrics that compare a text with its source.
+
+    These scores give a scale for the model's.
+    """
     metrics = [name for name in settings.metrics if metric_for(name).needs_source]
-    return _evaluate(
-        reference_predictions(test_rows), settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
-    )
+    source_based = settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
+    return _evaluate(reference_predictions(test_rows), source_based)
 
 
 @step(enable_cache=False, output_materializers=ComparisonMaterializer)
@@ -62,22 +66,32 @@ def compare_models(
     lead: Evaluation | None = None,
     incumbent: Evaluation | None = None,
 ) -> Annotated[Comparison, "comparison"]:
-    """The gate: is the candidate better than what is in use, or than the untuned model where nothing is?"""
-    gate, name, registry = parameters.gate, parameters.registered_name, open_registry()
+    """Runs the gate on the candidate, and returns the verdict together with the evaluations.
+
+    The candidate's rival is the champion, or else the incumbent, or else the untuned model.
+    """
+    gate = parameters.gate
+    name = parameters.registered_name
+    registry = open_registry()
+
     if champion:
         versions = (
             str(version) for version in registry.versions(name) if version.fingerprint == champion.summary.model
         )
-        pair, rival = Pair(candidate, champion), Rival(kind="champion", name=next(versions, None))
+        pair = Pair(candidate, champion)
+        rival = Rival(kind="champion", name=next(versions, None))
     elif incumbent:
-        pair, rival = Pair(candidate, incumbent), Rival(kind="incumbent", name=incumbent.summary.method.get("column"))
+        pair = Pair(candidate, incumbent)
+        rival = Rival(kind="incumbent", name=incumbent.summary.method.get("column"))
     else:
-        pair, rival = Pair(candidate, base), Rival(kind="untuned")
+        pair = Pair(candidate, base)
+        rival = Rival(kind="untuned")
 
     test_rows = sketch_of(row["source"] for row in candidate.predictions())
     tries = 1
     if gate.count_tries:
         tries = count_tries(registry, name, rival.name if champion else None, test_rows, candidate.summary.model)
+
     verdict = decide(pair, rival, gate, lead, parameters.score.seed, parameters.score.slices, tries)
     verdict.test_rows = test_rows
     show_verdict(verdict)
@@ -87,6 +101,7 @@ def compare_models(
 
 
 def _evaluate(predictions: Predictions, settings: Scoring) -> Evaluation:
+    """Scores the predictions on the step's device, shows the scores in the dashboard, and returns the evaluation."""
     evaluation = Evaluation.write(scratch(), predictions, settings.model_copy(update={"device": step_device()}))
     show_on_step({"scores": evaluation.summary.values, **predictions.method})
     return evaluation

@@ -1,4 +1,7 @@
-"""The steps that look outside the run. They are never cached; later steps are keyed on what they found."""
+"""The steps that read what lies outside the run: the data, the models and the metrics.
+
+They are never cached. The cache keys of later steps depend on what these steps found.
+"""
 
 from typing import Annotated, Any
 
@@ -37,29 +40,27 @@ from steps.runtime.stored_weights import forget_damaged_weights
 def load_data(
     task: str, settings: DataSettings, test_only: bool = False
 ) -> tuple[Annotated[Splits, "data_splits"], Annotated[Rows, "test_rows"], Annotated[Profile, "data_profile"]]:
-    """Reads and splits the data. The test rows also stand alone, so baselines outlast new training rows."""
+    """Reads and splits the data. Returns the splits, the test rows and the data's profile.
+
+    The test rows are also an artifact of their own, so that the baselines stay cached when only the training rows
+    change.
+    """
     check_every_step()
     splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only)
     share_storage(splits.path, home("rows"))
-    facts = dict(profile.facts())
-    show_on_step(facts | {"Warnings": profile.warnings or None})
-    for title in ("Files", "Columns", "Rows", "Left out", "Corrections", "Leakage"):
-        if not (text := facts.get(title, "none")).startswith("none"):
-            log.info(f"{title}: {text}".replace("\n", "\n" + " " * (len(title) + 2)))
-    for warning in profile.warnings:
-        log.warning(warning)
+    _show_profile(profile)
     return splits, splits.with_columns("test"), profile
 
 
 @step(enable_cache=False, output_materializers=RowsMaterializer)
 def take_test_rows(splits: Splits) -> Annotated[Rows, "test_rows"]:
-    """Those of splits that a step of the user's has changed."""
+    """Returns the test rows with all their columns, for splits that a user's own step has changed."""
     return splits.with_columns("test")
 
 
 @step(enable_cache=False, output_materializers=RowsMaterializer)
 def take_validation_rows(splits: Splits) -> Annotated[Rows, "validation_rows"]:
-    """The validation rows with all their columns, for the steps that choose on them."""
+    """Returns the validation rows with all their columns, for the steps that make choices on them."""
     return splits.with_columns("validation")
 
 
@@ -82,21 +83,26 @@ def resolve_models(
 ]:
     """Pins the models of a run, and works out how they decode. `decoding` sets further `generate` keys.
 
-    Returns the model to train from; the same model as it is run untuned; the champion, if there is one and there are
-    `splits` to train on; the decoding of the model that will be trained; and the changes to that which are worth trying.
+    Returns the model to train from; the same model as it is run untuned; the champion, or None unless there is one and
+    there are `splits` to train on; the decoding of the model that will be trained; and the changes to that decoding
+    that are worth trying.
     """
-    parameters, registry = parameters.with_decoding(decoding), open_registry()
+    parameters = parameters.with_decoding(decoding)
+    registry = open_registry()
     model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     folder = model.fetch(registry, weights=False)
     tuned = tuned_decoding(model, folder, parameters)
-    # A model that is trained on from a version keeps that version's decoding.
+    # A model whose training starts from a registered version keeps that version's decoding.
     alternatives = [] if stored_manifest(folder) else alternatives_to(tuned, parameters.fixed_decoding)
+
     if parameters.train.extra:
         from gistline_core.training.arguments import check_extra
 
         check_extra(parameters.train)
 
-    champion, validation, note = None, ValidationSettings(), f"Model: {model.name} ({model.revision[:8]})"
+    champion = None
+    validation = ValidationSettings()
+    note = f"Model: {model.name} ({model.revision[:8]})"
     if splits:
         if model.origin != "registry" and not parameters.train.trains:
             raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
@@ -104,6 +110,7 @@ def resolve_models(
         if version := _champion(registry, parameters, splits):
             champion = _pin_champion(registry, version, profile)
         note += f", to be compared with {version or parameters.gate.incumbent or 'its untuned self'}"
+
     log.info(note)
     show_on_step({"model": model.name, "revision": model.revision, "champion": champion.name if champion else None})
     return TrainingStart.of(model, validation), model, champion, tuned, alternatives
@@ -113,19 +120,41 @@ def resolve_models(
 def resolve_metrics(
     parameters: Parameters, test_rows: Rows
 ) -> tuple[Annotated[Scoring, "scoring"], Annotated[Selection, "selection"]]:
-    """Pins the judge and the code of the user's metrics, so that a wrong one shows before training."""
+    """Pins the judge and the code of the user's metrics, so that a wrong one is reported before training.
+
+    Returns the settings for scoring the test rows, and the settings for choices on the validation rows.
+    """
     score, gate = parameters.test_scores, parameters.gate
     check_columns(test_rows, score.slices, gate.incumbent)
     scoring = pin_metrics(score, [gate.metric, *gate.floors], parameters.model.local_files_only)
     return scoring, Selection.of(scoring, gate.primary)
 
 
+def _show_profile(profile: Profile) -> None:
+    """Shows the data's profile in the dashboard, and logs its main facts and its warnings."""
+    facts = dict(profile.facts())
+    show_on_step(facts | {"Warnings": profile.warnings or None})
+
+    for title in ("Files", "Columns", "Rows", "Left out", "Corrections", "Leakage"):
+        text = facts.get(title, "none")
+        if not text.startswith("none"):
+            heading = f"{title}: "
+            log.info(heading + text.replace("\n", "\n" + " " * len(heading)))
+    for warning in profile.warnings:
+        log.warning(warning)
+
+
 def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Version | None:
-    """None also for one that is damaged. This run then trains afresh what the cache holds of it."""
+    """The champion that this run must beat, or None if there is no champion or it is damaged.
+
+    The damaged weights of any version are also dropped from ZenML's cache, so that this run trains them afresh. A
+    champion of another task is refused.
+    """
     champion = registry.champion(parameters.registered_name)
     versions = registry.versions(parameters.registered_name)
     damaged = [version for version in versions if registry.damage(version, thorough=version == champion)]
     forget_damaged_weights(Client(), [version.zenml_run_id for version in damaged])
+
     if not champion:
         return None
     if champion.task != parameters.task:

@@ -1,3 +1,5 @@
+"""The step that looks for drift in a model's traffic."""
+
 from typing import Annotated
 
 from zenml import get_step_context, step
@@ -23,22 +25,35 @@ from steps.runtime.resources import step_device
 def monitor_drift(
     model: ModelPin, parameters: Parameters
 ) -> tuple[Annotated[Report, "report"], Annotated[RunResult, "run_result"]]:
-    """Compares a model's traffic with its training and test rows, and sends a notice if it has drifted."""
+    """Compares a model's traffic with its training and test rows, and sends a notice if the traffic has drifted.
+
+    Returns the report page and the run's result.
+    """
     if model.origin != "registry":
         raise InputError(f"The data of {model.name} is not known. Monitor a registered model: NAME or NAME@N.")
-    context, registry, warnings = get_step_context(), open_registry(), []
-    version, predictor = registry.get(model.name), load_predictor(model.fetch(registry), model.manifest, step_device())
-    traffic, tested = traffic_cases(parameters.data, model.name, predictor), tested_cases(registry, version)
-    if not (trained := _training_cases(version)):
+
+    context = get_step_context()
+    registry = open_registry()
+    version = registry.get(model.name)
+    predictor = load_predictor(model.fetch(registry), model.manifest, step_device())
+
+    traffic = traffic_cases(parameters.data, model.name, predictor)
+    tested = tested_cases(registry, version)
+    trained = _training_cases(version)
+    warnings = []
+    if not trained:
         warnings.append(f"The training rows of {version} are not in this ZenML store, so its test rows stand in.")
-    if len(trained := trained or tested) < 2:
+        trained = tested
+    if len(trained) < 2:
         raise InputError(f"{version} has too few stored rows to compare with. Train it again, on more.")
+
     if len(traffic) >= FEWEST_ROWS:
         drift = find_drift(predictor, trained, tested, traffic)
-    elif record_folder(parameters.data.path):  # a quiet server is no failure of its schedule
+    elif record_folder(parameters.data.path):  # a server with little traffic must not make a scheduled run fail
         drift = Drift(detected=False, checks=[], unusual=[])
     else:
         raise InputError(f"The data has {len(traffic)} different texts, and at least {FEWEST_ROWS} are needed.")
+
     result = RunResult(
         run_id=str(context.pipeline_run.id),
         **model.name_and_version,
@@ -55,6 +70,7 @@ def monitor_drift(
 
 
 def _training_cases(version: Version) -> list[Case]:
+    """A sample of the sources that the version was trained on. Empty if this ZenML store does not hold them."""
     try:
         splits = Client().get_pipeline_run(version.zenml_run_id).steps["tokenize_data"].inputs["splits"][0].load()
     except (KeyError, FileNotFoundError):

@@ -32,10 +32,14 @@ _SYSTEMS = {"predict_with_base": "the untuned model", "predict_with_champion": "
 def predict_with_model(
     model: ModelFolder | ModelPin | None, test_rows: Rows, seed: int = 0
 ) -> Annotated[Predictions | None, "predictions"]:
-    """Runs a model on the test rows, with its own settings. The seed places a masked-LM model's blanks."""
+    """Runs a model on the test rows with its own settings, and returns the predictions.
+
+    Returns None if `model` is None, as when there is no champion. The seed places a masked-LM model's blanks.
+    """
     if model is None:
         show_on_step({"skipped": "There is no champion yet."})
         return None
+
     fingerprint = input_hash("model")
     if isinstance(model, ModelFolder):
         check_weights(model, "model")
@@ -45,8 +49,11 @@ def predict_with_model(
         if model.reads_own_columns and predictor.manifest.inputs:
             test_rows = with_sources_from(test_rows, predictor.manifest.inputs, scratch())
             fingerprint = model.revision
-    log.info(f"Testing {_SYSTEMS.get(get_step_context().step_name, 'the model')} on {len(test_rows):,} rows")
+
+    system = _SYSTEMS.get(get_step_context().step_name, "the model")
+    log.info(f"Testing {system} on {len(test_rows):,} rows")
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
+
     counts = predictions.problems.counts
     if counts["read_in_parts"]:
         log.info(f"{counts['read_in_parts']:,} of them were too long, and read in parts (generate.long_inputs).")
@@ -57,7 +64,7 @@ def predict_with_model(
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def predict_file(model: ModelPin, data: DataSettings, output: str) -> Annotated[RunResult, "run_result"]:
     """Writes each row of the data to the output file, with its prediction and the model's version."""
-    OutputFile(output)
+    OutputFile(output)  # refuses an unusable output path before the model is loaded
     predictor = load_predictor(model.fetch(open_registry()), model.manifest, step_device())
     written = job.predict_file(predictor, model.name, model.revision, data, output)
     show_on_step({"resumed_from_row": written.resumed_from_row, **predictor.method})
@@ -65,6 +72,7 @@ def predict_file(model: ModelPin, data: DataSettings, output: str) -> Annotated[
 
 
 def prediction_result(model: ModelPin, written: job.WrittenFile) -> RunResult:
+    """Returns the result of a run that wrote a file of predictions, and shows it on the run's dashboard page."""
     show_on_run({"model": model.name, "rows": written.rows, "sources_cut": written.sources_cut, "output": written.path})
     return RunResult(
         run_id=str(get_step_context().pipeline_run.id),
@@ -79,10 +87,15 @@ def prediction_result(model: ModelPin, written: job.WrittenFile) -> RunResult:
 def split_input(
     model: ModelPin, data: DataSettings, output: str
 ) -> tuple[Annotated[Spool, "sources"], Annotated[Spool, "cells"], Annotated[Contents, "input_contents"]]:
-    """Reads the data, once."""
-    manifest, folder = _manifest(model), scratch()
+    """Reads the data once, for all the shards.
+
+    Returns a spool of the sources, a spool of the rows' cells, and a description of the input's contents.
+    """
+    manifest = _manifest(model)
+    folder = scratch()
     source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs)
-    OutputFile(output, source.files)
+    OutputFile(output, source.files)  # refuses an unusable output path before any shard runs
+
     with (folder / "sources").open("wb") as sources, (folder / "cells").open("wb") as cells:
         contents = source.spool(sources, cells)
     return Spool(folder / "sources"), Spool(folder / "cells"), contents
@@ -90,7 +103,7 @@ def split_input(
 
 @step(cache_policy=keyed_on(prediction_code), output_materializers=SpoolMaterializer)
 def predict_shard(model: ModelPin, sources: Spool, index: int, count: int) -> Annotated[Spool, "shard"]:
-    """Runs the model on its share of the rows."""
+    """Runs the model on shard `index` of `count` (counted from 0), and returns a spool of its outputs."""
     predictor = load_predictor(model.fetch(open_registry()), model.manifest, step_device())
     show_on_step(predictor.method)
     return shards.predict_shard(predictor, sources, index, count, scratch() / "outputs")
@@ -100,11 +113,11 @@ def predict_shard(model: ModelPin, sources: Spool, index: int, count: int) -> An
 def join_shards(
     model: ModelPin, parts: list[Spool], cells: Spool, contents: Contents, output: str
 ) -> Annotated[RunResult, "run_result"]:
-    """Writes the rows in their order, each with its prediction."""
-    return prediction_result(
-        model, shards.join(parts, cells, contents, OutputFile(output), _manifest(model), model.name)
-    )
+    """Writes the rows to the output file in their original order, each with its prediction from the shards."""
+    written = shards.join(parts, cells, contents, OutputFile(output), _manifest(model), model.name)
+    return prediction_result(model, written)
 
 
 def _manifest(model: ModelPin) -> Manifest:
+    """The manifest with which the model is run, found without fetching its weights."""
     return model.manifest_in(model.fetch(open_registry(), weights=False))

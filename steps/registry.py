@@ -1,3 +1,5 @@
+"""The steps that register a model in MLflow and promote it."""
+
 from typing import Annotated
 
 from zenml import get_step_context, step
@@ -18,12 +20,15 @@ from steps.runtime.stored_weights import check_weights
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def register_model(model: ModelFolder, evaluation: Evaluation, name: str) -> Annotated[Version, "registered_version"]:
-    """Adds a version to MLflow, unless one holds this very model already."""
+    """Adds the model to MLflow and returns its version. A version that already holds this very model is reused."""
     check_weights(model, "model")
-    context, origin = get_step_context(), read_manifest(model.path).model_dump()
+    context = get_step_context()
+    origin = read_manifest(model.path).model_dump()
     lineage = Lineage(fingerprint=input_hash("model"), zenml_run_id=str(context.pipeline_run.id), **origin)
     version = register(open_registry(), name, model.path, lineage, evaluation.summary.values, context.pipeline_run.name)
-    if is_new := version.zenml_run_id == lineage.zenml_run_id:
+
+    is_new = version.zenml_run_id == lineage.zenml_run_id
+    if is_new:
         mirror_version(version, [artifacts[0].id for artifacts in context.inputs.values()])
     show_on_step({"version": str(version), "new": is_new, "mlflow_run_id": version.mlflow_run_id})
     return version
@@ -31,11 +36,14 @@ def register_model(model: ModelFolder, evaluation: Evaluation, name: str) -> Ann
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def promote_model(version: Version, comparison: Comparison, promote: bool) -> Annotated[Verdict, "verdict"]:
-    """Makes the version the champion if the gate has passed it, and else the challenger."""
+    """Makes the version the champion if it has passed the gate and `promote` is on, and else the challenger.
+
+    Returns the final verdict.
+    """
     verdict = apply_verdict(open_registry(), version, comparison.verdict.with_check(PromotionOn(passed=promote)))
     if verdict.promoted:
         mirror_champion(version)
-    if version.reason is None:
+    if version.reason is None:  # only a version's first verdict is announced
         announce(f"gistline: {version} was {'promoted' if verdict.promoted else 'not promoted'}", verdict.reason)
     show_verdict(verdict)
     return verdict

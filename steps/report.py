@@ -1,3 +1,5 @@
+"""The step that writes a run's report and its result."""
+
 from typing import Annotated, Any
 
 from zenml import get_step_context, step
@@ -29,19 +31,24 @@ def write_report(
     references: Evaluation | None = None,
     decoding: dict[str, Any] | None = None,
 ) -> tuple[Annotated[Report, "report"], Annotated[RunResult, "run_result"]]:
-    """The page to send to a colleague, and the run's result: on a training's verdict, or on a model that was evaluated.
+    """Writes the report, and returns its page and the run's result.
 
-    It also describes how its inputs came about, from the records of the steps that made them. `decoding` sets further
+    `subject` is the verdict on a model that was trained, or the pin of a model that was only evaluated. The report also
+    describes how the inputs came about, from the records of the steps that made them. `decoding` sets further
     `generate` keys, for the model card's recipe.
     """
-    context, registry = get_step_context(), open_registry()
+    context = get_step_context()
+    registry = open_registry()
     parameters = parameters.with_decoding(decoding)
     if isinstance(subject, ModelPin):
-        verdict, model = None, subject
+        verdict = None
+        model = subject
     else:
-        verdict, model = subject, registry.pin(str(subject.model))
+        verdict = subject
+        model = registry.pin(str(subject.model))
     if verdict and references:
         candidate = Comparison.gather(scratch(), candidate, verdict, references=references)
+
     folder = model.fetch(registry, weights=False)
     records = _records_upstream()
     contents = ReportContents(
@@ -57,10 +64,11 @@ def write_report(
         decodings=records.get(DecodingChoice),
     )
     report = write_page(contents, scratch())
+
     champion = registry.champion(model.name_and_version["name"]) if verdict else None
     result = contents.result(
         run_id=str(context.pipeline_run.id),
-        champion=champion and champion.version,
+        champion=champion.version if champion else None,
         model_dir=str(folder),
         report=ReportMaterializer.location(context.get_output_artifact_uri("report")),
         predictions=f"{EvaluationMaterializer.location(input_uri('candidate'))}/{PREDICTIONS_FILE}",
@@ -78,13 +86,16 @@ def write_report(
 
 
 def _records_upstream() -> dict[type, Any]:
-    """The descriptive records of the steps that this one depends on, by type. Of two of one type, the nearer counts."""
+    """The descriptive records of the steps that this step depends on, by type.
+
+    Where two steps have a record of the same type, that of the nearer step is used.
+    """
     context = get_step_context()
     steps = Client().get_pipeline_run(context.pipeline_run.id).steps
     kinds = {kind.__name__: kind for kind in (Profile, TokenProfile, TrainingRecord, Search, DecodingChoice)}
     records: dict[type, Any] = {}
     upstream = [context.step_name]
-    for name in upstream:  # it grows meanwhile, for a breadth-first walk
+    for name in upstream:  # the list grows during the loop, which makes this a breadth-first walk
         upstream += [earlier for earlier in steps[name].spec.upstream_steps if earlier not in upstream]
         for artifact, *_ in steps[name].outputs.values():
             kind = kinds.get(artifact.data_type.attribute or "")

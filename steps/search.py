@@ -1,4 +1,4 @@
-"""The optional stages that choose on the validation rows."""
+"""The optional steps that make choices on the validation rows: the decoding, and a search's trials."""
 
 import json
 import time
@@ -50,14 +50,19 @@ def choose_decoding(
     alternatives: list[dict[str, Any]],
     selection: Selection,
 ) -> tuple[Annotated[Decoding, "chosen_decoding"], Annotated[DecodingChoice, "decoding_choice"]]:
-    """Tries other ways to decode, and takes one that clearly scores more or invents less."""
+    """Tries the alternatives to the plain decoding, and takes one that clearly scores higher or invents less.
+
+    Returns the chosen decoding, which is `plain` if no alternative wins, and the record of what was tried.
+    """
     if not alternatives:
         return plain, DecodingChoice()
+
     check_weights(weights, "weights")
     predictor = load_predictor(weights.path, read_manifest(weights.path).with_decoding(**dict(plain)), step_device())
     rows = validation_sample(validation_rows, decodings.MOST_ROWS, scratch())
     choice = decodings.choose(predictor, alternatives, rows, selection.model_copy(update={"device": step_device()}))
-    scores = {spelled(one.settings) or "plain": one.score for one in choice.tried}
+
+    scores = {spelled(tried.settings) or "plain": tried.score for tried in choice.tried}
     show_on_step({"chosen": spelled(choice.settings) or "plain", "scores": scores})
     if choice.settings:
         log.info(f"Decoding: {spelled(choice.settings)}. In validation: {choice.against_plain(selection.primary)}")
@@ -66,7 +71,7 @@ def choose_decoding(
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def plan_search(parameters: Parameters) -> Annotated[Plan, "search_plan"]:
-    """Checks the space, and pins each model in it."""
+    """Checks the search space, pins each model in it, and returns the plan for the trials."""
     return Plan.of(parameters, open_registry())
 
 
@@ -81,24 +86,36 @@ def run_trial(
     earlier: list[History],
     minutes: float | None,
 ) -> Annotated[History, "trials"]:
-    """Trains with one choice of settings, and scores it on the validation rows. If it fails, the search goes on."""
-    history, start = History.merged(earlier, direction(selection.primary)), time.monotonic()
-    is_late = history.has_taken(minutes)
-    if is_late or (settings := plan.propose(number, history)) is None:
-        show_on_step({"skipped": "The time is up." if is_late else "Everything has been tried."})
+    """Trains with one choice of settings, and scores the model on the validation rows.
+
+    Returns the history of the earlier trials with this one added. A trial that fails is recorded, and the search goes
+    on. No trial is added once `minutes` have been used or everything has been tried.
+    """
+    history = History.merged(earlier, direction(selection.primary))
+    start = time.monotonic()
+    if history.has_taken(minutes):
+        show_on_step({"skipped": "The time is up."})
         return history
+    settings = plan.propose(number, history)
+    if settings is None:
+        show_on_step({"skipped": "Everything has been tried."})
+        return history
+
     log.info(f"Trial {number}: {spelled(settings)}")
     trial = TrialRecord(number=number, settings=settings)
     try:
-        _try(trial, plan, splits, validation_rows, profile, selection, history)
+        _train_and_score(trial, plan, splits, validation_rows, profile, selection, history)
     except Pruned as error:
-        trial.state, trial.curve = "pruned", json.loads(str(error))
+        trial.state = "pruned"
+        trial.curve = json.loads(str(error))
         if plan.parameters.train.best_metric == selection.primary:
             trial.score = max(trial.curve, key=lambda score: history.direction * score)
     except (TrainingError, InputError) as error:
-        trial.state, trial.cause = "failed", str(error).splitlines()[0]
+        trial.state = "failed"
+        trial.cause = str(error).splitlines()[0]
     trial.seconds = round(time.monotonic() - start, 1)
     history.trials.append(trial)
+
     score = None if trial.score is None else f"{label(selection.primary)} {figure(trial.score)}"
     log.info(f"Trial {number}: {', '.join(filter(None, [trial.state, score, trial.cause]))}")
     show_on_step({"settings": spelled(settings), **trial.model_dump(include={"state", "score", "cause", "seconds"})})
@@ -107,7 +124,7 @@ def run_trial(
     return history
 
 
-def _try(
+def _train_and_score(
     trial: TrialRecord,
     plan: Plan,
     splits: Splits,
@@ -116,19 +133,25 @@ def _try(
     selection: Selection,
     history: History,
 ) -> None:
-    registry, parameters = open_registry(), with_settings(plan.parameters, trial.settings)
+    """Trains and scores one trial's model, and fills in the trial's `workdir`, `curve` and `score`."""
+    registry = open_registry()
+    parameters = with_settings(plan.parameters, trial.settings)
     model = parameters.model
     start = set_up(plan.models[model.name], registry, parameters, profile, splits)
     folder = start.fetch(registry)
     decoding = tuned_decoding(start, folder, parameters)
     base = TrainingStart.of(start, ValidationSettings.of(parameters.train, decoding, splits))
+
     tokenized, _ = tokenize(splits, folder, base.manifest_in(folder), scratch(), model.max_unknown_share)
     job = training_job(
         tokenized, hash_folder(tokenized.path), splits, base, parameters.train, model.random_init, model.dropout
     )
-    trial.workdir, job.prune_below = job.workdir, history.bars(direction(parameters.train.best_metric))
-    record = train(job, weights := scratch(), training_infrastructure(parameters.train))
+    trial.workdir = job.workdir
+    job.prune_below = history.bars(direction(parameters.train.best_metric))
+    weights = scratch()
+    record = train(job, weights, training_infrastructure(parameters.train))
     trial.curve = [value for _, value in record.curve(f"eval_{parameters.train.best_metric}")]
+
     predictor = load_predictor(weights, job.manifest.with_decoding(**dict(decoding)), job.device, keep_engine=False)
     rows = validation_sample(validation_rows, _MOST_ROWS_A_TRIAL, scratch())
     trial.score = selection.model_copy(update={"device": job.device}).measure(predictor, rows)[selection.primary].score
@@ -151,10 +174,16 @@ def choose_trial(
     Annotated[ConfigFile, "best_config"],
     Annotated[Search, "search"],
 ]:
-    """The rest of the run goes on with the winner's settings. Training finds its weights, where it shares a disk."""
+    """Picks the best trial, with whose settings the rest of the run goes on.
+
+    Returns the winner's parameters, its training settings, its dropout, a config file that states them, and the record
+    of the search. `train_model` reuses the winner's weights if it shares a disk with the trial.
+    """
     history = History.merged(last, last[0].direction)
-    if not (best := history.best):
+    best = history.best
+    if not best:
         raise TrainingError(f"No trial finished. The first: {history.trials[0].cause}")
+
     winner = with_settings(parameters, best.settings)
     search = Search(
         trials=list(history.trials),

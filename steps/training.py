@@ -1,3 +1,5 @@
+"""The steps that tokenize the data, train a model and package it."""
+
 from typing import Annotated
 
 from zenml import step
@@ -19,7 +21,7 @@ from steps.runtime.resources import checkpoint_root, step_device, training_infra
 from steps.runtime.stored_weights import check_weights
 
 
-# A cached step names each output's materializer: ZenML would else hash its outputs in the order of a set.
+# A cached step names each output's materializer. Otherwise ZenML would hash the outputs in the order of a set.
 @step(
     cache_policy=keyed_on(tokenizing_code),
     output_materializers={"tokenized_data": TokenizedMaterializer, "token_profile": RecordMaterializer},
@@ -27,7 +29,10 @@ from steps.runtime.stored_weights import check_weights
 def tokenize_data(
     splits: Splits, base_model: ModelPin, max_unknown_share: float
 ) -> tuple[Annotated[Tokenized, "tokenized_data"], Annotated[TokenProfile, "token_profile"]]:
-    """Turns text into token ids, and refuses a model whose vocabulary lacks too much of it."""
+    """Turns the text into token ids. Returns the tokenized splits and their profile.
+
+    A model whose vocabulary lacks too much of the text is refused.
+    """
     folder = base_model.fetch(open_registry(), weights=False)
     tokenized, profile = tokenize(splits, folder, base_model.manifest_in(folder), scratch(), max_unknown_share)
     show_on_step(dict(profile.facts()))
@@ -49,12 +54,19 @@ def train_model(
     random_init: bool,
     dropout: float | None,
 ) -> tuple[Annotated[ModelFolder, "trained_weights"], Annotated[TrainingRecord, "training_record"]]:
-    """Fine-tunes the base model, going on from the last checkpoint if this training was interrupted."""
+    """Fine-tunes the base model. Returns the trained weights and the record of the training.
+
+    An interrupted training goes on from its last checkpoint. With no epochs, the base model's weights are returned.
+    """
     if not settings.trains:
-        link_folder(base_model.fetch(open_registry()), kept := scratch())
-        return ModelFolder(kept), TrainingRecord()
+        base_folder = base_model.fetch(open_registry())
+        unchanged = scratch()
+        link_folder(base_folder, unchanged)
+        return ModelFolder(unchanged), TrainingRecord()
+
     job = training_job(tokenized, input_hash("tokenized"), splits, base_model, settings, random_init, dropout)
-    weights, infrastructure = ModelFolder(scratch()), training_infrastructure(settings)
+    weights = ModelFolder(scratch())
+    infrastructure = training_infrastructure(settings)
     record = train(job, weights.path, infrastructure)
     once_outputs_are_stored(lambda: discard(job.workdir, infrastructure))
     show_on_step(record.model_dump(exclude={"history"}))
@@ -63,7 +75,10 @@ def train_model(
 
 @step(cache_policy=keyed_on(packaging_code), output_materializers=ModelMaterializer)
 def package_model(weights: ModelFolder, decoding: Decoding) -> Annotated[ModelFolder, "packaged_model"]:
-    """Adds the decoding settings to the weights, so that changing them never retrains."""
+    """Returns a model folder that holds the weights and the decoding settings.
+
+    Packaging is a step of its own, so that changing the decoding settings here never retrains.
+    """
     check_weights(weights, "weights")
     show_on_step(decoding.model_dump())
     return package(weights.path, decoding, scratch())
@@ -78,7 +93,10 @@ def training_job(
     random_init: bool,
     dropout: float | None,
 ) -> Job:
-    """For a step that has `splits` among its inputs."""
+    """The description of one training, pointed at the checkpoints of an earlier run that began the same training.
+
+    The calling step must have an input named `splits`.
+    """
     base_folder = base_model.fetch(open_registry())
     job = Job(
         base_folder=base_folder,

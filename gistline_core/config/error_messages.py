@@ -1,4 +1,4 @@
-"""Turns pydantic's findings into lines that name the key and the fix."""
+"""Turns pydantic's validation errors into lines that name the key and the fix."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,7 @@ _KNOWN_AS = {
 
 
 def describe_problems(error: ValidationError, root: type[BaseModel]) -> Iterator[str]:
+    """Yields a `KEY: problem` line for each key that failed validation against the model `root`."""
     seen = set()
     for problem in error.errors():
         section, path = _follow(root, problem["loc"])
@@ -28,6 +29,7 @@ def describe_problems(error: ValidationError, root: type[BaseModel]) -> Iterator
         if key in seen:  # a union reports once for each of its types
             continue
         seen.add(key)
+
         if problem["type"] == "extra_forbidden":
             yield f"{key}: {_suggest(path[-1], section, root)}"
         elif problem["type"] == "model_type":
@@ -38,6 +40,7 @@ def describe_problems(error: ValidationError, root: type[BaseModel]) -> Iterator
 
 
 def dotted_keys(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    """Yields the dotted key of every setting in the section and in its subsections, each after `prefix`."""
     for name in section.model_fields:
         if inner := subsection(section, name):
             yield from dotted_keys(inner, f"{prefix}{name}.")
@@ -46,13 +49,17 @@ def dotted_keys(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
 
 
 def subsection(section: type[BaseModel], name: str) -> type[BaseModel] | None:
+    """The class of the section's field `name` if that field is itself a section, and else None."""
     field = section.model_fields.get(name)
     kind = field.annotation if field else None
     return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None
 
 
 def _follow(section: type[BaseModel], location: tuple[int | str, ...]) -> tuple[type[BaseModel], list[str]]:
-    """The keys of a location, without pydantic's union labels, and the section that holds the last."""
+    """Follows an error's location down from a section.
+
+    Returns the innermost section that the location reaches, and the location's keys without pydantic's union labels.
+    """
     path = []
     for part in map(str, location):
         path.append(part)
@@ -63,12 +70,18 @@ def _follow(section: type[BaseModel], location: tuple[int | str, ...]) -> tuple[
 
 
 def _suggest(name: str, section: type[BaseModel], root: type[BaseModel]) -> str:
+    """The message for an unknown key of the section, with the key or the place that the user probably meant."""
     if _KNOWN_AS.get(name) in section.model_fields:
         return unknown_key(_KNOWN_AS[name], section.model_fields)
-    if section is root and (parameters := subsection(root, "parameters")) and name in parameters.model_fields:
+
+    parameters = subsection(root, "parameters")
+    if section is root and parameters and name in parameters.model_fields:
         return "unknown key at the top of a config file. Put it under `parameters:`."
-    if not any(name in key for key in section.model_fields) and (
-        elsewhere := [key for mark in "._" for key in dotted_keys(root) if key.endswith(mark + name)]
-    ):
-        return f"unknown key. Did you mean {elsewhere[0].removeprefix('parameters.')}?"
+
+    if not any(name in key for key in section.model_fields):
+        # The key may belong to another section. A whole key there is a better guess than the end of a longer one.
+        for ending in (f".{name}", f"_{name}"):
+            for key in dotted_keys(root):
+                if key.endswith(ending):
+                    return f"unknown key. Did you mean {key.removeprefix('parameters.')}?"
     return unknown_key(name, section.model_fields)

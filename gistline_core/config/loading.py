@@ -21,7 +21,7 @@ _YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|null|true|false|-?(0|[1-9]\d*)(\.
 def read_settings(
     files: Iterable[str | Path] = (), flags: Mapping[str, Any] | None = None, overrides: Iterable[str] = ()
 ) -> dict[str, Any]:
-    """What the user set, checked, and nested as in a config file. It holds no defaults.
+    """The settings that the user gave, validated and nested as in a config file, without any defaults.
 
     `flags` maps dotted keys to values, and `overrides` are `KEY=VALUE`. Later sources win, and all problems are
     reported at once.
@@ -44,7 +44,7 @@ def read_settings(
 
 
 def config_for(task: str | None, settings: dict[str, Any]) -> RunConfig:
-    """The whole configuration: the user's `settings` over the task's file in `configs/`, over the classes' defaults."""
+    """The whole configuration: the user's `settings` over the task's file in `configs/`, over the class defaults."""
     task_defaults = _read(SHIPPED_CONFIGS / f"{task}.yaml") if task else {}
     return _validated(_merge(task_defaults, settings), [])
 
@@ -55,12 +55,12 @@ def load_config(
     flags: Mapping[str, Any] | None = None,
     overrides: Iterable[str] = (),
 ) -> RunConfig:
-    """The whole configuration, for a caller that has no use for the user's settings alone."""
+    """The whole configuration for a task, with its defaults, from config files, flags and `KEY=VALUE` overrides."""
     return config_for(task, read_settings(files, flags, overrides))
 
 
 def _validated(settings: dict[str, Any], earlier_problems: list[str]) -> RunConfig:
-    """The settings as a `RunConfig`. Their problems are raised together with the earlier ones."""
+    """The settings as a `RunConfig`. Raises one `InputError` for their problems and the earlier ones, if any."""
     problems = list(earlier_problems)
     try:
         config = RunConfig.model_validate(settings)
@@ -72,12 +72,12 @@ def _validated(settings: dict[str, Any], earlier_problems: list[str]) -> RunConf
 
 
 def settings_of(overrides: Iterable[str]) -> dict[str, Any]:
-    """`KEY=VALUE` as dotted keys and their values."""
+    """Parses `KEY=VALUE` texts into a mapping from dotted keys to values."""
     return dict(map(_parse, overrides))
 
 
 def with_settings(parameters: Parameters, settings: Mapping[str, Any]) -> Parameters:
-    """`settings` maps dotted keys to values."""
+    """A validated copy of the parameters with `settings`, which maps dotted keys to values, applied."""
     try:
         return RunConfig.model_validate(nested(settings, {"parameters": parameters.model_dump()})).parameters
     except ValidationError as error:
@@ -85,13 +85,14 @@ def with_settings(parameters: Parameters, settings: Mapping[str, Any]) -> Parame
 
 
 def nested(settings: Mapping[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+    """`base`, which is nested as a config file is, with the dotted `settings` merged in. `base` is not changed."""
     for key, value in settings.items():
         base = _merge(base, _nest(key, value))
     return base
 
 
 def _find(file: Path) -> Path:
-    """A file of the user's, or else one that ships with gistline: `lora` or `configs/lora.yaml`."""
+    """The path of a config file: the user's own, or else a shipped one, named as `lora` or `configs/lora.yaml`."""
     shipped = SHIPPED_CONFIGS / f"{file.stem}.yaml"
     if file.is_file():
         return file
@@ -102,6 +103,7 @@ def _find(file: Path) -> Path:
 
 
 def _read(file: Path) -> dict[str, Any]:
+    """The settings in a YAML config file, not yet validated. Raises an `InputError` if the file cannot be parsed."""
     try:
         content = YAML(typ="safe", pure=True).load(file.read_bytes())
     except (YAMLError, OSError, ValueError, RecursionError) as error:
@@ -115,33 +117,45 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _without_empty_groups(content: dict[str, Any], section: type[BaseModel]) -> dict[str, Any]:
-    """A heading with nothing under it, as commenting out leaves behind, changes nothing."""
+    """The content with an empty mapping in place of each section that is None.
+
+    Commenting out all of a section's keys leaves such a heading behind, and it must change nothing.
+    """
     kept = {}
     for key, value in content.items():
-        if (group := subsection(section, key)) and isinstance(value, dict | None):
+        group = subsection(section, key)
+        if group and isinstance(value, dict | None):
             value = _without_empty_groups(value or {}, group)
         kept[key] = value
     return kept
 
 
 def _parse(override: str) -> tuple[str, Any]:
+    """The key and the value of a `KEY=VALUE` override.
+
+    The value is read as YAML if it is a list, a mapping, a double-quoted text, a number, `null`, `true` or `false`. Any
+    other value stays text, and so does a template that starts with a brace.
+    """
     key, equals, text = override.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {excerpt(override)}: write KEY=VALUE, such as train.num_train_epochs=1")
-    is_template = key.strip().endswith(".template") and text.startswith("{")
+    key = key.strip()
+
+    is_template = key.endswith(".template") and text.startswith("{")
     if is_template or not _YAML_VALUE.fullmatch(text):  # so that `summarize: `, `no` and `007` stay text
-        return key.strip(), text
+        return key, text
     try:
-        return key.strip(), YAML(typ="safe", pure=True).load(text)
+        return key, YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
-        raise InputError(f"--set {key.strip()}: not a valid list or mapping. Put text in quotes.") from error
+        raise InputError(f"--set {key}: not a valid list or mapping. Put text in quotes.") from error
 
 
 def _nest(key: str, value: Any) -> dict[str, Any]:
+    """One dotted key and its value as nested mappings, below `parameters` unless it starts with a top-level key."""
     parts = key.split(".")
     if parts[0] not in RunConfig.model_fields:
         parts.insert(0, "parameters")
-    if parts[1:3] == ["gate", "floors"] and parts[3:]:  # the name of a metric's file has dots
+    if parts[1:3] == ["gate", "floors"] and parts[3:]:  # the rest is one metric, whose file name may have dots
         parts[3:] = [".".join(parts[3:])]
     for part in reversed(parts[1:]):
         value = {part: value}
@@ -149,8 +163,12 @@ def _nest(key: str, value: Any) -> dict[str, Any]:
 
 
 def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    """A recursive merge of two nested mappings, in which `overlay` wins. Neither argument is changed."""
     merged = dict(base)
     for key, value in overlay.items():
-        below = merged.get(key)
-        merged[key] = _merge(below if isinstance(below, dict) else {}, value) if isinstance(value, dict) else value
+        if isinstance(value, dict):
+            existing = merged.get(key)
+            merged[key] = _merge(existing if isinstance(existing, dict) else {}, value)
+        else:
+            merged[key] = value
     return merged

@@ -1,4 +1,7 @@
-"""A whole run's configuration, in the shape of ZenML's run-config YAML, checked for the typos that ZenML lets through."""
+"""A whole run's configuration, in the shape of ZenML's run-config YAML.
+
+It is checked for the typos that ZenML lets through.
+"""
 
 import re
 from typing import Any, Self
@@ -43,10 +46,14 @@ SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
 }
 """The steps that have no key under `steps:`, each with the step whose configuration it takes."""
 _NUMBERED = {"trial": "train_model", "shard": "predict_file"}
+"""The same for numbered steps, such as `trial_3`, by the first word of their names."""
 
 
 def configured_as(step: str) -> str:
-    """The step whose settings this one has."""
+    """The name of the step whose configuration this step takes, such as `train_model` for `trial_3`.
+
+    A step that has a key of its own under `steps:` gives its own name.
+    """
     return _NUMBERED.get(step.partition("_")[0]) or SAME_STEP_AS.get(step, step)
 
 
@@ -54,6 +61,8 @@ _PASSED_TO_ZENML = ("docker", "orchestrator", "step_operator", "experiment_track
 
 
 class Resources(Section):
+    """The GPUs, CPUs and memory that a step asks for. None means that it does not say."""
+
     gpu_count: NonNegativeInt | None = None
     cpu_count: PositiveFloat | None = None
     memory: str | None = None
@@ -61,17 +70,22 @@ class Resources(Section):
     @field_validator("memory")
     @classmethod
     def _has_a_unit(cls, memory: str | None) -> str | None:
+        """Refuses an amount of memory that is not a whole number with a unit."""
         if memory is not None and not re.fullmatch(r"[0-9]+[KMGT]i?B", memory):
             raise ValueError("write a whole number and a unit, such as 16GB or 512MiB")
         return memory
 
     @property
     def memory_bytes(self) -> int:
+        """The memory in bytes, or 0 if none is asked for."""
         return TypeAdapter(ByteSize).validate_python(self.memory or 0)
 
 
 class ZenMLSettings(Section):
-    """Resources are ours to obey. Settings for Docker and for stack components pass through to ZenML."""
+    """The `settings:` of a run or a step.
+
+    gistline itself obeys `resources`. Settings for Docker and for stack components pass through to ZenML.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -79,6 +93,7 @@ class ZenMLSettings(Section):
 
     @model_validator(mode="after")
     def _zenml_knows_the_rest(self) -> Self:
+        """Refuses any key besides `resources` and those that are passed to ZenML."""
         for key in self.model_extra or {}:
             if re.split("[.:]", key)[0] not in _PASSED_TO_ZENML:
                 raise ValueError(f"{key}: {unknown_key(key, ['resources', *_PASSED_TO_ZENML])}")
@@ -86,6 +101,8 @@ class ZenMLSettings(Section):
 
 
 class StepConfig(Section):
+    """The ZenML options of one step."""
+
     settings: ZenMLSettings = ZenMLSettings()
     step_operator: str | bool | None = None
     retry: dict[str, Any] | None = None
@@ -94,6 +111,8 @@ class StepConfig(Section):
 
 
 class Steps(Section):
+    """The `steps:` of a config file. A step without a field here takes another's options (see `configured_as`)."""
+
     load_data: StepConfig = StepConfig()
     resolve_models: StepConfig = StepConfig()
     tokenize_data: StepConfig = StepConfig()
@@ -108,6 +127,8 @@ class Steps(Section):
 
 
 class RunConfig(Section):
+    """All that a config file can state."""
+
     parameters: Parameters = Parameters()
     steps: Steps = Steps()
     settings: ZenMLSettings = ZenMLSettings()
@@ -119,19 +140,27 @@ class RunConfig(Section):
     @field_validator("schedule", mode="before")
     @classmethod
     def _also_as_zenml_writes_it(cls, schedule: object) -> object:
-        if isinstance(schedule, dict) and set(schedule) != {"cron_expression"}:
+        """The cron expression, whether it is given alone or in ZenML's form, `{cron_expression: ...}`."""
+        if not isinstance(schedule, dict):
+            return schedule
+        if set(schedule) != {"cron_expression"}:
             raise ValueError('give a cron expression, such as "0 3 * * *", alone or as cron_expression')
-        return schedule["cron_expression"] if isinstance(schedule, dict) else schedule
+        return schedule["cron_expression"]
 
     def resources(self, step: str) -> Resources:
-        """The step's own, over those given for the whole pipeline."""
+        """The resources of a step: its own settings, and the whole pipeline's for those that it leaves unset."""
         own: Resources = getattr(self.steps, step).settings.resources
         return self.settings.resources.model_copy(update=own.model_dump(exclude_none=True))
 
     def with_processes(self) -> Parameters:
-        """The parameters with a training process for each GPU, unless `train.processes` says how many."""
-        train, gpus = self.parameters.train, self.resources("train_model").gpu_count
+        """The parameters with `train.processes` filled in: as the user set it, or else one for each GPU, or else 1.
+
+        Raises an `InputError` if the processes, hosts and GPUs do not fit the other settings.
+        """
+        train = self.parameters.train
+        gpus = self.resources("train_model").gpu_count
         processes = train.processes or gpus or 1
+
         check_processes(processes, gpus or processes)
         if train.sharding == "fsdp" and processes * train.nodes == 1:
             raise InputError("train.sharding=fsdp needs several processes. Raise gpu_count or train.nodes.")

@@ -61,30 +61,40 @@ class DataSettings(Section):
 
     @model_validator(mode="after")
     def _template_fits(self) -> Self:
+        """Refuses a template that leaves out a column of `source`."""
         if self.template is not None and not set(template_columns(self.template)) >= set(listed(self.source)):
             raise ValueError("data.template must use every column of data.source")
         return self
 
     @property
     def sources(self) -> list[str]:
+        """The names of the source columns, from the template or else from `source`. Empty if none are named."""
         return template_columns(self.template) if self.template else listed(self.source)
 
     @property
     def targets(self) -> list[str]:
+        """The names of the target columns. Empty if none are named."""
         return listed(self.target)
 
     def files_of(self, key: str) -> list[str]:
+        """The paths that the setting named `key`, such as `train`, gives. Empty if it is unset."""
         return listed(getattr(self, key))
 
     def reading(self, inputs: Inputs | None) -> Self:
-        """With a model's own columns, where it needs several and none are named."""
+        """These settings with a model's own source columns and template, if the model needs them.
+
+        The settings are returned unchanged if they name a source, or if the model reads a single column as it is.
+        """
         if self.sources or not (inputs and inputs.is_composed):
             return self
         return self.model_copy(update={"source": inputs.columns, "template": inputs.template})
 
 
 def listed(names: str | list[str] | None) -> list[str]:
-    return [names] if names and isinstance(names, str) else list(names or [])
+    """A setting that takes one name or several, as a list. None and the empty text give an empty list."""
+    if not names:
+        return []
+    return [names] if isinstance(names, str) else list(names)
 
 
 class T5Model(StrEnum):
@@ -96,6 +106,7 @@ class T5Model(StrEnum):
 
     @property
     def hub_id(self) -> str:
+        """The model's id on the Hugging Face hub."""
         return f"google-t5/t5-{self.value}"
 
 
@@ -112,13 +123,14 @@ class ModelSettings(Section):
     keep_line_breaks: bool = True
     max_source_length: int | None = Field(default=None, ge=8)
     max_target_length: int | None = Field(default=None, ge=2)
-    """None, for either: as the training rows need."""
+    """For this and for `max_source_length`, None means the length that the training rows need."""
     all_references: bool = True
     max_unknown_share: float = Field(default=0.05, ge=0, le=1)
 
 
 DEFAULT_JUDGE = "google/flan-t5-base"
 BY_LENGTH = "source_length"
+"""The name of the built-in slice, which groups rows by the length of their sources."""
 
 
 class ScoreSettings(Section):
@@ -139,13 +151,18 @@ class ScoreSettings(Section):
     @field_validator("judge", mode="before")
     @classmethod
     def _off_in_any_spelling(cls, judge: object) -> object:
+        """None for `false`, `none` or `off` in any case, and else the judge's name unchanged."""
         return None if str(judge).lower() in ("false", "none", "off") else judge
 
     def including(self, *metrics: str) -> "ScoreSettings":
-        """A user's metric that is listed once with its file may be named by its function elsewhere."""
-        every = [*self.metrics, *metrics]
-        placed = {metric_name(one): one for one in every if ":" in one}
-        return self.model_copy(update={"metrics": list(dict.fromkeys(placed.get(one, one) for one in every))})
+        """A copy of the settings whose `metrics` also has these metrics, each listed once.
+
+        A user's metric that is given once as `FILE.py:FUNCTION` may be named by its function alone elsewhere.
+        """
+        wanted = [*self.metrics, *metrics]
+        with_file = {metric_name(metric): metric for metric in wanted if ":" in metric}
+        unique = dict.fromkeys(with_file.get(metric, metric) for metric in wanted)
+        return self.model_copy(update={"metrics": list(unique)})
 
 
 class GateSettings(Section):
@@ -165,21 +182,26 @@ class GateSettings(Section):
 
     @property
     def primary(self) -> str:
+        """The name of the gate's metric, without the file of a user's metric."""
         return metric_name(self.metric)
 
 
 class ReportSettings(Section):
+    """What the report shows of the data."""
+
     text: bool = True
     """Whether the report may quote the data."""
     max_rows: NonNegativeInt = 1000
 
 
 def metric_name(metric: str) -> str:
-    """A user's `FILE.py:FUNCTION` is known by its function's name."""
+    """The name by which a metric is known: `FUNCTION` for a user's `FILE.py:FUNCTION`, and else the name as given."""
     return metric.rpartition(":")[2]
 
 
 class LoraSettings(Section):
+    """The LoRA adapters. With a rank `r` of 0 there are none, and every weight is trained."""
+
     r: NonNegativeInt = 0
     alpha: PositiveInt = 32
     dropout: float = Field(default=0.0, ge=0, lt=1)
@@ -187,7 +209,7 @@ class LoraSettings(Section):
 
 
 class TrainSettings(Section):
-    """The recipe. Keys that Hugging Face's `TrainingArguments` also has mean the same here."""
+    """The training recipe. Keys that Hugging Face's `TrainingArguments` also has mean the same here."""
 
     num_train_epochs: NonNegativeFloat | None = None
     """None: as the number of rows suggests."""
@@ -235,16 +257,20 @@ class TrainSettings(Section):
 
     @property
     def best_metric(self) -> str:
-        """The name of the validation score that finds the best weights."""
+        """The name of the validation score by which the best weights are chosen. It is `loss` if none is set."""
         return metric_name(self.metric_for_best_model or "loss")
 
     @property
     def trains(self) -> bool:
-        """With no epochs, a registered model's weights are only given other decoding settings."""
+        """Whether any training happens: False for 0 epochs without `max_steps`.
+
+        A run without training only gives a registered model's weights other decoding settings.
+        """
         return bool(self.max_steps) or self.num_train_epochs != 0
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
+        """Refuses settings that contradict each other, and names every conflict."""
         relative_steps = self.learning_rate is None
         needs_validation = self.load_best_model_at_end or self.early_stopping_patience
         conflicts = {
@@ -267,14 +293,17 @@ class TrainSettings(Section):
 
 
 def check_processes(processes: int, gpus: int) -> None:
+    """Raises an `InputError` if a host would have more training processes than GPUs."""
     if processes > gpus:
+        noun = "GPUs" if gpus > 1 else "GPU"
         raise InputError(
-            f"train.processes is {processes}, with {gpus} GPU{'s' * (gpus > 1)} a host. Each process needs its own.\n"
+            f"train.processes is {processes}, with {gpus} {noun} a host. Each process needs its own.\n"
             "Lower it, or leave it out."
         )
 
 
 MOST_TRIALS_BY_TIME = 30
+"""The limit on the trials of a search that is given only a time budget."""
 _SEARCHABLE = (
     "train.",
     "generate.",
@@ -287,7 +316,7 @@ _SEARCHABLE = (
 
 
 class Range(Section):
-    """Of whole numbers, if both ends are."""
+    """A range of values to search. It holds only whole numbers if both its ends are whole."""
 
     low: int | float
     high: int | float
@@ -295,6 +324,7 @@ class Range(Section):
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
+        """Refuses ends that are not in ascending order, and a logarithmic range that is not above 0."""
         if self.low >= self.high or (self.log and self.low <= 0):
             raise ValueError("low must be below high, and with log above 0")
         return self
@@ -313,8 +343,13 @@ class SearchSettings(Section):
     @field_validator("space", mode="before")
     @classmethod
     def _by_dotted_keys(cls, space: Any) -> Any:
+        """The search space as a flat mapping from dotted keys to a list or a `Range`.
+
+        A key that cannot be searched is refused, and so is one without values.
+        """
         if not isinstance(space, dict):
             return space
+
         dotted = dict(_leaves(space))
         for key, values in dotted.items():
             if not key.startswith(_SEARCHABLE):
@@ -323,23 +358,33 @@ class SearchSettings(Section):
                 raise ValueError(
                     f"give {key} a list of values, or a range such as {{low: 1e-4, high: 1e-2, log: true}}"
                 )
-        return {key: Range.model_validate(one) if isinstance(one, dict) else one for key, one in dotted.items()}
+        return {
+            key: Range.model_validate(values) if isinstance(values, dict) else values for key, values in dotted.items()
+        }
 
     @model_validator(mode="after")
     def _has_an_end(self) -> Self:
+        """Refuses a search space that comes with neither a number of trials nor a time budget."""
         if self.space and not self.most_trials:
             raise ValueError("search.space needs --search N, or search.minutes")
         return self
 
     @property
     def most_trials(self) -> int:
-        return self.trials or (MOST_TRIALS_BY_TIME if self.minutes else 0)
+        """The largest number of trials that the search may run. It is 0 if there is no search."""
+        if self.trials:
+            return self.trials
+        return MOST_TRIALS_BY_TIME if self.minutes else 0
 
 
 def _leaves(space: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields each dotted key of a nested search space with its values. A mapping with `low` or `high` is a value."""
     for key, value in space.items():
         is_group = isinstance(value, dict) and value and not {"low", "high"} & set(value)
-        yield from _leaves(value, f"{prefix}{key}.") if is_group else [(f"{prefix}{key}", value)]
+        if is_group:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 NAME_PATTERN = r"\w[\w.-]{0,99}"
@@ -366,6 +411,7 @@ class Parameters(Section):
     @field_validator("name")
     @classmethod
     def _usable_as_a_model(cls, name: str | None) -> str | None:
+        """Refuses a name that `--model` could not refer to: a T5 size, or one that does not fit `NAME_PATTERN`."""
         if name in list(T5Model):
             raise ValueError("small, base and large name the T5 sizes; choose another name")
         if name is not None and not re.fullmatch(NAME_PATTERN, name):
@@ -374,7 +420,10 @@ class Parameters(Section):
 
     @field_serializer("generate")
     def _only_the_keys_that_were_set(self, generate: Decoding) -> dict[str, Any]:
-        """Keeps the difference between a set key and a default on the way to a step, which gets its arguments as JSON."""
+        """Serializes `generate` as only the keys that were set.
+
+        A step gets its arguments as JSON, and must still be able to tell a set key from a default.
+        """
         return self.fixed_decoding
 
     @property
@@ -388,9 +437,10 @@ class Parameters(Section):
 
     @property
     def registered_name(self) -> str:
+        """The name under which the model is registered: `name`, or else the task's."""
         return self.name or self.task
 
     @property
     def test_scores(self) -> ScoreSettings:
-        """The scores asked for, and those that the gate needs."""
+        """The score settings for the test rows: the metrics asked for, and those that the gate needs."""
         return self.score.including(self.gate.metric, *self.gate.floors)

@@ -1,1 +1,1 @@
-"""What the steps share that needs ZenML."""
+"""The helpers that the steps share and that need ZenML."""

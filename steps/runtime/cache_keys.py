@@ -1,4 +1,7 @@
-"""Cache keys for the code that a step runs. ZenML's own key would cover only the step's function, comments included."""
+"""Cache keys for the code that a step runs.
+
+ZenML's own key would cover only the step's function, and would change with its comments.
+"""
 
 import ast
 import functools
@@ -98,7 +101,7 @@ def keyed_on(code: Callable[[], str]) -> CachePolicy:
 
 
 def files_of(kind: str) -> list[Path]:
-    """The source files that one kind of step depends on, in order."""
+    """The sorted source files that one kind of step depends on. `kind` is a key of `CODE`."""
     files: set[Path] = set()
     for pattern in CODE[kind]:
         files.update(_ROOT.glob(pattern if pattern.endswith(".py") else f"{pattern}/**/*.py"))
@@ -106,6 +109,7 @@ def files_of(kind: str) -> list[Path]:
 
 
 def _code_hash(kind: str, libraries: Iterable[str]) -> str:
+    """A hash of the code that one kind of step depends on, and of the libraries' installed versions."""
     sources = [_without_prose(file.read_bytes()) for file in files_of(kind)]
     return hash_values(sources, [_library_version(library) for library in libraries])
 

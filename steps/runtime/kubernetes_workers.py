@@ -1,4 +1,4 @@
-"""A training's further hosts on Kubernetes: an Indexed Job of pods like the step's own."""
+"""Starts the further hosts of a training on Kubernetes, as an Indexed Job of pods like the step's own."""
 
 import secrets
 import socket
@@ -14,24 +14,31 @@ from gistline_core.training.launchers import worker
 
 
 class KubernetesCluster:
+    """The `Cluster` of a step that runs in a Kubernetes pod."""
+
     def __init__(self, namespace: str) -> None:
         self.namespace = namespace
 
     @property
     def own_address(self) -> str:
+        """The IP address of the step's own pod."""
         return str(self._own_pod.status.pod_ip)
 
     @contextmanager
     def workers(self, count: int, rendezvous: str) -> Iterator[None]:
-        pod, name = self._own_pod, f"gistline-workers-{secrets.token_hex(4)}"
+        """Starts `count` worker pods that join the training at `rendezvous`, and deletes them when the block ends."""
+        pod = self._own_pod
         spec = self._api.sanitize_for_serialization(pod.spec)
         main = spec["containers"][0]
         main |= {"command": [main["command"][0], "-m", worker.__name__], "args": [rendezvous]}
         spec |= {"containers": [main], "nodeName": None, "hostname": None, "restartPolicy": "Never"}
-        # The Job goes with this pod, even if that is killed.
+
+        name = f"gistline-workers-{secrets.token_hex(4)}"
+        # With this pod as its owner, the Job is deleted with the pod, even if the pod is killed.
         owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.metadata.uid}
         shape = {"completionMode": "Indexed", "completions": count, "parallelism": count, "backoffLimit": 0}
         job = {"metadata": {"name": name, "ownerReferences": [owner]}, "spec": shape | {"template": {"spec": spec}}}
+
         with _explaining_refusals():
             client.BatchV1Api(self._api).create_namespaced_job(self.namespace, job)
         try:
@@ -43,28 +50,32 @@ class KubernetesCluster:
                 )
 
     def was_oom_killed(self, host: str) -> bool:
-        """As far as its pod is still there, and may be read."""
+        """Whether the host's pod was killed for lack of memory. False if the pod is gone or may not be read."""
         with suppress(client.ApiException):
             statuses = self._pod(host).status.container_statuses or []
-            return any(one.state.terminated and one.state.terminated.reason == "OOMKilled" for one in statuses)
+            return any(status.state.terminated and status.state.terminated.reason == "OOMKilled" for status in statuses)
         return False
 
     @cached_property
     def _api(self) -> Any:
+        """The client for the Kubernetes API."""
         config.load_config()
         return client.ApiClient()
 
     @cached_property
     def _own_pod(self) -> Any:
+        """The pod in which this step runs."""
         with _explaining_refusals():
             return self._pod(socket.gethostname())
 
     def _pod(self, name: str) -> Any:
+        """The pod of this name, as the Kubernetes API describes it."""
         return client.CoreV1Api(self._api).read_namespaced_pod(name, self.namespace)
 
 
 @contextmanager
 def _explaining_refusals() -> Iterator[None]:
+    """Turns an error of the Kubernetes API into an `InputError` that names the permissions that the step needs."""
     try:
         yield
     except client.ApiException as error:

@@ -14,6 +14,7 @@ from gistline_core.registry.version import Version
 
 
 def mirror_version(version: Version, artifact_ids: list[UUID]) -> None:
+    """Creates ZenML's model version for an MLflow version, unless it exists, and links the artifacts to it."""
     client = Client()
     with _best_effort(version), suppress(EntityExistsError):
         with suppress(EntityExistsError):
@@ -25,21 +26,25 @@ def mirror_version(version: Version, artifact_ids: list[UUID]) -> None:
 
 
 def mirror_champion(version: Version) -> None:
+    """Moves ZenML's model version for this MLflow version to the production stage."""
     with _best_effort(version):
         Client().update_model_version(version.name, _name(version), stage=ModelStages.PRODUCTION, force=True)
 
 
 def mirror_deletion(version: Version) -> None:
+    """Deletes ZenML's model version for this MLflow version, if there is one."""
     with _best_effort(version), suppress(KeyError):
         Client().delete_model_version(Client().get_model_version(version.name, _name(version)).id)
 
 
 def _name(version: Version) -> str:
-    return f"v{version.version}"  # ZenML keeps plain numbers for its own count
+    """The name of ZenML's model version, such as `v3`. ZenML reserves plain numbers for its own count."""
+    return f"v{version.version}"
 
 
 @contextmanager
 def _best_effort(version: Version) -> Iterator[None]:
+    """Turns any error in the block into a warning that ZenML's record of the version was not updated."""
     try:
         yield
     except Exception as error:

@@ -18,12 +18,18 @@ from gistline_core.training.resources import check_resources
 
 
 def runs_in_this_process(component: object) -> bool:
-    """ZenML's `is_local` also holds for containers, and for a cluster on this machine."""
+    """Whether the stack component is the local orchestrator, which runs the steps in this process.
+
+    ZenML's `is_local` cannot tell that, since it also holds for containers and for a cluster on this machine.
+    """
     return isinstance(component, LocalOrchestrator)
 
 
 def check_every_step() -> None:
-    """Refuses at the start what a later step would ask of this machine in vain."""
+    """Raises an `InputError` if any step that will run on this machine asks for more resources than it has.
+
+    The first step calls this, so that the run fails before any work is done.
+    """
     snapshot = get_step_context().pipeline_run.snapshot
     if snapshot and runs_in_this_process(Client().active_stack.orchestrator):
         for name, step in snapshot.step_configurations.items():
@@ -32,6 +38,7 @@ def check_every_step() -> None:
 
 
 def step_device() -> Device:
+    """The device for the running step, by its resource settings. Resources that this machine lacks are refused."""
     context = get_step_context()
     resources = _resources(context.step_run.config)
     check_resources(context.step_name, resources)
@@ -39,34 +46,44 @@ def step_device() -> Device:
 
 
 def _resources(config: StepConfiguration) -> Resources:
+    """The GPUs, CPUs and memory that a step's ZenML configuration asks for."""
     return Resources(**config.resource_settings.model_dump(include=set(Resources.model_fields)))
 
 
 def checkpoint_root(settings: TrainSettings) -> Path:
-    """Where they are written, before any upload."""
+    """The local folder in which checkpoints are written, before any upload."""
     place = settings.checkpoint_dir
     return Path(place).expanduser().absolute() if place and not is_remote(place) else home("checkpoints")
 
 
 def training_infrastructure(settings: TrainSettings) -> Infrastructure:
+    """The bucket for checkpoints and the cluster for further hosts that the running step can use."""
     return Infrastructure(_mirror(settings.checkpoint_dir), _cluster())
 
 
 def _mirror(address: str | None) -> Mirror | None:
+    """The bucket to which checkpoints are copied, or None if they stay on this machine.
+
+    `address` is `train.checkpoint_dir`. Without it, a remote artifact store serves as the bucket.
+    """
     store = Client().active_stack.artifact_store
-    if not address and (files := getattr(store, "filesystem", None)):  # those on S3, GCS and Azure have one
-        return Mirror(files, f"{store.path.rstrip('/')}/gistline-checkpoints")
-    if not address or not is_remote(address):
+    if not address:
+        filesystem = getattr(store, "filesystem", None)  # artifact stores on S3, GCS and Azure have one
+        return Mirror(filesystem, f"{store.path.rstrip('/')}/gistline-checkpoints") if filesystem else None
+    if not is_remote(address):
         return None
     with explained(address):
         return Mirror(fsspec.url_to_fs(address)[0], address)
 
 
 def _cluster() -> Cluster | None:
-    stack, operator = Client().active_stack, get_step_context().step_run.config.step_operator
+    """The Kubernetes cluster on which the step is running, or None if it runs elsewhere."""
+    stack = Client().active_stack
+    operator = get_step_context().step_run.config.step_operator
     host = stack.step_operators.get(str(operator), stack.step_operator) if operator else stack.orchestrator
     if host is None or host.flavor != "kubernetes":
         return None
+
     from steps.runtime.kubernetes_workers import KubernetesCluster
 
     return KubernetesCluster(dict(host.config)["kubernetes_namespace"])

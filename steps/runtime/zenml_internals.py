@@ -11,19 +11,23 @@ from zenml.pipelines.pipeline_definition import Pipeline
 
 
 def at_step_end(action: Callable[[], None]) -> None:
-    """After the outputs are stored. ZenML's success hook runs before that, which is too early to delete anything."""
+    """Arranges for `action` to run when the step ends, after its outputs are stored, and also if it fails.
+
+    ZenML's success hook runs before the outputs are stored, which is too early to delete anything.
+    """
     get_step_context()._cleanup_registry.register_callback(action)
 
 
 def compile_for_schedule(pipeline: Pipeline, arguments: dict[str, Any], schedule_id: UUID) -> PipelineSnapshotResponse:
-    """A new, stored snapshot of the pipeline that belongs to an existing schedule, so that its run is listed under it.
+    """Compiles the pipeline into a new, stored snapshot that belongs to an existing schedule.
 
-    ZenML links a snapshot only to a schedule that it creates with it. So it makes a snapshot without one, which is then
-    stored again with the link.
+    The snapshot's run is then listed under that schedule. ZenML links a snapshot only to a schedule that it creates
+    along with the snapshot. So a snapshot is first made without a schedule, and then stored again with the link.
     """
     client = Client()
     pipeline.prepare(**arguments)
     unlinked = pipeline._create_snapshot(**pipeline._run_args)
+
     code_reference = None
     if code := unlinked.code_reference:
         code_reference = CodeReferenceRequest(
