@@ -1,4 +1,4 @@
-"""The rows to predict for, with all their cells."""
+"""Reads the rows to predict for, with all their cells."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -20,38 +20,45 @@ from gistline_core.messages import log
 
 
 class Contents(BaseModel):
+    """What an input file holds: its number of rows, its columns, and a hash of its sources."""
+
     rows: int
     columns: list[str]
     fingerprint: str
 
 
 class InputFile:
-    """A file, or of a folder its test split."""
+    """The input of a prediction: a file, or the test split of a folder."""
 
     def __init__(self, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None = None) -> None:
-        self.settings, self.spec, self.reading = settings.reading(inputs), spec.sources_only(inputs), ReadingLog()
-        found = find_splits(
-            self.settings, spec if settings.target else self.spec, self.reading.warnings, test_only=True
-        )
-        self.tables = found["test"]
+        self.settings = settings.reading(inputs)
+        self.spec = spec.sources_only(inputs)
+        self.reading = ReadingLog()
+
+        search_spec = spec if settings.target else self.spec
+        self.tables = find_splits(self.settings, search_spec, self.reading.warnings, test_only=True)["test"]
 
     def rows(self, reading: ReadingLog | None = None) -> Iterator[Row]:
-        """Only their sources are preprocessed: the cells go into the output as they are."""
-        preprocess, plain = (
-            preprocessor(self.settings.preprocess),
-            self.settings.model_copy(update={"preprocess": None}),
-        )
+        """Each row in order, with its source preprocessed. Its cells are not, since they go into the output."""
+        preprocess = preprocessor(self.settings.preprocess)
+        raw_settings = self.settings.model_copy(update={"preprocess": None})
         for table in self.tables:
-            for row in read_rows(table, "test", plain, self.spec, reading or ReadingLog()):
+            for row in read_rows(table, "test", raw_settings, self.spec, reading or ReadingLog()):
                 yield row._replace(source=preprocess(row.source))
 
     @property
     def files(self) -> list[str]:
+        """The paths of the files that are read."""
         return [name for table in self.tables for name in table.paths]
 
     def spool(self, sources: IO[bytes], cells: IO[bytes]) -> Contents:
-        """Reads it all, so that a fault in the last row shows before the first prediction."""
-        digest, columns, count = xxhash.xxh3_128(), dict[str, None](), 0
+        """Writes every row's source and cells to the two spool files, and returns what the input holds.
+
+        The whole input is read first, so that a fault in the last row shows before the first prediction.
+        """
+        digest = xxhash.xxh3_128()
+        columns: dict[str, None] = {}  # an ordered set
+        count = 0
         for chunk in chunks(self.rows(self.reading), spool.CHUNK_ROWS):
             for row in chunk:
                 if has_broken_unicode(row.source):
@@ -61,31 +68,41 @@ class InputFile:
             spool.write_chunk(sources, [row.source for row in chunk])
             spool.write_chunk(cells, [row.columns for row in chunk])
             count += len(chunk)
-        for use in self.reading.files[:1]:
-            log.info(f"Reading the column {use.source} of {use.name}")
+
+        self._log_reading()
+        return Contents(rows=count, columns=list(columns), fingerprint=digest.hexdigest())
+
+    def _log_reading(self) -> None:
+        """Logs which column was read, the readers' warnings, and the lines that were skipped."""
+        if self.reading.files:
+            first_file = self.reading.files[0]
+            log.info(f"Reading the column {first_file.source} of {first_file.name}")
         for warning in dict.fromkeys(self.reading.warnings):
             log.warning(warning)
         for lines in self.reading.left_out:
             log.info(f"Skipping lines that are not rows: {lines}")
-        return Contents(rows=count, columns=list(columns), fingerprint=digest.hexdigest())
 
 
 def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None) -> list[str]:
-    """For texts or records in memory, with their columns chosen as a file's would be."""
+    """The preprocessed source of each text or record in memory. Records' columns are chosen as a file's are."""
     records = list(records_of(data))
     if all(isinstance(record, str) for record in records):
-        warn_if_composed(inputs if records else None)
+        if records:
+            warn_if_composed(inputs)
         return list(map(preprocessor(settings.preprocess), records))
+
+    # A list that mixes strings and records is refused at the first item that differs in kind from its first.
     kind = str if isinstance(records[0], str) else Mapping
     for number, record in enumerate(records):
         if not isinstance(record, kind):
             raise InputError(f"Give a list of strings or one of records. At index {number} it has {excerpt(record)}.")
-    table, reading = RecordList(("the records",), records=records), ReadingLog()
+
+    table = RecordList(("the records",), records=records)
+    reading = ReadingLog()
     rows = list(read_rows(table, "test", settings.reading(inputs), spec.sources_only(inputs), reading))
     if len(rows) != len(records):
-        raise InputError(
-            f"Some records have no text to read: {', '.join(map(str, reading.left_out)) or 'all are empty'}."
-        )
+        left_out = ", ".join(map(str, reading.left_out)) or "all are empty"
+        raise InputError(f"Some records have no text to read: {left_out}.")
     for warning in reading.warnings:
         log.warning(warning)
     return [row.source for row in rows]

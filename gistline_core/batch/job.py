@@ -1,5 +1,6 @@
 """Runs a model over a file, in this process."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -24,6 +25,8 @@ from gistline_core.tasks import TASKS
 
 @dataclass(frozen=True)
 class WrittenFile:
+    """A finished file of predictions. `resumed_from_row` is how many rows an earlier job had done, or None."""
+
     path: str
     rows: int
     sources_cut: int
@@ -31,7 +34,10 @@ class WrittenFile:
 
 
 def predict_file(predictor: Predictor, version: str, revision: str, data: DataSettings, address: str) -> WrittenFile:
-    """`version` is written into each row; `revision` names the model's content."""
+    """Writes the predictions for the rows of `data` to the file at `address`, and returns its path and counts.
+
+    An interrupted job is resumed. `version` is written into each row, and `revision` identifies the model's files.
+    """
     source = InputFile(data, TASKS[predictor.manifest.task].columns, predictor.manifest.inputs)
     output = OutputFile(address, source.files)
     try:
@@ -41,21 +47,24 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
 
     with lock, TemporaryFile(dir=output.journal.parent) as sources, TemporaryFile(dir=output.journal.parent) as cells:
         contents = source.spool(sources, cells)
-        journal = Journal(
-            output.journal,
-            PredictionJob(revision=revision, manifest=predictor.manifest, rows_fingerprint=contents.fingerprint),
-        )
-        if first_row := journal.problems.total:
-            log.info(f"Going on from row {first_row + 1:,} of {contents.rows:,}.")
-        with progress_bar("Predicting", contents.rows, initial=first_row) as bar:
-            for chunk in islice(read_chunks(sources), -(-first_row // spool.CHUNK_ROWS), None):
+        job = PredictionJob(revision=revision, manifest=predictor.manifest, rows_fingerprint=contents.fingerprint)
+        journal = Journal(output.journal, job)
+
+        rows_done = journal.problems.total
+        chunks_done = math.ceil(rows_done / spool.CHUNK_ROWS)
+        if rows_done:
+            log.info(f"Going on from row {rows_done + 1:,} of {contents.rows:,}.")
+        with progress_bar("Predicting", contents.rows, initial=rows_done) as bar:
+            for chunk in islice(read_chunks(sources), chunks_done, None):
                 journal.add(predictor.run(chunk, bar.update))
 
         def answered() -> Iterator[tuple[Any, str]]:
+            """Each row's cells and its prediction."""
             return zip(chain.from_iterable(read_chunks(cells)), journal.predictions(), strict=True)
 
         output.write(contents.columns, answered, version)
         journal.path.unlink()
+
     for warning in journal.problems.warnings():
         log.warning(warning)
-    return WrittenFile(str(output), contents.rows, journal.problems.counts["source_was_cut"], first_row or None)
+    return WrittenFile(str(output), contents.rows, journal.problems.counts["source_was_cut"], rows_done or None)

@@ -25,10 +25,11 @@ class Journal:
     """A progress file: a line that names the job, then a line for each chunk of rows. A cut line does not count."""
 
     def __init__(self, path: Path, job: PredictionJob) -> None:
-        """Opens the job's journal at this path. One of another job is replaced."""
+        """Opens the job's journal at this path, and counts its outputs. The journal of another job is replaced."""
         self.path = path
         self.problems = OutputProblems.of([], job.manifest)
         self._job_document = job.model_dump(mode="json")
+
         path.touch()
         with path.open("r+b") as file:
             heading = file.readline()
@@ -38,6 +39,8 @@ class Journal:
                 file.seek(0)
                 file.write(json.dumps(migrations.JOURNAL.stamp({"job": self._job_document})).encode() + b"\n")
                 file.truncate()
+
+            # Keep the chunks up to the first that an interruption cut short.
             complete_bytes = file.tell()
             for line in file:
                 try:
@@ -68,10 +71,11 @@ class Journal:
             return None
 
     def _outputs_in(self, line: bytes) -> list[Output]:
+        """The outputs in a chunk's line. A line that is cut short raises a ValueError."""
         return [Output(**entry) for entry in self._document_in(line)["outputs"]]
 
     def _document_in(self, line: bytes) -> migrations.Document:
-        """A line's content in today's form. A line that is cut short raises a ValueError."""
+        """A line's content in the current format. A line that is cut short raises a ValueError."""
         if not line.endswith(b"\n"):
             raise ValueError("The line is cut short.")
         stored = json.loads(line)

@@ -1,4 +1,4 @@
-"""Where the predictions go: a JSON Lines, CSV or Parquet file, here or in a bucket, which appears whole or not at all."""
+"""Writes predictions to a JSON Lines, CSV or Parquet file, local or in a bucket, that appears whole or not at all."""
 
 import csv
 import json
@@ -20,58 +20,80 @@ from gistline_core.files import atomic_file, hash_values
 from gistline_core.home import home
 from gistline_core.messages import log
 
-_ADDED = ("prediction", "model_version")
+RowSource = Callable[[], Iterator[dict[str, Any]]]
+"""A function that yields all the rows afresh on each call."""
+
+_ADDED_COLUMNS = ("prediction", "model_version")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+_TYPING_ROWS = 1000  # how many rows are held at once while the columns' types are found
+_ROW_GROUP_ROWS = 5000
 
 
 class OutputFile:
+    """The file that predictions are written to. Its extension chooses the format."""
+
     def __init__(self, output: str, inputs: Iterable[str] = ()) -> None:
-        """Refuses one that cannot be written, or is among the `inputs`."""
+        """Raises an InputError if the output cannot be written, or is one of the `inputs`."""
         self.path = path = Path(output).expanduser().absolute()
-        self.is_remote, self.address = is_remote(output), output if is_remote(output) else str(path)
+        self.is_remote = is_remote(output)
+        self.address = output if self.is_remote else str(path)
         if path.suffix.lower() not in WRITERS or path.is_dir() or output.startswith(("http://", "https://")):
             raise InputError(
                 f"--output {shown(output)}: give a file, here or in a bucket, that ends in {', '.join(WRITERS)}."
             )
+
         if self.is_remote:
             with explained(output):
-                self._files, self._inner = fsspec.url_to_fs(output)
-                self._files.info(self._inner.partition("/")[0] or self._inner.rpartition("/")[0])  # the bucket
+                self._filesystem, self._remote_path = fsspec.url_to_fs(output)
+                bucket = self._remote_path.partition("/")[0] or self._remote_path.rpartition("/")[0]
+                self._filesystem.info(bucket)  # fails if the bucket cannot be reached
         elif not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             raise InputError(f"--output {output}: {path.parent} is not a folder that can be written to. Make it first.")
-        if any(one == output or (path.exists() and Path(one).exists() and path.samefile(one)) for one in inputs):
-            raise InputError(f"--output {shown(output)} is the input itself. Choose another name.")
+
+        for name in inputs:
+            if name == output or (path.exists() and Path(name).exists() and path.samefile(name)):
+                raise InputError(f"--output {shown(output)} is the input itself. Choose another name.")
 
     def __str__(self) -> str:
         return shown(self.address)
 
     @property
     def journal(self) -> Path:
+        """The path of the progress file: hidden beside a local output, or in gistline's folder for a remote one."""
         if self.is_remote:
             return home("predictions") / f"{hash_values(self.address)}.progress"
         return self.path.resolve().with_name(f".{self.path.name}.progress")
 
     def write(self, columns: list[str], answered: Callable[[], Iterator[tuple[Any, str]]], version: str) -> None:
-        """`answered` gives each row's cells with its prediction, and may be called twice."""
-        names = {column: _free_name(column, columns) for column in columns}
+        """Writes the whole file: the input's columns, then `prediction` and `model_version`.
+
+        `answered` yields each row's cells with its prediction, and may be called twice.
+        """
+        names = {column: _output_name(column, columns) for column in columns}
 
         def rows() -> Iterator[dict[str, Any]]:
+            """Each row of the output, by column."""
             for cells, prediction in answered():
                 kept = {names[column]: cell for column, cell in cells.items()}
-                yield kept | dict(zip(_ADDED, (prediction, version), strict=True))
+                yield kept | dict(zip(_ADDED_COLUMNS, (prediction, version), strict=True))
 
-        writer, heading = WRITERS[self.path.suffix.lower()], [*names.values(), *_ADDED]
-        if not self.is_remote:
+        writer = WRITERS[self.path.suffix.lower()]
+        heading = [*names.values(), *_ADDED_COLUMNS]
+        if self.is_remote:
+            with TemporaryDirectory(prefix="gistline-") as folder:
+                local = Path(folder, "output")
+                writer(local, heading, rows)
+                with explained(self.address):
+                    self._filesystem.put_file(str(local), self._remote_path)
+        else:
             with atomic_file(self.path) as partial:
                 writer(partial, heading, rows)
-            return
-        with TemporaryDirectory(prefix="gistline-") as folder:
-            writer(local := Path(folder, "output"), heading, rows)
-            with explained(self.address):
-                self._files.put_file(str(local), self._inner)
 
 
-def _free_name(column: str, columns: list[str]) -> str:
-    if column not in _ADDED:
+def _output_name(column: str, columns: list[str]) -> str:
+    """An input column's name in the output: its own, or with `input_` before it if an added column has that name."""
+    if column not in _ADDED_COLUMNS:
         return column
     name = column
     while name in columns:
@@ -80,37 +102,37 @@ def _free_name(column: str, columns: list[str]) -> str:
     return name
 
 
-RowSource = Callable[[], Iterator[dict[str, Any]]]
-
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
-
-
 def write_json_lines(path: Path, columns: list[str], rows: RowSource) -> None:
+    """Writes the rows as JSON Lines. Each row has only its own keys, so `columns` is not used."""
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(json.dumps(jsonable(row), ensure_ascii=False) + "\n" for row in rows())
 
 
 def write_csv(path: Path, columns: list[str], rows: RowSource) -> None:
+    """Writes the rows as CSV, with a header. Cells that a spreadsheet would run as formulas are escaped."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(map(_no_formula, columns))
-        writer.writerows([_no_formula(_text(row.get(column)) or "") for column in columns] for row in rows())
+        writer.writerow(map(_escape_formula, columns))
+        for row in rows():
+            writer.writerow([_escape_formula(_text(row.get(column)) or "") for column in columns])
 
 
 def write_parquet(path: Path, columns: list[str], rows: RowSource) -> None:
-    """A column keeps its type. One that mixes types, as JSON may, is written as text."""
+    """Writes the rows as Parquet. A column keeps its type, but one that mixes types, as JSON may, becomes text."""
     from pyarrow.parquet import ParquetWriter
 
+    # The first pass finds each column's type. None stands for a column that must be written as text.
     types: dict[str, Any] = dict.fromkeys(columns, pa.null())
-    for chunk in chunks(rows(), 1000):
+    for chunk in chunks(rows(), _TYPING_ROWS):
         types = {name: _widened(kind, [row.get(name) for row in chunk]) for name, kind in types.items()}
     schema = pa.schema({name: pa.string() if kind is None else kind for name, kind in types.items()})
+
     with ParquetWriter(path, schema) as writer:
-        for chunk in chunks(rows(), 5000):
-            cells = {
-                name: [_text(r.get(name)) if types[name] is None else r.get(name) for r in chunk] for name in types
-            }
+        for chunk in chunks(rows(), _ROW_GROUP_ROWS):
+            cells = {}
+            for name, kind in types.items():
+                values = [row.get(name) for row in chunk]
+                cells[name] = [_text(value) for value in values] if kind is None else values
             writer.write_table(pa.table(cells, schema))
 
 
@@ -118,7 +140,7 @@ WRITERS = {".jsonl": write_json_lines, ".csv": write_csv, ".parquet": write_parq
 
 
 def _widened(kind: Any, values: list[Any]) -> Any:
-    """The type that holds these values too, or None if there is none."""
+    """The Arrow type that holds both the type `kind` and these values. None if there is none, or `kind` is None."""
     if kind is None:
         return None
     try:
@@ -129,12 +151,16 @@ def _widened(kind: Any, values: list[Any]) -> Any:
     return None if "struct<>" in str(widened) else widened  # Parquet has no empty mapping
 
 
-def _no_formula(text: str) -> str:
-    """Spreadsheets take an apostrophe to mean that text follows."""
+def _escape_formula(text: str) -> str:
+    """The text, with an apostrophe before it if a spreadsheet would take it for a formula.
+
+    Spreadsheets take an apostrophe to mean that text follows.
+    """
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def _text(value: Any) -> str | None:
+    """A cell as valid UTF-8 text, with booleans, lists and mappings as JSON. None for a missing value."""
     value = jsonable(value)
     if isinstance(value, bool | list | dict):
         value = json.dumps(value, ensure_ascii=False)

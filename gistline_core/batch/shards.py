@@ -1,4 +1,4 @@
-"""One file's predictions in parts. The shards take its chunks in turn."""
+"""Predicts for one file in several shards, which take its chunks in turn, and joins their outputs."""
 
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
@@ -16,6 +16,7 @@ from gistline_core.messages import log, progress_bar
 
 
 def predict_shard(predictor: Predictor, sources: Spool, index: int, count: int, path: Path) -> Spool:
+    """Predicts for every `count`th chunk of sources from `index` on, and returns the outputs as a spool at `path`."""
     with path.open("wb") as file, progress_bar(f"Predicting shard {index + 1} of {count}") as bar:
         for chunk in islice(sources, index, None, count):
             write_chunk(file, [vars(output) for output in predictor.run(chunk, bar.update)])
@@ -25,14 +26,23 @@ def predict_shard(predictor: Predictor, sources: Spool, index: int, count: int, 
 def join(
     shards: list[Spool], cells: Spool, contents: Contents, output: OutputFile, manifest: Manifest, version: str
 ) -> WrittenFile:
-    def outputs() -> Iterator[Output]:
-        return (Output(**one) for chunk in chain.from_iterable(zip_longest(*shards)) for one in chunk or ())
+    """Writes the shards' predictions to the output file in the input's order, and returns its path and counts."""
 
     def answered() -> Iterator[tuple[Any, str]]:
-        return zip(chain.from_iterable(cells), (one.text for one in outputs()), strict=True)
+        """Each row's cells and its prediction."""
+        predictions = (row_output.text for row_output in _outputs_in_order(shards))
+        return zip(chain.from_iterable(cells), predictions, strict=True)
 
     output.write(contents.columns, answered, version)
-    problems = OutputProblems.of(outputs(), manifest)
+
+    problems = OutputProblems.of(_outputs_in_order(shards), manifest)
     for warning in problems.warnings():
         log.warning(warning)
     return WrittenFile(str(output), contents.rows, problems.counts["source_was_cut"])
+
+
+def _outputs_in_order(shards: list[Spool]) -> Iterator[Output]:
+    """All the shards' outputs in the order of the input's rows: a chunk from each shard in turn."""
+    for round_of_chunks in zip_longest(*shards, fillvalue=()):
+        for fields in chain.from_iterable(round_of_chunks):
+            yield Output(**fields)

@@ -1,7 +1,7 @@
-"""From a saved model to text.
+"""Inference: from a saved model to text.
 
-Every registered model carries a copy of this folder, so that it loads where gistline is not installed. It therefore
-imports nothing else of gistline's, and its own imports are relative.
+Every registered model carries a copy of this folder, so that it loads where gistline is not installed. The folder
+therefore imports nothing else of gistline's, and its own imports are relative.
 """
 
 import logging
@@ -9,5 +9,5 @@ import os
 
 log = logging.getLogger("gistline")
 
-# Or else torch 2.13 gives T5's first decoding step on CUDA to a Triton kernel, which needs a C compiler.
+# Without this, torch 2.13 gives T5's first decoding step on CUDA to a Triton kernel, which needs a C compiler.
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")

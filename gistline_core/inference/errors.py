@@ -1,6 +1,10 @@
-"""The two kinds of failure that gistline can explain. They are defined here because a registered model raises them too."""
+"""The two kinds of failure that gistline can explain.
+
+They are defined here because a registered model raises them too.
+"""
 
 _LONGEST_LINE = 500
+_KEPT_START, _KEPT_END = 200, 120  # the characters that remain of a longer line
 
 
 class GistlineError(Exception):
@@ -9,11 +13,8 @@ class GistlineError(Exception):
     exit_code = 1
 
     def __init__(self, message: str = "") -> None:
-        """A message may quote the user's text, and goes to logs and notices, so no line of it is long."""
-        lines = (
-            line if len(line) <= _LONGEST_LINE else f"{line[:200]} … {line[-120:]}" for line in message.split("\n")
-        )
-        super().__init__("\n".join(lines))
+        """Shortens the message's long lines, since it may quote the user's text and goes to logs and notices."""
+        super().__init__("\n".join(_shortened(line) for line in message.split("\n")))
 
 
 class InputError(GistlineError):
@@ -23,6 +24,13 @@ class InputError(GistlineError):
 
 
 def excerpt(value: object, width: int = 60) -> str:
-    """As much of a value as a message may quote."""
+    """A value's `repr` for quoting in a message, cut to `width` characters and an ellipsis if it is longer."""
     text = repr(value)
     return text if len(text) <= width else f"{text[:width]}…"
+
+
+def _shortened(line: str) -> str:
+    """The line, with an ellipsis in place of its middle if it is too long."""
+    if len(line) <= _LONGEST_LINE:
+        return line
+    return f"{line[:_KEPT_START]} … {line[-_KEPT_END:]}"

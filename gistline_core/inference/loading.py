@@ -1,3 +1,5 @@
+"""Opens the right kind of predictor for a model folder."""
+
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,15 +15,22 @@ from .predictor import Predictor
 def open_predictor(
     folder: Path, manifest: Manifest, device: Device | None = None, keep_engine: bool = True, model: Any = None
 ) -> Predictor:
-    """The predictor for the model in a folder, run as the manifest says. A loaded `model` stands in for its weights."""
+    """The predictor for the model in a folder, run as the manifest says.
+
+    `keep_engine` says whether a conversion for CTranslate2 is cached. A loaded `model` replaces the stored weights.
+    """
     device = device or resolve_device()
-    family, decoding = family_of(folder, manifest.prompt_template), manifest.decoding
+    family = family_of(folder, manifest.prompt_template)
     if family.ability == "fill-mask":
         from .mask_filler import MaskFiller
 
         return MaskFiller(family, manifest, device, model)
-    engine = partial(open_engine, family, decoding.quantization, device, keep_engine, bool(decoding.mbr_samples), model)
-    return Generator(family, manifest, engine)
+
+    decoding = manifest.decoding
+    opener = partial(
+        open_engine, family, decoding.quantization, device, keep_engine, samples=bool(decoding.mbr_samples), model=model
+    )
+    return Generator(family, manifest, opener)
 
 
 def open_bundled_model(folder: Path) -> Predictor:

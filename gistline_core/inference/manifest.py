@@ -17,7 +17,14 @@ REQUEST_PARAMETERS = {
     "long_inputs": "string",
 }
 """The decoding that one request may set, with its types in MLflow."""
-_TOKEN_KEYS = [*(f"{kind}_token_id" for kind in ("bos", "eos", "pad", "decoder_start", "forced_bos")), "bad_words_ids"]
+_TOKEN_KEYS = [
+    "bos_token_id",
+    "eos_token_id",
+    "pad_token_id",
+    "decoder_start_token_id",
+    "forced_bos_token_id",
+    "bad_words_ids",
+]
 
 
 class Decoding(BaseModel):
@@ -41,11 +48,15 @@ class Decoding(BaseModel):
 
     @property
     def min_length(self) -> int:
+        """The least number of tokens to generate: `min_new_tokens`, capped at `max_new_tokens`."""
         return min(self.min_new_tokens, self.max_new_tokens)
 
 
 def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) -> dict[str, Any]:
-    """`decoding` in transformers' terms. Of a checkpoint's own settings, only its special tokens are kept."""
+    """The settings for transformers' `GenerationConfig`: the special tokens of `stored`, plus `decoding` if given.
+
+    `stored` is a checkpoint's own generation settings. All but its token ids are dropped.
+    """
     config = {key: stored[key] for key in _TOKEN_KEYS if stored.get(key) is not None}
     if decoding:
         config |= decoding.model_dump(include={"num_beams", "max_new_tokens", "no_repeat_ngram_size"})
@@ -59,24 +70,29 @@ def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) 
 
 
 class Affixes(BaseModel):
-    """The tokens around a text."""
+    """The tokens that go before a text, and those that go after it."""
 
     opening: list[str] = []
     closing: list[str] = []
 
 
 class PromptTemplate(BaseModel):
-    """A chat template, or language tokens: what a model needs beyond its tokenizer's own special tokens."""
+    """The tokens around a source and a target, where the tokenizer's own special tokens are not enough.
+
+    They come from a chat template, or name the languages of a translation.
+    """
 
     source: Affixes
     target: Affixes
 
 
 class Manifest(BaseModel):
+    """How a model is run: its task, prefix, lengths, columns and decoding, and which model it was trained from."""
+
     model_config = ConfigDict(frozen=True)
 
     format_version: Literal[2] = 2
-    """Only today's. gistline upgrades an older manifest before it is parsed, and a bundle meets none."""
+    """Always the current format. gistline upgrades an older manifest first, and a bundled copy never meets one."""
     task: str
     prefix: str
     max_source_length: int
@@ -86,32 +102,36 @@ class Manifest(BaseModel):
     base_revision: str
     data_fingerprint: str | None = None
     inputs: Inputs | None = None
-    """The columns that it was trained on."""
+    """The columns that the model was trained on."""
     line_break: str | None = None
-    """What the model writes for one, where its vocabulary has none."""
+    """The mark that the model writes for a line break, if its vocabulary has no line break."""
     all_references: bool = False
-    """Whether it learnt from each of a row's references, and not the first alone."""
+    """Whether the model learnt from each of a row's references, and not the first alone."""
     prompt_template: PromptTemplate | None = None
     preprocess: str | None = None
     """The name of the function that its texts went through. Only a reminder: it is never loaded from here."""
 
     @property
     def source_limit(self) -> int:
+        """The most tokens of a source that the model reads at once: the decoding's limit, or else training's."""
         return self.decoding.max_source_length or self.max_source_length
 
     def prompt(self, source: str) -> str:
-        """A source that has the prefix already does not get it twice."""
+        """The source with the task's prefix before it. A source that has the prefix already does not get it twice."""
         return source if source.startswith(self.prefix) else self.prefix + source
 
     def mark_line_breaks(self, target: str) -> str:
+        """The target with the `line_break` mark in place of each line break, or unchanged if there is no mark."""
         return f" {self.line_break} ".join(target.strip().splitlines()) if self.line_break else target
 
     def restore_line_breaks(self, output: str) -> str:
+        """The output with a line break in place of each `line_break` mark, or unchanged if there is no mark."""
         return "\n".join(map(str.strip, output.split(self.line_break))).strip() if self.line_break else output
 
     def with_decoding(self, **changes: Any) -> Self:
+        """A copy of the manifest with these decoding settings changed and validated."""
         return self.model_copy(update={"decoding": Decoding(**self.decoding.model_dump() | changes)})
 
     def write(self, folder: Path) -> None:
-        """Writes it into a model's folder."""
+        """Writes the manifest into a model's folder, as `gistline.json`."""
         (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -18,6 +18,8 @@ from .predictor import Predictor, ProgressCallback
 
 
 class MaskFiller(Predictor):
+    """The predictor for masked language models, such as BERT."""
+
     def __init__(self, family: Family, manifest: Manifest, device: Device, model: Any = None) -> None:
         super().__init__(family, manifest)
         self.method = {"engine": "transformers", "device": device.kind, "precision": "fp32"}
@@ -26,48 +28,68 @@ class MaskFiller(Predictor):
         self.forward = self._forward
 
     def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
-        """Everything but the masks comes back as it was written. A long text is read in blocks."""
+        """An output for each text, in which each mask is replaced by its likeliest token and the rest is unchanged.
+
+        An output's `tokens` is the number of masks. A long text is read in blocks.
+        """
         mask = re.compile(rf"\[MASK\]|{re.escape(self.vocabulary.tokenizer.mask_token)}")
-        pieces = [self.vocabulary.encode([piece.rstrip() for piece in mask.split(text)]) for text in texts]
-        masked = [[token for piece in row for token in [*piece, self.mask_id]][:-1] for row in pieces]
+        masked = [self._joined_by_masks(mask.split(text)) for text in texts]
+
         guesses: dict[tuple[int, int], list[int]] = {}
-        for row, first, logits in self._logits_at_masks(masked):
+        for row, first_mask, logits in self._logits_at_masks(masked):
             logits[:, self.vocabulary.tokenizer.all_special_ids] = -torch.inf
-            guesses[row, first] = logits.argmax(-1).tolist()
-        tokens = (token for place in sorted(guesses) for token in guesses[place])
-        words = (self.vocabulary.decode([token]).removeprefix("##") for token in tokens)
+            guesses[row, first_mask] = logits.argmax(-1).tolist()
         if advance:
             advance(len(texts))
-        return [Output(*mask.subn(lambda _: next(words), text)) for text in texts]
+
+        tokens = (token for place in sorted(guesses) for token in guesses[place])
+        words = (self.vocabulary.decode([token]).removeprefix("##") for token in tokens)
+        outputs = []
+        for text in texts:
+            filled, mask_count = mask.subn(lambda _: next(words), text)
+            outputs.append(Output(text=filled, tokens=mask_count))
+        return outputs
 
     def guess_blanks(
         self, texts: Sequence[list[int]], blanks: Sequence[NDArray[np.bool_]]
     ) -> list[tuple[float, list[int], list[int]]]:
-        """For each text, with its blanks masked: the summed loss, the guesses and the right answers."""
+        """For each text, with the tokens that `blanks` flags masked: the summed loss, the guessed ids, the true ids."""
         pairs = list(zip(texts, blanks, strict=True))
         answers = [np.array(ids, int)[blank].tolist() for ids, blank in pairs]
-        losses, guesses = [0.0] * len(texts), [list(row) for row in answers]
         masked = [np.where(blank, self.mask_id, ids).tolist() for ids, blank in pairs]
-        for row, first, logits in self._logits_at_masks(masked):
-            span = slice(first, first + len(logits))
+
+        losses = [0.0] * len(texts)
+        guesses = [list(row) for row in answers]
+        for row, first_mask, logits in self._logits_at_masks(masked):
+            span = slice(first_mask, first_mask + len(logits))
             losses[row] += cross_entropy(logits, torch.tensor(answers[row][span]), reduction="sum").item()
             guesses[row][span] = logits.argmax(-1).tolist()
         return list(zip(losses, guesses, answers, strict=True))
 
+    def _joined_by_masks(self, pieces: list[str]) -> list[int]:
+        """The token ids of the pieces of a text, with a mask token between each two."""
+        ids: list[int] = []
+        for piece_ids in self.vocabulary.encode([piece.rstrip() for piece in pieces]):
+            ids += [*piece_ids, self.mask_id]
+        return ids[:-1]
+
     def _logits_at_masks(self, texts: list[list[int]]) -> Iterator[tuple[int, int, torch.Tensor]]:
-        """For each block with masks: its text's number, its first mask's number there, and their logits."""
+        """For each block with masks: its text's index, how many of that text's masks precede it, its masks' logits."""
         places, blocks = [], []
         for row, ids in enumerate(texts):
-            first = 0
+            first_mask = 0
             for block in self.vocabulary.blocks(ids, self.manifest.source_limit):
                 if self.mask_id in block:
-                    places.append((row, first))
+                    places.append((row, first_mask))
                     blocks.append(block)
-                    first += block.count(self.mask_id)
+                    first_mask += block.count(self.mask_id)
+
         for index, logits in self.forward(blocks, self.manifest.decoding):
-            yield *places[index], logits
+            row, first_mask = places[index]
+            yield row, first_mask, logits
 
     def _forward(self, blocks: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, torch.Tensor]]:
+        """Each block's index and the model's logits at its masks, longest block first."""
         for batch in batches_by_length([len(block) for block in blocks], max_tokens=2048, max_rows=64):
             inputs = self.vocabulary.tokenizer.pad({"input_ids": [blocks[i] for i in batch]}, return_tensors="pt")
             with torch.no_grad():

@@ -1,4 +1,4 @@
-"""A model's answers, and what it could not read or write on the way."""
+"""A model's outputs, and counts of the problems in them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,17 +15,23 @@ _NAMED_CHARACTERS = 30
 
 @dataclass(frozen=True)
 class Output:
+    """The text that a model wrote for one source, with flags for what went wrong."""
+
     text: str = ""
     tokens: int = 0
+    """The length of the text in tokens, or for a masked language model the number of masks filled."""
     reached_limit: bool = False
+    """Generation stopped at `max_new_tokens`."""
     source_was_cut: bool = False
     read_in_parts: bool = False
     looped: bool = False
     """Repeats were taken out of the text."""
     unknown_characters: str = ""
-    """Those of the source that the vocabulary lacks."""
+    """The characters of the source that the vocabulary lacks."""
     wrote_unknown: bool = False
+    """The model wrote its unknown token, which the text leaves out."""
     lost_sentences: bool = False
+    """The translation seems to leave sentences out."""
     wrote_nothing: bool = False
     """The text is empty, and its source was not."""
 
@@ -51,7 +57,7 @@ class OutputProblems(BaseModel):
         return problems
 
     def add(self, outputs: Iterable[Output]) -> None:
-        """Counts these outputs too."""
+        """Adds these outputs to the counts."""
         for output in outputs:
             self.total += 1
             self.counts.update(name for name, value in vars(output).items() if value)
@@ -62,11 +68,13 @@ class OutputProblems(BaseModel):
         cut = f"sources were cut to {self.source_limit:,} tokens."
         if self.truncates:
             cut += " To read them whole, set generate.long_inputs=chunk."
+
         unknown = "sources have characters that the model does not know, and loses"
         if quote and self.characters:
             unknown += f": {spelled_out(character for character, _ in self.characters.most_common())}"
         else:
             unknown += "."
+
         texts = {
             "wrote_nothing": "outputs are empty, though their sources are not. The model may need more training.",
             "source_was_cut": cut,
@@ -79,4 +87,6 @@ class OutputProblems(BaseModel):
 
 
 def spelled_out(characters: Iterable[str]) -> str:
-    return " ".join(one if one.isprintable() else ascii(one) for one in islice(characters, _NAMED_CHARACTERS))
+    """The first 30 characters, separated by spaces, for a message. Unprintable ones appear as escapes."""
+    named = islice(characters, _NAMED_CHARACTERS)
+    return " ".join(character if character.isprintable() else ascii(character) for character in named)

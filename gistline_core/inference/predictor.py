@@ -16,41 +16,61 @@ Forward = Callable[[list[list[int]], Decoding], Iterator[tuple[int, Any]]]
 
 
 class Predictor(ABC):
+    """A loaded model that turns texts into outputs."""
+
     method: dict[str, str]
-    """The engine, device and precision that it really uses."""
+    """The engine, device and precision that are really in use."""
     forward: Forward
-    """The model itself: from token sequences to each one's number and result. A server puts its queue here."""
+    """Runs the model on token sequences, and yields each one's index and result. A server puts its queue here."""
     progress_bar: Callable[[str, int, str], Any] | None = None
     """Makes a tqdm bar from a title, a total and a unit, for a text that is read in many parts."""
 
     def __init__(self, family: Family, manifest: Manifest) -> None:
         family.check_lengths(manifest)
-        self.family, self.manifest, self.vocabulary = family, manifest, family.vocabulary()
+        self.family = family
+        self.manifest = manifest
+        self.vocabulary = family.vocabulary()
 
     @abstractmethod
     def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
-        """One output for each text, in order. `advance` is told of finished texts."""
+        """One output for each text, in order.
+
+        `advance` is called with the number of texts just finished. `decoding` overrides the manifest's settings.
+        """
 
     def predict(self, inputs: Any, **decoding: Any) -> list[str]:
-        outputs = self.run([self.source_of(one) for one in records_of(inputs)], **decoding)
+        """The output text for each of the texts or records, in order. Problems are logged as warnings."""
+        outputs = self.run([self.source_of(record) for record in records_of(inputs)], **decoding)
         for warning in OutputProblems.of(outputs, self.manifest).warnings():
             log.warning(warning)
         return [output.text for output in outputs]
 
     def source_of(self, given: Any) -> str:
-        """A text as it is; a record as in training."""
+        """The source text for one input: a string as it is, or a record's columns composed as in training."""
         if isinstance(given, str):
             return given
         if not isinstance(given, Mapping):
             raise InputError(f"Give a list of strings or of records, and not {excerpt(given)}.")
-        inputs, names = self.manifest.inputs, {plain_name(str(key).partition(".")[0]) for key in given}
-        missing = [name for name in inputs.columns if plain_name(name.partition(".")[0]) not in names] if inputs else []
-        if len(given) == 1 and not (inputs and inputs.is_composed) and (missing or not inputs):
-            inputs = Inputs(columns=list(given))
-        elif not inputs or missing:
-            needs = f"the columns {', '.join(inputs.columns)}" if inputs else "one column of texts"
-            raise InputError(f"This model reads {needs}, and a record has {excerpt(list(given), 200)}.")
+
+        inputs = self._inputs_for(given)
         try:
             return inputs.source(given)
         except ValueError as error:
             raise InputError(f"A record's {error}.") from error
+
+    def _inputs_for(self, record: Mapping[str, Any]) -> Inputs:
+        """The columns to read of a record: those of training, or else its only one if the model reads only one."""
+        trained_on = self.manifest.inputs
+        present = {_outer_name(str(key)) for key in record}
+        if trained_on and all(_outer_name(column) in present for column in trained_on.columns):
+            return trained_on
+        if len(record) == 1 and not (trained_on and trained_on.is_composed):
+            return Inputs(columns=list(record))
+
+        needs = f"the columns {', '.join(trained_on.columns)}" if trained_on else "one column of texts"
+        raise InputError(f"This model reads {needs}, and a record has {excerpt(list(record), 200)}.")
+
+
+def _outer_name(column: str) -> str:
+    """The part of a column's name before its first dot, normalised by `plain_name`."""
+    return plain_name(column.partition(".")[0])

@@ -11,15 +11,25 @@ from .manifest import Decoding
 def best_candidate(
     candidates: list[list[int]], source: str, decoding: Decoding, text_of: Callable[[list[int]], str]
 ) -> list[int]:
-    """Beams come with the likeliest first. Of samples, the one most like the others is the safest (MBR)."""
+    """The token ids of the best candidate: the likeliest beam, or the sample most like the others (MBR).
+
+    Beams must come likeliest first. With `prefer_supported`, the fewest unsupported spans decide before all else.
+    """
     if decoding.mbr_samples:
-        grams = [Counter[object]([*ids, *pairwise(ids)]) for ids in candidates]
-        agreement = [sum(_overlap(one, other) for other in grams) for one in grams]
-        candidates = [ids for _, ids in sorted(zip(agreement, candidates, strict=True), key=lambda pair: -pair[0])]
+        candidates = _by_agreement(candidates)
     if decoding.prefer_supported and len(candidates) > 1:
         return min(candidates, key=lambda ids: len(unsupported_spans(text_of(ids), source)))
     return candidates[0]
 
 
-def _overlap(one: Counter[object], other: Counter[object]) -> float:
-    return 2 * (one & other).total() / max(1, one.total() + other.total())
+def _by_agreement(samples: list[list[int]]) -> list[list[int]]:
+    """The samples, sorted so that the one that shares most unigrams and bigrams with the others comes first."""
+    all_ngrams = [Counter[object]([*ids, *pairwise(ids)]) for ids in samples]
+    agreement = [sum(_overlap(ngrams, other) for other in all_ngrams) for ngrams in all_ngrams]
+    order = sorted(range(len(samples)), key=lambda index: -agreement[index])
+    return [samples[index] for index in order]
+
+
+def _overlap(first: Counter[object], second: Counter[object]) -> float:
+    """The F1 overlap of two bags of n-grams, from 0 to 1."""
+    return 2 * (first & second).total() / max(1, first.total() + second.total())

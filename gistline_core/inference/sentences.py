@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 
 from .vocabulary import Vocabulary
 
@@ -17,37 +16,56 @@ _BOUNDARY = re.compile(
 _ABBREVIATION = re.compile(
     r"(?<![\w'’])(?:[A-Z]|(?i:(?:[a-z]\.)+[a-z]|mrs?|ms|dr|prof|st|vs|al|cf|fig|eq|approx|inc|ltd|jr))\.$"
 )
-
-
+_ABBREVIATION_WINDOW = 12  # how many characters before a boundary are searched for an abbreviation
 _ORDINAL = re.compile(r"(?<![\w.,:])\d{1,2}\.$")
 
 
 def split_sentences(text: str) -> list[str]:
+    """The text's sentences, without the whitespace around them."""
     return [text[start:end] for start, end in sentence_spans(text)]
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
-    """A lower-case word may start a sentence: untuned T5 writes that way."""
+    """The start and end offset of each sentence, without the whitespace around it.
+
+    A lower-case word may start a sentence, because untuned T5 writes that way.
+    """
     start = 0
-    for end in chain((boundary.end() for boundary in _BOUNDARY.finditer(text)), [None]):
-        if end is None or not _ABBREVIATION.search(text, max(start, end - 12), end):
-            if sentence := (padded := text[start:end]).strip():
-                first = start + len(padded) - len(padded.lstrip())
-                yield first, first + len(sentence)
-            start = end or 0
+    for end in _sentence_ends(text):
+        padded = text[start:end]
+        if sentence := padded.strip():
+            first = end - len(padded.lstrip())
+            yield first, first + len(sentence)
+        start = end
+
+
+def _sentence_ends(text: str) -> Iterator[int]:
+    """The offset after each stop or line break that does not end an abbreviation, and last the text's length."""
+    start = 0
+    for boundary in _BOUNDARY.finditer(text):
+        end = boundary.end()
+        if not _ABBREVIATION.search(text, max(start, end - _ABBREVIATION_WINDOW), end):
+            yield end
+            start = end
+    yield len(text)
 
 
 def sure_sentences(line: str) -> list[str]:
-    """Only the plain boundaries: half a sentence translates badly, and "am 3. Mai" or "etc. and" ends none."""
+    """The line's sentences, split only at certain boundaries: not before a lower-case word, nor after an ordinal.
+
+    Half a sentence translates badly, and the stop in "am 3. Mai" or "etc. and" ends no sentence.
+    """
     spans: list[tuple[int, int]] = []
     for start, end in sentence_spans(line):
-        goes_on = spans and (line[start].islower() or _ORDINAL.search(line, *spans[-1]))
-        spans.append((spans.pop()[0] if goes_on else start, end))
+        if spans and (line[start].islower() or _ORDINAL.search(line, *spans[-1])):
+            spans[-1] = (spans[-1][0], end)
+        else:
+            spans.append((start, end))
     return [line[start:end] for start, end in spans]
 
 
 def split_to_fit(text: str, vocabulary: Vocabulary, room: int) -> list[str]:
-    """Groups of whole sentences, in order, of at most `room` tokens each."""
+    """The text in parts of at most `room` tokens, in order. Only a sentence that is too long by itself is split."""
     parts: list[list[str]] = []
     free = 0
     for piece, size in _fitting_pieces(split_sentences(text), vocabulary, room):
@@ -60,12 +78,13 @@ def split_to_fit(text: str, vocabulary: Vocabulary, room: int) -> list[str]:
 
 
 def _fitting_pieces(pieces: list[str], vocabulary: Vocabulary, room: int) -> Iterator[tuple[str, int]]:
-    """A sentence too long by itself is halved, between words if it has any."""
+    """Each piece with its number of tokens. One of more than `room` is halved until it fits, at a space if possible."""
     for piece in pieces:
         (ids,) = vocabulary.encode([" " + vocabulary.beginning(piece, room)])
         if len(ids) <= room or len(piece) < 2:
             yield piece, len(ids)
             continue
+
         middle = len(piece) // 2
         space = piece.rfind(" ", middle // 2 + 1, middle + 1)
         cut = space if space > 0 else middle

@@ -24,7 +24,10 @@ class ModelFolder:
 
 
 def package(weights: Path, decoding: Decoding, folder: Path) -> ModelFolder:
-    """The weights plus their decoding settings, written also where plain `generate` looks for them."""
+    """Makes a model folder at `folder` from the one at `weights` and these decoding settings, and returns it.
+
+    The settings go into the manifest, and into `generation_config.json`, where transformers' `generate` finds them.
+    """
     link_folder(weights, folder, without=(MANIFEST_FILE, GENERATION_FILE))
     read_manifest(weights).with_decoding(**decoding.model_dump()).write(folder)
     if (weights / GENERATION_FILE).is_file():
@@ -34,7 +37,7 @@ def package(weights: Path, decoding: Decoding, folder: Path) -> ModelFolder:
 
 
 def upgraded_manifest(stored: Any) -> Any:
-    """A stored manifest's document in today's form, for pydantic to parse. A parsed manifest stays as it is."""
+    """A stored manifest's dict in the current format, for pydantic to parse. Any other value is returned as it is."""
     if isinstance(stored, dict):
         return migrations.MANIFEST.upgrade(stored, "A model's manifest")
     return stored
@@ -56,7 +59,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def stored_manifest(folder: Path) -> Manifest | None:
-    """None for a model that gistline did not train."""
+    """The manifest in a model folder, or None for a model that gistline did not train."""
     if (folder / MANIFEST_FILE).is_file():
         return read_manifest(folder)
     if (folder / KEYS_FILE).is_file():
@@ -73,6 +76,7 @@ def fingerprint(folder: Path) -> str:
 
 
 def checksums(folder: Path) -> dict[str, str]:
+    """A short hash of each of a model folder's identifying files, by file name."""
     return {path.name: hash_files([path], folder)[:16] for path in _identifying_files(folder)}
 
 
@@ -82,16 +86,19 @@ def weights_hash(file_checksums: dict[str, str]) -> str:
 
 
 def evident_damage(folder: Path) -> str | None:
-    """What shows without reading the weights."""
+    """A phrase for the damage to a model folder that shows without reading all the weights, or None if none does."""
     if not folder.is_dir():
         return "its files are gone"
-    present = {name: (folder / name).is_file() for name in (MANIFEST_FILE, "config.json")}
-    if missing := [name for name, found in (present | {"model.safetensors": has_weights(folder)}).items() if not found]:
-        return f"{missing[0]} is gone"
+    for name in (MANIFEST_FILE, "config.json"):
+        if not (folder / name).is_file():
+            return f"{name} is gone"
+    if not has_weights(folder):
+        return "model.safetensors is gone"
     return unreadable_weights(folder)
 
 
 def unreadable_weights(folder: Path) -> str | None:
+    """A phrase that names the first safetensors file that cannot be opened, or None if all can."""
     for weights in folder.glob("model*.safetensors"):
         try:
             safe_open(weights, "numpy")
@@ -101,11 +108,20 @@ def unreadable_weights(folder: Path) -> str | None:
 
 
 def changed_file(folder: Path, stored: dict[str, str]) -> str | None:
-    found = checksums(folder)
-    changed = (name for name in stored if found.get(name) != stored[name])
-    return next((f"{name} {'has changed' if name in found else 'is gone'}" for name in changed), None)
+    """A phrase that names the first file that is gone or differs from its `stored` checksum, or None if all match."""
+    current = checksums(folder)
+    for name, checksum in stored.items():
+        if name not in current:
+            return f"{name} is gone"
+        if current[name] != checksum:
+            return f"{name} has changed"
+    return None
 
 
 def _identifying_files(folder: Path) -> list[Path]:
-    """The signatures follow from the rows, whose keys count. The same model may have been stored without them."""
+    """The files that identify a model: all in its folder but the signatures file and `.DS_Store`.
+
+    The signatures follow from the training rows, whose keys are included, and the same model may have been stored
+    without them.
+    """
     return [path for path in files_under(folder) if path.name not in (SIGNATURES_FILE, ".DS_Store")]

@@ -20,7 +20,8 @@ def load_predictor(
 ) -> Predictor:
     """The predictor for the model in a folder, which shows its progress on standard error.
 
-    A `manifest` stands in for the stored one, and a loaded `model` for the stored weights.
+    A `manifest` replaces the stored one, and a loaded `model` the stored weights. `keep_engine` says whether a
+    conversion for CTranslate2 is cached.
     """
     predictor = open_predictor(folder, manifest or read_manifest(folder), device, keep_engine, model)
     predictor.progress_bar = progress_bar

@@ -1,6 +1,5 @@
 """Engines turn token ids into token ids: CTranslate2 where the model converts, transformers otherwise."""
 
-import logging
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -12,11 +11,16 @@ from ..manifest import Decoding
 
 
 class Engine(Protocol):
+    """A loaded model that generates token ids from token ids."""
+
     name: str
     device: str
 
     def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
-        """Each source's number with its candidate outputs, which have no start or end token, as they are finished."""
+        """Each source's index and its candidate outputs, in the order in which they finish.
+
+        A candidate is a list of token ids, with no start or end token.
+        """
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
         """For each source in order, the logits of these tokens as the first of its output."""
@@ -25,10 +29,16 @@ class Engine(Protocol):
 def open_engine(
     family: Family, quantization: str, device: Device, keep: bool = True, samples: bool = False, model: Any = None
 ) -> Engine:
-    """CTranslate2 cannot be seeded for each text, so transformers draws the `samples`."""
+    """The engine for a model: CTranslate2 for int8, or for float32 off CUDA if the model converts; else transformers.
+
+    `keep` says whether a conversion is cached, and a loaded `model` replaces the stored weights. `samples` says that
+    outputs will be sampled, which needs transformers because CTranslate2 cannot be seeded for each text.
+    """
     if samples and quantization == "int8":
         raise InputError("generate.mbr_samples does not work with int8. Set generate.quantization=none.")
-    if quantization == "int8" or (quantization == "none" and device.kind != "cuda" and not samples and model is None):
+
+    prefers_ctranslate = quantization == "none" and device.kind != "cuda" and not samples and model is None
+    if quantization == "int8" or prefers_ctranslate:
         from .conversion import NotConvertible
         from .ctranslate import DecoderOnlyEngine, EncoderDecoderEngine
 
@@ -39,6 +49,7 @@ def open_engine(
             if quantization == "int8":
                 raise InputError(f"int8 needs CTranslate2, and {cause}. Set generate.quantization=none.") from cause
             log.info(f"Generating with transformers, since {cause}.")
+
     from .huggingface import TransformersEngine
 
-    return TransformersEngine(family, device, quantization == "bf16", model)
+    return TransformersEngine(family, device, bf16=quantization == "bf16", model=model)

@@ -22,19 +22,23 @@ _SETTINGS_FILES = (MANIFEST_FILE, GENERATION_FILE)
 
 
 class NotConvertible(Exception):
-    pass
+    """CTranslate2 cannot run this model. The message is a clause that says why."""
 
 
 def engine_cache() -> Path:
+    """The folder in which converted models are cached."""
     return Path(constants.HF_ASSETS_CACHE) / "gistline" / "engines"
 
 
 def convert(family: Family, destination: Path, quantization: str = "float32") -> None:
+    """Writes the model to `destination` in CTranslate2's format, or raises NotConvertible."""
     if not family.converts:
         raise NotConvertible(f"{family.name} models are not converted")
     from ctranslate2.converters import TransformersConverter
 
     class Converter(TransformersConverter):  # type: ignore[misc]
+        """CTranslate2's converter, which lets the family prepare the model and names the missing special tokens."""
+
         def load_model(self, *args: Any, **kwargs: Any) -> Any:
             model = super().load_model(*args, **kwargs)
             if obstacle := family.prepare_conversion(model):
@@ -55,12 +59,16 @@ def convert(family: Family, destination: Path, quantization: str = "float32") ->
 
 @contextmanager
 def converted(family: Family, keep: bool) -> Iterator[Path]:
-    """The converted model, which stays in place until the block ends."""
+    """The folder of the model's conversion for CTranslate2, which stays in place until the block ends.
+
+    With `keep`, the conversion is cached, and the least recently used ones are deleted. Otherwise it is temporary.
+    """
     if not keep or not _is_writable(engine_cache()):
         with tempfile.TemporaryDirectory(prefix="gistline-engine-") as temporary:
             convert(family, Path(temporary) / "engine")
             yield Path(temporary) / "engine"
         return
+
     engine = engine_cache() / _engine_name(family.folder)
     with FileLock(engine_cache().with_suffix(".lock")):
         if not engine.is_dir():
@@ -72,6 +80,7 @@ def converted(family: Family, keep: bool) -> Iterator[Path]:
 
 
 def forget_engines() -> None:
+    """Deletes all cached conversions."""
     if engine_cache().is_dir():
         with FileLock(engine_cache().with_suffix(".lock")):
             for engine in engine_cache().iterdir():
@@ -79,6 +88,7 @@ def forget_engines() -> None:
 
 
 def _is_writable(folder: Path) -> bool:
+    """Whether the folder can be written to. It is created if it is missing."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:

@@ -1,6 +1,7 @@
 """Generation with CTranslate2, on the CPU."""
 
 import json
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -17,18 +18,27 @@ from ..manifest import Decoding
 from .conversion import converted
 
 BATCH_TOKENS = 4096
+_BATCH_ROWS = 32
+_MAX_WORKERS = 4
+_CORES_PER_LOW_LATENCY_WORKER = 8
 
 
 class CTranslateEngine(ABC):
+    """What the CTranslate2 engines share: loading the converted model, and queueing batches for its workers."""
+
     name = "ctranslate2"
     device = "cpu"
     runner: str
+    """The name of the CTranslate2 class that runs the model."""
     vocabulary_file: str
+    """The file of the conversion that lists the tokens in the order of their ids."""
 
     def __init__(self, family: Family, quantization: str, device: Device, keep: bool) -> None:
         cores = device.threads or _usable_cores()
-        self._workers = min(max(1, cores // 8) if device.low_latency else cores, 4)
-        # Loading sets its thread's OpenMP count, which torch shares: here, it would leave training one core.
+        workers = max(1, cores // _CORES_PER_LOW_LATENCY_WORKER) if device.low_latency else cores
+        self._workers = min(workers, _MAX_WORKERS)
+
+        # Loading sets its thread's OpenMP count, which torch shares. On this thread it would leave training one core.
         with converted(family, keep) as engine_folder, ThreadPoolExecutor(1) as other_thread:
             self._model = other_thread.submit(
                 getattr(ctranslate2, self.runner),
@@ -39,77 +49,103 @@ class CTranslateEngine(ABC):
                 max_queued_batches=-1,
             ).result()
             self._pieces: list[str] = json.loads((engine_folder / self.vocabulary_file).read_bytes())
-        self._ids = {piece: number for number, piece in reversed(list(enumerate(self._pieces)))}
-        self._tokens = family.generation_settings
+
+        self._ids: dict[str, int] = {}
+        for token_id, piece in enumerate(self._pieces):
+            self._ids.setdefault(piece, token_id)  # a piece that is listed twice keeps its first id
+        self._generation_settings = family.generation_settings
 
     def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
-        rows = min(32, -(-len(sources) // self._workers))
+        """Each source's index and the token ids of its candidate outputs, longest source first."""
+        batch_rows = min(_BATCH_ROWS, math.ceil(len(sources) / self._workers))
+        max_pending = 2 * self._workers * batch_rows  # a short queue, so that Ctrl-C is prompt
         options = {
             "asynchronous": True,
             "beam_size": decoding.num_beams,
             "num_hypotheses": decoding.num_beams if decoding.prefer_supported else 1,
             **decoding.model_dump(include={"length_penalty", "no_repeat_ngram_size", "repetition_penalty"}),
         }
+
         pending: list[tuple[int, Any]] = []
-        for batch in batches_by_length([len(source) for source in sources], BATCH_TOKENS, rows):
-            results = self._submit([self._spelled(sources[row]) for row in batch], decoding, options)
-            pending.extend(zip(batch, results, strict=True))
-            while len(pending) > 2 * self._workers * rows:  # a short queue, so that Ctrl-C is prompt
-                row, result = pending.pop(0)
-                yield row, self._candidates(result.result())
-        yield from ((row, self._candidates(result.result())) for row, result in pending)
+        for batch in batches_by_length([len(source) for source in sources], BATCH_TOKENS, batch_rows):
+            futures = self._submit([self._to_pieces(sources[row]) for row in batch], decoding, options)
+            pending.extend(zip(batch, futures, strict=True))
+            while len(pending) > max_pending:
+                row, future = pending.pop(0)
+                yield row, self._candidates(future.result())
+        for row, future in pending:
+            yield row, self._candidates(future.result())
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
+        """For each source in order, the logits of these tokens as its first output. Only encoder-decoders have it."""
         raise NotImplementedError("Only an encoder-decoder judges.")
 
-    def _spelled(self, ids: list[int]) -> list[str]:
+    def _to_pieces(self, ids: list[int]) -> list[str]:
+        """The token string of each id, since CTranslate2 takes strings."""
         return [self._pieces[token] for token in ids]
 
     @abstractmethod
-    def _submit(self, sources: list[list[str]], decoding: Decoding, options: dict[str, Any]) -> Any: ...
+    def _submit(self, sources: list[list[str]], decoding: Decoding, options: dict[str, Any]) -> Any:
+        """Queues a batch for generation, and returns a future for each source's result."""
 
     @abstractmethod
-    def _candidates(self, result: Any) -> list[list[int]]: ...
+    def _candidates(self, result: Any) -> list[list[int]]:
+        """The token ids of each hypothesis in one source's result."""
 
 
 class EncoderDecoderEngine(CTranslateEngine):
-    runner, vocabulary_file = "Translator", "shared_vocabulary.json"
+    """The CTranslate2 engine for encoder-decoders, such as T5."""
+
+    runner = "Translator"
+    vocabulary_file = "shared_vocabulary.json"
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
-        options = {"beam_size": 1, "min_decoding_length": 0, "max_input_length": 0, "max_batch_size": 1}
-        forced = self._forced(len(sources))
+        prefixes = self._forced_prefixes(len(sources))
         results = self._model.translate_batch(
-            list(map(self._spelled, sources)),
-            forced,
-            max_decoding_length=2 if forced else 1,
+            [self._to_pieces(source) for source in sources],
+            prefixes,
+            max_decoding_length=2 if prefixes else 1,
+            min_decoding_length=0,
             return_logits_vocab=True,
-            **options,
+            beam_size=1,
+            max_input_length=0,
+            max_batch_size=1,
         )
-        yield from (np.array(result.logits[0][-1]).ravel()[tokens].tolist() for result in results)
+        for result in results:
+            last_step = np.array(result.logits[0][-1]).ravel()
+            yield last_step[tokens].tolist()
 
     def _submit(self, sources: list[list[str]], decoding: Decoding, options: dict[str, Any]) -> Any:
         lengths = {"max_decoding_length": decoding.max_new_tokens, "min_decoding_length": decoding.min_length}
-        return self._model.translate_batch(sources, self._forced(len(sources)), max_input_length=0, **lengths | options)
+        prefixes = self._forced_prefixes(len(sources))
+        return self._model.translate_batch(sources, prefixes, max_input_length=0, **lengths, **options)
 
-    def _forced(self, rows: int) -> list[list[str]] | None:
-        first = self._tokens.get("forced_bos_token_id")
-        return None if first is None else [self._spelled([first])] * rows
+    def _forced_prefixes(self, rows: int) -> list[list[str]] | None:
+        """The forced first token as a target prefix for each of that many rows, or None if the model forces none."""
+        first = self._generation_settings.get("forced_bos_token_id")
+        return None if first is None else [self._to_pieces([first])] * rows
 
     def _candidates(self, result: Any) -> list[list[int]]:
         return [[self._ids[piece] for piece in pieces] for pieces in result.hypotheses]
 
 
 class DecoderOnlyEngine(CTranslateEngine):
-    runner, vocabulary_file = "Generator", "vocabulary.json"
+    """The CTranslate2 engine for decoder-only models, such as Llama."""
+
+    runner = "Generator"
+    vocabulary_file = "vocabulary.json"
 
     def _submit(self, sources: list[list[str]], decoding: Decoding, options: dict[str, Any]) -> Any:
         lengths = {"max_length": decoding.max_new_tokens, "min_length": decoding.min_length}
-        ends = self._tokens["eos_token_id"]
-        return self._model.generate_batch(sources, include_prompt_in_result=False, end_token=ends, **lengths | options)
+        ends = self._generation_settings["eos_token_id"]
+        return self._model.generate_batch(sources, include_prompt_in_result=False, end_token=ends, **lengths, **options)
 
     def _candidates(self, result: Any) -> list[list[int]]:
         return list(result.sequences_ids)
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The number of CPU cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

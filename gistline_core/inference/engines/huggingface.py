@@ -21,15 +21,23 @@ from ..errors import GistlineError
 from ..families.family import Family
 from ..manifest import Decoding, generation_config
 
-_TOP_K, _TEMPERATURE = 10, 0.6
+_TOP_K, _TEMPERATURE = 10, 0.6  # of the samples for MBR
+_CUDA_BATCH_ROWS = 256
+_CPU_BATCH_ROWS = 64
+_CPU_BATCH_TOKENS = 10_240
+_LOGITS_BATCH_ROWS = 8
 
 
 class TransformersEngine:
+    """The `Engine` that runs a model with transformers' `generate`."""
+
     name = "transformers"
 
     def __init__(self, family: Family, device: Device, bf16: bool = False, model: Any = None) -> None:
-        self.family, self.device = family, device.kind
-        dtype = torch.bfloat16 if device.precision("bf16" if bf16 else "fp32") == "bf16" else torch.float32
+        self.family = family
+        self.device = device.kind
+        precision = device.precision("bf16" if bf16 else "fp32")
+        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.model = family.load().to(self.device, dtype).eval() if model is None else model
         self._tokens = generation_config(self.model.generation_config.to_diff_dict())
         # With a static cache, transformers compiles the decoding step.
@@ -37,17 +45,21 @@ class TransformersEngine:
         self._lock = threading.Lock()
 
     def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
+        """Each source's index and the token ids of its candidate outputs. Batches are halved if memory runs out."""
         if decoding.mbr_samples:
-            yield from ((row, self._sample(source, decoding)) for row, source in enumerate(sources))
+            for row, source in enumerate(sources):
+                yield row, self._sample(source, decoding)
             return
-        count = decoding.num_beams if decoding.prefer_supported else 1
+
+        per_source = decoding.num_beams if decoding.prefer_supported else 1
         lengths = [len(source) + decoding.max_new_tokens for source in sources]
-        budget = self._batch_tokens(max(lengths, default=0)) // decoding.num_beams
-        waiting = list(batches_by_length(lengths, budget, max_rows=256 if self.device == "cuda" else 64))
+        max_tokens = self._batch_tokens(max(lengths, default=0)) // decoding.num_beams
+        max_rows = _CUDA_BATCH_ROWS if self.device == "cuda" else _CPU_BATCH_ROWS
+        waiting = list(batches_by_length(lengths, max_tokens, max_rows))
         while waiting:
             batch = waiting.pop(0)
             try:
-                outputs = self._generate(self.family.pad_inputs([sources[row] for row in batch]), decoding, count)
+                outputs = self._generate(self.family.pad_inputs([sources[row] for row in batch]), decoding, per_source)
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -57,21 +69,30 @@ class TransformersEngine:
                         "Lower generate.num_beams or generate.max_source_length, or use a smaller model."
                     ) from None
                 log.info(f"Out of memory while generating for {len(batch)} texts at a time. Going on with half.")
-                waiting = [half for one in (batch, *waiting) for half in (one[::2], one[1::2]) if half]
+                waiting = _halved([batch, *waiting])
                 continue
-            yield from ((row, outputs[at * count : (at + 1) * count]) for at, row in enumerate(batch))
+
+            for position, row in enumerate(batch):
+                yield row, outputs[position * per_source : (position + 1) * per_source]
 
     def _batch_tokens(self, longest: int) -> int:
-        """On a GPU, as many as half its free memory holds: a token has its cache, and one layer's working space."""
+        """The most tokens in a batch whose longest sequence has that many: on CUDA, what half the free memory holds."""
         if self.device != "cuda":
-            return 10_240
+            return _CPU_BATCH_TOKENS
+
+        # A token needs its keys and values in every layer, and the working space of one layer.
         config = self.model.config
-        numbers = (2 * config.num_hidden_layers + 16) * config.hidden_size + 3 * config.num_attention_heads * longest
-        free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        return int(free / 2 / numbers / self.model.dtype.itemsize)
+        cached_values = 2 * config.num_hidden_layers * config.hidden_size
+        working_values = 16 * config.hidden_size + 3 * config.num_attention_heads * longest
+        free_bytes = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        return int(free_bytes / 2 / (cached_values + working_values) / self.model.dtype.itemsize)
 
     def _sample(self, source: list[int], decoding: Decoding) -> list[list[int]]:
-        """Adding Gumbel noise makes a greedy choice a draw. It has its own seed, so a text always gets one answer."""
+        """The token ids of `mbr_samples` outputs for one source, drawn by top-k sampling.
+
+        Adding Gumbel noise turns a greedy choice into a draw. The noise has its own seed, so a text always gets the
+        same samples.
+        """
         noise = torch.Generator().manual_seed(0)
 
         def perturbed(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -82,15 +103,20 @@ class TransformersEngine:
         inputs = self.family.pad_inputs([source] * decoding.mbr_samples)
         return self._generate(inputs, decoding.model_copy(update={"num_beams": 1}), 1, perturbed)
 
-    def _generate(self, inputs: Any, decoding: Decoding, count: int, *processors: Any) -> list[list[int]]:
+    def _generate(self, inputs: Any, decoding: Decoding, per_source: int, *processors: Any) -> list[list[int]]:
+        """The token ids of `per_source` outputs for each row of a padded batch, in one flat list.
+
+        They have no prompt, start token or end token. `processors` are further logits processors.
+        """
         settings = generation_config(self._tokens, decoding)
         start = inputs["input_ids"].shape[1] if self.family.is_decoder_only else 1
-        processors = (*_sparing_the_prompt(settings, start), *processors)
-        config = GenerationConfig(**settings, num_return_sequences=count, cache_implementation=self.cache)
-        ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+        processors = (*_pop_repetition_rules(settings, start), *processors)
+        config = GenerationConfig(**settings, num_return_sequences=per_source, cache_implementation=self.cache)
+
         with self._lock, torch.inference_mode():
-            # `generate` fills what is left unset from the model's own preferences, so those step aside.
-            own, self.model.generation_config = self.model.generation_config, GenerationConfig(**self._tokens)
+            # `generate` fills unset settings from the model's own config, so that is swapped out for the call.
+            model_config = self.model.generation_config
+            self.model.generation_config = GenerationConfig(**self._tokens)
             try:
                 generated = self.model.generate(
                     **BatchEncoding(inputs).to(self.device),
@@ -98,24 +124,39 @@ class TransformersEngine:
                     logits_processor=LogitsProcessorList(processors),
                 )
             finally:
-                self.model.generation_config = own
+                self.model.generation_config = model_config
+
+        ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
         return [list(takewhile(lambda token: token not in ends, output)) for output in generated[:, start:].tolist()]
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
+        """For each source in order, the logits of these tokens as the first of its output."""
         start = [self._tokens[key] for key in ("decoder_start_token_id", "forced_bos_token_id") if key in self._tokens]
-        for first in range(0, len(sources), 8):
-            inputs = self.family.pad_inputs(batch := sources[first : first + 8])
+        for first in range(0, len(sources), _LOGITS_BATCH_ROWS):
+            batch = sources[first : first + _LOGITS_BATCH_ROWS]
+            inputs = self.family.pad_inputs(batch)
             inputs["decoder_input_ids"] = torch.tensor([start] * len(batch))
             with self._lock, torch.inference_mode():
                 logits = self.model(**BatchEncoding(inputs).to(self.device)).logits
             yield from logits[:, -1, tokens].tolist()
 
 
-def _sparing_the_prompt(settings: dict[str, Any], width: int) -> Iterator[Any]:
-    """Takes the rules against repeating out of `settings`: they are for the output, not for what precedes it."""
+def _halved(batches: list[list[int]]) -> list[list[int]]:
+    """The batches, with each one of several rows split in two."""
+    halves = []
+    for batch in batches:
+        halves += [batch[::2], batch[1::2]]
+    return [half for half in halves if half]
+
+
+def _pop_repetition_rules(settings: dict[str, Any], prompt_length: int) -> list[Any]:
+    """Removes the rules against repetition from `settings`, and returns them as logits processors that skip the prompt.
+
+    The rules are meant for the output only, and transformers would apply them to what precedes it too.
+    """
     rules: list[Any] = []
     if penalty := settings.pop("repetition_penalty", None):
         rules.append(RepetitionPenaltyLogitsProcessor(penalty))
     if size := settings.pop("no_repeat_ngram_size"):
         rules.append(NoRepeatNGramLogitsProcessor(size))
-    return (lambda ids, scores, rule=rule: rule(ids[:, width:], scores) for rule in rules)
+    return [lambda ids, scores, rule=rule: rule(ids[:, prompt_length:], scores) for rule in rules]

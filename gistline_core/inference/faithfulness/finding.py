@@ -1,4 +1,4 @@
-"""What was found of one summary. Metrics, the report, `check` and the server all read this one result."""
+"""The result of checking one summary. Metrics, the report, `check` and the server all read this one result."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Sentence(BaseModel):
 
     @property
     def doubted_by_judge(self) -> bool:
-        """Whether the judge read it and gave it a low score."""
+        """Whether the judge read the sentence and gave it a low score."""
         return self.score is not None and self.score < DOUBTFUL_BELOW
 
 
@@ -33,7 +33,7 @@ class Finding(BaseModel):
     summary: str
     sentences: list[Sentence] = []
     judged: bool = False
-    """Whether the judge read it. The rules need no judge."""
+    """Whether the judge read the summary. The rules need no judge."""
 
     @property
     def confidence(self) -> float | None:
@@ -54,7 +54,7 @@ class Finding(BaseModel):
 
     @property
     def doubted_by_judge(self) -> bool:
-        """Whether the judge read it and doubts a sentence, or found none."""
+        """Whether the judge read the summary, and either doubts a sentence or found no sentence."""
         return self.judged and (not self.sentences or any(sentence.doubted_by_judge for sentence in self.sentences))
 
     @property

@@ -26,21 +26,30 @@ OPTIONS:
 - Yes
 - It's impossible to say
 - No"""
-_ANSWERS = ["Yes", "yes", "No", "no", "It", "it"]
+# The first word of each option, in both cases.
+_YES_ANSWERS = ["Yes", "yes"]
+_ANSWERS = [*_YES_ANSWERS, "No", "no", "It", "it"]
 DOUBT_PER_SPAN = 0.3
-"""What an unsupported number or name leaves of a sentence's score. The judge overlooks many."""
+"""The factor on a sentence's score for each unsupported number or name in it, since the judge overlooks many."""
 _SPEAKER = re.compile(r"^[\w ]{1,20}: ")
-_WINDOW_TOKENS, _SENTENCE_CHARACTERS = 1024, 600
+_ENTAILMENT_LABEL = re.compile("entail|support|consistent|faithful")
+_WINDOW_TOKENS = 1024  # the most that a judge reads at once
+_SPARE_TOKENS = 8  # left free in the window, for special tokens
+_SENTENCE_CHARACTERS = 600  # a longer sentence is cut
+_MIN_COPIED_WORDS = 5  # a sentence this long that is copied from the source needs no judging
+_CONVINCING_PROBABILITY = 0.8  # above this, no more of the source is read
 
 
 class Judge(ABC):
+    """A model that scores how well a source supports each sentence of a summary."""
+
     vocabulary: Vocabulary
     limit: int
-    """In tokens, of a source's part together with a sentence."""
+    """The most tokens that a part of a source and a sentence may have together."""
 
     @abstractmethod
     def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
-        """For each source and sentence, a probability."""
+        """For each pair of a source and a sentence, the probability that the source implies the sentence."""
 
     def findings(self, sources: Sequence[str], summaries: Sequence[str]) -> list[Finding]:
         """A finding for each summary, with a score for each of its sentences."""
@@ -48,43 +57,54 @@ class Judge(ABC):
         return [check_summary(*row) for row in zip(summaries, sources, scores, strict=True)]
 
     def sentence_scores(self, sources: Sequence[str], summaries: Sequence[str]) -> list[list[float]]:
-        """From 0 to 100. A long source is read in parts, the likeliest first, until one supports the sentence."""
+        """For each summary, a score from 0 to 100 for each sentence: how surely the source supports it.
+
+        A long source is read in parts, the likeliest first, until one supports the sentence.
+        """
         scores = [[0.0] * len(split_sentences(summary)) for summary in summaries]
+
+        # For each undecided sentence (its row, position and text), the parts of its source that are still to be read.
         unread: dict[tuple[int, int, str], list[str]] = {}
         for row, (source, summary) in enumerate(zip(sources, summaries, strict=True)):
-            copied = {_words(_SPEAKER.sub("", one)) for one in split_sentences(source) if not one.endswith("?")}
-            for at, sentence in enumerate(split_sentences(summary)):
-                if len(words := _words(sentence)) > 4 and words in copied:
-                    scores[row][at] = 100.0
+            statements = _statements(source)
+            for position, sentence in enumerate(split_sentences(summary)):
+                words = _words(sentence)
+                if len(words) >= _MIN_COPIED_WORDS and words in statements:
+                    scores[row][position] = 100.0
                 else:
-                    unread[row, at, sentence] = self._parts(source, sentence)
+                    unread[row, position, sentence] = self._parts(source, sentence)
+
         while unread:
-            pairs = [(parts.pop(), sentence[:_SENTENCE_CHARACTERS]) for (*_, sentence), parts in unread.items()]
-            for (row, at, sentence), chance in zip(list(unread), self.implies(pairs), strict=True):
-                doubt = DOUBT_PER_SPAN ** len(unsupported_spans(sentence, sources[row]))
-                scores[row][at] = max(scores[row][at], 100 * chance * doubt)
-                if chance > 0.8 or not unread[row, at, sentence]:
-                    del unread[row, at, sentence]
+            pairs = [(parts.pop(), sentence[:_SENTENCE_CHARACTERS]) for (_, _, sentence), parts in unread.items()]
+            for key, probability in zip(list(unread), self.implies(pairs), strict=True):
+                row, position, sentence = key
+                penalty = DOUBT_PER_SPAN ** len(unsupported_spans(sentence, sources[row]))
+                scores[row][position] = max(scores[row][position], 100 * probability * penalty)
+                if probability > _CONVINCING_PROBABILITY or not unread[key]:
+                    del unread[key]
         return scores
 
     def _parts(self, source: str, sentence: str) -> list[str]:
-        """The one that shares most words with the sentence comes last."""
-        asked = self.vocabulary.encode([QUESTION.format(source="", sentence=sentence[:_SENTENCE_CHARACTERS])])[0]
-        room = max(self.limit - len(asked) - 8, self.limit // 4)
-        if len(self.vocabulary.encode([self.vocabulary.beginning(source, room)])[0]) <= room:
+        """The source in parts that fit beside the sentence. The part that shares most words with it comes last."""
+        question_ids = self.vocabulary.encode([QUESTION.format(source="", sentence=sentence[:_SENTENCE_CHARACTERS])])[0]
+        room = max(self.limit - len(question_ids) - _SPARE_TOKENS, self.limit // 4)
+        if self.vocabulary.fits(source, room):
             return [source]
+
         words = set(_words(sentence))
-        return sorted(
-            split_to_fit(source, self.vocabulary, room), key=lambda part: len(words.intersection(_words(part)))
-        )
+        parts = split_to_fit(source, self.vocabulary, room)
+        return sorted(parts, key=lambda part: len(words.intersection(_words(part))))
 
 
 class YesNoJudge(Judge):
-    """A model that follows instructions, such as flan-T5."""
+    """A judge that asks an instruction-tuned model, such as flan-T5, and reads the probability of "Yes"."""
 
     def __init__(self, family: Family, device: Device) -> None:
-        self.vocabulary, self.limit = family.vocabulary(), int(min(_WINDOW_TOKENS, family.positions("encoder")))
-        self.engine = open_engine(family, "int8" if family.converts and device.kind == "cpu" else "none", device)
+        self.vocabulary = family.vocabulary()
+        self.limit = _window(family)
+        quantization = "int8" if family.converts and device.kind == "cpu" else "none"
+        self.engine = open_engine(family, quantization, device)
+        # Each answer's first token that is more than a space.
         self.answers = [
             next(token for token in ids if self.vocabulary.decode([token]))
             for ids in self.vocabulary.encode(_ANSWERS, target=True)
@@ -97,16 +117,17 @@ class YesNoJudge(Judge):
         framed = [self.vocabulary.frame(ids, self.limit) for ids in questions]
         for logits in self.engine.first_logits(framed, self.answers):
             odds = np.exp(np.subtract(logits, max(logits)))
-            yield float(odds[:2].sum() / odds.sum())
+            yield float(odds[: len(_YES_ANSWERS)].sum() / odds.sum())
 
 
 class EntailmentJudge(Judge):
-    """A classifier of premises and hypotheses."""
+    """A judge that is a classifier of premises and hypotheses (natural language inference)."""
 
     def __init__(self, family: Family, device: Device) -> None:
         from transformers import AutoModelForSequenceClassification
 
-        self.vocabulary, self.limit = family.vocabulary(), int(min(_WINDOW_TOKENS, family.positions("encoder"))) - 2
+        self.vocabulary = family.vocabulary()
+        self.limit = _window(family) - 2  # RoBERTa and its kin cannot use two of their positions
         self.label = entailment_label(family)
         self.model = (
             AutoModelForSequenceClassification.from_pretrained(family.folder, dtype="float32").to(device.kind).eval()
@@ -121,8 +142,8 @@ class EntailmentJudge(Judge):
                 *texts, truncation=True, max_length=self.limit, split_special_tokens=True, return_tensors="pt"
             )
             with torch.inference_mode():
-                chances = self.model(**inputs.to(self.model.device)).logits[0].softmax(-1)
-            yield chances[self.label].item()
+                probabilities = self.model(**inputs.to(self.model.device)).logits[0].softmax(-1)
+            yield probabilities[self.label].item()
 
 
 def judge_class(family: Family) -> type[YesNoJudge | EntailmentJudge] | None:
@@ -135,10 +156,11 @@ def judge_class(family: Family) -> type[YesNoJudge | EntailmentJudge] | None:
 
 
 def entailment_label(family: Family) -> int | None:
-    return next(
-        (at for at, label in family.labels.items() if re.match("entail|support|consistent|faithful", label.lower())),
-        None,
-    )
+    """The index of the classifier's label that means entailment, or None if it has no such label."""
+    for index, label in family.labels.items():
+        if _ENTAILMENT_LABEL.match(label.lower()):
+            return index
+    return None
 
 
 def load_judge(folder: Path, device: Device) -> Judge:
@@ -150,5 +172,16 @@ def load_judge(folder: Path, device: Device) -> Judge:
     return kind(family, device)
 
 
+def _window(family: Family) -> int:
+    """The most tokens that this model reads at once as a judge."""
+    return int(min(_WINDOW_TOKENS, family.positions("encoder")))
+
+
+def _statements(source: str) -> set[tuple[str, ...]]:
+    """The words of each sentence of the source that is not a question, without a leading "Speaker: "."""
+    return {_words(_SPEAKER.sub("", sentence)) for sentence in split_sentences(source) if not sentence.endswith("?")}
+
+
 def _words(text: str) -> tuple[str, ...]:
+    """The text's words, case-folded."""
     return tuple(re.findall(r"\w+", text.casefold()))

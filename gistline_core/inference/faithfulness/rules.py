@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import regex
 
@@ -11,6 +11,14 @@ from ..sentences import sentence_spans
 from .numbers import IMPLIED, numbers_in
 
 Span = tuple[int, int]
+
+
+class _Unit(NamedTuple):
+    """A unit of measure: its kind, such as `weight`, and its spellings, separated by spaces."""
+
+    kind: str
+    spellings: str
+
 
 _UNITS = {
     "dose": ["mg milligram", "mcg µg microgram", "g gram", "ml cc milliliter millilitre", "l liter litre", "iu unit"],
@@ -26,7 +34,8 @@ _UNITS = {
     "time": ["sec second", "min minute", "hr hour", "day", "wk week", "month", "yr year", "decade"],
     "share": ["% percent"],
 }
-_UNIT_OF = {name: (kind, names) for kind, units in _UNITS.items() for names in units for name in names.split()}
+_ALL_UNITS = [_Unit(kind, spellings) for kind, units in _UNITS.items() for spellings in units]
+_UNIT_OF = {spelling: unit for unit in _ALL_UNITS for spelling in unit.spellings.split()}
 _UNIT = re.compile(rf"[ -]?({'|'.join(sorted(_UNIT_OF, key=len, reverse=True))})s?(?!\w)", re.IGNORECASE)
 _MONTHS = [
     "january",
@@ -42,7 +51,8 @@ _MONTHS = [
     "november",
     "december",
 ]
-_DATES = [*_MONTHS, *(f"{day}day" for day in ("mon", "tues", "wednes", "thurs", "fri", "satur", "sun"))]
+_DATES = [*_MONTHS, "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_NUMERIC_DATE = re.compile(r"\d+[/-]\d+[/-]\d+")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _LIST_NUMBER = re.compile(r"(?:^|(?<=[.:;] ))\s*\d{1,2}[.)](?= +\w)", re.MULTILINE)
 # Capitals that name nobody, and words that open a sentence as a name would.
@@ -53,81 +63,125 @@ _NO_NAMES = re.compile(
 _AFTER_A_NAME = re.compile(
     r"['’]s\b| (?:said|says|asked|asks|told|tells|wants|wanted|thought|thinks|will|called)\b| [A-Z][a-z]"
 )
+# What may precede a word that has a capital only because it opens something: a colon, a quote or a bullet.
+_OPENER = re.compile(r"(?:^|[:\n\"“•*-])\s*$")
+_SPELLED_LETTERS = re.compile(r"\b(?:[a-z][ .]+){1,9}[a-z]\b")  # as in "u.s.a" or "m r i"
+_STEM_LETTERS = 5
+_LONGEST_ABBREVIATION = 5  # a longer word in capitals is taken to be shouted
 
 
 def unsupported_spans(summary: str, source: str) -> list[Span]:
-    """In order. Neighbouring words are one span."""
+    """The start and end of each number, unit, date or name in the summary that the source lacks, in order.
+
+    Neighbouring ones are merged into one span.
+    """
+    found = [*_unsupported_numbers(summary, source.lower()), *_unsupported_names_and_dates(summary, _folded(source))]
     spans: list[Span] = []
-    for start, end in sorted([*_numbers(summary, source.lower()), *_names_and_dates(summary, _folded(source))]):
-        touches = spans and summary[spans[-1][1] : start] in ("", " ", "-", "/", ":")
-        spans.append((spans[-1][0], max(end, spans.pop()[1])) if touches else (start, end))
+    for start, end in sorted(found):
+        if spans and summary[spans[-1][1] : start] in ("", " ", "-", "/", ":"):
+            previous_start, previous_end = spans[-1]
+            spans[-1] = (previous_start, max(end, previous_end))
+        else:
+            spans.append((start, end))
     return spans
 
 
-def _numbers(summary: str, source: str) -> Iterator[Span]:
-    said: dict[float, set[tuple[str, str] | None]] = {}
+def _unsupported_numbers(summary: str, source: str) -> Iterator[Span]:
+    """The span of each number, with its unit, that the lower-cased source lacks or gives another unit."""
+    # For each value in the source, the units that follow it. None stands for no unit.
+    units_by_value: dict[float, set[_Unit | None]] = {}
     for number in numbers_in(source):
+        unit, _ = _unit_at(source, number.end)
         for value in number.readings:
-            said.setdefault(value, set()).add(_unit(source, number.end)[0])
-    words = set(_WORD.findall(source))
-    implied = {value for word, value in IMPLIED.items() if word in words}
+            units_by_value.setdefault(value, set()).add(unit)
+
+    source_words = set(_WORD.findall(source))
+    implied = {value for word, value in IMPLIED.items() if word in source_words}
     # 04/15/98 may come from "April fifteenth, 1998".
-    in_dates = {place for place, month in enumerate(_MONTHS, 1) if month in words} | {
-        year % 100 for year in said if 1900 <= year < 2100
-    }
-    list_numbers = {found.end() - 1 for found in _LIST_NUMBER.finditer(summary)}
+    months = {place for place, month in enumerate(_MONTHS, 1) if month in source_words}
+    short_years = {year % 100 for year in units_by_value if 1900 <= year < 2100}
+    implied_in_dates = implied | months | short_years
+
+    list_number_ends = {match.end() - 1 for match in _LIST_NUMBER.finditer(summary)}
     for start, end, readings in numbers_in(summary):
-        unit, unit_end = _unit(summary, end)
-        if end in list_numbers or (not unit and summary[start:end].lower() in ("one", "first", "second")):
+        unit, unit_end = _unit_at(summary, end)
+        is_ordinary_word = not unit and summary[start:end].lower() in ("one", "first", "second")
+        if end in list_number_ends or is_ordinary_word:
             continue
-        units = set().union(*(said[value] for value in readings if value in said))
-        if not units:
-            is_date = bool({"/", "-"} & set(summary[max(0, start - 1) : end + 1])) and not unit
-            if readings.isdisjoint(implied | in_dates if is_date else implied):
+
+        source_units: set[_Unit | None] = set()
+        for value in readings:
+            source_units |= units_by_value.get(value, set())
+
+        if not source_units:  # the source does not state the number
+            with_neighbours = summary[max(0, start - 1) : end + 1]
+            is_date = not unit and ("/" in with_neighbours or "-" in with_neighbours)
+            if readings.isdisjoint(implied_in_dates if is_date else implied):
                 yield start, unit_end
-        elif unit and unit not in units and _is_another_unit(unit, units, words, source):
+        elif unit and unit not in source_units and _is_wrong_unit(unit, source_units, source_words, source):
             yield start, unit_end
 
 
-def _is_another_unit(unit: tuple[str, str], with_this_number: set[Any], words: set[str], source: str) -> bool:
-    """The source gives this number another of the kind; or it never has the unit, and that is not an age's years."""
-    if None not in with_this_number and any(kind == unit[0] for kind, _ in with_this_number):
+def _is_wrong_unit(unit: _Unit, source_units: set[_Unit | None], source_words: set[str], source: str) -> bool:
+    """Whether the summary's unit is wrong for a number that the source has only with `source_units`.
+
+    The unit is wrong if the source always gives the number a unit, and one of the same kind. It is also wrong if the
+    source never mentions it, except for years, which an age leaves unsaid.
+    """
+    if None not in source_units and any(other and other.kind == unit.kind for other in source_units):
         return True
-    mentioned = any({name, f"{name}s"} & words for name in unit[1].split()) or (
-        unit[0] == "share" and re.search("%|per cent", source)
-    )
-    return not mentioned and "year" not in unit[1]
+    if any(name in source_words or f"{name}s" in source_words for name in unit.spellings.split()):
+        return False
+    if unit.kind == "share" and re.search("%|per cent", source):
+        return False
+    return "year" not in unit.spellings
 
 
-def _unit(text: str, position: int) -> tuple[tuple[str, str] | None, int]:
-    found = _UNIT.match(text, position)
-    return (_UNIT_OF.get(found[1].lower()), found.end()) if found else (None, position)
+def _unit_at(text: str, position: int) -> tuple[_Unit | None, int]:
+    """The unit that starts at this offset, and the offset of its end. With no unit there, None and `position`."""
+    match = _UNIT.match(text, position)
+    if not match:
+        return None, position
+    return _UNIT_OF.get(match[1].lower()), match.end()
 
 
-def _names_and_dates(summary: str, source: str) -> Iterator[Span]:
-    spelled = ("".join(_WORD.findall(letters)) for letters in re.findall(r"\b(?:[a-z][ .]+){1,9}[a-z]\b", source))
-    words = _WORD.findall(source)
-    known, stems, initials = set(words), {word[:5] for word in words}, "".join(word[0] for word in words)
-    spelled_out, openings = " ".join(spelled), {start for start, _ in sentence_spans(summary)}
-    has_numeric_date = bool(re.search(r"\d+[/-]\d+[/-]\d+", source))
-    numbers = {place for number in numbers_in(summary) for place in range(number.start, number.end)}
-    for found in _WORD.finditer(summary):
-        word, start = _folded(found[0]), found.start()
-        if word in known or _NO_NAMES.fullmatch(word) or len(word) < 2 or start in numbers:
+def _unsupported_names_and_dates(summary: str, source: str) -> Iterator[Span]:
+    """The span of each name, abbreviation, month and weekday in the summary that the folded source lacks."""
+    source_words = _WORD.findall(source)
+    known = set(source_words)
+    stems = {word[:_STEM_LETTERS] for word in source_words}
+    initials = "".join(word[0] for word in source_words)
+    spelled_out = " ".join("".join(_WORD.findall(letters)) for letters in _SPELLED_LETTERS.findall(source))
+    has_numeric_date = bool(_NUMERIC_DATE.search(source))
+
+    sentence_starts = {start for start, _ in sentence_spans(summary)}
+    number_offsets = {offset for number in numbers_in(summary) for offset in range(number.start, number.end)}
+    for match in _WORD.finditer(summary):
+        written, start = match[0], match.start()
+        word = _folded(written)
+        if word in known or _NO_NAMES.fullmatch(word) or len(word) < 2 or start in number_offsets:
             continue
-        if word in _DATES and (found[0].istitle() or word not in ("may", "march")):
-            if word[:3] not in known - {"may", "sun", "sat"} and not (has_numeric_date and word in _MONTHS):
-                yield found.span()
-        elif found[0][0].isupper() and word[:5] not in stems and word.removesuffix("s") not in known:
-            opens = start in openings or re.search(r"(?:^|[:\n\"“•*-])\s*$", summary[max(0, start - 3) : start])
-            if found[0].isupper():  # an abbreviation, unless the whole text shouts
-                is_name = word not in spelled_out and (len(word) < 3 or word not in initials) and len(word) < 6
-            else:
-                is_name = not opens or bool(_AFTER_A_NAME.match(summary, found.end()))
-            yield from [found.span()] * is_name
+
+        if word in _DATES and (written.istitle() or word not in ("may", "march")):
+            is_abbreviated = word[:3] in known and word[:3] not in ("may", "sun", "sat")
+            is_unsupported = not is_abbreviated and not (has_numeric_date and word in _MONTHS)
+        elif not written[0].isupper() or word[:_STEM_LETTERS] in stems or word.removesuffix("s") in known:
+            is_unsupported = False
+        elif written.isupper():
+            abbreviates_source = word in spelled_out or (len(word) >= 3 and word in initials)
+            is_unsupported = not abbreviates_source and len(word) <= _LONGEST_ABBREVIATION
+        else:
+            # Any word has a capital where it opens a sentence, so there only what follows it can show a name.
+            opens = start in sentence_starts or _OPENER.search(summary[max(0, start - 3) : start])
+            is_unsupported = not opens or bool(_AFTER_A_NAME.match(summary, match.end()))
+
+        if is_unsupported:
+            yield match.span()
 
 
 def _folded(text: str) -> str:
-    return (
-        regex.sub(r"\p{M}", "", unicodedata.normalize("NFKD", text)).casefold() if not text.isascii() else text.lower()
-    )
+    """The text in lower case and without accents."""
+    if text.isascii():
+        return text.lower()
+    unaccented: str = regex.sub(r"\p{M}", "", unicodedata.normalize("NFKD", text))
+    return unaccented.casefold()

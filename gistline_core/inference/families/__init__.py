@@ -12,13 +12,15 @@ from .family import Family
 
 
 def family_of(folder: Path, prompt_template: PromptTemplate | None = None) -> Family:
-    """The most specific family that claims the model."""
+    """The model in a folder, as the most specific family that claims it, or as a plain `Family` if none does."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except ValueError as error:
         raise InputError(f"{folder / 'config.json'} is not valid JSON ({error}). Save the model again.") from error
+
     claiming: list[type[Family]] = [family for family in _families() if family.claims(config)]
-    return max(claiming, key=lambda family: len(family.__mro__), default=Family)(folder, config, prompt_template)
+    most_specific = max(claiming, key=lambda family: len(family.__mro__), default=Family)
+    return most_specific(folder, config, prompt_template)
 
 
 def _families() -> Iterator[type[Family]]:

@@ -1,3 +1,5 @@
+"""The BART family."""
+
 from typing import Any
 
 from .encoder_decoder import EncoderDecoder

@@ -1,3 +1,5 @@
+"""The family of masked language models, such as BERT."""
+
 from typing import Any
 
 from .decoder_only import DecoderOnly

@@ -1,11 +1,13 @@
-"""Any encoder-decoder that needs nothing of its own."""
+"""The general family of encoder-decoder models."""
 
 from typing import Any
 
 from ..manifest import Manifest
 from .family import Family
 
-_SAME_AS_OURS = (
+_TRANSFORMERS_DEFAULT_MAX_LENGTH = 20
+# The generation settings that have the same name and meaning in transformers and in `Decoding`.
+_SHARED_SETTINGS = (
     "num_beams",
     "length_penalty",
     "no_repeat_ngram_size",
@@ -16,6 +18,8 @@ _SAME_AS_OURS = (
 
 
 class EncoderDecoder(Family):
+    """Any encoder-decoder that needs no special handling, and the base of those that do."""
+
     ability = "generate"
     auto_class = "AutoModelForSeq2SeqLM"
     is_encoder_decoder = True
@@ -26,9 +30,10 @@ class EncoderDecoder(Family):
 
     def own_decoding(self) -> dict[str, Any]:
         stored = {key: value for key, value in self.generation_settings.items() if value is not None}
-        own = {key: value for key, value in stored.items() if key in _SAME_AS_OURS}
-        # These two count the start token. A maximum of 20 is transformers' default, which nobody chose.
-        if stored.get("max_length", 0) > 20:
+        own = {key: value for key, value in stored.items() if key in _SHARED_SETTINGS}
+
+        # `max_length` and `min_length` count the start token. The default maximum is nobody's choice, so it is ignored.
+        if stored.get("max_length", 0) > _TRANSFORMERS_DEFAULT_MAX_LENGTH:
             own.setdefault("max_new_tokens", min(stored["max_length"] - 1, self.positions("decoder")))
         if stored.get("min_length", 0) > 1:
             own.setdefault("min_new_tokens", stored["min_length"] - 1)

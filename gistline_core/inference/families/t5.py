@@ -1,3 +1,5 @@
+"""The T5 family."""
+
 from .encoder_decoder import EncoderDecoder
 
 
@@ -11,6 +13,8 @@ class T5(EncoderDecoder):
 
 
 class T5WithOtherAttention(T5):
+    """UMT5 and LongT5, which are prompted like T5 but have other attention layers."""
+
     model_types = ("umt5", "longt5")
     converts = False
     has_t5_layers = False
