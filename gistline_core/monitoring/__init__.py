@@ -1,1 +1,1 @@
-"""Drift: a model's traffic, and the statistical tests that hold it against the model's own data."""
+"""Drift: a model's traffic, and the statistical tests that compare it with the model's own data."""

@@ -1,19 +1,27 @@
-"""Whether a model's traffic has left the data that it learnt from, and whether its answers have got worse."""
+"""Statistical tests of whether a model's traffic is unlike its training data, and whether its answers got worse."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 LEVEL = 0.05
-_MOST_CHECKS = 6
+_MOST_CHECKS = 6  # the checks of one run share the level (Bonferroni)
+
 # With enough rows any difference is significant, so it must also be of some size.
-_SMALLEST_AUC, _SMALLEST_LENGTH_GAP, _SMALLEST_RISE = 0.6, 0.15, 0.02
-_READ_CHARACTERS = 4000
+_SMALLEST_AUC = 0.6
+_SMALLEST_KS_STATISTIC = 0.15
+_SMALLEST_RISE = 0.02
+
+_CHANCE_AUC_PERCENT = 50
+_READ_CHARACTERS = 4000  # of each text
 
 
 class DriftCheck(BaseModel):
+    """One test for drift: the value that the model's own data leads one to expect, and the value in the traffic."""
+
     name: str
     label: str
     expected: float
@@ -26,19 +34,24 @@ class DriftCheck(BaseModel):
 
 
 class Unusual(BaseModel):
+    """A text of the traffic that is unlike the training texts, and so is worth labelling."""
+
     source: str
     similarity: float
-    """To the nearest training text, from 0 to 100."""
+    """The similarity to the nearest training text, from 0 to 100."""
     id: str | None = None
 
 
 class Drift(BaseModel):
+    """The result of monitoring: every check, whether any found drift, and the most unusual texts."""
+
     detected: bool
     checks: list[DriftCheck]
     unusual: list[Unusual]
 
     @property
     def reason(self) -> str:
+        """The result in words: the checks that found drift, or that none did, or that there were too few texts."""
         if not self.checks:
             return "There are too few texts yet to look for drift."
         found = "; ".join(str(check) for check in self.checks if check.detected)
@@ -46,59 +59,96 @@ class Drift(BaseModel):
 
 
 def check_length(known: Sequence[str], new: Sequence[str]) -> DriftCheck:
+    """The check on whether the new texts differ in length from the known ones (a Kolmogorov-Smirnov test)."""
     from scipy.stats import ks_2samp
 
-    before, now = ([len(text) for text in texts] for texts in (known, new))
-    test, medians = ks_2samp(before, now, method="asymp"), (float(np.median(before)), float(np.median(now)))
-    return _check(
-        "length", "Median length in characters", *medians, test.pvalue, test.statistic >= _SMALLEST_LENGTH_GAP
+    known_lengths = [len(text) for text in known]
+    new_lengths = [len(text) for text in new]
+    test = ks_2samp(known_lengths, new_lengths, method="asymp")
+    return _drift_check(
+        "length",
+        "Median length in characters",
+        expected=float(np.median(known_lengths)),
+        observed=float(np.median(new_lengths)),
+        p_value=test.pvalue,
+        is_large=test.statistic >= _SMALLEST_KS_STATISTIC,
     )
 
 
 def check_wording(known: Sequence[str], new: Sequence[str]) -> DriftCheck:
-    """A classifier two-sample test: it learns to tell half of each apart, and is tried on the other halves."""
+    """The check on whether the new texts are worded unlike the known ones (a classifier two-sample test).
+
+    A classifier learns to tell the two sets apart on half of each. The observed value is its AUC on the other halves,
+    in percent.
+    """
     from scipy.stats import mannwhitneyu
     from sklearn.linear_model import LogisticRegression
 
-    chance, vectors = np.random.default_rng(0), _vectors([*known, *new])
+    vectors = _tfidf_vectors([*known, *new])
     is_new = np.arange(len(known) + len(new)) >= len(known)
-    halves: dict[str, bool] = {}  # by text, or a copy learnt on one side would be tested on the other
-    for texts in sorted((known, new), key=len, reverse=True):
-        halves.update(zip(texts, chance.permutation(len(texts)) % 2 == 0, strict=True))
-    learnt = np.array([halves[text] for text in (*known, *new)])
-    classifier = LogisticRegression(class_weight="balanced").fit(vectors[learnt], is_new[learnt])
-    ours, theirs = (classifier.decision_function(vectors[~learnt & side]) for side in (is_new, ~is_new))
-    test = mannwhitneyu(ours, theirs, alternative="greater")
-    auc = test.statistic / len(ours) / len(theirs)
-    return _check(
-        "wording", "Wording unlike the training texts (AUC)", 50, 100 * auc, test.pvalue, auc >= _SMALLEST_AUC
+    is_training = _training_half(known, new)
+    classifier = LogisticRegression(class_weight="balanced").fit(vectors[is_training], is_new[is_training])
+
+    new_scores = classifier.decision_function(vectors[~is_training & is_new])
+    known_scores = classifier.decision_function(vectors[~is_training & ~is_new])
+    test = mannwhitneyu(new_scores, known_scores, alternative="greater")
+    auc = test.statistic / len(new_scores) / len(known_scores)
+    return _drift_check(
+        "wording",
+        "Wording unlike the training texts (AUC)",
+        expected=_CHANCE_AUC_PERCENT,
+        observed=100 * auc,
+        p_value=test.pvalue,
+        is_large=auc >= _SMALLEST_AUC,
     )
 
 
+def _training_half(known: Sequence[str], new: Sequence[str]) -> NDArray[np.bool_]:
+    """A mask over the known texts and then the new ones, which selects a seeded random half of each set.
+
+    Equal texts fall in the same half. Otherwise a text learnt as one set's could be tested as the other's.
+    """
+    generator = np.random.default_rng(0)
+    is_training: dict[str, bool] = {}
+    # The smaller set comes last and so decides for the shared texts, which keeps its own halves even.
+    for texts in sorted((known, new), key=len, reverse=True):
+        is_training.update(zip(texts, generator.permutation(len(texts)) % 2 == 0, strict=True))
+    return np.array([is_training[text] for text in (*known, *new)])
+
+
 def check_share(name: str, label: str, before: Sequence[bool], now: Sequence[bool]) -> DriftCheck:
-    """Only a rise counts."""
+    """The check on whether the share of true flags rose from `before` to `now` (a one-sided Fisher's exact test)."""
     from scipy.stats import fisher_exact
 
-    test = fisher_exact([[sum(rows), len(rows) - sum(rows)] for rows in (now, before)], alternative="greater")
-    expected, observed = (sum(rows) / len(rows) for rows in (before, now))
-    return _check(
-        name, f"% {label}", 100 * expected, 100 * observed, test.pvalue, observed - expected >= _SMALLEST_RISE
+    table = [[sum(flags), len(flags) - sum(flags)] for flags in (now, before)]
+    test = fisher_exact(table, alternative="greater")
+    share_before = sum(before) / len(before)
+    share_now = sum(now) / len(now)
+    return _drift_check(
+        name,
+        f"% {label}",
+        expected=100 * share_before,
+        observed=100 * share_now,
+        p_value=test.pvalue,
+        is_large=share_now - share_before >= _SMALLEST_RISE,
     )
 
 
 def similarities(known: Sequence[str], new: Sequence[str]) -> list[float]:
-    """Of each new text to the nearest known one, from 0 to 100."""
-    vectors = _vectors([*known, *new])
-    return list(100 * (vectors[len(known) :] @ vectors[: len(known)].T).toarray().max(axis=1))
+    """For each new text, its cosine similarity to the nearest known text, from 0 to 100."""
+    vectors = _tfidf_vectors([*known, *new])
+    cosines = vectors[len(known) :] @ vectors[: len(known)].T
+    return list(100 * cosines.toarray().max(axis=1))
 
 
-def _check(name: str, label: str, expected: float, observed: float, p_value: float, is_large: bool) -> DriftCheck:
-    detected = bool(is_large and p_value < LEVEL / _MOST_CHECKS)  # Bonferroni
+def _drift_check(name: str, label: str, expected: float, observed: float, p_value: float, is_large: bool) -> DriftCheck:
+    """A `DriftCheck` that detects drift if the difference is both large and significant."""
+    detected = bool(is_large and p_value < LEVEL / _MOST_CHECKS)
     return DriftCheck(name=name, label=label, expected=expected, observed=observed, p_value=p_value, detected=detected)
 
 
-def _vectors(texts: Sequence[str]) -> Any:
-    """Runs of characters, which need no spaces between words."""
+def _tfidf_vectors(texts: Sequence[str]) -> Any:
+    """A sparse TF-IDF matrix with a row for each text. Its features are character 4-grams, which need no spaces."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 4), sublinear_tf=True)

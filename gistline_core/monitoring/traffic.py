@@ -1,4 +1,4 @@
-"""Holds a model's recent traffic, or any table of texts, against its own data."""
+"""Compares a model's recent traffic, or any table of texts, with the model's own data."""
 
 import heapq
 import json
@@ -21,8 +21,11 @@ from gistline_core.registry.version import Version
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE
 from gistline_core.tasks import TASKS
 
-MOST_ROWS, FEWEST_ROWS = 1000, 10
-_UNUSUAL_ROWS, _SHOWN_CHARACTERS = 10, 2000
+MOST_ROWS = 1000
+FEWEST_ROWS = 10
+_MOST_ANSWERS_PER_DAY = 10 * MOST_ROWS
+_UNUSUAL_ROWS = 10
+_SHOWN_CHARACTERS = 2000
 
 
 @dataclass
@@ -37,85 +40,135 @@ class Case:
 
 
 def tested_cases(registry: Registry, version: Version) -> list[Case]:
-    rows = map(json.loads, (registry.read_file(version, PREDICTIONS_FILE) or b"").splitlines())
+    """A sample of the version's stored test rows, with its answers. Empty if it has no stored predictions."""
+    stored = registry.read_file(version, PREDICTIONS_FILE) or b""
+    rows = map(json.loads, stored.splitlines())
     return sample(Case(row["source"], row["prediction"], bool(row.get("at_limit"))) for row in rows)
 
 
 def traffic_cases(settings: DataSettings, model: str, predictor: Predictor) -> list[Case]:
-    """Of records the latest, newest first; of a table a sample. A text that came twice counts once."""
-    most, manifest = settings.max_eval_rows or MOST_ROWS, predictor.manifest
-    if not (folder := record_folder(settings.path)):
-        rows = InputFile(settings, TASKS[manifest.task].columns, manifest.inputs).rows()
-        return sample((Case(row.source) for row in rows if not has_broken_unicode(row.source)), most)
-    corrected = {one.id for path in files_of(folder, Feedback) for _, one in read_records(path, Feedback)}
+    """The distinct texts to monitor: the latest in a server's records, newest first, or a sample of a table."""
+    most = settings.max_eval_rows or MOST_ROWS
+    if folder := record_folder(settings.path):
+        return _recorded_cases(folder, model, most)
+    manifest = predictor.manifest
+    rows = InputFile(settings, TASKS[manifest.task].columns, manifest.inputs).rows()
+    return sample((Case(row.source) for row in rows if not has_broken_unicode(row.source)), most)
+
+
+def _recorded_cases(folder: Path, model: str, most: int) -> list[Case]:
+    """Up to `most` distinct texts from a server's records, newest first. Only the answers of `model` are kept."""
+    corrected_ids: set[str] = set()
+    for path in files_of(folder, Feedback):
+        corrected_ids.update(feedback.id for _, feedback in read_records(path, Feedback))
+
     cases: dict[int, Case] = {}
-    for one in _newest_first(folder):
-        if one.source.strip():
-            answer = one.text if one.model == model else None
-            case = cases.setdefault(source_key(one.source), Case(one.source, answer, one.cut_off, one.id))
-            case.corrected |= one.id in corrected
+    for record in _newest_first(folder):
+        if record.source.strip():
+            answer = record.text if record.model == model else None
+            case = cases.setdefault(source_key(record.source), Case(record.source, answer, record.cut_off, record.id))
+            if record.id in corrected_ids:
+                case.corrected = True
         if len(cases) == most:
             break
     return list(cases.values())
 
 
 def sample(cases: Iterable[Case], most: int = MOST_ROWS) -> list[Case]:
-    """Distinct texts, chosen by their hashes, in memory that does not grow with the rows."""
+    """Up to `most` cases with distinct, non-blank sources, chosen by their hashes.
+
+    The memory that this takes does not grow with the number of cases.
+    """
     kept: dict[int, Case] = {}
     for case in cases:
         if case.source.strip():
-            kept.setdefault(source_key(case.source) % 2**48, case)  # the high bytes chose its split
+            # The hash's high bytes chose the row's split, so only its low bytes are random within a split.
+            kept.setdefault(source_key(case.source) % 2**48, case)
         if len(kept) > 2 * most:
             kept = dict(sorted(kept.items())[:most])
     return [kept[key] for key in sorted(kept)[:most]]
 
 
 def find_drift(predictor: Predictor, trained: list[Case], tested: list[Case], traffic: list[Case]) -> Drift:
-    known, new = ([case.source for case in cases] for cases in (trained, traffic))
-    unknown = ([_has_unknown_tokens(predictor, text) for text in texts] for texts in (known, new))
+    """The result of every drift check: the traffic's texts against `trained`, and its answers against `tested`."""
+    known = [case.source for case in trained]
+    new = [case.source for case in traffic]
+    known_flags = [_has_unknown_tokens(predictor, text) for text in known]
+    new_flags = [_has_unknown_tokens(predictor, text) for text in new]
     checks = [
         drift.check_length(known, new),
         drift.check_wording(known, new),
-        drift.check_share("unknown_tokens", "with unknown tokens", *unknown),
+        drift.check_share("unknown_tokens", "with unknown tokens", known_flags, new_flags),
         *_answer_checks(predictor, tested, traffic),
     ]
-    if traffic[0].id:  # feedback takes time to come, so the newer half can only seem better than it is
-        corrected, half = [case.corrected for case in traffic], len(traffic) // 2
-        checks.append(drift.check_share("corrected", "corrected", corrected[half:], corrected[:half]))
-    unlabelled = [pair for pair in zip(drift.similarities(known, new), traffic, strict=True) if not pair[1].corrected]
-    unusual = [
-        Unusual(source=case.source[:_SHOWN_CHARACTERS], similarity=round(similarity, 1), id=case.id)
-        for similarity, case in sorted(unlabelled, key=lambda pair: pair[0])[:_UNUSUAL_ROWS]
+
+    # Only a server's records have ids and feedback, and they come newest first. Feedback takes time to arrive, so the
+    # newer half can only seem better than it is.
+    if traffic[0].id:
+        corrected = [case.corrected for case in traffic]
+        half = len(traffic) // 2
+        checks.append(drift.check_share("corrected", "corrected", before=corrected[half:], now=corrected[:half]))
+
+    detected = any(check.detected for check in checks)
+    return Drift(detected=detected, checks=checks, unusual=_most_unusual(known, traffic))
+
+
+def _most_unusual(known: list[str], traffic: list[Case]) -> list[Unusual]:
+    """The few uncorrected texts of the traffic that are least like the known texts, the least similar first."""
+    similarities = drift.similarities(known, [case.source for case in traffic])
+    uncorrected = [
+        (similarity, case) for similarity, case in zip(similarities, traffic, strict=True) if not case.corrected
     ]
-    return Drift(detected=any(check.detected for check in checks), checks=checks, unusual=unusual)
+    uncorrected.sort(key=lambda pair: pair[0])
+    return [
+        Unusual(source=case.source[:_SHOWN_CHARACTERS], similarity=round(similarity, 1), id=case.id)
+        for similarity, case in uncorrected[:_UNUSUAL_ROWS]
+    ]
 
 
 def _answer_checks(predictor: Predictor, tested: list[Case], traffic: list[Case]) -> Iterator[DriftCheck]:
+    """Yields the checks on whether more answers are cut off, or unsupported, in the traffic than in the test rows.
+
+    It first fills in the traffic's missing answers. It yields nothing without test rows, or for a masked-LM model.
+    """
     task = TASKS[predictor.manifest.task]
     if not tested or task.ability != "generate":
         return
-    unanswered = [case for case in traffic if case.answer is None]
+    _fill_in_answers(predictor, traffic)
+
+    def cut_off(cases: list[Case]) -> list[bool]:
+        """For each case, whether its answer reached the length limit."""
+        return [case.cut_off for case in cases]
+
+    def unsupported(cases: list[Case]) -> list[bool]:
+        """For each case, whether its answer has something that its source lacks."""
+        return [bool(task.check_output(case.answer or "", case.source).unsupported) for case in cases]
+
+    yield drift.check_share("cut_off", "cut off", cut_off(tested), cut_off(traffic))
+    if task.stays_within_source:
+        yield drift.check_share("unsupported", "unsupported", unsupported(tested), unsupported(traffic))
+
+
+def _fill_in_answers(predictor: Predictor, cases: list[Case]) -> None:
+    """Runs the model on the cases that have no answer, and sets their `answer` and `cut_off`."""
+    unanswered = [case for case in cases if case.answer is None]
     with progress_bar("Answering", len(unanswered)) as bar:
         outputs = predictor.run([case.source for case in unanswered], bar.update)
     for case, output in zip(unanswered, outputs, strict=True):
-        case.answer, case.cut_off = output.text, output.reached_limit
-    yield drift.check_share("cut_off", "cut off", *([case.cut_off for case in cases] for cases in (tested, traffic)))
-    if task.stays_within_source:
-        flags = (
-            [bool(task.check_output(one.answer or "", one.source).unsupported) for one in cases]
-            for cases in (tested, traffic)
-        )
-        yield drift.check_share("unsupported", "unsupported", *flags)
+        case.answer = output.text
+        case.cut_off = output.reached_limit
 
 
 def _has_unknown_tokens(predictor: Predictor, text: str) -> bool:
+    """Whether the beginning of the text, as far as the model reads it, has a token that the vocabulary lacks."""
     vocabulary = predictor.vocabulary
-    read = vocabulary.beginning(text, predictor.manifest.source_limit)
-    return vocabulary.tokenizer.unk_token_id in vocabulary.encode([read])[0]
+    beginning = vocabulary.beginning(text, predictor.manifest.source_limit)
+    return vocabulary.tokenizer.unk_token_id in vocabulary.encode([beginning])[0]
 
 
 def _newest_first(folder: Path) -> Iterator[Answer]:
-    days = files_of(folder, Answer)
-    for _, paths in groupby(reversed(days), days.get):
-        answers = (one for path in paths for _, one in read_records(path, Answer))
-        yield from heapq.nlargest(10 * MOST_ROWS, answers, key=lambda one: one.time)
+    """Yields a server's recorded answers, newest first, up to `_MOST_ANSWERS_PER_DAY` of each day."""
+    day_of_file = files_of(folder, Answer)
+    for _, paths in groupby(reversed(day_of_file), day_of_file.get):
+        answers = (answer for path in paths for _, answer in read_records(path, Answer))
+        yield from heapq.nlargest(_MOST_ANSWERS_PER_DAY, answers, key=lambda answer: answer.time)

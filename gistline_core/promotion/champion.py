@@ -16,37 +16,39 @@ from gistline_core.registry.history import champions, write_history
 from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, Version
 
 _ROLLBACK_TAG = f"{TAG}rolled_back."
+_MAX_REASON_CHARACTERS = 4000
 
 
 class Rollback(BaseModel):
     """The record that a model was withdrawn, after which the gate never promotes it again.
 
-    It is a tag on the registered name, and knows the model by content, so that it outlasts pruning the version.
+    It is a tag on the registered name, and identifies the model by content, so that it outlasts a pruned version.
     """
 
     version: int
     weights: str | None = None
     decoding: Decoding | None = None
     format_1_fingerprint: str | None = None
-    """In place of the two before, for a version that has no record of them."""
+    """Identifies a version that has no record of its weights and its decoding."""
 
 
 def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
     """Makes the version the champion or the challenger, and returns the verdict with the registry's checks added.
 
-    Those are made under the lock, since the registry may have changed while the run worked.
+    A version that has had a verdict before is left as it is. The registry's checks are made under the lock, since the
+    registry may have changed while the run worked.
     """
-    with registry.exclusive("promote", version.name) as confirm:
+    with registry.exclusive("promote", version.name) as confirm_lock:
         version = registry.get(str(version))
         verdict = _with_registry_checks(registry, version, verdict.model_copy(update={"model": str(version)}))
         if verdict.first_failed(NewModel):
             return verdict
         if verdict.promoted:
-            _crown(registry, version, "gate", confirm)
+            _make_champion(registry, version, "gate", confirm_lock)
         else:
             registry.client.set_registered_model_alias(version.name, CHALLENGER, str(version.version))
         record_try(registry, version, verdict)
-        _tag(registry, version, "reason", verdict.reason)
+        _set_tag(registry, version, "reason", verdict.reason)
         return verdict
 
 
@@ -69,58 +71,68 @@ def _with_registry_checks(registry: Registry, version: Version, verdict: Verdict
 
 
 def promote_by_hand(registry: Registry, reference: str, reason: str | None = None) -> Version:
-    _check_length(reason)
+    """Makes the version `NAME@N` the champion without asking the gate, notes any reason, and returns the version."""
+    _check_reason_length(reason)
     if "@" not in reference:
         raise InputError(f"Name the version to promote, such as {reference}@2. `models list` shows them.")
-    with registry.exclusive("promote", registry.get(reference).name) as confirm:
+    with registry.exclusive("promote", registry.get(reference).name) as confirm_lock:
         version = registry.get(reference)
-        registry.folder(version)  # refuses one that is damaged
+        registry.folder(version)  # raises if the version's files are damaged
         if CHAMPION not in version.aliases:
-            _crown(registry, version, "hand", confirm)
-        _note(registry, version, "Promoted by hand", reason)
+            _make_champion(registry, version, "hand", confirm_lock)
+        _add_note(registry, version, "Promoted by hand", reason)
         return registry.get(reference)
 
 
 def roll_back(registry: Registry, name: str, reason: str | None = None) -> tuple[Version, Version]:
-    """Returns the champion that was withdrawn and the one that is back."""
-    _check_length(reason)
+    """Makes the previous champion the champion again, and returns the withdrawn version and the restored one."""
+    _check_reason_length(reason)
     if "@" in name:
         raise InputError(f"Give the name alone, or use `models promote {name}` to choose a version.")
-    with registry.exclusive("promote", registry.get(name).name) as confirm:
+    with registry.exclusive("promote", registry.get(name).name) as confirm_lock:
         withdrawn = registry.get(name)
         earlier = [version for version in champions(registry, name) if version != withdrawn]
         if not earlier:
             raise InputError(f"{withdrawn} has no earlier champion to go back to. Use `models promote {name}@N`.")
-        registry.folder(earlier[-1])  # refuses one that is damaged
-        confirm()
+        restored = earlier[-1]
+        registry.folder(restored)  # raises if the version's files are damaged
+
+        confirm_lock()
         _record_rollback(registry, withdrawn)
-        registry.client.set_registered_model_alias(name, CHAMPION, str(earlier[-1].version))
+        registry.client.set_registered_model_alias(name, CHAMPION, str(restored.version))
         write_history(registry, name, earlier)
-        _note(registry, withdrawn, "Rolled back", reason)
+        _add_note(registry, withdrawn, "Rolled back", reason)
         return withdrawn, registry.get(name)
 
 
-def _crown(registry: Registry, version: Version, by: str, confirm_lock: Callable[[], None]) -> None:
+def _make_champion(registry: Registry, version: Version, promoted_by: str, confirm_lock: Callable[[], None]) -> None:
+    """Gives the version the `champion` alias, appends it to the history, and takes away its `challenger` alias.
+
+    `promoted_by` is `gate` or `hand`. `confirm_lock` is called before the first write, and raises if the lock was lost.
+    """
     history = champions(registry, version.name)
     confirm_lock()
     registry.client.set_registered_model_alias(version.name, CHAMPION, str(version.version))
     write_history(registry, version.name, [*history, version])
-    _tag(registry, version, "promoted_by", by)
+    _set_tag(registry, version, "promoted_by", promoted_by)
     if CHALLENGER in version.aliases:
         registry.client.delete_registered_model_alias(version.name, CHALLENGER)
 
 
-def _check_length(reason: str | None) -> None:
-    if len(reason or "") > 4000:
-        raise InputError("MLflow keeps at most 4,000 characters of a reason. Shorten it.")
+def _check_reason_length(reason: str | None) -> None:
+    """Refuses a reason that is too long for an MLflow tag."""
+    if reason and len(reason) > _MAX_REASON_CHARACTERS:
+        raise InputError(f"MLflow keeps at most {_MAX_REASON_CHARACTERS:,} characters of a reason. Shorten it.")
 
 
-def _note(registry: Registry, version: Version, action: str, reason: str | None) -> None:
+def _add_note(registry: Registry, version: Version, action: str, reason: str | None) -> None:
+    """Tags the version with a dated note of the action and its reason. Does nothing without a reason."""
     if reason:
-        _tag(registry, version, f"note.{datetime.now(UTC):%Y-%m-%d-%H%M%S-%f}", f"{action}: {reason}")
+        _set_tag(registry, version, f"note.{datetime.now(UTC):%Y-%m-%d-%H%M%S-%f}", f"{action}: {reason}")
 
 
 def _record_rollback(registry: Registry, version: Version) -> None:
+    """Tags the registered name with a `Rollback` record for this version."""
     if version.manifest:
         rollback = Rollback(version=version.version, weights=version.weights, decoding=version.manifest.decoding)
     else:
@@ -130,13 +142,12 @@ def _record_rollback(registry: Registry, version: Version) -> None:
 
 
 def _rollbacks(registry: Registry, name: str) -> Iterator[Rollback]:
-    """The record of each rollback of this name."""
+    """Yields the record of each rollback of this name."""
     for key, value in registry.entry(name).tags.items():
         if key.startswith(_ROLLBACK_TAG):
-            stored = {"version": value} if value.isdecimal() else json.loads(value)
-            yield Rollback(
-                **migrations.ROLLBACK.upgrade(stored, f"A rollback of {name}", key.removeprefix(_ROLLBACK_TAG))
-            )
+            fingerprint = key.removeprefix(_ROLLBACK_TAG)
+            stored = {"version": value} if value.isdecimal() else json.loads(value)  # format 1 is a bare number
+            yield Rollback(**migrations.ROLLBACK.upgrade(stored, f"A rollback of {name}", fingerprint))
 
 
 def _was_rolled_back(registry: Registry, version: Version) -> bool:
@@ -145,6 +156,7 @@ def _was_rolled_back(registry: Registry, version: Version) -> bool:
     fingerprints = {rollback.format_1_fingerprint for rollback in rollbacks if rollback.format_1_fingerprint}
     if not version.manifest:
         return version.fingerprint in fingerprints
+
     model = (version.weights, version.manifest.decoding)
     if any((rollback.weights, rollback.decoding) == model for rollback in rollbacks):
         return True
@@ -155,5 +167,6 @@ def _was_rolled_back(registry: Registry, version: Version) -> bool:
     )
 
 
-def _tag(registry: Registry, version: Version, key: str, value: str) -> None:
+def _set_tag(registry: Registry, version: Version, key: str, value: str) -> None:
+    """Sets the tag `gistline.KEY` on the version."""
     registry.client.set_model_version_tag(version.name, str(version.version), TAG + key, value)

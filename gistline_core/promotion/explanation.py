@@ -25,12 +25,14 @@ from gistline_core.scoring.metrics import direction, figure, label, metric_for
 
 
 def explain(verdict: Verdict, quote: bool = True) -> str:
-    """The sentence that gives a verdict's main reason. Without `quote`, it shows no text of the data's."""
+    """The sentence that gives a verdict's main reason. Without `quote`, it shows no text from the data."""
     if recorded := verdict.first(Recorded):
         return recorded.reason
-    clauses = [_on_the_registry(verdict)]
-    if not clauses[0]:
-        clauses = list(_on_the_scores(verdict, quote))
+
+    if registry_clause := _registry_clause(verdict):
+        clauses = [registry_clause]
+    else:
+        clauses = list(_gate_clauses(verdict, quote))
         if verdict.first_failed(PromotionOn):
             clauses.insert(0, "promotion is off (--no-promote)")
     sentence = "; ".join(clauses)
@@ -50,8 +52,8 @@ def rival_in_words(rival: Rival) -> str:
             return str(rival.name)
 
 
-def _on_the_registry(verdict: Verdict) -> str:
-    """The clause on what the registry knew of the model, where that settled the verdict whatever its scores. Else empty."""
+def _registry_clause(verdict: Verdict) -> str:
+    """The clause on a registry check that settled the verdict regardless of the scores. Empty if none did."""
     new = verdict.first(NewModel)
     if new and not new.passed:
         standing = "the champion" if new.is_champion else "not the champion"
@@ -67,39 +69,43 @@ def _on_the_registry(verdict: Verdict) -> str:
     return ""
 
 
-def _on_the_scores(verdict: Verdict, quote: bool) -> Iterator[str]:
-    """The clauses on the gate's own checks, the weightiest first."""
+def _gate_clauses(verdict: Verdict, quote: bool) -> Iterator[str]:
+    """Yields the clauses on the gate's own checks, the most important first."""
     rival = rival_in_words(verdict.rival)
-    remarks = [remark for remark in verdict.remarks if not remark.passed]
+    failed_remarks = [remark for remark in verdict.remarks if not remark.passed]
     if unfaithful := verdict.first_failed(AsFaithful):
-        yield _less_faithful(unfaithful, rival)
-        yield f"otherwise, {_on_the_gain(verdict, rival)}"
-    elif flaw := _flaw(verdict, rival, quote):
+        yield _faithfulness_clause(unfaithful, rival)
+        yield f"otherwise, {_gain_clause(verdict, rival)}"
+    elif flaw := _flaw_clause(verdict, rival, quote):
         yield flaw
     else:
-        yield _on_the_gain(verdict, rival)
-        if unfaithful := next((remark for remark in remarks if isinstance(remark, AsFaithful)), None):
-            yield f"but {_less_faithful(unfaithful, rival)}"
-    for remark in remarks:
+        yield _gain_clause(verdict, rival)
+        if unfaithful := next((remark for remark in failed_remarks if isinstance(remark, AsFaithful)), None):
+            yield f"but {_faithfulness_clause(unfaithful, rival)}"
+
+    for remark in failed_remarks:
         if isinstance(remark, BeatsLead):
             yield f"it loses to simply copying the lead sentences ({remark.ours:.1f} against {remark.lead:.1f})"
 
 
-def _on_the_gain(verdict: Verdict, rival: str) -> str:
+def _gain_clause(verdict: Verdict, rival: str) -> str:
     """The clause on whether the candidate was shown to be better in the gate's metric."""
     if incomparable := verdict.first_failed(Comparable):
         return f"its {label(incomparable.metric)} cannot be compared with that of {rival}, which has another vocabulary"
-    rows, better = verdict.first(EnoughRows), verdict.first(Better)
+
+    rows = verdict.first(EnoughRows)
+    better = verdict.first(Better)
     assert rows, "the gate counts the rows of any two systems that it can compare"
     if not better:
         return f"not enough evidence: no test row is new to both models, and at least {rows.min_rows} are needed"
-    clause = _on_the_paired_test(better, rows, rival)
+    clause = _paired_test_clause(better, rows, rival)
     if rows.rows_left_out:
         clause += f", leaving out {rows.rows_left_out:,} test rows seen in training"
     return clause
 
 
-def _on_the_paired_test(better: Better, rows: EnoughRows, rival: str) -> str:
+def _paired_test_clause(better: Better, rows: EnoughRows, rival: str) -> str:
+    """The clause that gives both scores, and says that the candidate beats the rival or why that was not shown."""
     test = better.comparison
     scores = f"{label(test.metric)} {figure(test.ours)} against {figure(test.theirs)}"
     on_rows = f"on {test.rows:,} test rows"
@@ -109,12 +115,13 @@ def _on_the_paired_test(better: Better, rows: EnoughRows, rival: str) -> str:
             needed = max(needed, test.rows_needed(better.level, better.min_gain))
         return f"not enough evidence: {scores} for {rival} {on_rows}, and at least {needed:,} are needed"
     if better.passed:
-        return f"it beats {rival}: {scores} {on_rows} ({_p_value(test.p_value)})"
+        return f"it beats {rival}: {scores} {on_rows} ({_format_p_value(test.p_value)})"
     if test.gain <= 0:
         return f"it is no better than {rival}: {scores} {on_rows}"
     if test.gain <= better.min_gain:
         return f"its gain over {rival} is below the required {better.min_gain:g}: {scores} {on_rows}"
-    chance = _p_value(test.p_value)
+
+    chance = _format_p_value(test.p_value)
     if better.tries > 1:
         chance = f"p = {test.p_value:.2g}, where try {better.tries} on these rows needs p < {better.level:.2g}"
     return (
@@ -123,15 +130,19 @@ def _on_the_paired_test(better: Better, rows: EnoughRows, rival: str) -> str:
     )
 
 
-def _less_faithful(check: AsFaithful, rival: str) -> str:
+def _faithfulness_clause(check: AsFaithful, rival: str) -> str:
+    """The clause that says that the candidate is less faithful than the rival, with both scores and the p-value."""
     if metric_for(check.metric).needs_judge:
         evidence = f"the judge gives it {check.ours:.1f} against {check.theirs:.1f}"
     else:
-        evidence = f"{check.ours:.0f}% of its summaries have a number or name that the source lacks, against {check.theirs:.0f}%"
-    return f"it is less faithful than {rival}: {evidence} ({_p_value(check.p_value)})"
+        evidence = (
+            f"{check.ours:.0f}% of its summaries have a number or name that the source lacks, "
+            f"against {check.theirs:.0f}%"
+        )
+    return f"it is less faithful than {rival}: {evidence} ({_format_p_value(check.p_value)})"
 
 
-def _flaw(verdict: Verdict, rival: str, quote: bool) -> str | None:
+def _flaw_clause(verdict: Verdict, rival: str, quote: bool) -> str | None:
     """The clause on degenerate outputs, a missed floor or a worse slice. None if there is no such flaw."""
     if degenerate := verdict.first_failed(NotDegenerate):
         return f"its outputs are degenerate: {degenerate.share:.0%} are empty or looping"
@@ -147,5 +158,6 @@ def _flaw(verdict: Verdict, rival: str, quote: bool) -> str | None:
     return None
 
 
-def _p_value(p_value: float) -> str:
+def _format_p_value(p_value: float) -> str:
+    """A p-value as text, such as `p = 0.03` or `p < 0.01`."""
     return "p < 0.01" if p_value < 0.01 else f"p = {p_value:.2g}"

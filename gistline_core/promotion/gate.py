@@ -37,7 +37,10 @@ class Pair:
     rival: Evaluation
 
     def statistics(self, metric: str, among: NDArray[np.bool_] | None = None) -> tuple[Statistics, Statistics]:
-        """The candidate's statistics and the rival's, on the rows that were measured for both and learnt by neither."""
+        """The candidate's statistics and the rival's, on the rows that were measured for both and learnt by neither.
+
+        `among` is a mask that limits the rows further.
+        """
         ours, theirs = self.candidate.statistics(metric), self.rival.statistics(metric)
         rows = ours.measured & theirs.measured & ~self.seen
         if among is not None:
@@ -46,7 +49,7 @@ class Pair:
 
     @property
     def seen(self) -> NDArray[np.bool_]:
-        """For each row, whether one of the two was trained on it."""
+        """For each row, whether the candidate or the rival was trained on it."""
         return self.candidate.seen | self.rival.seen
 
 
@@ -59,10 +62,13 @@ def decide(
     slices: Sequence[str] = (),
     tries: int = 1,
 ) -> Verdict:
-    """The gate's verdict on the pair's candidate. `rival` says who the other is, and `tries` which attempt this is."""
+    """The gate's verdict on the pair's candidate.
+
+    `rival` names the pair's other system, `lead` is the lead-sentences baseline, and `tries` is this attempt's number.
+    """
     checks = list(_gain_checks(pair, gate, seed, tries))
     remarks: list[AnyCheck] = []
-    # An untuned model copies its source, and so is faithful without any merit.
+    # An untuned model copies its source and so is trivially faithful. Losing to it in that is only a remark.
     if gate.keep_faithful and rival.kind != "untuned":
         checks += _faithfulness_checks(pair, gate.level, seed)
     else:
@@ -84,19 +90,23 @@ def loses_to_lead(ours: dict[str, float], lead: dict[str, float], metric: str) -
 
 
 def is_better(test: PairedTest, gate: GateSettings, tries: int = 1) -> Better:
-    """The check on whether a paired test shows the gain that the gate asks for, at this attempt's level."""
+    """The `Better` check, which passes if the paired test shows the gate's required gain at this attempt's level."""
     level = level_for(gate.level, tries)
     passed = test.gain > gate.min_gain and test.p_value <= level
     return Better(passed=passed, comparison=test, min_gain=gate.min_gain, tries=tries, level=level)
 
 
 def _gain_checks(pair: Pair, gate: GateSettings, seed: int, tries: int) -> Iterator[AnyCheck]:
-    """The checks on the gate's metric. Each is made only if the one before it leaves something to test."""
+    """Yields the checks on the gate's metric: `Comparable`, `EnoughRows` and `Better`.
+
+    It stops early if the scores are not comparable, or if no row is left to test.
+    """
     ours, theirs = pair.statistics(gate.primary)
     comparable = ours.signature == theirs.signature
     yield Comparable(passed=comparable, metric=gate.primary)
     if not comparable:
         return
+
     rows = len(ours.rows)
     yield EnoughRows(
         passed=rows >= gate.min_rows, rows=rows, min_rows=gate.min_rows, rows_left_out=int(pair.seen.sum())
@@ -106,7 +116,7 @@ def _gain_checks(pair: Pair, gate: GateSettings, seed: int, tries: int) -> Itera
 
 
 def _faithfulness_checks(pair: Pair, level: float, seed: int) -> Iterator[AnyCheck]:
-    """A check for each metric of faithfulness that both systems have. They share the level (Bonferroni)."""
+    """Yields a check for each metric of faithfulness that both systems have. They share the level (Bonferroni)."""
     metrics = [name for name in pair.candidate.metrics if metric_for(name).needs_source and name in pair.rival.metrics]
     for metric in metrics:
         ours, theirs = pair.statistics(metric)
@@ -117,7 +127,7 @@ def _faithfulness_checks(pair: Pair, level: float, seed: int) -> Iterator[AnyChe
 
 
 def _limit_checks(candidate: Evaluation, gate: GateSettings) -> Iterator[AnyCheck]:
-    """The checks that need no rival: the share of degenerate outputs, and each floor."""
+    """Yields the checks that need no rival: the share of degenerate outputs, and each floor."""
     share = candidate.summary.degenerate_share
     yield NotDegenerate(passed=share <= gate.max_degenerate_share, share=share, max_share=gate.max_degenerate_share)
     for key, bound in gate.floors.items():
@@ -127,7 +137,7 @@ def _limit_checks(candidate: Evaluation, gate: GateSettings) -> Iterator[AnyChec
 
 
 def _slice_checks(pair: Pair, gate: GateSettings, columns: Sequence[str]) -> Iterator[AnyCheck]:
-    """A check for each slice that has enough rows, if the gate limits what a slice may lose."""
+    """Yields a check for each slice that has enough rows, or nothing if the gate has no `max_slice_drop`."""
     if gate.max_slice_drop is None:
         return
     for column in columns:

@@ -1,4 +1,7 @@
-"""Many tries against the same test rows would promote a lucky one, so each later try must show more."""
+"""Counts the attempts to beat a champion.
+
+Many attempts on the same test rows would promote a lucky model, so each later attempt needs stronger evidence.
+"""
 
 import json
 from collections.abc import Iterable
@@ -9,42 +12,56 @@ from gistline_core.registry.client import Registry
 from gistline_core.registry.version import TAG, Version
 
 _SKETCH_SIZE = 32
-_TRY_TAG = f"{TAG}try."  # on the name, so that pruning forgets none
+# Attempts are tags on the registered name, and not on its versions, so that pruning a version forgets no attempt.
+_TRY_TAG = f"{TAG}try."
 
 
 def level_for(level: float, tries: int) -> float:
     """The significance level for the nth attempt against one champion (alpha spending).
 
-    The first attempt has the whole level. Those of the next nineteen add up to under half of it.
+    The first attempt gets the whole level, and the nth gets `level / (8 * (n - 1))`. The levels of attempts 2 to 20
+    thus add up to less than half of `level`.
     """
     return level if tries == 1 else level / (8 * (tries - 1))
 
 
 def sketch_of(sources: Iterable[str]) -> list[int]:
-    """The smallest hashes of a set of rows, which tell how far it overlaps another."""
+    """A MinHash sketch of a set of rows: the smallest hashes of their sources, sorted.
+
+    Two sketches show how far their sets of rows overlap.
+    """
     return sorted({source_key(source) % 2**32 for source in sources})[:_SKETCH_SIZE]
 
 
-def are_mostly_the_same(one: list[int], other: list[int]) -> bool:
-    """Test rows grow between the firings of a schedule, and are no fresh evidence until they have doubled."""
-    sample = sorted({*one, *other})[:_SKETCH_SIZE]
-    return 2 * sum(key in one and key in other for key in sample) >= len(sample)
+def are_mostly_the_same(sketch: list[int], other: list[int]) -> bool:
+    """Whether two sets of rows share at least half of their union, as estimated from their sketches.
+
+    Test rows grow between the firings of a schedule, and count as fresh evidence only once they have doubled.
+    """
+    union_sample = sorted({*sketch, *other})[:_SKETCH_SIZE]
+    shared = sum(key in sketch and key in other for key in union_sample)
+    return 2 * shared >= len(union_sample)
 
 
 def count_tries(
     registry: Registry, name: str, champion: str | None, test_rows: list[int], fingerprint: str | None
 ) -> int:
-    """This model's, and those of the others that were judged against this champion on about these rows."""
-    tags = entry.tags if (entry := registry.entry(name)) else {}
-    earlier = [
-        json.loads(value)
-        for key, value in tags.items()
-        if key.startswith(_TRY_TAG) and key != f"{_TRY_TAG}{fingerprint}"
-    ]
-    return 1 + sum(one["champion"] == champion and are_mostly_the_same(one["rows"], test_rows) for one in earlier)
+    """The number of attempts against this champion on about these test rows, the present attempt included.
+
+    `test_rows` is a sketch. An earlier attempt by the model with this `fingerprint` is not counted again.
+    """
+    entry = registry.entry(name)
+    tags = entry.tags if entry else {}
+    tries = 1
+    for key, value in tags.items():
+        if key.startswith(_TRY_TAG) and key != f"{_TRY_TAG}{fingerprint}":
+            attempt = json.loads(value)
+            if attempt["champion"] == champion and are_mostly_the_same(attempt["rows"], test_rows):
+                tries += 1
+    return tries
 
 
 def record_try(registry: Registry, version: Version, verdict: Verdict) -> None:
-    """Records that this version was judged against this champion on these rows."""
+    """Tags the registered name with this version's attempt: the verdict's champion and its sketch of the test rows."""
     attempt = json.dumps({"champion": verdict.champion, "rows": verdict.test_rows})
     registry.client.set_registered_model_tag(version.name, _TRY_TAG + version.fingerprint, attempt)

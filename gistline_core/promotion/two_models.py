@@ -31,28 +31,35 @@ from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
 
+# The fields of a stored prediction, besides its scores, that are not columns of the user's data.
 _OWN_FIELDS = ("source", "targets", "prediction", "unsupported_spans")
 
 
 @dataclass(frozen=True)
 class ComparedModel:
+    """One of the two models in a comparison, with what the registry has stored about it."""
+
     pin: ModelPin
     registry: Registry
 
     @cached_property
     def folder(self) -> Path:
+        """The local folder of the model's files, which are fetched if need be."""
         return self.pin.fetch(self.registry)
 
     @cached_property
     def manifest(self) -> Manifest:
+        """The manifest that the model is run with."""
         return self.pin.manifest_in(self.folder)
 
     @cached_property
     def version(self) -> Version | None:
+        """The model's version in the registry. None for a model from anywhere else."""
         return self.registry.get(self.pin.name) if self.pin.origin == "registry" else None
 
     @cached_property
     def settings(self) -> dict[str, Any]:
+        """The model's settings by dotted key: any registered parameters, and its decoding, base model and data hash."""
         stored = self.registry.parameters(self.version) if self.version else {}
         actual = {
             "generate": self.manifest.decoding.model_dump(),
@@ -62,28 +69,42 @@ class ComparedModel:
         return dict(flatten(stored | actual))
 
     @cached_property
-    def tested(self) -> list[dict[str, Any]]:
-        """The rows that it was scored on when it was registered, with its outputs."""
+    def stored_predictions(self) -> list[dict[str, Any]]:
+        """The test rows that the model was scored on when it was registered, with its outputs. Empty if it has none."""
         stored = self.registry.read_file(self.version, PREDICTIONS_FILE) if self.version else None
         return [json.loads(line) for line in (stored or b"").splitlines()]
 
     def predictions(self, rows: Rows, parameters: Parameters, folder: Path) -> Predictions:
-        task = TASKS[self.manifest.task]
-        as_stored = task.ability == "generate" and self.manifest == stored_manifest(self.folder)
-        if not as_stored or [row["source"] for row in rows] != [row["source"] for row in self.tested]:
-            if self.manifest.inputs and not (parameters.data.source or parameters.data.template):
-                rows = with_sources_from(rows, self.manifest.inputs, folder)
-            return task.predict(load_predictor(self.folder, self.manifest), rows, parameters.score.seed, self.pin.name)
+        """The model's outputs for the rows: the stored ones where those apply, and otherwise new ones.
+
+        `folder` is for temporary files.
+        """
+        if self._has_stored_outputs_for(rows):
+            return self._reuse_stored_outputs(rows)
+        if self.manifest.inputs and not (parameters.data.source or parameters.data.template):
+            rows = with_sources_from(rows, self.manifest.inputs, folder)
+        predictor = load_predictor(self.folder, self.manifest)
+        return TASKS[self.manifest.task].predict(predictor, rows, parameters.score.seed, self.pin.name)
+
+    def _has_stored_outputs_for(self, rows: Rows) -> bool:
+        """Whether the stored outputs are generated texts for exactly these sources, made with the present manifest."""
+        if TASKS[self.manifest.task].ability != "generate" or self.manifest != stored_manifest(self.folder):
+            return False
+        return [row["source"] for row in rows] == [record["source"] for record in self.stored_predictions]
+
+    def _reuse_stored_outputs(self, rows: Rows) -> Predictions:
+        """Predictions that join the stored outputs to these rows' references and columns."""
+        seen_flags = seen_in_training(rows, self.folder).tolist()
         predictions = [
             Prediction(
                 source=row["source"],
                 references=row["targets"],
                 columns=columns_of(row),
-                text=old["prediction"],
+                text=stored["prediction"],
                 seen=seen,
-                counts={"tokens": old["gen_len"], "reached_limit": old["at_limit"] / 100},
+                counts={"tokens": stored["gen_len"], "reached_limit": stored["at_limit"] / 100},
             )
-            for row, old, seen in zip(rows, self.tested, seen_in_training(rows, self.folder).tolist(), strict=True)
+            for row, stored, seen in zip(rows, self.stored_predictions, seen_flags, strict=True)
         ]
         return Predictions(rows=predictions, method={"outputs": "the outputs stored with it"})
 
@@ -99,15 +120,17 @@ def compare(
     rows, profile = _test_rows(first, second, parameters, folder)
     check_columns(rows, parameters.score.slices)
     scoring = pin_metrics(parameters.test_scores, [parameters.gate.metric], parameters.model.local_files_only)
-    theirs, ours = (
-        Evaluation.write(
-            Path(mkdtemp(dir=folder)), side.predictions(rows, parameters, Path(mkdtemp(dir=folder))), scoring
-        )
-        for side in (first, second)
-    )
+
+    def evaluate(model: ComparedModel) -> Evaluation:
+        """The model's evaluation on the test rows."""
+        predictions = model.predictions(rows, parameters, _new_subfolder(folder))
+        return Evaluation.write(_new_subfolder(folder), predictions, scoring)
+
+    theirs = evaluate(first)
+    ours = evaluate(second)
     rival = Rival(kind="model", name=first.pin.name)
     verdict = decide(Pair(ours, theirs), rival, parameters.gate, seed=scoring.seed, slices=parameters.score.slices)
-    return Comparison.gather(Path(mkdtemp(dir=folder)), ours, verdict, champion=theirs), profile
+    return Comparison.gather(_new_subfolder(folder), ours, verdict, champion=theirs), profile
 
 
 def differences(first: ComparedModel, second: ComparedModel) -> dict[str, list[Any]]:
@@ -122,21 +145,36 @@ def differences(first: ComparedModel, second: ComparedModel) -> dict[str, list[A
 def _test_rows(
     first: ComparedModel, second: ComparedModel, parameters: Parameters, folder: Path
 ) -> tuple[Rows, Profile]:
-    """The given data's; or else those that the second was tested on, or the first."""
-    data, spec = parameters.data.reading(second.manifest.inputs), TASKS[parameters.task].columns
+    """The rows to compare the models on, and their profile.
+
+    They come from the data that the user gave, or else from the stored test rows of the second model, or of the first.
+    """
+    data = parameters.data.reading(second.manifest.inputs)
+    spec = TASKS[parameters.task].columns
     if data.path or data.test:
         try:
             splits, profile = load_splits(data, spec, folder, test_only=True)
-        except ColumnError:  # it may have the columns that the model was trained on
-            trained = {key: getattr(data, key) or second.settings.get(f"data.{key}") for key in ("source", "target")}
-            splits, profile = load_splits(data.model_copy(update=trained), spec, folder, test_only=True)
+        except ColumnError:  # the data may have the columns that the model was trained on
+            columns = {key: getattr(data, key) or second.settings.get(f"data.{key}") for key in ("source", "target")}
+            splits, profile = load_splits(data.model_copy(update=columns), spec, folder, test_only=True)
         return splits.with_columns("test"), profile
-    side = next((one for one in (second, first) if one.tested and one.version), None)
-    if not side or not side.version:
-        raise InputError("Neither model has stored test rows. Give some with --data PATH.")
-    with row_writer(rows := Rows(folder / "test.arrow"), WITH_COLUMNS) as write:
-        for record in side.tested:
-            others = {name: cell for name, cell in record.items() if name not in (*_OWN_FIELDS, *side.version.metrics)}
-            write(record | {"key": source_key(record["source"]), "columns": json.dumps(others)})
-    used = FileUse(split="test", name=f"the test rows of {side.version}", source="source", targets=["targets"])
-    return rows, Profile(files=[used], rows={"test": len(rows)})
+
+    for model in (second, first):
+        if model.stored_predictions and model.version:
+            return _stored_test_rows(model.stored_predictions, model.version, folder)
+    raise InputError("Neither model has stored test rows. Give some with --data PATH.")
+
+
+def _stored_test_rows(records: list[dict[str, Any]], version: Version, folder: Path) -> tuple[Rows, Profile]:
+    """The test rows rebuilt in `folder` from a version's stored predictions, and their profile."""
+    rows = Rows(folder / "test.arrow")
+    with row_writer(rows, WITH_COLUMNS) as write:
+        for record in records:
+            columns = {name: cell for name, cell in record.items() if name not in (*_OWN_FIELDS, *version.metrics)}
+            write(record | {"key": source_key(record["source"]), "columns": json.dumps(columns)})
+    origin = FileUse(split="test", name=f"the test rows of {version}", source="source", targets=["targets"])
+    return rows, Profile(files=[origin], rows={"test": len(rows)})
+
+
+def _new_subfolder(parent: Path) -> Path:
+    return Path(mkdtemp(dir=parent))

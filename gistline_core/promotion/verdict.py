@@ -127,7 +127,7 @@ class SameChampion(Check):
 
 
 class Recorded(Check):
-    """The whole of a verdict that was stored as a sentence."""
+    """A whole verdict that was stored as a sentence, without separate checks."""
 
     name: Literal["recorded"] = "recorded"
     reason: str
@@ -187,13 +187,13 @@ class Verdict(BaseModel):
     @property
     def reason(self) -> str:
         """The verdict in a sentence."""
-        from gistline_core.promotion.explanation import explain  # which imports this module
+        from gistline_core.promotion.explanation import explain  # imported late, since it imports this module
 
         return explain(self)
 
     @property
     def champion(self) -> str | None:
-        """The `NAME@N` of the champion that the candidate was compared with. None if the rival was no champion."""
+        """The `NAME@N` of the champion that the candidate was compared with. None if the rival was not a champion."""
         return self.rival.name if self.rival.kind == "champion" else None
 
     @property

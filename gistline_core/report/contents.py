@@ -10,15 +10,18 @@ from gistline_core.config.settings import BY_LENGTH
 from gistline_core.data.profile import Profile
 from gistline_core.inference.manifest import Manifest
 from gistline_core.promotion.verdict import Verdict
-from gistline_core.report.remarks import advice, worries
+from gistline_core.report.remarks import advice, score_warnings
 from gistline_core.report.result import Outcome, RunResult, Sample
 from gistline_core.scoring.bootstrap import Scores
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.slices import Groups, groups_of, sliced
+from gistline_core.scoring.slices import Groups, groups_of, scores_by_group
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
 from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
+
+_SAMPLES_IN_RESULT = 2
+_SAMPLE_SOURCE_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class ReportContents:
 
     @property
     def metric(self) -> str:
+        """The name of the gate's metric."""
         return self.parameters.gate.primary
 
     @property
@@ -52,73 +56,90 @@ class ReportContents:
 
     @cached_property
     def baselines(self) -> dict[str, Evaluation]:
+        """The evaluations that the candidate was compared with, by key: `champion`, `incumbent`, `base` or `lead`."""
         return self.candidate.baselines
 
     @property
     def systems(self) -> dict[str, Evaluation]:
-        """By the titles that people see, the candidate first."""
-        return {self.model: self.candidate} | {self.title(key): one for key, one in self.baselines.items()}
+        """The evaluations of the candidate and then of its baselines, by their display titles."""
+        return {self.model: self.candidate} | {self.title(key): baseline for key, baseline in self.baselines.items()}
 
     @property
     def rival(self) -> str | None:
-        """The baseline to show rows against: the champion, unless that is this very model."""
+        """The key of the baseline to show beside the candidate. None if there is no such baseline.
+
+        It is the champion, unless the champion is this very model; or else the incumbent; or else the untuned model.
+        """
         keys = ("incumbent", "base") if self.champion == self.model else ("champion", "incumbent", "base")
         return next((key for key in keys if key in self.baselines), None)
 
     def title(self, baseline: str) -> str:
-        if baseline == "lead":
-            count = int(self.baselines["lead"].summary.method["sentences"])
-            return "First sentence" if count == 1 else f"First {count} sentences"
-        champion = f"Champion ({self.champion})" if self.differences is None else str(self.champion)
-        return {"champion": champion, "incumbent": f"Incumbent ({self.parameters.gate.incumbent})"}.get(
-            baseline, "Untuned"
-        )
+        """The display title for a baseline's key, such as `Champion (support@2)` or `First 3 sentences`."""
+        match baseline:
+            case "lead":
+                count = int(self.baselines["lead"].summary.method["sentences"])
+                return "First sentence" if count == 1 else f"First {count} sentences"
+            case "champion":
+                return f"Champion ({self.champion})" if self.differences is None else str(self.champion)
+            case "incumbent":
+                return f"Incumbent ({self.parameters.gate.incumbent})"
+            case _:
+                return "Untuned"
 
     @cached_property
     def groups(self) -> dict[str, Groups]:
+        """For each slice column, and for the sources' length, the masks of its groups of test rows."""
         return {column: groups_of(self.candidate, column) for column in [*self.parameters.score.slices, BY_LENGTH]}
 
     @cached_property
     def slices(self) -> dict[str, dict[str, Scores]]:
-        return {
-            column: sliced(self.candidate, groups, self.parameters.score.seed) for column, groups in self.groups.items()
-        }
+        """The candidate's scores on each group of test rows, by column and then by value."""
+        seed = self.parameters.score.seed
+        return {column: scores_by_group(self.candidate, groups, seed) for column, groups in self.groups.items()}
 
     def rival_score(self, column: str, value: str) -> float | None:
-        statistics = (
-            self.baselines[self.rival].statistics(self.metric)[self.groups[column][value]] if self.rival else None
-        )
-        return statistics.score if statistics and statistics.measured.any() else None
+        """The rival's score in the gate's metric on one slice. None without a rival, or if no row there was scored."""
+        if not self.rival:
+            return None
+        statistics = self.baselines[self.rival].statistics(self.metric)[self.groups[column][value]]
+        return statistics.score if statistics.measured.any() else None
 
     def warnings(self, quote: bool = True) -> list[str]:
-        """The sentences on what should worry a reader. Without `quote`, they show no text of the data's."""
+        """The warnings about the candidate's scores and outputs. Without `quote`, they show no text from the data."""
         return [
-            *worries(self.candidate, self.slices, self.metric, quote),
+            *score_warnings(self.candidate, self.slices, self.metric, quote),
             *self.candidate.summary.problems.warnings(quote),
         ]
 
     @property
     def advice(self) -> list[str]:
-        return (
-            advice(self.parameters, self.training, self.tokens, self.verdict)
-            if self.training and self.tokens and self.verdict
-            else []
-        )
+        """Suggestions for making the next model better. Empty unless the run trained a model and judged it."""
+        if self.training and self.tokens and self.verdict:
+            return advice(self.parameters, self.training, self.tokens, self.verdict)
+        return []
 
     def facts(self) -> list[tuple[str, str]]:
-        facts = self.profile.facts() + (self.tokens.facts() if self.tokens else [])
-        if cut := self.candidate.summary.problems.counts["source_was_cut"]:
+        """The lines of the report's table about the data, each as a heading and its text."""
+        facts = list(self.profile.facts())
+        if self.tokens:
+            facts += self.tokens.facts()
+
+        problems = self.candidate.summary.problems.counts
+        if cut := problems["source_was_cut"]:
             facts.append(("Cut in testing", f"{cut:,} sources, to {self.manifest.source_limit:,} tokens"))
-        if long := self.candidate.summary.problems.counts["read_in_parts"]:
-            facts.append(("Read in parts in testing", f"{long:,} sources over {self.manifest.source_limit:,} tokens"))
+        if split := problems["read_in_parts"]:
+            facts.append(("Read in parts in testing", f"{split:,} sources over {self.manifest.source_limit:,} tokens"))
         for title, system in self.systems.items():
             if seen := int(system.seen.sum()):
                 facts.append(("Seen in training", f"{seen:,} test rows, by {title}"))
         return facts + [("Warning", warning) for warning in self.profile.warnings]
 
     def samples(self, count: int) -> list[Sample]:
+        """The first `count` test rows with the candidate's outputs. Long sources are cut."""
         return [
-            Sample(source=row["source"][:1000], target=row["targets"][0], prediction=row["prediction"])
+            Sample(
+                source=row["source"][:_SAMPLE_SOURCE_CHARACTERS], target=row["targets"][0], prediction=row["prediction"]
+            )
             for row in islice(self.candidate.predictions(), count)
         ]
 
@@ -148,6 +169,6 @@ class ReportContents:
             search=self.search,
             rows=self.profile.rows,
             train=self.training.model_dump(exclude={"history"}) if self.training else {},
-            samples=self.samples(2),
+            samples=self.samples(_SAMPLES_IN_RESULT),
             **known,
         )

@@ -1,4 +1,4 @@
-"""Renders the contents."""
+"""Writes the HTML report, the drift report and the model card from their templates."""
 
 import json
 import re
@@ -16,6 +16,8 @@ from gistline_core.report.rows import shown_rows
 from gistline_core.report.templating import environment, render
 from gistline_core.scoring.metrics import direction
 
+_MAX_MARKDOWN_CHARACTERS = 10_000
+
 
 @dataclass(frozen=True)
 class Report:
@@ -25,30 +27,40 @@ class Report:
 
 
 def write_page(contents: ReportContents, folder: Path) -> Report:
+    """Writes a run's HTML report into the folder, and returns it."""
     return Report(_write(folder / REPORT_FILE, "report.html.jinja", contents, contents.parameters.report.text))
 
 
 def write_drift_page(result: RunResult, quotes: bool, folder: Path) -> Report:
+    """Writes a monitoring run's HTML report into the folder, and returns it. Only with `quotes` does it show texts."""
     return Report(_write(folder / REPORT_FILE, "drift.html.jinja", result, quotes))
 
 
 def write_model_card(contents: ReportContents, folder: Path) -> Path:
+    """Writes the Markdown model card into the folder, and returns its path."""
     return _write(folder / MODEL_CARD_FILE, "model_card.md.jinja", contents, contents.parameters.report.text)
 
 
 def _write(path: Path, template: str, run: object, quotes: bool) -> Path:
-    """`quotes` says whether the data's text may be shown."""
+    """Renders a template into the file `path`, and returns the path. `quotes` lets it show text from the data."""
     path.write_text(render(template, run=run, quotes=quotes), encoding="utf-8")
     return path
 
 
 def _clip(text: str, width: int = 700) -> str:
+    """The text, cut to `width` characters and an ellipsis if it is longer."""
     return text if len(text) <= width else text[:width] + " …"
+
+
+def _escape_markdown(value: object) -> str:
+    """The value as one line of text, of bounded length, with Markdown's special characters escaped."""
+    line = textwrap.shorten(str(value), _MAX_MARKDOWN_CHARACTERS)
+    return re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", line)
 
 
 environment().filters |= {
     "clip": _clip,
-    "markdown": lambda text: re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", textwrap.shorten(str(text), 10_000)),
+    "markdown": _escape_markdown,
     "quoted": json.dumps,
     "spelled": spelled,
 }

@@ -14,7 +14,7 @@ from gistline_core.config.section import flatten
 from gistline_core.tasks import TASKS
 
 CONFIG_FILE = "best.yaml"
-# Paths say nothing to others, and a search has done its work.
+# A recipe leaves out names and paths, which mean nothing to others, and the settings of a search, which is finished.
 _LEFT_OUT = (
     *("name", "promote", "output", "train.checkpoint_dir", "train.rendezvous"),
     *(f"data.{key}" for key in ("path", "corrections", *SPLITS)),
@@ -24,37 +24,48 @@ _LEFT_OUT = (
 
 @dataclass(frozen=True)
 class ConfigFile:
+    """A YAML file of settings, which another run can take as its config."""
+
     path: Path
 
 
 def recipe(parameters: Parameters) -> str:
     """The shell command that trains a model with these settings."""
-    changed = _changed(parameters)
-    flags = [f"--set {shlex.quote(f'{key}={json.dumps(value, ensure_ascii=False)}')}" for key, value in changed.items()]
-    return " \\\n  ".join([f"gistline --pipeline {parameters.task} --data DATA", *flags])
+    lines = [f"gistline --pipeline {parameters.task} --data DATA"]
+    for key, value in _changed_settings(parameters).items():
+        assignment = f"{key}={json.dumps(value, ensure_ascii=False)}"
+        lines.append(f"--set {shlex.quote(assignment)}")
+    return " \\\n  ".join(lines)
 
 
 def write_config(parameters: Parameters, chosen: dict[str, Any], folder: Path) -> ConfigFile:
-    """What was `chosen` is stated also where it is today's default."""
-    YAML().dump(nested(_changed(parameters) | chosen, {}), folder / CONFIG_FILE)
+    """Writes the settings that differ from the defaults into the folder as YAML, and returns that file.
+
+    The `chosen` settings override the others, and are written even where they equal a default, which may change.
+    """
+    YAML().dump(nested(_changed_settings(parameters) | chosen, {}), folder / CONFIG_FILE)
     return ConfigFile(folder / CONFIG_FILE)
 
 
 def spelled(settings: dict[str, Any]) -> str:
+    """The settings as one line of text, such as `num_beams=4, length_penalty=0.8`."""
     return ", ".join(
         f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items()
     )
 
 
-def _changed(parameters: Parameters) -> dict[str, Any]:
-    """The settings that differ from the task's defaults, by dotted key.
+def _changed_settings(parameters: Parameters) -> dict[str, Any]:
+    """The settings that differ from the task's defaults, by dotted key, except those in `_LEFT_OUT`.
 
-    Every `generate` key that the user set is among them, since a run would else choose its own value.
+    Every `generate` key that the user set is among them, since a run would otherwise choose its own value.
     """
-    usual = TASKS[parameters.task].prepare(load_config(parameters.task).with_processes())
-    defaults = dict(flatten(usual.model_dump(mode="json")))
-    return {
-        key: value
-        for key, value in flatten(parameters.model_dump(mode="json"))
-        if (key.startswith("generate.") or value != defaults.get(key)) and ".".join(key.split(".")[:2]) not in _LEFT_OUT
-    }
+    default_parameters = TASKS[parameters.task].prepare(load_config(parameters.task).with_processes())
+    defaults = dict(flatten(default_parameters.model_dump(mode="json")))
+    changed = {}
+    for key, value in flatten(parameters.model_dump(mode="json")):
+        setting = ".".join(key.split(".")[:2])  # such as `search.space`, for any key inside it
+        if setting in _LEFT_OUT:
+            continue
+        if key.startswith("generate.") or value != defaults.get(key):
+            changed[key] = value
+    return changed

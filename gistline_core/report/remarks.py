@@ -1,4 +1,4 @@
-"""What a reader of the scores should not miss, and what would most likely make the next model better."""
+"""Warnings about a model's scores, and advice on what would most likely make the next model better."""
 
 from collections.abc import Iterator
 
@@ -12,25 +12,35 @@ from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
 
-_MANY_CUT_OFF = 5
+_MANY_AT_LIMIT_PERCENT = 5  # of the outputs
 _FEWEST_IN_A_SLICE = 5
+_MOST_EXAMPLES = 3
+
+_MOST_ADVICE = 3  # suggestions
+_MANY_TRUNCATED_SHARE = 0.1  # of the training texts
+_CLEAR_LOSS_CHANGE = 0.01  # relative to the loss
 
 
-def worries(candidate: Evaluation, slices: dict[str, dict[str, Scores]], metric: str, quote: bool) -> Iterator[str]:
-    """The sentences on what a reader of the scores should not miss. Without `quote`, they show no text of the data's."""
+def score_warnings(
+    candidate: Evaluation, slices: dict[str, dict[str, Scores]], metric: str, quote: bool
+) -> Iterator[str]:
+    """Yields warnings on unfaithful or cut-off outputs, test rows seen in training, and weak slices.
+
+    Without `quote`, they show no text from the data.
+    """
     scores = candidate.summary.values
-    yield from _on_unsupported(candidate, quote)
-    yield from _on_the_judge(candidate)
-    if scores.get("at_limit", 0) >= _MANY_CUT_OFF:
+    yield from _unsupported_warning(candidate, quote)
+    yield from _judge_warning(candidate)
+    if scores.get("at_limit", 0) >= _MANY_AT_LIMIT_PERCENT:
         yield f"{scores['at_limit']:.0f}% of the outputs reached generate.max_new_tokens, and may be cut off."
     if not candidate.baselines and (seen := int(candidate.seen.sum())):
         yield f"The model was trained on {seen:,} of these rows, so the scores flatter it."
     for name in dict.fromkeys([metric, UNSUPPORTED, "at_limit"]):
-        yield from _on_the_worst_slice(name, scores, slices, quote)
+        yield from _worst_slice_warning(name, scores, slices, quote)
 
 
-def _on_unsupported(candidate: Evaluation, quote: bool) -> Iterator[str]:
-    """A sentence on the summaries in which the rules found something, if there are any."""
+def _unsupported_warning(candidate: Evaluation, quote: bool) -> Iterator[str]:
+    """Yields a warning on how many summaries have something that their source lacks, if any do."""
     flagged = [finding for finding in candidate.findings if finding and finding.unsupported]
     if not flagged or UNSUPPORTED not in candidate.metrics:
         return
@@ -39,15 +49,15 @@ def _on_unsupported(candidate: Evaluation, quote: bool) -> Iterator[str]:
         "have a number, date or name that their source lacks"
     )
     if quote:
-        examples = list(dict.fromkeys(finding.unsupported_texts[0] for finding in flagged))[:3]
+        examples = list(dict.fromkeys(finding.unsupported_texts[0] for finding in flagged))[:_MOST_EXAMPLES]
         sentence += f", such as {', '.join(map(excerpt, examples))}"
     if candidate.references:
         sentence += f". So do {candidate.references.summary.values[UNSUPPORTED]:.0f}% of the references"
     yield f"{sentence}."
 
 
-def _on_the_judge(candidate: Evaluation) -> Iterator[str]:
-    """A sentence on the summaries that the judge doubts, if there are any."""
+def _judge_warning(candidate: Evaluation) -> Iterator[str]:
+    """Yields a warning on how many summaries the judge doubts, if it doubts any."""
     judged = [finding for finding in candidate.findings if finding and finding.judged]
     doubted = sum(finding.doubted_by_judge for finding in judged)
     if not doubted:
@@ -59,10 +69,10 @@ def _on_the_judge(candidate: Evaluation) -> Iterator[str]:
     yield sentence
 
 
-def _on_the_worst_slice(
+def _worst_slice_warning(
     metric: str, overall: dict[str, float], slices: dict[str, dict[str, Scores]], quote: bool
 ) -> Iterator[str]:
-    """A sentence on the slice that scores worst, if its whole interval is on the wrong side of the overall score."""
+    """Yields a warning on the worst of the slices whose whole interval is worse than the overall score, if any is."""
     sign = direction(metric)
     clearly_worse = []
     for column, groups in slices.items():
@@ -72,6 +82,7 @@ def _on_the_worst_slice(
                 continue
             if max(sign * score.low, sign * score.high) < sign * overall[metric]:
                 clearly_worse.append((sign * score.value, column, value, group.rows))
+
     if clearly_worse:
         signed_score, column, value, rows = min(clearly_worse)
         yield (
@@ -80,16 +91,14 @@ def _on_the_worst_slice(
         )
 
 
-_MOST_LINES = 3
-_MANY_CUT, _CLEAR_CHANGE = 0.1, 0.01
-
-
 def advice(parameters: Parameters, training: TrainingRecord, tokens: TokenProfile, verdict: Verdict) -> list[str]:
-    return [*_on_test_rows(verdict), *_on_curves(parameters, training), *_on_lengths(tokens)][:_MOST_LINES]
+    """Up to three suggestions for the next run: on its test rows, its training time and its length limits."""
+    suggestions = [*_test_rows_advice(verdict), *_curve_advice(parameters, training), *_length_advice(tokens)]
+    return suggestions[:_MOST_ADVICE]
 
 
-def _on_test_rows(verdict: Verdict) -> Iterator[str]:
-    """A sentence on how many test rows would show the gain, if there is one that could be chance."""
+def _test_rows_advice(verdict: Verdict) -> Iterator[str]:
+    """Yields advice on how many test rows would show the gain, if the gain is large enough but could be chance."""
     check = verdict.first_failed(Better)
     if check and check.comparison.gain > check.min_gain:
         test = check.comparison
@@ -99,27 +108,34 @@ def _on_test_rows(verdict: Verdict) -> Iterator[str]:
         )
 
 
-def _on_curves(parameters: Parameters, training: TrainingRecord) -> Iterator[str]:
-    metric, losses = parameters.train.best_metric, training.curve("eval_loss")
+def _curve_advice(parameters: Parameters, training: TrainingRecord) -> Iterator[str]:
+    """Yields advice if the validation curves show that the model overfits, or that it was still improving."""
+    losses = training.curve("eval_loss")
     if len(losses) < 2:
         return
+    lowest_step, lowest_loss = min(losses, key=lambda point: point[1])
+    _, previous_loss = losses[-2]
+    _, last_loss = losses[-1]
+
+    metric = parameters.train.best_metric
     scores = [direction(metric) * value for _, value in training.curve(f"eval_{metric}")]
-    step, lowest = min(losses, key=lambda point: point[1])
     has_peaked = bool(scores) and scores[-1] < max(scores)
-    if has_peaked and losses[-1][1] > (1 + 2 * _CLEAR_CHANGE) * lowest:
+
+    if has_peaked and last_loss > (1 + 2 * _CLEAR_LOSS_CHANGE) * lowest_loss:
         yield (
-            f"It overfits: the validation loss rose after step {step:,} of {training.steps:,}. "
+            f"It overfits: the validation loss rose after step {lowest_step:,} of {training.steps:,}. "
             "More rows would help most; else try fewer epochs, or a higher model.dropout."
         )
-    elif not has_peaked and losses[-1][1] < (1 - _CLEAR_CHANGE) * losses[-2][1]:
+    elif not has_peaked and last_loss < (1 - _CLEAR_LOSS_CHANGE) * previous_loss:
         key = "max_steps" if parameters.train.max_steps else "num_train_epochs"
         yield f"It was still improving: {label(metric)} was at its best at the end. Try a higher train.{key}."
 
 
-def _on_lengths(tokens: TokenProfile) -> Iterator[str]:
+def _length_advice(tokens: TokenProfile) -> Iterator[str]:
+    """Yields advice to raise the length limit of the sources, or of the targets, if training truncated many of them."""
     for name, side in tokens.sides.items():
-        if side.cut > _MANY_CUT * side.texts:
+        if side.cut > _MANY_TRUNCATED_SHARE * side.texts:
             yield (
                 f"{side.cut / side.texts:.0%} of the {name} were cut to {side.limit:,} tokens in training. "
-                f"Raise model.max_{name[:-1]}_length, if memory allows."
+                f"Raise model.max_{name.removesuffix('s')}_length, if memory allows."
             )

@@ -17,10 +17,12 @@ from gistline_core.search.trials import Search
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_BASELINES = {"lead": "Lead sentences", "base": "Untuned", "incumbent": "Incumbent", "champion": "Champion"}
+_BASELINE_TITLES = {"lead": "Lead sentences", "base": "Untuned", "incumbent": "Incumbent", "champion": "Champion"}
 
 
 class Sample(BaseModel):
+    """One test row with the model's output, as an example."""
+
     source: str
     target: str
     prediction: str
@@ -73,10 +75,15 @@ class RunResult(Outcome, RunHeading):
 
     @property
     def model(self) -> str:
+        """The run's model as `NAME@N`, or its name alone if it has no version."""
         return f"{self.name}@{self.version}" if self.version else str(self.name)
 
     @property
     def headline(self) -> str:
+        """A title that says what became of the model, such as `support@2 is now the champion`.
+
+        It is only the model's name for a run that made no decision on promotion.
+        """
         if self.drift or not self.reason:
             return self.model
         if self.promoted:
@@ -85,13 +92,14 @@ class RunResult(Outcome, RunHeading):
 
     @property
     def systems(self) -> dict[str, dict[str, float]]:
-        """The scores of all that were tested, by their titles. This run's model is the last."""
-        baselines = {title: self.baselines[key] for key, title in _BASELINES.items() if key in self.baselines}
-        systems = {"References": self.references, **baselines, "Tuned" if self.reason else "Model": self.metrics}
+        """The scores of each system that was tested, by its display title. This run's model is the last."""
+        baselines = {title: self.baselines[key] for key, title in _BASELINE_TITLES.items() if key in self.baselines}
+        own_title = "Tuned" if self.reason else "Model"
+        systems = {"References": self.references, **baselines, own_title: self.metrics}
         return {title: scores for title, scores in systems.items() if scores}
 
     def to_dataframe(self) -> "DataFrame":
-        """The rows of `predictions`."""
+        """The run's `predictions` file as a pandas DataFrame. Raises `InputError` if the run has no such file."""
         import pandas as pd
 
         if not self.predictions:
@@ -102,9 +110,11 @@ class RunResult(Outcome, RunHeading):
                     return pd.read_parquet(file)
                 case ".csv":
                     return pd.read_csv(file, dtype=str, keep_default_na=False)
-            return pd.DataFrame(map(json.loads, file))
+                case _:
+                    return pd.DataFrame(map(json.loads, file))
 
     def _repr_html_(self) -> str:
+        """The HTML score card that a notebook shows for this result."""
         return score_card(self.headline, self.reason, self.systems, self.warnings, self.report or self.predictions)
 
 
@@ -113,12 +123,13 @@ class CompareResult(Outcome):
 
     models: list[str]
     metrics: list[dict[str, float]]
-    """Those of each model."""
+    """Each model's scores, in the order of `models`."""
     settings: dict[str, Any] | None
     """The settings that differ, each with its two values."""
     report: str
 
     def _repr_html_(self) -> str:
+        """The HTML score card that a notebook shows for this result."""
         systems = dict(zip(self.models, self.metrics, strict=True))
         return score_card(self.models[1], self.reason, systems, self.warnings, self.report)
 
@@ -126,5 +137,5 @@ class CompareResult(Outcome):
 def score_card(
     title: str, reason: str | None, systems: dict[str, dict[str, float]], warnings: list[str], file: str | None
 ) -> str:
-    """What a notebook shows of a result."""
+    """The HTML that a notebook shows for a result: its title, reason, table of scores, warnings and file path."""
     return render("score_card.html.jinja", title=title, reason=reason, systems=systems, warnings=warnings, file=file)

@@ -14,7 +14,7 @@ class ShownSentence(NamedTuple):
     """One sentence of an output, with the space that follows it."""
 
     pieces: list[tuple[str, bool]]
-    """Its text, with whether each piece is unsupported."""
+    """The sentence's text in pieces, each with whether it is unsupported."""
     score: float | None = None
     doubted: bool = False
 
@@ -39,48 +39,55 @@ class ShownRow(NamedTuple):
 
 def shown_rows(contents: ReportContents) -> list[ShownRow]:
     """At most `report.max_rows` of the test rows: the most doubtful first, and among equals the worst in score."""
-    candidate, metric = contents.candidate, contents.metric
+    candidate = contents.candidate
+    metric = contents.metric
     systems = {}
     if contents.rival:
         systems[contents.title(contents.rival)] = contents.baselines[contents.rival]
     systems[contents.model] = candidate
     records = {title: list(system.predictions()) for title, system in systems.items()}
-    ours = records[contents.model]
+    our_records = records[contents.model]
 
-    def place_in_order(number: int) -> tuple[int, float]:
-        finding = candidate.findings[number]
+    def sort_key(index: int) -> tuple[int, float]:
+        """A key that puts the rows with the most objections first, and then those with the worst score."""
+        finding = candidate.findings[index]
         objections = finding.objections if finding else 0
-        return -objections, direction(metric) * (ours[number][metric] or 0)
+        return -objections, direction(metric) * (our_records[index][metric] or 0)
 
-    def sentences(system: Evaluation | None, number: int, text: str) -> list[ShownSentence]:
-        finding = system.findings[number] if system else None
+    def sentences(system: Evaluation | None, index: int, text: str) -> list[ShownSentence]:
+        """The marked sentences of `text`, which is this system's output for the row."""
+        finding = system.findings[index] if system else None
         if finding is None and UNSUPPORTED in candidate.metrics:  # a reference that was not evaluated
-            finding = check_summary(text, ours[number]["source"])
-        return marked(finding or Finding(summary=text))
+            finding = check_summary(text, our_records[index]["source"])
+        return marked_sentences(finding or Finding(summary=text))
 
-    def shown(number: int) -> ShownRow:
-        record = ours[number]
-        answers = [ShownOutput("Reference", sentences(candidate.references, number, record["targets"][0]))]
+    def shown_row(index: int) -> ShownRow:
+        """The test row at this index, with the reference, any rival's output and the candidate's, in that order."""
+        record = our_records[index]
+        answers = [ShownOutput("Reference", sentences(candidate.references, index, record["targets"][0]))]
         for title, system in systems.items():
-            own = records[title][number]
-            answers.append(ShownOutput(title, sentences(system, number, own["prediction"]), own[metric]))
+            output = records[title][index]
+            answers.append(ShownOutput(title, sentences(system, index, output["prediction"]), output[metric]))
+
         scores = {name: record[name] for name in candidate.metrics}
-        if contents.rival and record[metric] is not None and answers[1].score is not None:
-            scores["gain"] = direction(metric) * (record[metric] - answers[1].score)
-        return ShownRow(number + 1, record["source"], candidate.columns[number], answers, scores)
+        rival_score = answers[1].score if contents.rival else None
+        if record[metric] is not None and rival_score is not None:
+            scores["gain"] = direction(metric) * (record[metric] - rival_score)
+        return ShownRow(index + 1, record["source"], candidate.columns[index], answers, scores)
 
-    order = sorted(range(len(ours)), key=place_in_order)
-    return [shown(number) for number in order[: contents.parameters.report.max_rows]]
+    order = sorted(range(len(our_records)), key=sort_key)
+    return [shown_row(index) for index in order[: contents.parameters.report.max_rows]]
 
 
-def marked(finding: Finding) -> list[ShownSentence]:
+def marked_sentences(finding: Finding) -> list[ShownSentence]:
     """The whole text of a summary as sentences, each cut into pieces at the edges of what is unsupported."""
     text = finding.summary
     if not finding.sentences:
         return [ShownSentence([(text, False)])]
-    starts = [0, *(sentence.span[0] for sentence in finding.sentences[1:]), len(text)]
+
+    boundaries = [0, *(sentence.span[0] for sentence in finding.sentences[1:]), len(text)]
     shown = []
-    for sentence, (position, sentence_end) in zip(finding.sentences, pairwise(starts), strict=True):
+    for sentence, (position, sentence_end) in zip(finding.sentences, pairwise(boundaries), strict=True):
         pieces = []
         for start, end in sentence.unsupported:
             pieces += [(text[position:start], False), (text[start:end], True)]

@@ -1,4 +1,4 @@
-"""In HTML every value is escaped, so users' text stays text."""
+"""The Jinja environment of the templates. In HTML every value is escaped, so that a user's text stays text."""
 
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,8 @@ from gistline_core.scoring.metrics import figure, label
 
 @cache
 def environment() -> Environment:
-    made = Environment(
+    """The one shared Jinja environment, to which `pages.py` adds its own filters and functions."""
+    jinja = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=lambda template: ".html" in (template or ""),
         undefined=StrictUndefined,
@@ -19,9 +20,10 @@ def environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    made.filters |= {"label": label, "figure": figure}
-    return made
+    jinja.filters |= {"label": label, "figure": figure}
+    return jinja
 
 
 def render(template: str, **values: Any) -> str:
+    """The text of the named template, filled in with these values."""
     return environment().get_template(template).render(**values)

@@ -1,1 +1,1 @@
-"""Scores with intervals, and the gate. Statistics are taken row by row, so resampling is cheap."""
+"""Metrics, their intervals and paired tests. Statistics are taken row by row, so resampling is cheap."""

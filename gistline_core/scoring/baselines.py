@@ -16,17 +16,23 @@ OPENING_CHARACTERS = 20_000  # where a text without full stops ends its first se
 
 
 def lead_predictions(validation_rows: Rows, test_rows: Rows, metric: str, settings: ScoreSettings) -> Predictions:
-    """The number of sentences is chosen on the validation rows."""
+    """The lead-N baseline for the test rows: the first N sentences of each source.
 
-    chooser = metric_for(next((one for one in settings.metrics if metric_name(one) == metric_name(metric)), "rougeL"))
+    N is the number that scores best on the validation rows, in `metric` if the settings list it and else in ROUGE-L.
+    """
+    same_name = (name for name in settings.metrics if metric_name(name) == metric_name(metric))
+    criterion = metric_for(next(same_name, "rougeL"))
 
     def validation_score(count: int) -> float:
-        return chooser.direction * chooser.measure(_first(count, validation_rows), settings).score
+        """The score of this many sentences on the validation rows, signed so that higher is better."""
+        return criterion.direction * criterion.measure(_first_sentences(count, validation_rows), settings).score
 
-    return _first(max(range(1, MAX_SENTENCES + 1), key=validation_score), test_rows)
+    best_count = max(range(1, MAX_SENTENCES + 1), key=validation_score)
+    return _first_sentences(best_count, test_rows)
 
 
-def _first(count: int, rows: Rows) -> Predictions:
+def _first_sentences(count: int, rows: Rows) -> Predictions:
+    """Predictions whose outputs are the first `count` sentences of each source."""
     openings = [
         Prediction(
             source=row["source"],
@@ -40,9 +46,11 @@ def _first(count: int, rows: Rows) -> Predictions:
 
 
 def incumbent_predictions(rows: Rows, column: str) -> Predictions:
+    """Predictions whose outputs are the texts in a column of the rows. A row with a blank cell is marked absent."""
     predictions = []
     for row in rows:
-        text = " ".join(texts_at(cells := columns_of(row), column))
+        cells = columns_of(row)
+        text = " ".join(texts_at(cells, column))
         predictions.append(
             Prediction(
                 source=row["source"], references=row["targets"], text=text, columns=cells, absent=not text.strip()
@@ -52,6 +60,7 @@ def incumbent_predictions(rows: Rows, column: str) -> Predictions:
 
 
 def reference_predictions(rows: Iterable[dict[str, Any]]) -> Predictions:
+    """Predictions whose outputs are each row's first reference, so that references can be checked against sources."""
     return Predictions(
         rows=[Prediction(source=row["source"], references=row["targets"], text=row["targets"][0]) for row in rows]
     )

@@ -28,6 +28,10 @@ SUMMARY_FILE = "evaluation.json"
 _STATISTICS_FILE = "statistics.arrow"
 _FINDING_COLUMN = "the finding"  # with a space, which no metric's name can have
 
+_SHORTEST_LOOP = 32  # in characters; a shorter text is degenerate only if it is blank
+_NGRAM_CHARACTERS = 8
+_MIN_DISTINCT_NGRAM_SHARE = 0.4
+
 
 class EvaluationRecord(Scores):
     """An evaluation's `evaluation.json`: its scores, and how the outputs came about."""
@@ -47,10 +51,11 @@ class Evaluation:
 
     @classmethod
     def write(cls, path: Path, predictions: Predictions, settings: ScoreSettings) -> Self:
-        """Scores the predictions, and returns the evaluation that it has written into the folder."""
+        """Scores the predictions, writes the results into the folder `path`, and returns that evaluation."""
         rows = predictions.rows
         measured, scores = score_all(predictions, settings)
         findings = findings_in(measured, len(rows))
+        # An output is not held against the system if one of its references is degenerate too.
         degenerate = [is_degenerate(row.text) and not any(map(is_degenerate, row.references)) for row in rows]
         summary = EvaluationRecord(
             rows=len(rows),
@@ -60,6 +65,7 @@ class Evaluation:
             model=predictions.model,
             problems=predictions.problems,
         )
+
         document = migrations.EVALUATION.stamp(summary.model_dump(mode="json"))
         (path / SUMMARY_FILE).write_text(json.dumps(document, indent=2))
         _write_statistics(path / _STATISTICS_FILE, rows, measured, findings)
@@ -68,18 +74,18 @@ class Evaluation:
 
     @property
     def baselines(self) -> dict[str, "Evaluation"]:
-        """Those that it has been compared with."""
+        """The evaluations that this one was compared with, by their keys in `BASELINES`. Empty if there are none."""
         return {name: Evaluation(self.path / name) for name in BASELINES if (self.path / name).is_dir()}
 
     @cached_property
     def summary(self) -> EvaluationRecord:
-        """The scores over all rows."""
+        """The stored record of the scores over all rows."""
         stored = json.loads((self.path / SUMMARY_FILE).read_bytes())
         return EvaluationRecord(**migrations.EVALUATION.upgrade(stored, self.path))
 
     @cached_property
     def findings(self) -> list[Finding | None]:
-        """What was found of each row's faithfulness. None for a row of which it was not measured."""
+        """Each row's faithfulness finding. None for a row whose faithfulness was not measured."""
         if _FINDING_COLUMN not in self._statistics.column_names:
             return migrations.format_1_findings(self.predictions(), self._statistics.to_pydict())
         cells = self._statistics[_FINDING_COLUMN].to_pylist()
@@ -87,36 +93,39 @@ class Evaluation:
 
     @property
     def seen(self) -> NDArray[np.bool_]:
-        """Which rows this system was trained on."""
+        """For each row, whether this system was trained on it."""
         return np.asarray(self._statistics["seen"].to_numpy())
 
     @property
     def references(self) -> "Evaluation | None":
-        """The references themselves, measured against their sources, for scale."""
+        """The evaluation of the references against their sources, for scale. None if it was not made."""
         return Evaluation(self.path / "references") if (self.path / "references").is_dir() else None
 
     @cached_property
     def columns(self) -> list[dict[str, Any]]:
-        """Each row's id and other columns."""
+        """For each row, its cells besides the source and the targets (such as its id), by column."""
         if "columns" not in self._statistics.column_names:  # format 1 did not always store them
             return [{}] * self.summary.rows
         return [json.loads(cell) for cell in self._statistics["columns"].to_pylist()]
 
     @property
     def metrics(self) -> list[str]:
-        """Those with a value for each row."""
+        """The names of the metrics that have a value for each row."""
         return [name for name in self.summary.scores if name in self._statistics.column_names]
 
     def statistics(self, metric: str) -> Statistics:
-        rows, signature = np.stack(self._statistics[metric].to_numpy()), self.summary.scores[metric].signature
-        return Statistics(metric_for(metric), rows, signature)
+        """The stored per-row statistics of one metric."""
+        rows = np.stack(self._statistics[metric].to_numpy())
+        return Statistics(metric_for(metric), rows, self.summary.scores[metric].signature)
 
     def predictions(self) -> Iterator[dict[str, Any]]:
+        """Yields each record of `predictions.jsonl`: a row's columns, source, targets, prediction and scores."""
         with (self.path / PREDICTIONS_FILE).open("rb") as file:
             yield from map(json.loads, file)
 
     @cached_property
     def _statistics(self) -> pa.Table:
+        """The stored table of each row's statistics, finding, columns and `seen` flag."""
         with pa.OSFile(str(self.path / _STATISTICS_FILE)) as file:
             return pa.ipc.open_file(file).read_all()
 
@@ -151,22 +160,31 @@ def _write_predictions(
 
 
 def score_all(predictions: Predictions, settings: ScoreSettings) -> tuple[dict[str, Statistics], dict[str, Score]]:
-    """Each row's statistics, and the scores with their intervals. Some of `evaluate`'s have only the latter."""
-    found: dict[str, Statistics | Score] = dict(measure(predictions, settings))
-    for name in settings.extra_metrics:
-        for title, score in extra_scores(name, predictions, settings.seed).items():
-            found[f"evaluate_{title}" if title in found else title] = score
-    present = np.array([[not row.absent] for row in predictions.rows])
-    measured = {
-        name: replace(one, rows=one.rows * present) for name, one in found.items() if isinstance(one, Statistics)
-    }
-    whole_set = {name: one for name, one in found.items() if isinstance(one, Score)}
-    return measured, estimate(measured, settings.seed) | whole_set
+    """The per-row statistics, and the scores with their intervals, both by metric name.
+
+    A metric of `evaluate` that has one value for the whole set is only among the scores. Absent rows are not counted.
+    """
+    results: dict[str, Statistics | Score] = dict(measure(predictions, settings))
+    for extra_metric in settings.extra_metrics:
+        for title, score in extra_scores(extra_metric, predictions, settings.seed).items():
+            name = f"evaluate_{title}" if title in results else title
+            results[name] = score
+
+    is_present = np.array([[not row.absent] for row in predictions.rows])
+    measured: dict[str, Statistics] = {}
+    whole_set_scores: dict[str, Score] = {}
+    for name, result in results.items():
+        if isinstance(result, Statistics):
+            measured[name] = replace(result, rows=result.rows * is_present)  # zeros mark a row as not measured
+        else:
+            whole_set_scores[name] = result
+    return measured, estimate(measured, settings.seed) | whole_set_scores
 
 
 def is_degenerate(text: str) -> bool:
-    """Empty, or mostly a repetition of itself."""
-    if len(text) < 32:
+    """Whether a text is empty, or mostly a repetition of itself."""
+    if len(text) < _SHORTEST_LOOP:
         return not text.strip()
-    windows = len(text) - 7
-    return len({text[start : start + 8] for start in range(windows)}) < 0.4 * windows
+    ngram_count = len(text) - _NGRAM_CHARACTERS + 1
+    distinct_ngrams = {text[start : start + _NGRAM_CHARACTERS] for start in range(ngram_count)}
+    return len(distinct_ngrams) < _MIN_DISTINCT_NGRAM_SHARE * ngram_count

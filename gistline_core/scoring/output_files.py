@@ -17,12 +17,10 @@ from gistline_core.scoring.metrics.metric import Statistics
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.scoring.preparation import pin_metrics
 
-_USUAL_NAMES = {
+_USUAL_COLUMNS = {
     "source": ("prediction", "predictions", "hypothesis", "output", "generated", "summary", "text"),
     "target": ("reference", "references", "targets", "target", "tgt", "summary", "highlights", "text"),
 }
-
-
 _SENTENCE_MARK = re.compile(r"(?:\s*<(?:/?t|n)>)+\s*")  # CNN/DailyMail's, and Pegasus's
 
 
@@ -36,79 +34,108 @@ class FileScores(Scores):
 def score_files(
     prediction_files: Sequence[str], reference_files: Sequence[str], data: DataSettings, settings: ScoreSettings
 ) -> list[FileScores]:
-    if foreign := [name for name in settings.metrics if not _needs_only_texts(name)]:
-        raise InputError(f"Texts alone have no {foreign[0]}. Check the name, or use `check` or --pipeline evaluate.")
-    settings, reading = pin_metrics(settings), ReadingLog()
+    """The scores of each prediction file, in order. Each file after the first is also tested against the first."""
+    if unusable := [name for name in settings.metrics if not _needs_only_texts(name)]:
+        raise InputError(f"Texts alone have no {unusable[0]}. Check the name, or use `check` or --pipeline evaluate.")
+    settings = pin_metrics(settings)
+
+    reading = ReadingLog()
     reference_sets = [(file, read_column(file, "target", data, reading)) for file in reference_files]
     systems = [(file, read_column(file, "source", data, reading)) for file in prediction_files]
     _check_columns(reading)
     _check_aligned(reference_sets + systems)
-    aligned = zip(*(rows for _, rows in reference_sets), strict=True)
-    references = [[text for row in rows for text in row.targets] or [""] for rows in aligned]
-    if empty := [number for number, several in enumerate(references, 1) if several == [""]]:
-        log.warning(f"{len(empty):,} rows have no reference and cannot match; the first is row {empty[0]}.")
+    references = _references_by_row([rows for _, rows in reference_sets])
 
     scored: list[FileScores] = []
-    first: dict[str, Statistics] = {}
+    baseline: dict[str, Statistics] = {}  # the first file's statistics
     for file, rows in systems:
         predictions = Predictions.of((row.source for row in rows), references)
         measured, scores = score_all(predictions, settings.including("gen_len"))
-        tests = {name: paired_test(measured[name], one, seed=settings.seed) for name, one in first.items()}
+        tests = {name: paired_test(measured[name], theirs, seed=settings.seed) for name, theirs in baseline.items()}
         scored.append(FileScores(file=file, rows=len(rows), scores=scores, against_first=tests))
-        first = first or {name: measured[name] for name in map(metric_name, settings.metrics)}
+        if not baseline:
+            baseline = {name: measured[name] for name in map(metric_name, settings.metrics)}
     return scored
 
 
+def _references_by_row(reference_sets: list[list[Row]]) -> list[list[str]]:
+    """Each row's references from all the files. A row with none gets one empty reference, and is warned of."""
+    references = []
+    for same_row in zip(*reference_sets, strict=True):
+        texts = [text for row in same_row for text in row.targets]
+        references.append(texts or [""])
+    if empty := [number for number, texts in enumerate(references, 1) if texts == [""]]:
+        log.warning(f"{len(empty):,} rows have no reference and cannot match; the first is row {empty[0]}.")
+    return references
+
+
 def _needs_only_texts(metric: str) -> bool:
-    return ":" in metric or (
-        metric in metrics_for("generate") and not metric_for(metric).needs_source and metric != "seconds"
-    )
+    """Whether a metric can be computed from outputs and references alone. A user's function is assumed to be."""
+    if ":" in metric:
+        return True
+    return metric in metrics_for("generate") and not metric_for(metric).needs_source and metric != "seconds"
 
 
 def read_column(path: str, role: str, data: DataSettings, reading: ReadingLog | None = None) -> list[Row]:
-    """Predictions have the role `source`. Empty lines and cells are kept, so that files stay aligned."""
+    """A file's rows, with predictions in `source` (the role `source`) or references in `targets` (the role `target`).
+
+    Empty lines and cells are kept, so that files stay aligned. Sentence marks such as `<n>` become line breaks.
+    """
     if is_folder(path):
         raise InputError(f"{shown(path)} is a folder.\nName one of its files.")
-    spec = ColumnSpec((role,), tuple((name,) for name in _USUAL_NAMES[role]))
+    spec = ColumnSpec((role,), tuple((name,) for name in _USUAL_COLUMNS[role]))
     reading = reading or ReadingLog()
     rows = list(read_rows(Table((path,)), "test", data, spec, reading))
-    if mark := next(
-        (found[0] for row in rows for text in (row.source, *row.targets) if (found := _SENTENCE_MARK.search(text))),
-        None,
-    ):
-        reading.warnings.append(
-            f"{shown(path)}: marks such as {mark.strip()} are read as the ends of sentences, not as words."
-        )
-        return [row._replace(source=_unmarked(row.source), targets=list(map(_unmarked, row.targets))) for row in rows]
-    return rows
+
+    mark = _first_sentence_mark(rows)
+    if mark is None:
+        return rows
+    reading.warnings.append(f"{shown(path)}: marks such as {mark} are read as the ends of sentences, not as words.")
+    return [row._replace(source=_unmarked(row.source), targets=list(map(_unmarked, row.targets))) for row in rows]
+
+
+def _first_sentence_mark(rows: list[Row]) -> str | None:
+    """The first sentence mark, such as `<n>`, in any text of the rows. None if there is none."""
+    for row in rows:
+        for text in (row.source, *row.targets):
+            if match := _SENTENCE_MARK.search(text):
+                return match[0].strip()
+    return None
 
 
 def _unmarked(text: str) -> str:
+    """The text with line breaks in place of its sentence marks."""
     return _SENTENCE_MARK.sub("\n", text).strip()
 
 
 def _check_columns(reading: ReadingLog) -> None:
-    references = {(Path(use.name).resolve(), column) for use in reading.files for column in use.targets}
+    """Refuses a column that was read as both predictions and references. Logs the columns used, and the warnings."""
+    reference_columns = {(Path(use.name).resolve(), column) for use in reading.files for column in use.targets}
     for use in reading.files:
-        if extension(use.name) in READERS:
-            if (Path(use.name).resolve(), use.source) in references:
-                raise InputError(
-                    f"{use.name}: the column {use.source!r} would be compared with itself.\n"
-                    "Name the predictions with --set data.source=NAME, and the references with --set data.target=NAME."
-                )
-            role, columns = ("Predictions", [use.source]) if use.source else ("References", use.targets)
-            log.info(f"{role}: the column {', '.join(columns)} of {use.name}")
+        if extension(use.name) not in READERS:
+            continue
+        if (Path(use.name).resolve(), use.source) in reference_columns:
+            raise InputError(
+                f"{use.name}: the column {use.source!r} would be compared with itself.\n"
+                "Name the predictions with --set data.source=NAME, and the references with --set data.target=NAME."
+            )
+        if use.source:
+            log.info(f"Predictions: the column {use.source} of {use.name}")
+        else:
+            log.info(f"References: the column {', '.join(use.targets)} of {use.name}")
+
     for warning in dict.fromkeys(reading.warnings):
         log.warning(warning)
 
 
 def _check_aligned(files: list[tuple[str, list[Row]]]) -> None:
-    first, rows = files[0]
-    if not rows:
-        raise InputError(f"{first} has no rows to score.")
-    for file, others in files[1:]:
-        if len(others) != len(rows):
+    """Refuses files that are empty, or that differ in their number of rows."""
+    first_file, first_rows = files[0]
+    if not first_rows:
+        raise InputError(f"{first_file} has no rows to score.")
+    for file, rows in files[1:]:
+        if len(rows) != len(first_rows):
             raise InputError(
-                f"{file} has {len(others):,} rows, and {first} has {len(rows):,}.\n"
+                f"{file} has {len(rows):,} rows, and {first_file} has {len(first_rows):,}.\n"
                 "Give one prediction for each reference, in the same order; an empty line stands for an empty one."
             )

@@ -9,39 +9,46 @@ from gistline_core.inference.outputs import OutputProblems
 
 
 class Prediction(BaseModel):
+    """One row with a system's output for it, which is `text`."""
+
     source: str = ""
     references: list[str]
-    """The original texts: decoded labels would be cut to the length limit."""
+    """The row's targets as they were read. Decoded labels would be cut to the length limit."""
     text: str
     columns: dict[str, Any] = {}
-    """The row's cells but for its targets."""
+    """The row's cells, except its targets."""
     seen: bool = False
     """Whether the system was trained on this row."""
     absent: bool = False
-    """The system gave no output for it, so it is not scored."""
+    """Whether the system gave no output for this row, which is then not scored."""
     counts: dict[str, float] = {}
-    """What only the model can tell, such as how many tokens it wrote."""
+    """Numbers that only the model can give, such as how many tokens it wrote."""
 
     @property
     def other_columns(self) -> dict[str, Any]:
+        """The row's cells, without any that equal its source."""
         return {name: cell for name, cell in self.columns.items() if cell != self.source}
 
 
 class Predictions(BaseModel):
+    """One system's outputs for a set of rows, and how they were made."""
+
     rows: list[Prediction]
     model: str | None = None
-    """Its fingerprint."""
+    """The fingerprint of the model that wrote the outputs."""
     method: dict[str, str] = {}
     """The engine, device and precision, or the number of lead sentences."""
     masking: str = ""
-    """For masked-LM: scores can be compared only where this is the same."""
+    """For masked-LM, a signature of the masking. Scores can be compared only where it is the same."""
     seconds: float = 0.0
     problems: OutputProblems = OutputProblems()
 
     @classmethod
     def of(cls, texts: Iterable[str], references: Iterable[Sequence[str]]) -> Self:
+        """Predictions made of output texts and each one's references, with no sources."""
         pairs = zip(texts, references, strict=True)
-        return cls(rows=[Prediction(text=text, references=list(several)) for text, several in pairs])
+        return cls(rows=[Prediction(text=text, references=list(targets)) for text, targets in pairs])
 
     def counts(self, name: str) -> list[float]:
+        """Each row's count of this name, or 0 for a row that has no such count."""
         return [row.counts.get(name, 0) for row in self.rows]

@@ -23,7 +23,7 @@ def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bo
     """The settings, checked, with the judge and the code of the user's metrics pinned.
 
     `needed` names the metrics that the caller cannot do without. Faithfulness is otherwise dropped if the default judge
-    cannot be had.
+    is not available.
     """
     settings = settings.including(*(metric for metric in settings.extra_metrics if ":" in metric))
     extra = [metric for metric in settings.extra_metrics if ":" not in metric]
@@ -31,15 +31,19 @@ def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bo
     names = [metric for metric in settings.metrics if metric not in from_evaluate]
     metrics = [metric_for(name) for name in names]
     _check_names(metrics, from_evaluate)
+
     functions = [metric for metric in metrics if isinstance(metric, UserFunction)]
     for function in functions:
         function.load()
 
     judge = None
     if any(metric.needs_judge for metric in metrics):
-        judge = _pin_judge(settings.judge, any(metric_for(name).needs_judge for name in needed), offline)
+        is_judge_needed = any(metric_for(name).needs_judge for name in needed)
+        judge = _pin_judge(settings.judge, is_judge_needed, offline)
+
+    measurable = [name for name in names if judge or not metric_for(name).needs_judge]
     pinned = {
-        "metrics": [name for name in names if judge or not metric_for(name).needs_judge] or ["gen_len"],
+        "metrics": measurable or ["gen_len"],
         "extra_metrics": extra,
         "slices": [],  # they only regroup the scores
         "judge_pin": judge,
@@ -63,7 +67,11 @@ def _check_names(metrics: list[Metric], from_evaluate: list[str]) -> None:
 
 
 def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None:
-    """A run that did not ask for the default judge does not fail for want of it."""
+    """The pin of the judge model, which is also fetched and checked.
+
+    None, with a warning, if the default judge is not available and not `needed`: a run that did not ask for a judge
+    should not fail for lack of one. Any other failure is an `InputError`.
+    """
     if not name:
         raise InputError(f"faithfulness needs a judge: --set score.judge={DEFAULT_JUDGE}")
     try:
@@ -84,11 +92,19 @@ def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None
 
 
 def check_columns(rows: Rows, slices: list[str], incumbent: str | None = None) -> None:
-    wanted = {"score.slices": [one for one in slices if one != BY_LENGTH], "gate.incumbent": listed(incumbent)}
-    cells = [columns_of(row) for row in rows] if any(wanted.values()) else []
-    for key, column in ((key, column) for key, columns in wanted.items() for column in columns):
-        if all(cell_at(row, column) in (None, "") for row in cells):
-            known = ", ".join(dict.fromkeys(name for row in cells for name in row))
-            raise InputError(
-                f"{key}: no test row has a value in {column!r}. Besides their targets, they have: {known}."
-            )
+    """Refuses a slice column or an incumbent column in which no test row has a value."""
+    columns_by_setting = {
+        "score.slices": [column for column in slices if column != BY_LENGTH],
+        "gate.incumbent": listed(incumbent),
+    }
+    if not any(columns_by_setting.values()):
+        return
+
+    cells_by_row = [columns_of(row) for row in rows]
+    for setting, columns in columns_by_setting.items():
+        for column in columns:
+            if all(cell_at(cells, column) in (None, "") for cells in cells_by_row):
+                known = ", ".join(dict.fromkeys(name for cells in cells_by_row for name in cells))
+                raise InputError(
+                    f"{setting}: no test row has a value in {column!r}. Besides their targets, they have: {known}."
+                )

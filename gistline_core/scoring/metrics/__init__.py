@@ -1,4 +1,4 @@
-"""One file for each kind of metric, which lists its instances in `METRICS`."""
+"""The metrics, by name. Each kind of metric has one file, which lists its instances in `METRICS`."""
 
 from gistline_core.config import ScoreSettings
 from gistline_core.plugins import collect
@@ -10,31 +10,37 @@ METRICS_BY_NAME: dict[str, Metric] = {metric.name: metric for metric in collect(
 
 
 def metrics_for(ability: str) -> list[str]:
+    """The names of the built-in metrics that score models with this ability, `generate` or `fill-mask`."""
     return [name for name, metric in METRICS_BY_NAME.items() if metric.scores_ability == ability]
 
 
 def metric_for(metric: str) -> Metric:
-    """One of ours, or a user's `FILE.py:FUNCTION`. Any other name is that of a stored mean, of which more is better."""
-    return UserFunction.at(metric) if ":" in metric else METRICS_BY_NAME.get(metric) or Metric(metric, metric)
+    """The built-in metric of this name, or a user's `FILE.py:FUNCTION`.
+
+    Any other name is taken to be that of a stored mean, and gives a plain `Metric` in which higher is better.
+    """
+    if ":" in metric:
+        return UserFunction.at(metric)
+    return METRICS_BY_NAME.get(metric) or Metric(metric, metric)
 
 
 def label(name: str) -> str:
+    """The display name of a metric or of `loss`, such as `ROUGE-L` for `rougeL`."""
     return "Loss" if name == "loss" else metric_for(name).label
 
 
 def direction(name: str) -> int:
+    """+1 if higher is better in this metric, and -1 if lower is, as for `loss`."""
     return -1 if name == "loss" else metric_for(name).direction
 
 
 def measure(predictions: Predictions, settings: ScoreSettings) -> dict[str, Statistics]:
-    """The metrics asked for, and those that come with what the model has counted."""
+    """The per-row statistics of each metric in the settings, and of each that comes with the predictions' counts."""
     counted = [name for name, metric in METRICS_BY_NAME.items() if metric.comes_with in predictions.rows[0].counts]
-    return {
-        one.name: one.measure(predictions, settings)
-        for one in map(metric_for, dict.fromkeys([*settings.metrics, *counted]))
-    }
+    metrics = map(metric_for, dict.fromkeys([*settings.metrics, *counted]))
+    return {metric.name: metric.measure(predictions, settings) for metric in metrics}
 
 
 def figure(value: float) -> str:
-    """One decimal, or two for a metric that goes from 0 to 1."""
+    """A score as text with one decimal. A nonzero score under 1 in size gets two, for metrics that go from 0 to 1."""
     return f"{value:.2f}" if 0 < abs(value) < 1 else f"{value:.1f}"

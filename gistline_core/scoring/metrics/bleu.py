@@ -11,11 +11,18 @@ from gistline_core.config import ScoreSettings
 from gistline_core.scoring.metrics.metric import Floats, Metric, Statistics
 from gistline_core.scoring.predictions import Predictions
 
+# sacrebleu's tokenizers. Languages that are written without spaces cannot use the default.
+_DEFAULT_TOKENIZER = "13a"
 _BY_LANGUAGE = {"zh": "zh", "ja": "char", "th": "char", "lo": "char", "km": "char", "my": "char"}
 _BY_SCRIPT = {r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]": "char", r"\p{Han}": "zh"}
 
+_SAMPLED_ROWS = 1000
+_MIN_SCRIPT_SHARE = 0.15  # of the sample's characters
+
 
 class Sacrebleu(Metric):
+    """Corpus-level BLEU or chrF, as sacrebleu computes them. The metric's name says which."""
+
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
         references = [row.references for row in predictions.rows]
         scorer = self._scorer(_tokenizer(settings.language, references))
@@ -27,21 +34,22 @@ class Sacrebleu(Metric):
         scorer = self._scorer()
         return np.array([scorer._compute_score_from_stats(line).score for line in sums.tolist()])
 
-    def _scorer(self, tokenizer: str = "13a") -> Any:
+    def _scorer(self, tokenizer: str = _DEFAULT_TOKENIZER) -> Any:
+        """sacrebleu's `BLEU` or `CHRF` object. Only BLEU uses the tokenizer."""
         from sacrebleu import BLEU, CHRF
 
         return BLEU(tokenize=tokenizer, force=True) if self.name == "bleu" else CHRF()
 
 
 def _tokenizer(language: str | None, references: Sequence[Sequence[str]]) -> str:
-    """Languages without spaces need their own. With none named, the references' script tells."""
+    """The name of sacrebleu's tokenizer for the language or, if none is named, for the script of the references."""
     if language:
-        return _BY_LANGUAGE.get(language[:2].lower(), "13a")
-    sample = "".join(several[0] for several in references[:1000])
+        return _BY_LANGUAGE.get(language[:2].lower(), _DEFAULT_TOKENIZER)
+    sample = "".join(row_references[0] for row_references in references[:_SAMPLED_ROWS])
     for script, tokenizer in _BY_SCRIPT.items():
-        if len(regex.findall(script, sample)) > 0.15 * len(sample):
+        if len(regex.findall(script, sample)) > _MIN_SCRIPT_SHARE * len(sample):
             return tokenizer
-    return "13a"
+    return _DEFAULT_TOKENIZER
 
 
 METRICS = [Sacrebleu("bleu", "BLEU"), Sacrebleu("chrf", "chrF")]

@@ -1,4 +1,4 @@
-"""The two measures of a summary against its source."""
+"""The two metrics that compare a summary with its source: one by rules, and one by a judge model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,7 +17,7 @@ from gistline_core.scoring.predictions import Predictions
 UNSUPPORTED = "unsupported"
 FAITHFULNESS = "faithfulness"
 
-_WORDS_A_ROW = 1000  # a sample of long sources has fewer rows, so that its cost stays bounded
+_WORDS_PER_ROW = 1000  # a sample of long sources has fewer rows, so that its cost stays bounded
 _FEWEST_ROWS = 5
 _ROWS_AT_ONCE = 8
 
@@ -28,7 +28,7 @@ class Unsupported(Metric):
     needs_source = True
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
-        """100 for each row in which the rules find something, and 0 for the others."""
+        """Statistics that hold 100 for each row in which the rules find something, and 0 for the others."""
         findings = [check_summary(row.text, row.source) for row in predictions.rows]
         percentages = [100 if finding.unsupported else 0 for finding in findings]
         return replace(self.mean_of(percentages, "rules:1|unit:percent"), findings=findings)
@@ -41,19 +41,22 @@ class Faithfulness(Metric):
     needs_judge = True
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
-        """The confidence for each row of the sample. The other rows count as not measured."""
+        """Statistics that hold the judge's confidence in each sampled row. The other rows count as not measured."""
         assert isinstance(settings, Scoring) and settings.judge_pin, "`pin_metrics` comes first"
-        pin, rows = settings.judge_pin, predictions.rows
+        pin = settings.judge_pin
         judge = load_judge(pin.fetch(NoRegistry()), settings.device or resolve_device())
-        sample = _sample(predictions, settings)
+
+        rows = predictions.rows
+        sample = _rows_to_judge(predictions, settings)
         findings: list[Finding | None] = [None] * len(rows)
         with progress_bar("Judging", len(sample)) as bar:
             for start in range(0, len(sample), _ROWS_AT_ONCE):
-                part = sample[start : start + _ROWS_AT_ONCE]
-                judged = judge.findings([rows[row].source for row in part], [rows[row].text for row in part])
-                for row, finding in zip(part, judged, strict=True):
+                batch = sample[start : start + _ROWS_AT_ONCE]
+                judged = judge.findings([rows[row].source for row in batch], [rows[row].text for row in batch])
+                for row, finding in zip(batch, judged, strict=True):
                     findings[row] = finding
-                bar.update(len(part))
+                bar.update(len(batch))
+
         confidences = [(finding.confidence or 0) if finding else 0 for finding in findings]
         is_judged = [finding is not None for finding in findings]
         signature = f"judge:{pin.name}@{pin.revision[:8]}|sentences:weakest"
@@ -69,14 +72,20 @@ def findings_in(measured: Mapping[str, Statistics], rows: int) -> list[Finding |
     return findings
 
 
-def _sample(predictions: Predictions, settings: ScoreSettings) -> list[int]:
-    """Rows are drawn in the same order for every system, so that they can be compared in pairs."""
+def _rows_to_judge(predictions: Predictions, settings: ScoreSettings) -> list[int]:
+    """The sorted indices of the rows for the judge: a seeded sample of those that have an output.
+
+    The sample has at most `judge_rows` rows, or all of them if that is None. Rows are drawn in the same order for every
+    system, so that the systems can be compared in pairs.
+    """
     order = np.random.default_rng(settings.seed).permutation(len(predictions.rows))
-    order = order[[not predictions.rows[row].absent for row in order]][: settings.judge_rows]
+    is_present = [not predictions.rows[row].absent for row in order]
+    sample = order[is_present][: settings.judge_rows]
     if settings.judge_rows:
-        words = np.cumsum([len(predictions.rows[row].source.split()) for row in order])
-        order = order[: max(_FEWEST_ROWS, int((words <= settings.judge_rows * _WORDS_A_ROW).sum()))]
-    return sorted(order.tolist())
+        words_so_far = np.cumsum([len(predictions.rows[row].source.split()) for row in sample])
+        rows_within_budget = int((words_so_far <= settings.judge_rows * _WORDS_PER_ROW).sum())
+        sample = sample[: max(_FEWEST_ROWS, rows_within_budget)]
+    return sorted(sample.tolist())
 
 
 METRICS = [Unsupported(UNSUPPORTED, "% unsupported", -1), Faithfulness(FAITHFULNESS, "Faithfulness")]

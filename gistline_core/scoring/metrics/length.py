@@ -1,9 +1,13 @@
+"""Metrics of the outputs' length, and of the time that they took."""
+
 from gistline_core.config import ScoreSettings
 from gistline_core.scoring.metrics.metric import Metric, Statistics
 from gistline_core.scoring.predictions import Predictions
 
 
 class Length(Metric):
+    """The mean length of the outputs: in tokens where the model counted them, and otherwise in words."""
+
     comes_with = "tokens"
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
@@ -13,6 +17,8 @@ class Length(Metric):
 
 
 class AtLimit(Metric):
+    """The percentage of outputs that were stopped by the limit on new tokens."""
+
     comes_with = "reached_limit"
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
@@ -20,6 +26,8 @@ class AtLimit(Metric):
 
 
 class Seconds(Metric):
+    """The mean time to predict one row. Only the total is known, so every row gets an equal share."""
+
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
         return self.mean_of([predictions.seconds / len(predictions.rows)] * len(predictions.rows), "unit:seconds")
 

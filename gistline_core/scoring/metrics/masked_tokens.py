@@ -1,3 +1,5 @@
+"""The metrics of masked language models, which are means over the masked tokens."""
+
 import numpy as np
 
 from gistline_core.config import ScoreSettings
@@ -6,6 +8,8 @@ from gistline_core.scoring.predictions import Predictions
 
 
 class Perplexity(Metric):
+    """The exponential of the mean loss on the masked tokens."""
+
     scores_ability = "fill-mask"
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
@@ -16,6 +20,8 @@ class Perplexity(Metric):
 
 
 class Accuracy(Metric):
+    """The percentage of masked tokens that the model predicts correctly."""
+
     scores_ability = "fill-mask"
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:

@@ -1,4 +1,7 @@
-"""Every score is a function of its rows' summed statistics, so resampling or slicing the rows is cheap."""
+"""A metric, and its statistics for each row.
+
+Every score is a function of its rows' summed statistics, so resampling or slicing the rows is cheap.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,38 +21,46 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score outputs: `measure` gives each row's statistics, and `aggregate` turns their sums into a score."""
+
     name: str
     label: str
     direction: int = 1
     """+1 where higher is better, -1 where lower is."""
     scores_ability: ClassVar[str] = "generate"
-    """That of the models whose output it can score."""
+    """The ability of the models whose output this metric can score."""
     comes_with: ClassVar[str | None] = None
-    """It is measured unasked wherever the predictions have this count."""
+    """The name of a count. Predictions that have this count are measured in this metric without being asked."""
 
     needs_source: ClassVar[bool] = False
-    """Whether it holds an output against its source, and not against a reference."""
+    """Whether the metric compares an output with its source, and not with a reference."""
     needs_judge: ClassVar[bool] = False
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> "Statistics":
-        """Unless a subclass knows better: the mean of the count that has its name."""
+        """Each row's statistics in this metric. By default, those of a mean of the count that has the metric's name."""
         return self.mean_of(predictions.counts(self.name), "")
 
     def aggregate(self, sums: Floats) -> Floats:
-        """The score for each line of summed statistics."""
+        """The score for each line of summed statistics. By default, the first column divided by the second."""
         means: Floats = sums[:, 0] / np.maximum(sums[:, 1], 1)
         return means
 
     def mean_of(self, numerators: ArrayLike, signature: str, denominators: ArrayLike = 1.0) -> "Statistics":
-        """A mean over rows, or with `denominators` over tokens."""
-        return Statistics(self, np.column_stack(np.broadcast_arrays(numerators, denominators)).astype(float), signature)
+        """Statistics whose score is the sum of the rows' numerators over the sum of their denominators.
+
+        That is a mean over rows by default, and a mean over tokens if the denominators count tokens.
+        """
+        rows = np.column_stack(np.broadcast_arrays(numerators, denominators)).astype(float)
+        return Statistics(self, rows, signature)
 
 
 @dataclass(frozen=True)
 class Statistics:
+    """One metric's sufficient statistics for each row, from which the score of any set of rows follows."""
+
     metric: Metric
     rows: Floats
-    """A line for each row."""
+    """A matrix with a line for each row, and a column for each statistic."""
     signature: str
     """The settings that the score depends on."""
     findings: Sequence[Finding | None] = ()
@@ -57,24 +68,28 @@ class Statistics:
 
     @property
     def measured(self) -> NDArray[np.bool_]:
-        """A row that was skipped has only zeros."""
+        """For each row, whether it was measured. A row that was skipped has only zeros."""
         return np.asarray(self.rows.any(axis=1))
 
     @property
     def score(self) -> float:
+        """The metric's score over all the rows."""
         return float(self.metric.aggregate(self.rows.sum(axis=0, keepdims=True))[0])
 
     def by_row(self) -> list[float | None]:
+        """Each row's own score, rounded to four decimals. None for a row that was not measured."""
         scores = self.metric.aggregate(self.rows).round(4).tolist()
         return [score if measured else None for score, measured in zip(scores, self.measured, strict=True)]
 
     def __getitem__(self, rows: Any) -> "Statistics":
+        """The statistics of the rows that a NumPy index selects, without their findings."""
         return replace(self, rows=self.rows[rows], findings=())
 
 
 class Scoring(ScoreSettings):
-    """The settings with all that they point to pinned, so that a changed judge or function is scored afresh."""
+    """Score settings with the judge and the user's code pinned, so that a change to either causes a new scoring."""
 
     judge_pin: ModelPin | None = None
     code: dict[str, str] = {}
+    """For each of the user's metrics, a hash of its file."""
     device: Device | None = None

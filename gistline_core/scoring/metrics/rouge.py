@@ -15,69 +15,94 @@ from gistline_core.scoring.predictions import Predictions
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = r"[\p{L}\p{N}]"
+# A token is one character of a script without spaces, or a run of other letters and digits, with any combining marks.
 _TOKEN = regex.compile(
     rf"(?V1)[{_LETTER}&&[{_UNSPACED}]]\p{{M}}*|[{_LETTER}--[{_UNSPACED}]][[{_LETTER}\p{{M}}]--[{_UNSPACED}]]*"
 )
+_LONGEST_UNSTEMMED = 3  # in letters, as in rouge-score
 
 
 class Rouge(Metric):
+    """One variant of ROUGE, as the mean F-measure of the rows. The metric's name says which variant."""
+
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
-        """F-measures from 0 to 100. With several references, the best or their mean."""
+        """Statistics of each row's F-measure, from 0 to 100. Several references give the best score or the mean."""
         from rouge_score.rouge_scorer import RougeScorer
 
-        words = Words(settings.stem)
-        scorer = RougeScorer([self.name], tokenizer=words)
+        tokenizer = WordTokenizer(settings.stem)
+        scorer = RougeScorer([self.name], tokenizer=tokenizer)
 
-        def score(prediction: str, reference: str) -> float:
+        def f_measure(prediction: str, reference: str) -> float:
+            """The F-measure of one prediction against one reference, from 0 to 1."""
             if self.name == "rougeLsum":
-                prediction, reference = ("\n".join(split_sentences(text)) for text in (prediction, reference))
+                prediction = "\n".join(split_sentences(prediction))
+                reference = "\n".join(split_sentences(reference))
+            # ROUGE-Lsum of single sentences is ROUGE-L, for which `_rouge_l` is faster than rouge-score.
             if self.name == "rougeL" or (self.name == "rougeLsum" and "\n" not in prediction + reference):
-                return _rouge_l(words.tokenize(prediction), words.tokenize(reference))
+                return _rouge_l(tokenizer.tokenize(prediction), tokenizer.tokenize(reference))
             return float(scorer.score(reference, prediction)[self.name].fmeasure)
 
-        scores = ([score(row.text, reference) for reference in row.references] for row in predictions.rows)
-        values = [100 * (max(row) if settings.references == "best" else sum(row) / len(row)) for row in scores]
+        values = []
+        for row in predictions.rows:
+            scores = [f_measure(row.text, reference) for reference in row.references]
+            score = max(scores) if settings.references == "best" else sum(scores) / len(scores)
+            values.append(100 * score)
         signature = f"stem:{'yes' if settings.stem else 'no'}|refs:{settings.references}|tok:unicode"
         return self.mean_of(values, f"{signature}|rouge-score:{version('rouge-score')}")
 
 
 @dataclass(frozen=True)
-class Words:
-    """Words of any script; single characters in scripts that use no spaces."""
+class WordTokenizer:
+    """A tokenizer for rouge-score that finds words in any script, and single characters in scripts without spaces."""
 
     stem: bool
 
     def tokenize(self, text: str) -> list[str]:
+        """The text's case-folded words, stemmed if `stem` is set."""
         return _words(text, self.stem)
 
 
 @lru_cache(maxsize=50_000)  # each ROUGE asks for the same texts
 def _words(text: str, stem: bool) -> list[str]:
+    """The text's normalized, case-folded words. With `stem`, the longer ASCII words are stemmed."""
     words: list[str] = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
-    return [_stemmer()(word) if len(word) > 3 and word.isascii() else word for word in words] if stem else words
+    if not stem:
+        return words
+    return [_stemmer()(word) if len(word) > _LONGEST_UNSTEMMED and word.isascii() else word for word in words]
 
 
 @cache
 def _stemmer() -> Callable[[str], str]:
+    """A cached function that gives a word's Porter stem."""
     from nltk.stem.porter import PorterStemmer
 
     return lru_cache(maxsize=200_000)(PorterStemmer().stem)  # stemming is most of rouge-score's time
 
 
 def _rouge_l(prediction: list[str], reference: list[str]) -> float:
-    """The longest common subsequence by bit-parallel arithmetic: one integer stands for a table's row."""
+    """The ROUGE-L F-measure of two lists of words, from 0 to 1.
+
+    The longest common subsequence is found by bit-parallel arithmetic: one integer, with a bit for each word of the
+    reference, stands for a row of the dynamic-programming table.
+    """
     if not prediction or not reference:
         return 0.0
     positions: dict[str, int] = {}
     for index, word in enumerate(reference):
-        positions[word] = positions.get(word, 0) | 1 << index
-    unmatched = every = (1 << len(reference)) - 1
+        positions[word] = positions.get(word, 0) | (1 << index)
+
+    all_bits = (1 << len(reference)) - 1
+    unmatched = all_bits
     for word in prediction:
         matches = unmatched & positions.get(word, 0)
-        unmatched = ((unmatched + matches) | (unmatched - matches)) & every
-    common = len(reference) - unmatched.bit_count()
-    precision, recall = common / len(prediction), common / len(reference)
-    return 2 * precision * recall / (precision + recall) if common else 0.0
+        unmatched = ((unmatched + matches) | (unmatched - matches)) & all_bits
+    common_length = len(reference) - unmatched.bit_count()
+    if not common_length:
+        return 0.0
+
+    precision = common_length / len(prediction)
+    recall = common_length / len(reference)
+    return 2 * precision * recall / (precision + recall)
 
 
 METRICS = [Rouge(f"rouge{kind}", f"ROUGE-{kind}") for kind in ("1", "2", "3", "4", "L", "Lsum")]

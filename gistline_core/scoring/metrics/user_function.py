@@ -22,27 +22,33 @@ _ARGUMENTS = ("source", "prediction", "references", "row")
 
 @dataclass(frozen=True)
 class UserFunction(Metric):
+    """A metric that is the mean of what a user's function returns for each row. It has the function's name."""
+
     place: str = ""
     """`FILE.py` or a module's name."""
 
     @classmethod
     def at(cls, metric: str) -> Self:
+        """The metric for a reference of the form `FILE.py:FUNCTION` or `MODULE:FUNCTION`."""
         place, _, name = metric.rpartition(":")
         return cls(name, name, place=place)
 
     @property
     def file(self) -> Path:
+        """The path of the file that holds the function."""
         return file_of(f"{self.place}:{self.name}")
 
     @property
     def code_hash(self) -> str:
+        """A hash of the file that holds the function."""
         return hash_files([self.file], self.file.parent)
 
     def load(self) -> Callable[[Prediction], Any]:
+        """The user's function, wrapped to take a `Prediction`. Unusable parameters are an `InputError`."""
         function = load_function(f"{self.place}:{self.name}")
         try:
             declared = inspect.signature(function).parameters
-            takes_all = any(one.kind is one.VAR_KEYWORD for one in declared.values())
+            takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in declared.values())
             wanted = [name for name in _ARGUMENTS if takes_all or name in declared]
             inspect.signature(function).bind(**dict.fromkeys(wanted))
         except (TypeError, ValueError) as error:
@@ -52,13 +58,16 @@ class UserFunction(Metric):
             ) from error
 
         def call(row: Prediction) -> Any:
-            given = dict(zip(_ARGUMENTS, (row.source, row.text, list(row.references), dict(row.columns)), strict=True))
-            return function(**{name: given[name] for name in wanted})
+            """What the user's function returns for this row, given only the arguments that it declares."""
+            values = (row.source, row.text, list(row.references), dict(row.columns))
+            arguments = dict(zip(_ARGUMENTS, values, strict=True))
+            return function(**{name: arguments[name] for name in wanted})
 
         return call
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
-        function, values = self.load(), []
+        function = self.load()
+        values = []
         for number, row in enumerate(predictions.rows, 1):
             try:
                 value = function(row)
