@@ -1,1 +1,1 @@
-"""What is chosen on the validation rows: the decoding, and with `--search` any setting."""
+"""Choices that are made on the validation rows: the decoding, and with `--search` any setting."""

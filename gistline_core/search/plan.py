@@ -1,4 +1,4 @@
-"""What a search may try, and what Optuna would try next."""
+"""A hyperparameter search's space, and the settings that each of its trials tries."""
 
 from typing import Any
 
@@ -20,11 +20,15 @@ _DEFAULT_SPACE: Space = {
     "train.label_smoothing_factor": [0.0, 0.1],
     "model.dropout": [0.0, None, 0.2],
 }
-_RANDOM_TRIALS = 4
+_RANDOM_TRIALS = 4  # Optuna draws at random until it has this many results
+_MAX_DRAWS = 100  # after so many draws of settings that were already tried, the space counts as exhausted
 
 
 class Plan(BaseModel):
-    """All that a trial depends on but the rows. It lacks the number of trials, so that more go on from the earlier."""
+    """Everything that a trial depends on except the rows.
+
+    The number of trials is left out, so that a search with more trials continues from the earlier ones.
+    """
 
     parameters: Parameters
     space: Space
@@ -35,7 +39,8 @@ class Plan(BaseModel):
 
     @classmethod
     def of(cls, parameters: Parameters, registry: RegisteredModels) -> "Plan":
-        search, space = parameters.search, searched_space(parameters)
+        """The plan of the search that these parameters ask for, with each candidate model pinned."""
+        space = searched_space(parameters)
         names = space.get("model.name", [])
         candidates = [parameters, *(with_settings(parameters, {"model.name": name}) for name in names)]
         metrics = [parameters.train.metric_for_best_model, *space.get("train.metric_for_best_model", [])]
@@ -48,88 +53,124 @@ class Plan(BaseModel):
                 generate=parameters.generate,
             ),
             space=space,
-            seed=search.seed,
-            models={one.model.name: pin_model(one.model, registry) for one in candidates},
+            seed=parameters.search.seed,
+            models={candidate.model.name: pin_model(candidate.model, registry) for candidate in candidates},
             metric_code=[code_hash_of(str(metric)) for metric in metrics],
         )
 
     def propose(self, number: int, history: History) -> dict[str, Any] | None:
-        """First the user's own settings, then gistline's defaults, then Optuna's. None once all have been tried."""
-        own = self._searched(self.parameters)
-        openings = [own]
-        if (defaults := self._searched(load_config(self.parameters.task).parameters)) != own and self._allows(defaults):
-            openings.append(defaults)
-        if number <= len(openings):
-            return openings[number - 1]
-        study, tried = self._study(history, number), [*openings, *(trial.settings for trial in history.trials)]
-        for _ in range(100):
-            drawn = study.ask(self._distributions()).params
-            settings = {
-                key: one[drawn[key]] if isinstance(one, list) else drawn[key] for key, one in self.space.items()
-            }
-            settings = {
-                key: float(f"{one:.3g}") if type(one) is float and isinstance(self.space[key], Range) else one
-                for key, one in settings.items()
-            }
+        """The searched keys' values for trial `number`, counted from 1. None if no untried settings are found.
+
+        The user's own settings come first, then gistline's defaults if they differ and lie in the space, and then
+        Optuna's suggestions.
+        """
+        user_settings = self._searched_values(self.parameters)
+        default_settings = self._searched_values(load_config(self.parameters.task).parameters)
+        first_trials = [user_settings]
+        if default_settings != user_settings and self._allows(default_settings):
+            first_trials.append(default_settings)
+        if number <= len(first_trials):
+            return first_trials[number - 1]
+
+        tried = [*first_trials, *(trial.settings for trial in history.trials)]
+        study = self._study(history, number)
+        for draw in range(_MAX_DRAWS):
+            settings = self._from_optuna(study.ask(self._distributions()).params)
             if settings not in tried:
                 return settings
-            study = self._study(History(), hash((number, _)) % 2**16)  # a small space: draw at random
+            # In a small space Optuna repeats itself. A study with no history and another seed draws at random.
+            study = self._study(History(), hash((number, draw)) % 2**16)
         return None
 
-    def _searched(self, parameters: Parameters) -> dict[str, Any]:
+    def _searched_values(self, parameters: Parameters) -> dict[str, Any]:
         """The value that these parameters have for each searched key."""
         default_decoding = {"generate": TASKS[parameters.task].decoding.model_dump()}
         values = dict(flatten(default_decoding)) | dict(flatten(parameters.model_dump(mode="json")))
         return {key: values.get(key) for key in self.space}
 
     def _allows(self, settings: dict[str, Any]) -> bool:
-        return all(
-            settings[key] in one
-            if isinstance(one, list)
-            else settings[key] is not None and one.low <= settings[key] <= one.high
-            for key, one in self.space.items()
-        )
+        """Whether each searched key's value in `settings` lies within the search space."""
+        return all(_contains(domain, settings[key]) for key, domain in self.space.items())
 
     def _distributions(self) -> dict[str, Any]:
-        """A list's values may be anything, so Optuna chooses among their places."""
-        from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+        """Optuna's distribution for each searched key."""
+        return {key: _distribution(domain) for key, domain in self.space.items()}
 
-        def distribution(one: Range | list[Any]) -> Any:
-            if isinstance(one, list):
-                return CategoricalDistribution(range(len(one)))
-            if isinstance(one.low, int) and isinstance(one.high, int):
-                return IntDistribution(one.low, one.high, one.log)
-            return FloatDistribution(one.low, one.high, one.log)
+    def _from_optuna(self, params: dict[str, Any]) -> dict[str, Any]:
+        """The settings that Optuna's parameters stand for. A float from a range is rounded to 3 significant digits."""
+        settings = {}
+        for key, domain in self.space.items():
+            if isinstance(domain, list):
+                settings[key] = domain[params[key]]
+            elif type(params[key]) is float:
+                settings[key] = float(f"{params[key]:.3g}")
+            else:
+                settings[key] = params[key]
+        return settings
 
-        return {key: distribution(one) for key, one in self.space.items()}
+    def _to_optuna(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings as Optuna's parameters, in which a value from a list is replaced by its index."""
+        return {
+            key: domain.index(settings[key]) if isinstance(domain, list) else settings[key]
+            for key, domain in self.space.items()
+        }
 
     def _study(self, history: History, number: int) -> Any:
-        """Built afresh for each trial, which may run on any machine. One that did not finish counts as the worst."""
+        """A new Optuna study, seeded for trial `number`, that holds the earlier trials which lie in the space.
+
+        It is built afresh because each trial may run on any machine. A pruned or failed trial gets the worst score of
+        the complete ones, and the study stays empty until a trial is complete.
+        """
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=(self.seed << 16 | number) % 2**32)
         study = optuna.create_study(direction="maximize", sampler=sampler)
         scores = {trial.number: history.direction * (trial.score or 0) for trial in history.complete}
-        for trial in (one for one in history.trials if scores and self._allows(one.settings)):
-            params = {
-                key: one.index(trial.settings[key]) if isinstance(one, list) else trial.settings[key]
-                for key, one in self.space.items()
-            }
+        if not scores:
+            return study
+
+        for trial in history.trials:
+            if not self._allows(trial.settings):
+                continue
+            params = self._to_optuna(trial.settings)
             value = scores.get(trial.number, min(scores.values()))
             study.add_trial(optuna.trial.create_trial(params=params, distributions=self._distributions(), value=value))
         return study
 
 
 def searched_space(parameters: Parameters) -> Space:
-    """A key or value that no trial could use is refused before the first."""
+    """The user's search space, or else the default one.
+
+    Raises `InputError` for a key or a value that no trial could use, so that it is refused before the first trial.
+    """
     space = parameters.search.space or _DEFAULT_SPACE
     if isinstance(space.get("model.name"), Range):
         raise InputError("search.space: give model.name a list of models.")
-    for key, values in space.items():
-        for value in values if isinstance(values, list) else (values.low, values.high):
+
+    for key, domain in space.items():
+        values = domain if isinstance(domain, list) else [domain.low, domain.high]
+        for value in values:
             try:
                 with_settings(parameters, {key: value})
             except InputError as error:
                 raise InputError(f"search.space: {error}") from None
     return space
+
+
+def _contains(domain: Range | list[Any], value: Any) -> bool:
+    """Whether the value is in the list, or within the range with its ends included."""
+    if isinstance(domain, list):
+        return value in domain
+    return value is not None and domain.low <= value <= domain.high
+
+
+def _distribution(domain: Range | list[Any]) -> Any:
+    """Optuna's distribution over a range, or over a list's indices, since the list's values may be of any type."""
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if isinstance(domain, list):
+        return CategoricalDistribution(range(len(domain)))
+    if isinstance(domain.low, int) and isinstance(domain.high, int):
+        return IntDistribution(domain.low, domain.high, domain.log)
+    return FloatDistribution(domain.low, domain.high, domain.log)

@@ -11,56 +11,81 @@ from pydantic import BaseModel
 
 
 class Trial(BaseModel):
+    """One trial of a search: the settings that it tried, and its outcome."""
+
     number: int
     settings: dict[str, Any]
     score: float | None = None
-    """On the validation rows. For one that was pruned, its best until then."""
+    """The score on the validation rows, if there is one. A pruned trial has its best score until it was pruned."""
     state: Literal["complete", "pruned", "failed"] = "complete"
     cause: str | None = None
     seconds: float = 0.0
 
 
 class TrialRecord(Trial):
+    """A trial with what the rest of the search needs: its validation curve and its training folder."""
+
     curve: list[float] = []
     workdir: Path | None = None
-    """Where its weights wait, while it is the best, to be taken up by `train_model`."""
+    """The trial's training folder. It is kept while the trial is the best, so that `train_model` reuses its weights."""
 
 
 class History(BaseModel):
+    """A search's trials so far. `direction` is 1 if a higher score is better, and -1 if a lower one is."""
+
     direction: int = 1
     trials: list[TrialRecord] = []
 
     @classmethod
     def merged(cls, histories: Iterable[Self], direction: int) -> Self:
-        """Trials that ran side by side each know only those before them."""
+        """One history with each trial of `histories` once, in order of their numbers.
+
+        Trials that ran side by side each know only the trials before them.
+        """
         trials = {trial.number: trial for history in histories for trial in history.trials}
         return cls(direction=direction, trials=[trials[number] for number in sorted(trials)])
 
     @property
     def complete(self) -> list[TrialRecord]:
+        """The trials that were neither pruned nor failed."""
         return [trial for trial in self.trials if trial.state == "complete"]
 
     @property
     def best(self) -> TrialRecord | None:
-        """Of equals the first, so the user's own settings are left only for better ones."""
+        """The complete trial with the best score, or None if no trial is complete.
+
+        The earliest wins a tie, so that the user's own settings are replaced only by better ones.
+        """
         return max(self.complete, key=lambda trial: self.direction * (trial.score or 0), default=None)
 
     def has_taken(self, minutes: float | None) -> bool:
-        """Never before a trial has finished, since a search needs a winner."""
+        """Whether the trials together have used up a time limit of `minutes`. None means no limit.
+
+        It is False until a trial is complete, since a search needs a winner.
+        """
         return bool(minutes and self.best and sum(trial.seconds for trial in self.trials) >= 60 * minutes)
 
     @property
     def beaten_workdirs(self) -> set[Path]:
+        """The training folders of all trials but the best one, which can be deleted."""
         kept = self.best.workdir if self.best else None
         return {trial.workdir for trial in self.trials if trial.workdir and trial.workdir != kept}
 
     def bars(self, direction: int) -> list[float]:
-        """For each validation, the median of the finished trials' best until then: Optuna's median rule."""
-        curves = [list(accumulate((direction * value for value in one.curve), max)) for one in self.complete]
-        return [median(values) for values in zip(*curves, strict=False)] if len(curves) > 1 else []
+        """The pruning threshold for each validation, by Optuna's median rule. Empty until two trials are complete.
+
+        A threshold is the median of the complete trials' best scores up to that validation. Scores are multiplied by
+        `direction`, so that higher is better.
+        """
+        if len(self.complete) < 2:
+            return []
+        running_bests = [accumulate((direction * score for score in trial.curve), max) for trial in self.complete]
+        return [median(scores) for scores in zip(*running_bests, strict=False)]
 
 
 class Search(BaseModel):
+    """The outcome of a search: its trials, the best settings, each key's importance, and the best config's location."""
+
     trials: list[Trial]
     best: dict[str, Any]
     """The winner's settings."""
@@ -72,20 +97,27 @@ _FEWEST_TRIALS = 4
 
 
 def importance(history: History) -> dict[str, float]:
-    """Each key's share of the differences between the trials' scores, by fANOVA."""
+    """Each searched key's share of the variance in the trials' scores, by fANOVA.
+
+    Empty with fewer than four scored trials, with a single key, or if all scores are equal.
+    """
     import optuna
 
     trials = [trial for trial in history.trials if trial.score is not None]
     if len(trials) < _FEWEST_TRIALS or len(trials[0].settings) < 2 or len({trial.score for trial in trials}) < 2:
         return {}
-    # Places among the values tried, since fANOVA weighs a range linearly, and would overlook a tiny learning rate.
-    tried = {key: _in_order([trial.settings[key] for trial in trials]) for key in trials[0].settings}
-    places = {key: optuna.distributions.IntDistribution(0, len(values) - 1) for key, values in tried.items()}
+
+    # Each value is replaced by its rank among those tried. fANOVA weighs a range linearly, and would otherwise
+    # overlook a tiny learning rate.
+    tried = {key: _sorted_distinct([trial.settings[key] for trial in trials]) for key in trials[0].settings}
+    distributions = {key: optuna.distributions.IntDistribution(0, len(values) - 1) for key, values in tried.items()}
+
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study()
     for trial in trials:
         params = {key: values.index(trial.settings[key]) for key, values in tried.items()}
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=dict(places), value=trial.score))
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=dict(distributions), value=trial.score))
+
     with warnings.catch_warnings(action="ignore"):
         shares = optuna.importance.get_param_importances(
             study, evaluator=optuna.importance.FanovaImportanceEvaluator(seed=0)
@@ -93,6 +125,7 @@ def importance(history: History) -> dict[str, float]:
     return {key: round(float(share), 2) for key, share in shares.items()}
 
 
-def _in_order(values: list[Any]) -> list[Any]:
-    different = [value for at, value in enumerate(values) if value not in values[:at]]
-    return sorted(different, key=lambda value: value if isinstance(value, int | float) else 0)
+def _sorted_distinct(values: list[Any]) -> list[Any]:
+    """The distinct values in ascending order. A value that is not a number sorts as 0."""
+    distinct = [value for index, value in enumerate(values) if value not in values[:index]]
+    return sorted(distinct, key=lambda value: value if isinstance(value, int | float) else 0)

@@ -1,1 +1,1 @@
-"""From a base model and tokenized rows to trained weights. Needs neither ZenML nor MLflow."""
+"""Training: from a base model and tokenized rows to trained weights. It needs neither ZenML nor MLflow."""

@@ -1,4 +1,4 @@
-"""Our settings in the terms of Hugging Face's `TrainingArguments`."""
+"""Translates gistline's `train` settings into Hugging Face's `TrainingArguments`."""
 
 import dataclasses
 from typing import Any
@@ -10,7 +10,7 @@ from gistline_core.config.section import unknown_key
 from gistline_core.errors import InputError
 from gistline_core.training.job import Job
 
-_SAME_NAME = {
+_SETTINGS_WITH_THE_SAME_NAME = {
     "per_device_train_batch_size",
     "gradient_accumulation_steps",
     "seed",
@@ -23,6 +23,7 @@ _COLLECTIVE_TIMEOUT_SECONDS = 6 * 3600  # a process may wait long for the others
 
 
 def check_extra(settings: TrainSettings) -> None:
+    """Raises `InputError` if `train.extra` has an unknown key, repeats a gistline setting, or turns on fp16."""
     known = [field.name for field in dataclasses.fields(TrainingArguments)]
     for key in settings.extra:
         if key not in known:
@@ -34,15 +35,18 @@ def check_extra(settings: TrainSettings) -> None:
 
 
 def training_arguments(job: Job, steps: int) -> TrainingArguments:
+    """The `TrainingArguments` for a job of `steps` optimizer steps. `train.extra` overrides gistline's choices."""
     settings = job.settings
     check_extra(settings)
-    schedule = settings.lr_scheduler_type
-    chosen: dict[str, Any] = settings.model_dump(include=_SAME_NAME) | {
+
+    # The plain "constant" schedule of transformers ignores warm-up.
+    schedule = "constant_with_warmup" if settings.lr_scheduler_type == "constant" else settings.lr_scheduler_type
+    arguments: dict[str, Any] = settings.model_dump(include=_SETTINGS_WITH_THE_SAME_NAME) | {
         "output_dir": str(job.workdir),
         "max_steps": steps,
         "optim": "adamw_torch_fused" if settings.optim == "adamw" else "adafactor",
         "learning_rate": settings.learning_rate or 0.0,
-        "lr_scheduler_type": "constant_with_warmup" if schedule == "constant" else schedule,  # or warm-up is ignored
+        "lr_scheduler_type": schedule,
         "use_cpu": job.device.kind == "cpu",
         "dataloader_pin_memory": job.device.kind == "cuda",
         "remove_unused_columns": False,
@@ -53,9 +57,11 @@ def training_arguments(job: Job, steps: int) -> TrainingArguments:
         "disable_tqdm": True,
     }
     if job.world_size > 1:
-        chosen |= {"ddp_find_unused_parameters": False, "ddp_timeout": _COLLECTIVE_TIMEOUT_SECONDS}
-        chosen |= {"ddp_backend": "gloo"} if job.device.kind == "cpu" else {}
+        arguments |= {"ddp_find_unused_parameters": False, "ddp_timeout": _COLLECTIVE_TIMEOUT_SECONDS}
+        if job.device.kind == "cpu":
+            arguments["ddp_backend"] = "gloo"
+
     try:
-        return TrainingArguments(**chosen | settings.extra)
+        return TrainingArguments(**arguments | settings.extra)
     except (ValueError, TypeError) as error:
         raise InputError(f"train.extra: {error}") from error

@@ -1,4 +1,4 @@
-"""Which examples meet in a batch. All of it follows from the seed and the epoch."""
+"""The training data set and the order of its examples. Both depend only on the seed and the epoch."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,15 +15,21 @@ from gistline_core.tasks.task import Example, Task
 from gistline_core.training.objective import collate
 
 FILLER = -1
+"""The row number of an example without labels, which fills up an epoch's last batch and adds nothing to the loss."""
 _WINDOWS_SORTED_TOGETHER = 50
 
 Draw = tuple[int, int]
-"""An epoch and a row."""
+"""The index of an example: an epoch and a row number."""
 
 
 class Examples(Dataset[Example]):
+    """The tokenized examples of one split, indexed by epoch and row, since a task may vary them in each epoch."""
+
     def __init__(self, table: pa.Table, task: Task, vocabulary: Vocabulary, settings: TrainSettings) -> None:
-        self.table, self.task, self.vocabulary, self.settings = table, task, vocabulary, settings
+        self.table = table
+        self.task = task
+        self.vocabulary = vocabulary
+        self.settings = settings
         self.lengths = pc.list_value_length(table["input_ids"]).to_numpy()
 
     def __len__(self) -> int:
@@ -39,13 +45,21 @@ class Examples(Dataset[Example]):
 
 
 class WindowSampler(Sampler[Draw]):
-    """Each optimizer step gets the same rows however its window is shared among processes and micro-batches."""
+    """Shuffles an epoch's rows into windows, a window being the rows of one optimizer step.
+
+    Each step gets the same rows however its window is divided among processes and micro-batches.
+    """
 
     def __init__(
         self, examples: Examples, window: int, by_length: bool, multiple: int, epoch: Callable[[], int]
     ) -> None:
-        self.examples, self.window, self.by_length, self.epoch = examples, window, by_length, epoch
-        self.fillers = -len(examples) % multiple  # or else accelerate repeats rows to give each process its share
+        """`by_length` groups rows of similar length. Fillers bring the epoch's length to a multiple of `multiple`."""
+        self.examples = examples
+        self.window = window
+        self.by_length = by_length
+        self.epoch = epoch
+        # Without fillers, accelerate would repeat rows to give each process its share.
+        self.fillers = -len(examples) % multiple
 
     def __len__(self) -> int:
         return len(self.examples) + self.fillers
@@ -54,12 +68,15 @@ class WindowSampler(Sampler[Draw]):
         epoch = self.epoch()
         random = np.random.default_rng([self.examples.settings.seed, epoch])
         rows = random.permutation(len(self.examples))
+
         if self.by_length:
-            whole = len(rows) - len(rows) % self.window
-            group = np.arange(whole) // (self.window * _WINDOWS_SORTED_TOGETHER)
-            windows = rows[np.lexsort((self.examples.lengths[rows[:whole]], group))].reshape(-1, self.window)
-            rows[:whole] = random.permutation(windows).ravel()
-        return ((epoch, row) for row in [*rows.tolist(), *[FILLER] * self.fillers])
+            # Sort by length within each group of windows, then shuffle the windows. A partial window stays last.
+            end = len(rows) - len(rows) % self.window
+            group = np.arange(end) // (self.window * _WINDOWS_SORTED_TOGETHER)
+            windows = rows[np.lexsort((self.examples.lengths[rows[:end]], group))].reshape(-1, self.window)
+            rows[:end] = random.permutation(windows).ravel()
+
+        return ((epoch, row) for row in rows.tolist() + [FILLER] * self.fillers)
 
 
 def collate_examples(family: Family, examples: Sequence[Example]) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""What a training can use beyond its own machine."""
+"""What a training can use beyond its own machine: a bucket for checkpoints, and a cluster for more hosts."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -8,19 +8,23 @@ from gistline_core.training.checkpoints.mirror import Mirror
 
 
 class Cluster(Protocol):
-    """Something that starts hosts, such as Kubernetes."""
+    """A service that starts hosts, such as Kubernetes."""
 
     @property
-    def own_address(self) -> str: ...
+    def own_address(self) -> str:
+        """The address, without a port, at which the cluster's other hosts reach this one."""
 
     def workers(self, count: int, rendezvous: str) -> AbstractContextManager[None]:
-        """Hosts like this one, which join the training at `rendezvous`."""
+        """A context in which `count` more hosts like this one run, and join the training at `rendezvous`."""
 
-    def was_oom_killed(self, host: str) -> bool: ...
+    def was_oom_killed(self, host: str) -> bool:
+        """Whether the cluster is known to have killed this host for lack of memory."""
 
 
 @dataclass(frozen=True)
 class Infrastructure:
+    """A training's checkpoint mirror and cluster. Each is None where the training has none."""
+
     mirror: Mirror | None = None
     cluster: Cluster | None = None
 

@@ -1,4 +1,4 @@
-"""What a training is given, and what it reports. Both are JSON, so they can cross to torchrun's workers."""
+"""A training's inputs (`Job`) and its report (`TrainingRecord`). Both are JSON, so that they can cross processes."""
 
 import math
 from pathlib import Path
@@ -17,10 +17,25 @@ from gistline_core.scoring.metrics.user_function import code_hash_of
 
 # These change how a training is carried out, not what it learns.
 _FREE_TO_CHANGE_WHEN_RESUMING = {
-    *("per_device_train_batch_size", "gradient_accumulation_steps", "gradient_checkpointing", "dataloader_num_workers"),
-    *("logging_steps", "save_steps", "save_minutes", "save_total_limit", "checkpoint_dir", "resume_from_checkpoint"),
-    *("compile", "sharding", "rendezvous"),
+    "per_device_train_batch_size",
+    "gradient_accumulation_steps",
+    "gradient_checkpointing",
+    "dataloader_num_workers",
+    "logging_steps",
+    "save_steps",
+    "save_minutes",
+    "save_total_limit",
+    "checkpoint_dir",
+    "resume_from_checkpoint",
+    "compile",
+    "sharding",
+    "rendezvous",
 }
+
+_MIN_DEFAULT_EPOCHS = 3
+_MAX_DEFAULT_EPOCHS = 6
+_ENOUGH_EXAMPLES = 7500  # over all epochs
+_MIN_VALIDATION_ROWS = 50  # with fewer, validation cannot tell which epoch is the best
 
 
 class ValidationSettings(BaseModel):
@@ -34,7 +49,7 @@ class ValidationSettings(BaseModel):
 
     @classmethod
     def of(cls, settings: TrainSettings, decoding: Decoding, splits: Splits) -> Self:
-        """The validation settings of a model that will decode in this way. Without validation, the defaults."""
+        """The validation settings for a model with this decoding, or the defaults if validation is turned off."""
         if settings.eval_strategy == "no":
             return cls()
         validation = cls(max_new_tokens=decoding.max_new_tokens, stop_loops=decoding.stop_loops)
@@ -54,7 +69,7 @@ class TrainingStart(ModelPin):
 
     @classmethod
     def of(cls, pin: ModelPin, validation: ValidationSettings) -> Self:
-        """The start of a training from a pin that `set_up` has given a manifest."""
+        """The training start for a pin, with its decoding reset. `set_up` must have given the pin a manifest."""
         assert pin.manifest
         manifest = pin.manifest.model_copy(update={"decoding": Decoding()})
         return cls(**dict(pin.run_as(manifest)), validation=validation)
@@ -72,7 +87,7 @@ class Recipe(BaseModel):
     settings: TrainSettings
 
     def document(self) -> dict[str, Any]:
-        """The recipe as it is stored, without the settings that are free to change."""
+        """The recipe as JSON data for storing, without the settings that may change when resuming."""
         return self.model_dump(mode="json", exclude={"settings": _FREE_TO_CHANGE_WHEN_RESUMING})
 
 
@@ -83,7 +98,7 @@ class Job(BaseModel):
     splits: Path
     tokenized: Path
     inputs_fingerprint: str
-    """Of the base model and the rows."""
+    """A hash of the base model and the rows."""
     code: str = ""
     """A hash of the training code and its libraries. It is no part of the recipe: checkpoints outlast upgrades."""
     manifest: Manifest
@@ -93,23 +108,26 @@ class Job(BaseModel):
     dropout: float | None = None
     device: Device = Device()
     processes: int = 1
-    """On each host."""
+    """The number of processes on each host."""
     checkpoint_root: Path
     workdir_name: str | None = None
     """The folder under `checkpoint_root` in which an earlier run began this training, if there is one."""
     prune_below: list[float] = []
+    """For a search's trial, the score to reach by each validation, signed so that higher is better."""
 
     @property
     def world_size(self) -> int:
+        """The number of training processes on all hosts together."""
         return self.processes * self.settings.nodes
 
     @property
     def effective_batch(self) -> int:
+        """The number of examples in one optimizer step, over all processes and micro-batches."""
         return effective_batch(self.settings, self.processes)
 
     @property
     def recipe(self) -> Recipe:
-        """What decides this job's result, and so which checkpoints it can resume."""
+        """The parts of this job that decide its result, and so which checkpoints it can resume."""
         return Recipe(
             inputs_fingerprint=self.inputs_fingerprint,
             random_init=self.random_init,
@@ -122,16 +140,18 @@ class Job(BaseModel):
 
     @property
     def workdir(self) -> Path:
-        """The folder of this training's checkpoints. A new one is named by its recipe, so that equal jobs meet there."""
+        """The folder of this training's checkpoints. A new one is named by the recipe, so that equal jobs share it."""
         return self.checkpoint_root / (self.workdir_name or hash_values(self.recipe.document())[:16])
 
     @property
     def finished(self) -> Path:
-        """Appears, with the weights and the record, only when training has ended well."""
+        """The folder with the final weights and the record. It exists only once training has succeeded."""
         return self.workdir / "finished"
 
 
 class TrainingRecord(BaseModel):
+    """How a training went: its steps, mean loss, speed, hardware and logged history."""
+
     steps: int = 0
     loss: float = 0.0
     examples_per_second: float = 0.0
@@ -147,32 +167,35 @@ class TrainingRecord(BaseModel):
     """A line for each log and each validation, with its `step`."""
 
     def curve(self, name: str) -> list[tuple[int, float]]:
+        """The (step, value) pairs of one logged quantity, such as `eval_loss`. Empty if it was never logged."""
         return [(int(line["step"]), line[name]) for line in self.history if name in line]
 
 
 def effective_batch(settings: TrainSettings, processes: int) -> int:
+    """The number of examples in one optimizer step, with `processes` processes on each host."""
     return settings.per_device_train_batch_size * settings.gradient_accumulation_steps * processes * settings.nodes
 
 
 def count_steps(settings: TrainSettings, examples: int, processes: int) -> tuple[int, int]:
-    """Optimizer steps in an epoch, and in all."""
+    """The number of optimizer steps in one epoch, and the number in the whole training."""
     assert settings.num_train_epochs is not None, "`with_epochs` comes first"
     per_epoch = math.ceil(examples / effective_batch(settings, processes))
     return per_epoch, settings.max_steps or math.ceil(per_epoch * settings.num_train_epochs)
 
 
-_FEWEST, _MOST = 3, 6
-_ENOUGH_EXAMPLES = 7500
-_ROWS_TO_FIND_THE_BEST = 50
-
-
 def with_epochs(settings: TrainSettings, splits: Splits) -> TrainSettings:
-    """Some small data gains much from more epochs and other overfits, so they need a validation that can tell."""
+    """The settings with `num_train_epochs` filled in, if the user has not set it: 3, or up to 6 for few rows.
+
+    Some small data sets gain much from more epochs while others overfit. So more are given only where the best weights
+    are kept, and there are enough validation rows to find them.
+    """
     if settings.num_train_epochs is not None:
         return settings
-    epochs, rows = _FEWEST, len(splits["train"])
-    keeps_best = settings.load_best_model_at_end and len(splits["validation"]) >= _ROWS_TO_FIND_THE_BEST
-    if keeps_best and not settings.max_steps and _ENOUGH_EXAMPLES // rows > _FEWEST:
-        epochs = min(_ENOUGH_EXAMPLES // rows, _MOST)
+
+    epochs = _MIN_DEFAULT_EPOCHS
+    rows = len(splits["train"])
+    keeps_best = settings.load_best_model_at_end and len(splits["validation"]) >= _MIN_VALIDATION_ROWS
+    if keeps_best and not settings.max_steps and _ENOUGH_EXAMPLES // rows > _MIN_DEFAULT_EPOCHS:
+        epochs = min(_ENOUGH_EXAMPLES // rows, _MAX_DEFAULT_EPOCHS)
         log.info(f"Epochs: {epochs}, since {rows:,} training rows are few. The best in validation is kept.")
     return settings.model_copy(update={"num_train_epochs": float(epochs)})

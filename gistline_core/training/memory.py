@@ -1,4 +1,4 @@
-"""A training process's memory: noticing that the kernel killed it for lack of some, and reusing what it frees."""
+"""Detects that the kernel killed a training for lack of memory, and has `malloc` reuse what a training frees."""
 
 import ctypes
 import platform
@@ -15,9 +15,12 @@ from gistline_core.training.job import Job
 
 ATTEMPT_FILE = "attempt.json"
 _COUNTERS = Path("/proc/vmstat")
+_BOOT_TIME_TOLERANCE_SECONDS = 10
 
 
 class Attempt(BaseModel):
+    """A note of a running training: its micro-batch size, and its host's name, boot time and OOM kills so far."""
+
     micro_batch: int
     host: str
     booted: float
@@ -25,21 +28,28 @@ class Attempt(BaseModel):
 
     @property
     def was_oom_killed_here(self) -> bool:
-        same_boot = self.host == socket.gethostname() and abs(self.booted - psutil.boot_time()) < 10
+        """Whether the attempt ran on this host since its last boot, and the kernel has made an OOM kill since then."""
+        same_host = self.host == socket.gethostname()
+        same_boot = same_host and abs(self.booted - psutil.boot_time()) < _BOOT_TIME_TOLERANCE_SECONDS
         return same_boot and oom_kills() > self.oom_kills
 
 
 def oom_kills() -> int:
-    """Since this host started. Only Linux tells."""
+    """The number of processes that the kernel has killed for lack of memory since boot. Always 0 outside Linux."""
     lines = _COUNTERS.read_text().splitlines() if _COUNTERS.exists() else []
     return int(dict(map(str.split, lines)).get("oom_kill", 0))
 
 
 @contextmanager
 def noting_attempt(job: Job) -> Iterator[None]:
-    """Leaves a note that only a killed process fails to take away."""
-    size, note = job.settings.per_device_train_batch_size, job.workdir / ATTEMPT_FILE
-    attempt = Attempt(micro_batch=size, host=socket.gethostname(), booted=psutil.boot_time(), oom_kills=oom_kills())
+    """Keeps an `Attempt` file in the job's folder while the block runs. Only a killed process leaves it behind."""
+    attempt = Attempt(
+        micro_batch=job.settings.per_device_train_batch_size,
+        host=socket.gethostname(),
+        booted=psutil.boot_time(),
+        oom_kills=oom_kills(),
+    )
+    note = job.workdir / ATTEMPT_FILE
     with atomic_file(note) as partial:
         partial.write_text(attempt.model_dump_json())
     try:
@@ -49,28 +59,30 @@ def noting_attempt(job: Job) -> Iterator[None]:
 
 
 def killed_attempt(job: Job) -> Attempt | None:
+    """The attempt that a killed process left in the job's folder, or None if there is none."""
     note = job.workdir / ATTEMPT_FILE
     return Attempt.model_validate_json(note.read_bytes()) if note.is_file() else None
 
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from malloc.h
 _KEEP_EVERYTHING = {_TRIM_THRESHOLD: -1, _MMAP_MAX: 0}
-# Any `mallopt` ends glibc's own tuning, so these are the values at which that would settle.
-_USUAL = {_TRIM_THRESHOLD: 64 << 20, _MMAP_THRESHOLD: 32 << 20, _MMAP_MAX: 65536}
+# Any call of `mallopt` turns off glibc's own tuning, so these are the values at which that tuning would settle.
+_GLIBC_DEFAULTS = {_TRIM_THRESHOLD: 64 << 20, _MMAP_THRESHOLD: 32 << 20, _MMAP_MAX: 65536}
 
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    """Freed memory stays with this process until the block ends."""
+    """Has `malloc` keep freed memory for reuse until the block ends, and then release it. Only glibc is affected."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return
+
     libc = ctypes.CDLL(None)
     for option in _KEEP_EVERYTHING.items():
         libc.mallopt(*option)
     try:
         yield
     finally:
-        for option in _USUAL.items():
+        for option in _GLIBC_DEFAULTS.items():
             libc.mallopt(*option)
         libc.malloc_trim(0)

@@ -1,4 +1,4 @@
-"""What is minimised, the loss summed over a batch's label tokens, and the form of the batch for each kind of model."""
+"""The training loss, summed over a batch's label tokens, and the form of a batch for each kind of model."""
 
 from typing import Any
 
@@ -11,11 +11,15 @@ from gistline_core.inference.families.family import Family, padded
 from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.training.padding_free.forward import packed_logits
 from gistline_core.training.padding_free.loss import summed_cross_entropy
-from gistline_core.training.sharding import part_of, whole
+from gistline_core.training.sharding import full_tensor, shard_like
 
 
 class Objective(nn.Module):
-    """A sum, not a mean: only the trainer knows how many tokens the whole accumulation window has."""
+    """A model with its loss: the cross-entropy, summed over a batch's label tokens.
+
+    The loss is not a mean, because only the trainer knows how many tokens the whole accumulation window has.
+    `packed` selects the padding-free forward pass, and `recompute` turns on gradient checkpointing.
+    """
 
     def __init__(
         self,
@@ -27,35 +31,46 @@ class Objective(nn.Module):
         precision: str = "fp32",
     ) -> None:
         super().__init__()
-        self.model, self.label_smoothing, self.packed, self.recompute = model, label_smoothing, packed, recompute
-        self.family, self.precision = family, precision
+        self.model = model
+        self.family = family
+        self.label_smoothing = label_smoothing
+        self.packed = packed
+        self.recompute = recompute
+        self.precision = precision
         if recompute and not packed:
             model.activation_checkpointing_enable({"use_reentrant": False})
 
     def forward(self, **batch: Tensor) -> Tensor:
-        """bf16 is for the matrix products only: the weights, the norms and the loss stay in float32."""
+        """The batch's summed loss, with label smoothing only in training mode.
+
+        bf16 is used only for the matrix products: the weights, the norms and the loss stay in float32.
+        """
         smoothing = self.label_smoothing if self.training else 0.0
         with torch.autocast(batch["labels"].device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             if self.packed:
                 logits, labels = packed_logits(self.model, batch, self.recompute and self.training)
             else:
-                logits, labels = label_logits(self.model, self.family, batch).flatten(0, 1), batch["labels"].flatten()
+                logits = label_logits(self.model, self.family, batch).flatten(0, 1)
+                labels = batch["labels"].flatten()
+
         if self.packed:
             return summed_cross_entropy(logits.float(), labels, smoothing)
         return cross_entropy(logits.float(), labels, ignore_index=IGNORED, reduction="sum", label_smoothing=smoothing)
 
     def compile_layers(self) -> None:
-        """One by one: they are alike, so the first of each kind pays for the rest."""
+        """Compiles each transformer layer separately, so that layers of one kind reuse the first one's code."""
         for layer in self.model.modules():
             if isinstance(layer, GradientCheckpointingLayer):
                 layer.compile(dynamic=True)
 
     def trainable(self) -> dict[str, Tensor]:
+        """The model's trainable weights by name. The tensors are the model's own, not copies."""
         return {name: weight.data for name, weight in self.model.named_parameters() if weight.requires_grad}
 
     def load_trainable(self, weights: dict[str, Tensor]) -> None:
+        """Copies `weights` into the model's trainable weights. Either side may be sharded."""
         for name, weight in self.trainable().items():
-            weight.copy_(part_of(whole(weights[name]), like=weight))
+            weight.copy_(shard_like(full_tensor(weights[name]), like=weight))
 
 
 def label_logits(model: Any, family: Family, batch: dict[str, Tensor]) -> Tensor:

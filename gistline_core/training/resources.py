@@ -1,4 +1,4 @@
-"""What this machine has, against what a step asks for."""
+"""Checks that this machine has the resources that a step asks for."""
 
 import os
 
@@ -10,11 +10,13 @@ from gistline_core.inference.device import gpu_count
 
 
 def check_resources(step: str, asked: Resources) -> None:
+    """Raises `InputError` if the step asks for more GPUs, CPUs or memory than this machine has."""
     step = configured_as(step)
     key = f"steps.{step}.settings.resources"
     if asked.gpu_count and asked.gpu_count > (gpus := gpu_count()):
+        noun = "GPUs" if asked.gpu_count > 1 else "GPU"
         raise InputError(
-            f"{step} asks for {asked.gpu_count} GPU{'s' * (asked.gpu_count > 1)}, and this machine has {gpus}.\n"
+            f"{step} asks for {asked.gpu_count} {noun}, and this machine has {gpus}.\n"
             f"Go on with {'fewer' if gpus else 'the CPU'} (--set {key}.gpu_count={gpus}), "
             "or choose a stack that has them with --stack."
         )

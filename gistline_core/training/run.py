@@ -18,7 +18,10 @@ from gistline_core.training.memory import killed_attempt, noting_attempt
 
 
 def in_its_earlier_folder(job: Job, infrastructure: Infrastructure = THIS_MACHINE) -> Job:
-    """The job, pointed at the folder in which an earlier run began the same training, here or in the bucket."""
+    """A copy of the job that uses the folder in which an earlier run began the same training, if there is one.
+
+    The folder is looked for on this machine, and then in the bucket.
+    """
     name = workdir_with_recipe(job.recipe, recipe_files(job.checkpoint_root))
     if not name and infrastructure.mirror:
         name = workdir_with_recipe(job.recipe, infrastructure.mirror.recipe_files())
@@ -26,10 +29,14 @@ def in_its_earlier_folder(job: Job, infrastructure: Infrastructure = THIS_MACHIN
 
 
 def train(job: Job, folder: Path, infrastructure: Infrastructure = THIS_MACHINE) -> TrainingRecord:
-    """Puts the weights in `folder`. The checkpoints stay until `discard` is told that those are safe."""
+    """Runs the job to its end, puts the trained weights in `folder`, and returns the training's record.
+
+    The checkpoints stay. Call `discard` once the weights are safely stored.
+    """
     job.checkpoint_root.mkdir(parents=True, exist_ok=True)
     if job.workdir.is_dir() and not _is_idle(job.workdir):
         log.info("Another run is doing this very training. Waiting for it.")
+
     with _lock(job.workdir):
         job.workdir.mkdir(exist_ok=True)
         write_recipe(job)
@@ -38,17 +45,19 @@ def train(job: Job, folder: Path, infrastructure: Infrastructure = THIS_MACHINE)
         else:
             if infrastructure.mirror:
                 infrastructure.mirror.download(job.workdir)
-            job = _below_the_last_kill(job, infrastructure)
+            job = _shrunk_after_oom_kill(job, infrastructure)
+
         while not job.finished.is_dir():
             job = _attempt(job, infrastructure)
         if job.device.kind == "cuda":
             gc.collect()  # leaves the GPU's memory to the next step
+
         link_folder(job.finished / "weights", folder)
         return TrainingRecord.model_validate_json((job.finished / "record.json").read_bytes())
 
 
 def discard(workdir: Path, infrastructure: Infrastructure = THIS_MACHINE) -> None:
-    """Clears a training's checkpoints, unless a run is using them."""
+    """Deletes a training's folder and its copy in the bucket, unless a run is using the folder."""
     workdir.parent.mkdir(parents=True, exist_ok=True)
     try:
         with _lock(workdir).acquire(blocking=False):
@@ -60,22 +69,24 @@ def discard(workdir: Path, infrastructure: Infrastructure = THIS_MACHINE) -> Non
 
 
 def idle_workdirs(root: Path) -> list[Path]:
-    """Those of trainings that were interrupted and are not running now."""
+    """The training folders under `root` that no run is using, sorted. Interrupted trainings leave such folders."""
     return sorted(path for path in root.iterdir() if path.is_dir() and _is_idle(path))
 
 
 def _is_idle(workdir: Path) -> bool:
+    """Whether no run holds the lock of this training folder."""
     with suppress(Timeout), _lock(workdir).acquire(blocking=False):
         return True
     return False
 
 
 def _lock(workdir: Path) -> FileLock:
+    """The file lock, not yet acquired, that a run holds while it uses this training folder."""
     return FileLock(workdir.with_suffix(".lock"))
 
 
 def _attempt(job: Job, infrastructure: Infrastructure) -> Job:
-    """Returns the job to try next if this one does not finish."""
+    """Launches the job once. Returns the same job, or one with a smaller micro-batch if memory ran out."""
     mirroring = infrastructure.mirror.following(job.workdir) if infrastructure.mirror else nullcontext()
     with suppress(OutOfMemory), noting_attempt(job), mirroring:
         launch(job, infrastructure.cluster)
@@ -84,24 +95,35 @@ def _attempt(job: Job, infrastructure: Infrastructure) -> Job:
     return _with_smaller_micro_batch(job)
 
 
-def _below_the_last_kill(job: Job, infrastructure: Infrastructure) -> Job:
-    last = killed_attempt(job)
-    if last and (
-        last.was_oom_killed_here or (infrastructure.cluster and infrastructure.cluster.was_oom_killed(last.host))
-    ):
+def _shrunk_after_oom_kill(job: Job, infrastructure: Infrastructure) -> Job:
+    """The job with a smaller micro-batch than its last attempt had, if that attempt was killed for lack of memory.
+
+    Otherwise the job is returned unchanged. The micro-batch never goes below 1.
+    """
+    attempt = killed_attempt(job)
+    if not attempt:
+        return job
+
+    cluster = infrastructure.cluster
+    if attempt.was_oom_killed_here or (cluster and cluster.was_oom_killed(attempt.host)):
         log.warning("The last try was killed for lack of memory.")
-        while job.settings.per_device_train_batch_size >= max(2, last.micro_batch):
+        while job.settings.per_device_train_batch_size >= max(2, attempt.micro_batch):
             job = _with_smaller_micro_batch(job)
     return job
 
 
 def _with_smaller_micro_batch(job: Job) -> Job:
+    """The job with its micro-batch divided by its smallest prime factor, at the same effective batch.
+
+    Raises `OutOfMemory` if the micro-batch is already 1.
+    """
     size, accumulation = job.settings.per_device_train_batch_size, job.settings.gradient_accumulation_steps
     if size == 1:
         raise OutOfMemory(
             "Out of memory, even with one example at a time. Try train.gradient_checkpointing=true,\n"
             "train.lora.r=16, train.optim=adafactor, a lower model.max_source_length, or a smaller model."
         )
+
     parts = next(divisor for divisor in range(2, size + 1) if size % divisor == 0)
     log.warning(
         f"Out of memory with {size} examples at a time. "

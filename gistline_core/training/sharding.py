@@ -1,4 +1,4 @@
-"""PyTorch's FSDP. Tensors are stored whole, so a checkpoint is the same with and without it."""
+"""Sharding with PyTorch's FSDP. Tensors are stored whole, so a checkpoint is the same with and without sharding."""
 
 from typing import Any
 
@@ -11,32 +11,39 @@ from transformers import GradientCheckpointingLayer
 
 
 def shard(model: nn.Module, device: str) -> None:
-    """Each process keeps its part of the weights, gradients and moments. A layer is whole only while it runs."""
+    """Shards the model in place, so that each process keeps only its part of the weights, gradients and moments.
+
+    A layer is whole only while it runs.
+    """
     mesh = init_device_mesh(device, (torch.distributed.get_world_size(),))
     layers = [layer for layer in model.modules() if isinstance(layer, GradientCheckpointingLayer)]
     for unit in (*layers, model):
         fully_shard(unit, mesh=mesh).set_force_sum_reduction_for_comms(device == "cpu")  # gloo cannot average
 
 
-def whole(tensor: Tensor) -> Tensor:
-    """All processes must call it."""
+def full_tensor(tensor: Tensor) -> Tensor:
+    """The whole of a sharded tensor, or an unsharded tensor as it is. All processes must call this function."""
     return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
 
 
-def gathered(tensors: dict[Any, Any], keep: bool) -> dict[Any, Any]:
-    """Whole, and in main memory, for the one process that is to `keep` them. All must call it."""
-    kept = {}
-    for name, value in tensors.items():
-        value = gathered(value, keep) if isinstance(value, dict) else value
-        if isinstance(value, Tensor):
-            value = whole(value).cpu()
+def gather_state(state: dict[Any, Any], keep: bool) -> dict[Any, Any]:
+    """A nested state dict with each tensor whole and on the CPU. Empty unless `keep` is true.
+
+    All processes must call this function, although only one needs to keep the result.
+    """
+    gathered = {}
+    for name, value in state.items():
+        if isinstance(value, dict):
+            value = gather_state(value, keep)
+        elif isinstance(value, Tensor):
+            value = full_tensor(value).cpu()
         if keep:
-            kept[name] = value
-    return kept
+            gathered[name] = value
+    return gathered
 
 
-def part_of(tensor: Tensor, like: Tensor) -> Tensor:
-    """This process's part of a whole tensor, if `like` is sharded and has its shape."""
+def shard_like(tensor: Tensor, like: Tensor) -> Tensor:
+    """This process's shard of a whole tensor if `like` is sharded and has the same shape, or else the tensor itself."""
     if not isinstance(like, DTensor) or tensor.shape != like.shape:
         return tensor
     return distribute_tensor(tensor, like.device_mesh, like.placements, src_data_rank=None)

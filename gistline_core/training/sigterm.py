@@ -1,4 +1,4 @@
-"""SIGTERM is how a cluster asks for its machine back. There is time to save, but not much."""
+"""Handles SIGTERM, by which a cluster asks for its machine back. It leaves a short time to save."""
 
 import signal
 import threading
@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 @contextmanager
 def on_sigterm(action: Callable[[], object]) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():  # no other may handle signals
+    """Calls `action` on each SIGTERM while the block runs. Outside the main thread, it installs no handler."""
+    if threading.current_thread() is not threading.main_thread():  # only the main thread may handle signals
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda *_: action())
+    previous_handler = signal.signal(signal.SIGTERM, lambda *_: action())
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGTERM, previous_handler)

@@ -19,11 +19,17 @@ from gistline_core.errors import TrainingError
 from gistline_core.files import atomic_directory
 from gistline_core.training.arguments import training_arguments
 from gistline_core.training.batches import Examples, WindowSampler, collate_examples
-from gistline_core.training.callbacks import EarlyStopping, IntervalCallback, Pruning, stopped, validations_since_best
+from gistline_core.training.callbacks import (
+    EarlyStopping,
+    IntervalCallback,
+    Pruning,
+    sigterm_error,
+    validations_since_best,
+)
 from gistline_core.training.checkpoints.local import Checkpoints
 from gistline_core.training.job import Job, count_steps
 from gistline_core.training.objective import Objective
-from gistline_core.training.sharding import gathered, part_of, shard
+from gistline_core.training.sharding import gather_state, shard, shard_like
 from gistline_core.training.sigterm import on_sigterm
 from gistline_core.training.transformers_internals import OpenTrainer
 
@@ -32,6 +38,8 @@ _OPTIMIZER_FILE, _SCHEDULER_FILE = "optimizer.pt", "scheduler.pt"
 
 
 class Trainer(OpenTrainer):
+    """The trainer of one job. `validate` computes the validation scores of the current weights."""
+
     def __init__(
         self,
         job: Job,
@@ -42,40 +50,54 @@ class Trainer(OpenTrainer):
         settings = job.settings
         steps_per_epoch, steps = count_steps(settings, len(examples), job.processes)
         arguments = training_arguments(job, steps)
+
         if settings.sharding == "fsdp":
             shard(objective, arguments.device.type)
         collator = partial(collate_examples, objective.family)
         super().__init__(arguments, model=objective, train_dataset=examples, data_collator=collator)
         if settings.sharding == "fsdp":
             self.leave_unwrapped()
-        self.job, self.examples, self.validate = job, examples, validate
+
+        self.job = job
+        self.examples = examples
+        self.validate = validate
         self.objective: Objective = objective
-        self.checkpoints, self.intervals = Checkpoints(job), IntervalCallback(settings, steps_per_epoch)
-        self.model_accepts_loss_kwargs = True  # has the window's label tokens counted for `compute_loss`
+        self.checkpoints = Checkpoints(job)
+        self.intervals = IntervalCallback(settings, steps_per_epoch)
+        # This makes transformers count the accumulation window's label tokens for `compute_loss`.
+        self.model_accepts_loss_kwargs = True
+
         self.remove_callback(transformers.PrinterCallback)
         self.add_callback(self.intervals)
         if settings.early_stopping_patience:
             self.add_callback(EarlyStopping(settings.best_metric, settings.early_stopping_patience))
         if job.prune_below:
             self.add_callback(Pruning(settings.best_metric, job.prune_below))
-        if settings.learning_rate is None:
+
+        if settings.learning_rate is None:  # Adafactor chooses its own step sizes
             relative = {"lr": None, "relative_step": True, "scale_parameter": True}
             self.optimizer_cls_and_kwargs = (Adafactor, relative | {"warmup_init": settings.adafactor_warmup_init})
 
     @property
     def best_step(self) -> int | None:
+        """The step of the best validation so far. None before the first, or if the best weights are not kept."""
         steps = validations_since_best(self.state, self.job.settings.best_metric)
         return steps[0] if steps and self.job.settings.load_best_model_at_end else None
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Tensor:
-        # The count is of all processes' tokens, while their gradients will be averaged.
+        """A micro-batch's share of the mean loss per label token of its accumulation window."""
+        # The count covers all processes' tokens. Multiplying by their number undoes the averaging of their gradients.
         loss: Tensor = model(**inputs) / num_items_in_batch * self.args.world_size
         return loss
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
-        """Each validation and checkpoint follows a log. A check in each micro-batch would wait for the GPU."""
+        """Logs a line, or raises `TrainingError` if its loss is not finite.
+
+        Checking here is enough, since a log precedes each validation and checkpoint. A check in each micro-batch
+        would wait for the GPU.
+        """
         if not math.isfinite(loss := logs.get("loss", 0)):
             raise TrainingError(
                 f"The loss became {loss} by step {self.state.global_step}, so training stopped.\n"
@@ -84,28 +106,39 @@ class Trainer(OpenTrainer):
         super().log(logs, start_time)
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        """The learning rate scheduler. Without a learning rate, it only reports the rate that Adafactor chooses."""
         if self.job.settings.learning_rate is None and self.lr_scheduler is None:
             self.lr_scheduler = AdafactorSchedule(getattr(self.optimizer, "optimizer", self.optimizer))
         return super().create_scheduler(num_training_steps, optimizer)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
-        def give_up() -> NoReturn:  # a validation may outlast the time that is left
-            raise stopped()
+        """Validates the model, logs the scores, and returns them as `eval_NAME` in every process."""
+
+        def give_up() -> NoReturn:
+            """Raises `Stopped` at once, since a validation may outlast the time that is left after SIGTERM."""
+            raise sigterm_error()
 
         if self.intervals.stopping:
             give_up()
-        with on_sigterm(give_up), torch.random.fork_rng([self.args.device] if self.job.device.kind == "cuda" else []):
+
+        # The generators are forked so that validating does not change the random numbers of training.
+        gpus = [self.args.device] if self.job.device.kind == "cuda" else []
+        with on_sigterm(give_up), torch.random.fork_rng(gpus):
             scores = {f"eval_{name}": value for name, value in self.validate().items()}
         scores = dict(broadcast_object_list([scores])[0])
+
         self.log(dict(scores))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, scores)
         return scores
 
     def sampler(self) -> WindowSampler:
-        shared = self.args.per_device_train_batch_size * self.job.world_size if self.job.world_size > 1 else 1
-        by_length = not self.objective.packed
+        world_size = self.job.world_size
         return WindowSampler(
-            self.examples, self.job.effective_batch, by_length, shared, lambda: int(self.state.epoch or 0)
+            self.examples,
+            window=self.job.effective_batch,
+            by_length=not self.objective.packed,
+            multiple=self.args.per_device_train_batch_size * world_size if world_size > 1 else 1,
+            epoch=lambda: int(self.state.epoch or 0),
         )
 
     def load_weights(self, checkpoint: Path) -> None:
@@ -117,20 +150,27 @@ class Trainer(OpenTrainer):
         weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
         for number, moments in stored["state"].items():
             for name, moment in moments.items():
-                moments[name] = part_of(moment, like=weights[number]).clone() if isinstance(moment, Tensor) else moment
+                if isinstance(moment, Tensor):
+                    moments[name] = shard_like(moment, like=weights[number]).clone()
         self.optimizer.load_state_dict(stored)
         self.lr_scheduler.load_state_dict(torch.load(checkpoint / _SCHEDULER_FILE, weights_only=True))
 
     def save_checkpoint(self) -> None:
-        """Only the first process writes, so hosts need no shared disk."""
+        """Saves a checkpoint of the current step, and deletes old ones. All processes must call this method.
+
+        Only the first process writes, so hosts need no shared disk.
+        """
         assert self.optimizer and self.lr_scheduler
-        step, first = self.state.global_step, self.is_world_process_zero()
-        with TemporaryDirectory() as own:
-            self.save_generators(Path(own))
-            generators = gather_object([(file.name, file.read_bytes()) for file in Path(own).iterdir()])
-        weights, optimizer = gathered(self.objective.trainable(), first), gathered(self.optimizer.state_dict(), first)
-        if not first:
+        is_first_process = self.is_world_process_zero()
+        with TemporaryDirectory() as temporary:
+            self.save_generators(Path(temporary))
+            generators = gather_object([(file.name, file.read_bytes()) for file in Path(temporary).iterdir()])
+        weights = gather_state(self.objective.trainable(), keep=is_first_process)
+        optimizer = gather_state(self.optimizer.state_dict(), keep=is_first_process)
+        if not is_first_process:
             return
+
+        step = self.state.global_step
         shutil.rmtree(self.checkpoints.at(step), ignore_errors=True)
         with atomic_directory(self.checkpoints.at(step)) as folder:
             for name, content in generators:

@@ -25,14 +25,20 @@ from gistline_core.training.weights import save_model
 
 
 def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -> dict[str, float]:
-    """Each process takes a share of the rows, and the first gets the scores."""
-    rank, task = PartialState().process_index if job.world_size > 1 else 0, TASKS[job.manifest.task]
-    share = (*_summed_loss(job, objective, examples, rank), _predict(job, objective, savable, rank))
-    losses, tokens, parts = zip(*gather_object([share]), strict=True)
-    if rank:
+    """The validation `loss` per label token and each metric's score, by name. Empty in all but the first process.
+
+    All processes must call this function, since each takes a share of the rows.
+    """
+    rank = PartialState().process_index if job.world_size > 1 else 0
+    own_loss, own_tokens = _summed_loss(job, objective, examples, rank)
+    own_predictions = _predict(job, objective, savable, rank)
+    losses, tokens, shares = zip(*gather_object([(own_loss, own_tokens, own_predictions)]), strict=True)
+    if rank != 0:
         return {}
-    predictions = parts[0].model_copy(update={"rows": [row for part in parts for row in part.rows]})
-    # Metrics of its own, so that changing `score` never retrains.
+
+    predictions = shares[0].model_copy(update={"rows": [row for share in shares for row in share.rows]})
+    # Validation has score settings of its own, so that changing the `score` section never causes a new training.
+    task = TASKS[job.manifest.task]
     settings = ScoreSettings(metrics=list(task.validation_metrics), stem=True, references="best")
     if job.settings.metric_for_best_model and job.settings.best_metric != "loss":
         settings = settings.including(job.settings.metric_for_best_model)
@@ -41,8 +47,12 @@ def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -
 
 
 def _summed_loss(job: Job, objective: Objective, examples: Examples, rank: int) -> tuple[float, int]:
-    device, size = next(objective.parameters()).device, job.settings.per_device_train_batch_size
-    rows, loss, tokens = examples.lengths.argsort().tolist()[rank :: job.world_size], 0.0, 0
+    """The summed loss of this process's share of the examples, and the number of their label tokens."""
+    device = next(objective.parameters()).device
+    size = job.settings.per_device_train_batch_size
+    rows = examples.lengths.argsort().tolist()[rank :: job.world_size]
+
+    loss, tokens = 0.0, 0
     objective.eval()
     with torch.no_grad(), progress_bar("Validation loss", len(rows)) as bar:
         for start in range(0, len(rows), size):
@@ -65,14 +75,19 @@ def _predict(job: Job, objective: Objective, savable: Any, rank: int) -> Predict
     )
     task = TASKS[job.manifest.task]
     manifest = job.manifest.model_copy(update={"decoding": decoding})
+
     with TemporaryDirectory(dir=job.workdir) as temporary:
-        rows, folder = Splits(job.splits).with_columns("validation"), Path(temporary)
-        with row_writer(share := Rows(folder / "rows.arrow"), rows.table().schema) as write:
+        folder = Path(temporary)
+        rows = Splits(job.splits).with_columns("validation")
+        share = Rows(folder / "rows.arrow")
+        with row_writer(share, rows.table().schema) as write:
             for row in islice(rows, rank, None, job.world_size):
                 write(row)
+
         if job.device.kind != "cuda" and objective.family.converts and job.world_size == 1:
             save_model(savable, job, folder / "model", keep_training=True)
             predictor = load_predictor(folder / "model", manifest, job.device, keep_engine=False)
-        else:  # a second copy might not fit beside the optimizer, and only a first process can save one
+        else:
+            # A second copy of the model might not fit beside the optimizer, and only the first process can save one.
             predictor = load_predictor(job.base_folder, manifest, job.device, model=objective.model.eval())
         return task.predict(predictor, share, job.settings.seed, "Validating")

@@ -23,19 +23,20 @@ def load_for_training(family: Family, pretrained: bool = True, dropout: float | 
     if dropout is not None:
         config.update({key: dropout for key in config.to_dict() if _DROPOUT_KEY.fullmatch(key)})
     model = family.load(config, pretrained)
+
     if not pretrained and not getattr(config, "scale_decoder_outputs", True):
         # T5 v1.1 has an output head of its own, but transformers ties a new one to the embeddings.
         head = torch.randn_like(model.shared.weight) * config.d_model**-0.5
         model.lm_head.weight = torch.nn.Parameter(head)
     if family.starts_from_zero_vector:
-        # The tied head would else move that vector.
+        # The decoder starts from the padding token's zero embedding, which the tied head's gradient would move.
         padding = torch.tensor([config.pad_token_id], device="cpu")
         model.lm_head.weight.register_hook(lambda gradient: gradient.index_fill(0, padding.to(gradient.device), 0))
     return model
 
 
 def add_adapters(model: Any, job: Job) -> Any:
-    """LoRA layers go into `model` itself. The wrapper that is returned can merge them."""
+    """Adds LoRA layers to `model` in place, and returns peft's wrapper, which can merge them."""
     from peft import LoraConfig, get_peft_model
 
     lora = job.settings.lora
@@ -50,10 +51,17 @@ def add_adapters(model: Any, job: Job) -> Any:
 
 
 def save_model(model: Any, job: Job, folder: Path, keep_training: bool = False) -> None:
+    """Writes the model, with any LoRA layers merged in, its tokenizer and the job's manifest to `folder`.
+
+    Merging changes the model, so with `keep_training` a copy is merged. Raises `TrainingError` for non-finite weights.
+    """
     if job.settings.lora.r:
-        model = (copy.deepcopy(model) if keep_training else model).merge_and_unload()
+        if keep_training:
+            model = copy.deepcopy(model)
+        model = model.merge_and_unload()
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise TrainingError("Training left weights that are not finite. Lower train.learning_rate.")
+
     model.save_pretrained(folder)
     family_of(job.base_folder).tokenizer().save_pretrained(folder)
     job.manifest.write(folder)

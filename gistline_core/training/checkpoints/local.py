@@ -16,20 +16,20 @@ from gistline_core.training.job import Job, Recipe
 
 CONTENTS_FILE = "checkpoint.json"
 RECIPE_FILE = "recipe.json"
-"""In a training's folder, beside its checkpoints. It says whose folder that is."""
+"""The file, beside a training's checkpoints, that says which training the folder belongs to."""
 
 
 class CheckpointContents(BaseModel):
     """A checkpoint's `checkpoint.json`. It lists the other files, so that a missing or cut one is noticed."""
 
     recipe: Recipe | None
-    """None for a recipe that is not known, and is not that of the job which asks."""
+    """None if the recipe was not stored, and is known to differ from that of the job which reads the file."""
     code: str
     step: int
     precision: str | None
     """None where it was not recorded. Such a training used bf16 only on a GPU."""
     files: dict[str, int]
-    """The size of each."""
+    """The size in bytes of each file, by name."""
 
 
 def step_of(checkpoint: Path) -> int:
@@ -43,7 +43,7 @@ def steps_in(workdir: Path) -> list[int]:
 
 
 def write_recipe(job: Job) -> None:
-    """Marks the job's folder with its recipe, so that a later run finds it whatever it would name a new one."""
+    """Writes the job's recipe into its folder, so that a later run finds the folder whatever its name is."""
     with atomic_file(job.workdir / RECIPE_FILE) as partial:
         partial.write_text(json.dumps(migrations.CHECKPOINT.stamp({"recipe": job.recipe.document()}), indent=2))
 
@@ -60,14 +60,13 @@ def recipe_files(root: Path) -> dict[str, bytes | None]:
 
 
 def workdir_with_recipe(recipe: Recipe, candidates: dict[str, bytes | None]) -> str | None:
-    """The name of the first training folder that has an equal recipe, or None. `candidates` come from `recipe_files`."""
+    """The name of the first training folder with an equal recipe, or None. `candidates` come from `recipe_files`."""
     for name, content in sorted(candidates.items()):
         try:
+            # A folder without a recipe file is identified by its name alone.
             stored: dict[str, Any] = json.loads(content) if content else {"identity": name}
-            if (
-                Recipe.model_validate(migrations.CHECKPOINT.upgrade(stored, name, recipe.document())["recipe"])
-                == recipe
-            ):
+            upgraded = migrations.CHECKPOINT.upgrade(stored, name, recipe.document())
+            if Recipe.model_validate(upgraded["recipe"]) == recipe:
                 return name
         except (ValueError, InputError):  # the folder of another training, which may be damaged or newer
             continue
@@ -85,12 +84,15 @@ class Checkpoints:
         return self.job.workdir / f"checkpoint-{step}"
 
     def find(self, step: int) -> Path:
-        """An earlier checkpoint of this training: one of its own, or one beside the named checkpoint."""
+        """The folder of this training's complete checkpoint of `step`. Raises `TrainingError` if there is none.
+
+        It may be in the job's own folder, or be `train.resume_from_checkpoint`, or lie beside that checkpoint.
+        """
         places = [self.at(step)]
         if named := self.job.settings.resume_from_checkpoint:
             places += [Path(named), Path(named).with_name(self.at(step).name)]
         for place in places:
-            if not self._fault(place) and step_of(place) == step:
+            if not self._why_unusable(place) and step_of(place) == step:
                 return place
         raise TrainingError(
             f"The best weights are those of step {step}, and {self.at(step)} is gone or damaged.\n"
@@ -110,7 +112,7 @@ class Checkpoints:
         (folder / CONTENTS_FILE).write_text(json.dumps(migrations.CHECKPOINT.stamp(contents), indent=2))
 
     def to_resume(self) -> Path | None:
-        """The checkpoint that training goes on from, which is announced in the log. None if it starts afresh."""
+        """The checkpoint that `choose` picks, which is also announced in the log. None if training starts afresh."""
         checkpoint = self.choose()
         if checkpoint:
             log.info(f"Resuming from step {step_of(checkpoint):,}: {checkpoint}")
@@ -119,7 +121,10 @@ class Checkpoints:
         return checkpoint
 
     def precision_after(self, checkpoint: Path | None) -> str:
-        """The precision to train in from this checkpoint on, `fp32` or `bf16`. What began in float32 ends in it."""
+        """The precision, `fp32` or `bf16`, in which to train from this checkpoint on, or from the start for None.
+
+        With `train.precision=auto`, a training that began in float32 stays in float32.
+        """
         device, asked = self.job.device, self.job.settings.precision
         if checkpoint and asked == "auto":
             stored = self._contents(checkpoint).precision
@@ -128,31 +133,38 @@ class Checkpoints:
         return device.precision(asked)
 
     def choose(self) -> Path | None:
-        """The named checkpoint, or else the last complete one."""
+        """The checkpoint that `train.resume_from_checkpoint` names, or else the latest usable one, or else None.
+
+        Raises `InputError` if the named checkpoint cannot be resumed.
+        """
         if named := self.job.settings.resume_from_checkpoint:
-            if fault := self._fault(Path(named)):
+            if reason := self._why_unusable(Path(named)):
                 raise InputError(
-                    f"train.resume_from_checkpoint: {named} {fault}.\n"
+                    f"train.resume_from_checkpoint: {named} {reason}.\n"
                     "Name another, or leave the key out to go on from this training's last checkpoint."
                 )
             return Path(named)
+
         for step in reversed(steps_in(self.job.workdir)):
-            if not (fault := self._fault(self.at(step))):
+            if not (reason := self._why_unusable(self.at(step))):
                 return self.at(step)
-            log.warning(f"Skipping {self.at(step)}: it {fault}.")
+            log.warning(f"Skipping {self.at(step)}: it {reason}.")
         return None
 
     def rotate(self, newest: int, best: int | None) -> None:
+        """Deletes all checkpoints but that of step `best` and the last `save_total_limit` up to step `newest`."""
         steps = steps_in(self.job.workdir)
         kept = [step for step in steps if step <= newest][-self.job.settings.save_total_limit :]
         for step in set(steps) - {*kept, best}:
-            shutil.rmtree(self.at(step).rename(mkdtemp(dir=self.job.workdir)))  # an upload sees all or none
+            # The folder is renamed first, so that an upload sees either all of its files or none.
+            shutil.rmtree(self.at(step).rename(mkdtemp(dir=self.job.workdir)))
 
     def _contents(self, checkpoint: Path) -> CheckpointContents:
+        """The checkpoint's `checkpoint.json`, upgraded to the current format."""
         stored = json.loads((checkpoint / CONTENTS_FILE).read_bytes())
         return CheckpointContents(**migrations.CHECKPOINT.upgrade(stored, checkpoint, self.job.recipe.document()))
 
-    def _fault(self, checkpoint: Path) -> str | None:
+    def _why_unusable(self, checkpoint: Path) -> str | None:
         """Why this job cannot resume the checkpoint, as the end of a sentence. None if it can."""
         try:
             contents = self._contents(checkpoint)

@@ -1,4 +1,4 @@
-"""A copy of the checkpoints in a bucket, from which any host can go on."""
+"""A copy of the checkpoints in a bucket, from which any host can resume the training."""
 
 import threading
 from collections.abc import Iterator
@@ -13,15 +13,21 @@ from gistline_core.messages import log
 from gistline_core.training.checkpoints.local import CONTENTS_FILE, RECIPE_FILE, steps_in
 from gistline_core.training.memory import ATTEMPT_FILE
 
-_POLL_SECONDS, _RETRY_SECONDS = 0.5, 60
+_POLL_SECONDS = 0.5
+_RETRY_SECONDS = 60
 
 
 class Mirror:
-    """A checkpoint's list of contents is the last to come and the first to go. Without it, it is never taken up."""
+    """The copies of training folders in a bucket.
+
+    A checkpoint's list of contents is uploaded last and deleted first. A checkpoint without that list is never
+    downloaded, so a partial copy is never resumed.
+    """
 
     def __init__(self, files: Any, address: str) -> None:
         """`files` is the fsspec file system that `address` is on."""
-        self.files, self.address = files, address.rstrip("/")
+        self.files = files
+        self.address = address.rstrip("/")
         self._mirrored: set[Path] = set()
 
     def recipe_files(self) -> dict[str, bytes | None]:
@@ -36,30 +42,36 @@ class Mirror:
         return recipes
 
     def download(self, workdir: Path) -> None:
+        """Downloads the training's complete checkpoints that `workdir` lacks, and the note of its last attempt."""
         with explained(self.address):
-            for name, files in self._checkpoints(workdir).items():
+            for name, files in self._list_checkpoints(workdir).items():
                 if CONTENTS_FILE in files and not (workdir / name).is_dir():
                     with atomic_directory(workdir / name) as folder:
                         for file in files:
-                            self.files.get_file(self._at(workdir, name, file), str(folder / file))
+                            self.files.get_file(self._address_of(workdir, name, file), str(folder / file))
                     self._mirrored.add(workdir / name)
-            if self.files.exists(note := self._at(workdir, ATTEMPT_FILE)):
+            if self.files.exists(note := self._address_of(workdir, ATTEMPT_FILE)):
                 self.files.get_file(note, str(workdir / ATTEMPT_FILE))
 
     @contextmanager
     def following(self, workdir: Path) -> Iterator[None]:
-        """Uploads in the background. If training fails or is stopped, it waits for the last checkpoint."""
+        """Uploads the training's recipe and attempt note, and then its checkpoints in the background of the block.
+
+        If training fails or is stopped, leaving the block waits for the last checkpoint's upload.
+        """
         with explained(self.address):
-            self._put(workdir / RECIPE_FILE, self._at(workdir))
-            self._put(workdir / ATTEMPT_FILE, self._at(workdir))
+            self._put(workdir / RECIPE_FILE, self._address_of(workdir))
+            self._put(workdir / ATTEMPT_FILE, self._address_of(workdir))
         ended = threading.Event()
 
         def follow() -> None:
+            """Uploads new checkpoints until the block ends, and pauses after a failure."""
             while not ended.wait(_POLL_SECONDS):
                 if not self._catch_up(workdir):
                     ended.wait(_RETRY_SECONDS)
 
-        (uploader := threading.Thread(target=follow, daemon=True)).start()
+        uploader = threading.Thread(target=follow, daemon=True)
+        uploader.start()
         try:
             yield
         finally:
@@ -69,54 +81,64 @@ class Mirror:
                 self._catch_up(workdir)
 
     def discard(self, workdir: Path) -> None:
+        """Deletes the training's folder from the bucket, if it is there."""
         with explained(self.address), suppress(FileNotFoundError):
-            self.files.rm(self._at(workdir), recursive=True)
+            self.files.rm(self._address_of(workdir), recursive=True)
 
     def _catch_up(self, workdir: Path) -> bool:
-        """Oldest first, since a checkpoint needs the best one before it."""
+        """Uploads new checkpoints, and then deletes the copies of removed ones. Returns False if that fails.
+
+        The oldest is uploaded first, since a checkpoint needs the best one before it.
+        """
         local = [workdir / f"checkpoint-{step}" for step in steps_in(workdir)]
         if self._mirrored.issuperset(local):
             return True
+
         try:
             for checkpoint in local:
                 if checkpoint not in self._mirrored and not self._upload(checkpoint):
-                    return True
-            for name in self._checkpoints(workdir).keys() - {checkpoint.name for checkpoint in local}:
+                    return True  # the list is out of date, and the next poll makes a new one
+            for name in self._list_checkpoints(workdir).keys() - {checkpoint.name for checkpoint in local}:
                 self._remove(workdir, name)
-        except Exception as error:  # each file system has errors of its own, and none is worth the training
+        except Exception as error:  # each file system has errors of its own, and none should end the training
             log.warning(f"A checkpoint could not be uploaded, and is only on this machine for now: {error}")
             return False
         return True
 
     def _upload(self, checkpoint: Path) -> bool:
-        """False if training has deleted it meanwhile."""
+        """Uploads one checkpoint and returns True, or returns False if training has deleted it meanwhile."""
         workdir = checkpoint.parent
         with TemporaryDirectory(dir=workdir) as temporary:
+            # Links keep the files readable even if training deletes the checkpoint during the upload.
             with suppress(OSError):
                 link_folder(checkpoint, Path(temporary))
             if not checkpoint.is_dir():
                 return False
             self._remove(workdir, checkpoint.name)
             for file in sorted(Path(temporary).iterdir(), key=lambda file: file.name == CONTENTS_FILE):
-                self._put(file, self._at(workdir, checkpoint.name))
+                self._put(file, self._address_of(workdir, checkpoint.name))
         self._mirrored.add(checkpoint)
         return True
 
     def _put(self, file: Path, folder: str) -> None:
+        """Uploads a local file into a folder of the bucket."""
         self.files.makedirs(folder, exist_ok=True)
         self.files.put_file(str(file), f"{folder}/{file.name}")
 
     def _remove(self, workdir: Path, name: str) -> None:
-        for file in sorted(self._checkpoints(workdir).get(name, []), key=lambda file: file != CONTENTS_FILE):
-            self.files.rm_file(self._at(workdir, name, file))
+        """Deletes the named checkpoint from the bucket, beginning with its list of contents."""
+        for file in sorted(self._list_checkpoints(workdir).get(name, []), key=lambda file: file != CONTENTS_FILE):
+            self.files.rm_file(self._address_of(workdir, name, file))
 
-    def _checkpoints(self, workdir: Path) -> dict[str, list[str]]:
+    def _list_checkpoints(self, workdir: Path) -> dict[str, list[str]]:
+        """The name of each of the training's checkpoints in the bucket, complete or not, with its files' names."""
         self.files.invalidate_cache()
         found: dict[str, list[str]] = {}
-        for path in map(Path, self.files.find(self._at(workdir))):
+        for path in map(Path, self.files.find(self._address_of(workdir))):
             if path.parent.name.startswith("checkpoint-"):
                 found.setdefault(path.parent.name, []).append(path.name)
         return found
 
-    def _at(self, workdir: Path, *names: str) -> str:
+    def _address_of(self, workdir: Path, *names: str) -> str:
+        """The address in the bucket of the training's folder, or of the path `names` inside it."""
         return "/".join([self.address, workdir.name, *names])

@@ -8,12 +8,13 @@ from gistline_core.training.memory import reusing_memory
 
 @explaining_failed_writes()
 def launch(job: Job) -> None:
+    """Runs the job in this process, with the job's number of threads. Raises `OutOfMemory` if memory runs out."""
     import torch
 
     from gistline_core.training.fit import fit
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(job.device.threads or threads)
+    previous_threads = torch.get_num_threads()
+    torch.set_num_threads(job.device.threads or previous_threads)
     try:
         with reusing_memory():
             fit(job)
@@ -22,4 +23,4 @@ def launch(job: Job) -> None:
             raise OutOfMemory("Out of memory.") from error
         raise
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(previous_threads)

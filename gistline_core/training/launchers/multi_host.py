@@ -1,4 +1,4 @@
-"""Trains on several hosts. This one is the first: it hands out the job and its files, and hears of failures."""
+"""Trains on several hosts, as the first host: it hands out the job and its files, and collects failures."""
 
 import socket
 import threading
@@ -18,20 +18,25 @@ from gistline_core.training.launchers.link import Link, gloo_variables
 
 DEFAULT_PORT = 29400
 JOIN_SECONDS = 1800
-_LAST_WORD_SECONDS = 10
+_FINAL_REPORT_SECONDS = 10
 
 
 def launch(job: Job, cluster: Cluster | None) -> None:
-    address = f"{cluster.own_address}:0" if cluster else f"{socket.gethostname()}:{DEFAULT_PORT}"
-    with _listen(job.settings.rendezvous or address) as listener:
-        address, others = "{}:{}".format(*listener.getsockname()), job.settings.nodes - 1
+    """Runs the job as its first host. The cluster starts the other hosts; without a cluster, the user does."""
+    default_address = f"{cluster.own_address}:0" if cluster else f"{socket.gethostname()}:{DEFAULT_PORT}"
+    with _listen(job.settings.rendezvous or default_address) as listener:
+        host, port = listener.getsockname()
+        address = f"{host}:{port}"
+        other_hosts = job.settings.nodes - 1
         if not cluster:
-            log.info(f"Waiting for {others} more host{'s' * (others > 1)}. On each: {program()} worker {address}")
-        with cluster.workers(others, address) if cluster else nullcontext():
+            noun = "hosts" if other_hosts > 1 else "host"
+            log.info(f"Waiting for {other_hosts} more {noun}. On each: {program()} worker {address}")
+        with cluster.workers(other_hosts, address) if cluster else nullcontext():
             _Leader(job, listener).run()
 
 
 def _listen(address: str) -> socket.socket:
+    """A server socket at `HOST:PORT`. Raises `InputError` if that address cannot be used."""
     host, _, port = address.rpartition(":")
     try:
         return socket.create_server((host, int(port)))
@@ -43,46 +48,61 @@ def _listen(address: str) -> socket.socket:
 
 
 class _Leader:
+    """The first host's side of a training. It runs its own processes, and serves each other host in a thread."""
+
     def __init__(self, job: Job, listener: socket.socket) -> None:
-        self.job, self.listener, self.files = job, listener, _files_for_others(job)
+        self.job = job
+        self.listener = listener
+        self.files = _files_for_others(job)
         self.failures: list[GistlineError] = []
-        self.attendants: list[threading.Thread] = []
+        self.worker_threads: list[threading.Thread] = []
         self.deadline = time.monotonic() + JOIN_SECONDS
         with socket.create_server((listener.getsockname()[0], 0)) as probe:
             self.torchrun_port = probe.getsockname()[1]
 
     def run(self) -> None:
+        """Trains on this host while the others join. Raises the failure of any host."""
         self.listener.setblocking(False)
         rendezvous = static_rendezvous(self.job, 0, self.listener.getsockname()[0], self.torchrun_port)
         try:
-            torchrun.launch(self.job, rendezvous, gloo_variables(self.listener), self._check)
+            torchrun.launch(self.job, rendezvous, gloo_variables(self.listener), self._poll)
         except torchrun.ProcessDied:
-            self._await_last_words()
-            self._check_failures()
+            self._await_final_reports()
+            self._raise_first_failure()
             raise
         except GistlineError as error:
             self.failures.append(error)
             raise
         finally:
-            self._await_last_words()
+            self._await_final_reports()
 
-    def _check(self) -> None:
-        self._check_failures()
-        with suppress(BlockingIOError):
-            while (rank := len(self.attendants) + 1) < self.job.settings.nodes:
+    def _poll(self) -> None:
+        """Accepts the hosts that are waiting to join. Raises if a host has failed, or if too few have come in time."""
+        self._raise_first_failure()
+
+        nodes = self.job.settings.nodes
+        joined = len(self.worker_threads) + 1  # with this host, so it is also the rank of the next one
+        with suppress(BlockingIOError):  # no further host is waiting
+            while joined < nodes:
                 connection, (peer, _) = self.listener.accept()
-                self.attendants.append(threading.Thread(target=self._attend, args=(Link(connection), rank, peer)))
-                self.attendants[-1].daemon = True
-                self.attendants[-1].start()
-        if rank < self.job.settings.nodes and time.monotonic() > self.deadline:
-            raise TrainingError(f"Only {rank} of {self.job.settings.nodes} hosts came in {JOIN_SECONDS // 60} minutes.")
+                thread = threading.Thread(target=self._serve_worker, args=(Link(connection), joined, peer), daemon=True)
+                self.worker_threads.append(thread)
+                thread.start()
+                joined += 1
 
-    def _check_failures(self) -> None:
+        if joined < nodes and time.monotonic() > self.deadline:
+            raise TrainingError(f"Only {joined} of {nodes} hosts came in {JOIN_SECONDS // 60} minutes.")
+
+    def _raise_first_failure(self) -> None:
+        """Raises the first failure of any host, if there has been one."""
         if self.failures:
             raise self.failures[0]
 
-    def _attend(self, link: Link, rank: int, peer: str) -> None:
-        """The other host reports each second, and is answered with the training's failure, if there is one."""
+    def _serve_worker(self, link: Link, rank: int, peer: str) -> None:
+        """Sends another host the job and its files, and then exchanges reports with it until the training ends.
+
+        The host reports each second: None, its failure, or "done". The answer is the training's first failure, or None.
+        """
         try:
             with closing(link):
                 link.send({"rank": rank, "port": self.torchrun_port, "job": self.job.model_dump(mode="json")})
@@ -90,35 +110,53 @@ class _Leader:
                 while (report := link.receive()) != "done":
                     if report:
                         self.failures.append(error_of_kind(report[0], f"On host {rank} ({peer}): {report[1]}"))
-                    link.send(failure := described(self.failures[0]) if self.failures else None)
+                    failure = error_to_json(self.failures[0]) if self.failures else None
+                    link.send(failure)
                     if failure:
                         return
         except OSError as error:
             cause = f"Host {rank} ({peer}) was lost: {error}.\nThe same commands go on from the last checkpoint."
             self.failures.append(TrainingError(cause))
 
-    def _await_last_words(self) -> None:
-        deadline = time.monotonic() + _LAST_WORD_SECONDS
-        for attendant in self.attendants:
-            attendant.join(max(0, deadline - time.monotonic()))
+    def _await_final_reports(self) -> None:
+        """Waits a few seconds at most for the other hosts to send their last reports."""
+        deadline = time.monotonic() + _FINAL_REPORT_SECONDS
+        for thread in self.worker_threads:
+            thread.join(max(0, deadline - time.monotonic()))
 
 
 def static_rendezvous(job: Job, rank: int, host: str, port: int) -> list[str]:
-    """Ranks are fixed, since the first process must be on the host that keeps the result."""
-    place = [f"--master-addr={host}", f"--master-port={port}", f"--rdzv-conf=timeout={2 * JOIN_SECONDS}"]
-    return [f"--nnodes={job.settings.nodes}", f"--node-rank={rank}", *place]
+    """The torchrun options that join the host of this `rank` to the first host at `host:port`.
+
+    Ranks are fixed, since the first process must be on the host that keeps the result.
+    """
+    return [
+        f"--nnodes={job.settings.nodes}",
+        f"--node-rank={rank}",
+        f"--master-addr={host}",
+        f"--master-port={port}",
+        f"--rdzv-conf=timeout={2 * JOIN_SECONDS}",
+    ]
 
 
-def described(error: GistlineError) -> list[Any]:
+def error_to_json(error: GistlineError) -> list[Any]:
+    """The error's class name and message, from which `error_of_kind` rebuilds it on another host."""
     return [type(error).__name__, str(error)]
 
 
 def _files_for_others(job: Job) -> dict[str, Path]:
-    folders = {"base_folder": job.base_folder, "tokenized": job.tokenized, "checkpoint": Checkpoints(job).choose()}
-    files = {
-        f"{name}/{path.relative_to(folder)}": path
-        for name, folder in folders.items()
-        if folder
-        for path in files_under(folder)
-    }
-    return files | {f"splits/{path.name}": path for path in job.splits.glob("validation*")}
+    """The local files that the other hosts need, by their relative paths there.
+
+    They are the base model, the tokenized data, the checkpoint to resume if there is one, and the validation rows.
+    """
+    folders = {"base_folder": job.base_folder, "tokenized": job.tokenized}
+    if checkpoint := Checkpoints(job).choose():
+        folders["checkpoint"] = checkpoint
+
+    files = {}
+    for name, folder in folders.items():
+        for path in files_under(folder):
+            files[f"{name}/{path.relative_to(folder)}"] = path
+    for path in job.splits.glob("validation*"):
+        files[f"splits/{path.name}"] = path
+    return files

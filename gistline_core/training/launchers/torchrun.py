@@ -23,37 +23,44 @@ from gistline_core.training.launchers import in_process
 from gistline_core.training.memory import oom_kills
 from gistline_core.training.sigterm import on_sigterm
 
-_ALONE = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
+_SINGLE_HOST_RENDEZVOUS = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
 _PEER_IS_GONE = re.compile("Connection|Broken pipe|remote process exited")
+_STDIN, _STDOUT, _STDERR = 0, 1, 2  # file descriptors
 
 
 class ProcessDied(errors.TrainingError):
-    """Without saying why. Where there are other hosts, the cause may lie there."""
+    """A training process died without reporting why. Where there are other hosts, the cause may lie with one."""
 
 
 def launch(
     job: Job,
-    rendezvous: Sequence[str] = _ALONE,
+    rendezvous: Sequence[str] = _SINGLE_HOST_RENDEZVOUS,
     variables: Mapping[str, str] = {},
     check: Callable[[], None] = lambda: None,
 ) -> None:
-    """torchrun ends all processes as soon as one dies. So does an error from `check`, which is called each second."""
+    """Runs the job's processes on this host under torchrun, waits for them, and raises the failure of any.
+
+    `variables` are defaults for their environment. `check` is called each second. All processes end as soon as one
+    dies or `check` raises.
+    """
     if job.device.kind != "cpu":
         check_processes(job.processes, gpu_count())
-    job_file, failure_file = job.workdir / "job.json", job.workdir / "failure.json"
+    failure_file = job.workdir / "failure.json"
     failure_file.unlink(missing_ok=True)
+
     threads = max(1, (job.device.threads or os.cpu_count() or 1) // job.processes)
-    job_file.write_text(
-        job.model_copy(update={"device": Device(job.device.kind, threads)}).model_dump_json(), encoding="utf-8"
-    )
+    process_job = job.model_copy(update={"device": Device(job.device.kind, threads)})
+    job_file = job.workdir / "job.json"
+    job_file.write_text(process_job.model_dump_json(), encoding="utf-8")
+
     command = [sys.executable, "-m", "torch.distributed.run", *rendezvous, f"--nproc-per-node={job.processes}"]
     command += ["--no-python", sys.executable, "-c", f"import {__name__} as this; this.work()", str(job_file)]
-    search_path = os.pathsep.join(filter(None, [str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH")]))
-    ours = {"PYTHONSAFEPATH": "1", "PYTHONPATH": search_path, "OMP_NUM_THREADS": str(threads)}
-    environment, kills = {**variables, **os.environ, **ours}, oom_kills()
+    environment = _environment(variables, threads)
+    torchrun_log = job.workdir / "torchrun.log"
+    oom_kills_before = oom_kills()
     with (
-        (torchrun_log := job.workdir / "torchrun.log").open("w") as complaints,
-        subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=2, stderr=complaints) as torchrun,
+        torchrun_log.open("w") as log_file,
+        subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=_STDERR, stderr=log_file) as torchrun,
         on_sigterm(lambda: _pass_on_sigterm(torchrun.pid)),
     ):
         try:
@@ -63,48 +70,75 @@ def launch(
                     torchrun.wait(1)
         finally:
             torchrun.kill()  # its processes end when their input closes
+
     if torchrun.returncode == 0:
         return
     if failure_file.is_file():
         raise errors.error_of_kind(*json.loads(failure_file.read_bytes()))
-    if oom_kills() > kills:
+    if oom_kills() > oom_kills_before:
         raise errors.OutOfMemory("Out of memory.")
     raise ProcessDied(
         f"A training process died; {torchrun_log} tells how.\nThe same command goes on from the last checkpoint."
     )
 
 
-def _pass_on_sigterm(torchrun: int) -> None:
-    """Straight to the processes: torchrun would allow them only 30 seconds to save."""
+def _environment(defaults: Mapping[str, str], threads: int) -> dict[str, str]:
+    """The environment for torchrun: this process's, over `defaults`, set up to import this copy of gistline."""
+    package_root = str(Path(__file__).parents[3])
+    search_path = os.pathsep.join(filter(None, [package_root, os.environ.get("PYTHONPATH")]))
+    return {**defaults, **os.environ, "PYTHONSAFEPATH": "1", "PYTHONPATH": search_path, "OMP_NUM_THREADS": str(threads)}
+
+
+def _pass_on_sigterm(torchrun_pid: int) -> None:
+    """Sends SIGTERM to the training processes, or to torchrun if it has started none yet.
+
+    They get the signal directly because torchrun would allow them only 30 seconds to save.
+    """
     with suppress(psutil.NoSuchProcess):
-        for process in psutil.Process(torchrun).children() or [psutil.Process(torchrun)]:
+        for process in psutil.Process(torchrun_pid).children() or [psutil.Process(torchrun_pid)]:
             process.terminate()
 
 
 def work() -> None:
-    """What each of torchrun's processes does."""
+    """The entry point of each of torchrun's processes: runs the job whose file is `sys.argv[1]`, and exits."""
     job = Job.model_validate_json(Path(sys.argv[1]).read_bytes())
-    os.dup2(1, 2)  # torchrun's own complaints go to a file; ours go to the person
-    threading.Thread(target=_end_with_the_run, daemon=True).start()
+    os.dup2(_STDOUT, _STDERR)  # torchrun's own errors go to a file, but this process's go to the user
+    threading.Thread(target=_exit_with_the_run, daemon=True).start()
+
     logging.captureWarnings(True)
     logging.getLogger().addHandler(logging.NullHandler())
     if os.environ["RANK"] == "0":
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
+
     try:
         in_process.launch(job)
     except Exception as error:
-        known = isinstance(error, errors.GistlineError)
-        report = job.workdir / f"failure-{os.getpid()}.json"
-        report.write_text(json.dumps([type(error).__name__, str(error) if known else traceback.format_exc()]))
-        is_echo = not known and _PEER_IS_GONE.search(str(error))
-        if not is_echo and not (job.workdir / "failure.json").exists():
-            report.rename(job.workdir / "failure.json")
+        _report_failure(job, error)
         os._exit(1)
     os._exit(0)  # gloo can hang in the interpreter's shutdown
 
 
-def _end_with_the_run() -> None:
-    """The run holds our standard input open. Once it is killed, nobody is waiting for these weights."""
-    os.read(0, 1)
+def _report_failure(job: Job, error: Exception) -> None:
+    """Writes the error being handled to a file in the job's folder.
+
+    The file becomes `failure.json`, which `launch` reads, unless another process has reported first or the error only
+    says that another process is gone.
+    """
+    is_explained = isinstance(error, errors.GistlineError)
+    message = str(error) if is_explained else traceback.format_exc()
+    report = job.workdir / f"failure-{os.getpid()}.json"
+    report.write_text(json.dumps([type(error).__name__, message]))
+
+    caused_by_peer = not is_explained and _PEER_IS_GONE.search(str(error))
+    if not caused_by_peer and not (job.workdir / "failure.json").exists():
+        report.rename(job.workdir / "failure.json")
+
+
+def _exit_with_the_run() -> None:
+    """Waits for standard input to close, and then ends this process.
+
+    The run that launched the training holds that input open. Once the run is killed, nothing needs the weights.
+    """
+    os.read(_STDIN, 1)
     os._exit(1)

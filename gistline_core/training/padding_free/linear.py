@@ -1,4 +1,4 @@
-"""A linear layer, which may have LoRA's adapters."""
+"""Applies a linear layer that has no bias, with or without a LoRA adapter."""
 
 from typing import Any
 
@@ -13,16 +13,20 @@ def project(layer: Any, states: Tensor) -> Tensor:
     if type(layer) is nn.Linear:
         return nn.functional.linear(states, layer.weight)
     down, up, scaling = _adapter(layer)
-    narrow = nn.functional.linear(Dropout(_dropout_rate(layer))(states), down)
-    return torch.addmm(nn.functional.linear(states, layer.weight), narrow, up.T, alpha=scaling)
+    low_rank = nn.functional.linear(Dropout(_dropout_rate(layer))(states), down)
+    return torch.addmm(nn.functional.linear(states, layer.weight), low_rank, up.T, alpha=scaling)
 
 
 def is_one_matrix(layer: Any) -> bool:
-    """An adapter with dropout sees another input than the layer does."""
+    """Whether the layer equals a product with one matrix, which `merged_weight` returns.
+
+    It does unless its adapter applies dropout, since the adapter then sees another input than the layer.
+    """
     return type(layer) is nn.Linear or not _dropout_rate(layer)
 
 
 def merged_weight(layer: Any) -> Any:
+    """The layer's weight matrix, plus its LoRA update if it has an adapter."""
     if type(layer) is nn.Linear:
         return layer.weight
     down, up, scaling = _adapter(layer)
@@ -31,8 +35,10 @@ def merged_weight(layer: Any) -> Any:
 
 
 def _adapter(layer: Any) -> tuple[Tensor, Tensor, float]:
+    """A LoRA layer's down-projection matrix, up-projection matrix and scaling factor."""
     return layer.lora_A["default"].weight, layer.lora_B["default"].weight, layer.scaling["default"]
 
 
 def _dropout_rate(layer: Any) -> float:
+    """The dropout rate of a LoRA layer's adapter, or 0 outside training mode."""
     return getattr(layer.lora_dropout["default"], "p", 0.0) if layer.training else 0.0
