@@ -1,4 +1,7 @@
-"""What a setting is worth on validation rows, against a plain recipe. `--only` takes such as `model.dropout=0`."""
+"""What each setting is worth on validation rows, against a plain recipe.
+
+`--only` takes a comma-separated list of variants, such as `model.dropout=0`.
+"""
 
 import shutil
 import time
@@ -29,15 +32,24 @@ PLAIN = "train.num_train_epochs=2 train.learning_rate=5e-4 train.eval_strategy=n
 AVERAGED = "train.save_steps=10 train.save_total_limit=3"
 VARIANTS = [
     AVERAGED,
-    *("train.learning_rate=1e-3", "model.dropout=0", "train.label_smoothing_factor=0.1", "train.warmup_steps=10"),
-    *("train.learning_rate=2.5e-4", "train.num_train_epochs=6", "train.precision=fp32"),
-    *("generate.no_repeat_ngram_size=3", "generate.repetition_penalty=1.2", "generate.mbr_samples=12"),
-    *("generate.num_beams=4", "generate.num_beams=4 generate.prefer_supported=true"),
+    "train.learning_rate=1e-3",
+    "model.dropout=0",
+    "train.label_smoothing_factor=0.1",
+    "train.warmup_steps=10",
+    "train.learning_rate=2.5e-4",
+    "train.num_train_epochs=6",
+    "train.precision=fp32",
+    "generate.no_repeat_ngram_size=3",
+    "generate.repetition_penalty=1.2",
+    "generate.mbr_samples=12",
+    "generate.num_beams=4",
+    "generate.num_beams=4 generate.prefer_supported=true",
 ]
 SCORING = Selection(primary="rougeL", metrics=["rouge1", "rouge2", "rougeL", "unsupported"])
 
 
 def job_for(parameters: Parameters, splits: Splits, scratch: Path) -> Job:
+    """The training job for these parameters, with its rows tokenized under `scratch`."""
     base = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, None, splits)
     weights = base.fetch(NoRegistry())
     tokenized, _ = tokenize(splits, weights, base.manifest_in(weights), Path(mkdtemp(dir=scratch)))
@@ -54,24 +66,29 @@ def job_for(parameters: Parameters, splits: Splits, scratch: Path) -> Job:
 
 
 def average_with_checkpoints(job: Job, folder: Path) -> None:
-    last = load_file(file := folder / "model.safetensors")
+    """Replaces the weights in `folder` by the mean of them and those of the job's checkpoints."""
+    file = folder / "model.safetensors"
+    last = load_file(file)
     earlier = [load_file(path) for path in job.workdir.glob(f"checkpoint-*/{WEIGHTS_FILE}")]
     assert earlier
     file.unlink()  # it is a link to the training's own
-    save_file({name: torch.stack([one[name] for one in [last, *earlier]]).mean(0) for name in last}, file)
+    save_file({name: torch.stack([weights[name] for weights in [last, *earlier]]).mean(0) for name in last}, file)
 
 
 def measure(splits: Splits, common: list[str], variants: list[str], scratch: Path) -> Iterator[dict[str, Any]]:
-    """Variants that differ only in decoding share one training."""
+    """A table row for the plain recipe and for each variant. Variants that differ only in decoding share a training."""
     plain = None
     for variant in ["", *variants]:
         settings = [*common, *(variant or AVERAGED).split()]  # the plain run keeps the checkpoints to average
         parameters = TASKS["summarize"].prepare(load_config("summarize", overrides=settings).parameters)
-        job, folder = job_for(parameters, splits, scratch), scratch / "weights"
+        job = job_for(parameters, splits, scratch)
+        folder = scratch / "weights"
         record = train(job, folder)
         if variant == AVERAGED:
             average_with_checkpoints(job, folder)
-        predictor, start = load_predictor(folder, job.manifest, keep_engine=False), time.monotonic()
+
+        predictor = load_predictor(folder, job.manifest, keep_engine=False)
+        start = time.monotonic()
         scores = SCORING.measure(predictor, splits.with_columns("validation"))
         plain = plain or scores
         test = paired_test(scores["rougeL"], plain["rougeL"])
@@ -87,6 +104,7 @@ def measure(splits: Splits, common: list[str], variants: list[str], scratch: Pat
 
 
 def measure_all() -> Iterator[dict[str, Any]]:
+    """The table rows for every data set that the command line names."""
     args = arguments(only=",".join(VARIANTS), sets=",".join(DATA_SETS), rows=300, model="small")
     common = [*PLAIN.split(), f"model.name={args.model}", "generate.long_inputs=truncate"]
     for name in args.sets.split(","):

@@ -20,32 +20,39 @@ ROWS = 100
 
 
 def measure(data: Path, folder: Path, trials: int) -> Iterator[dict[str, Any]]:
-    predictor, chance = load_predictor(gistline.load("mts").folder), random.Random(0)
+    """A table row for each kind of traffic, with the number of trials in which drift was found."""
+    predictor = load_predictor(gistline.load("mts").folder)
+    rng = random.Random(0)
 
     def answered(sources: list[str]) -> list[Case]:
+        """A case for each source, with the model's answer."""
         outputs = predictor.run(sources)
-        return [Case(source, one.text, one.reached_limit) for source, one in zip(sources, outputs, strict=True)]
+        return [Case(source, out.text, out.reached_limit) for source, out in zip(sources, outputs, strict=True)]
 
     def column(path: Path, name: str) -> list[str]:
+        """The distinct values of one column of a JSON Lines file, sorted."""
         return sorted({json.loads(line)[name] for line in path.read_bytes().splitlines()})
 
     rows = splits_of("MTS-Dialog", data, folder / "mts")["train"]
     pairs = list(zip((row["source"] for row in rows), seen_in_training(rows, predictor.family.folder), strict=True))
     trained = [Case(source) for source, seen in pairs if seen]
-    unseen = answered(chance.sample(sorted({source for source, seen in pairs if not seen}), 5 * ROWS))
+    unseen = answered(rng.sample(sorted({source for source, seen in pairs if not seen}), 5 * ROWS))
     others = {
         "Paper abstracts": [row["source"] for row in splits_of("SciTLDR", data, folder / "papers")["test"]],
         "News": column(data / "faithfulness" / "news-validation.jsonl", "source"),
         "Support dialogues": column(SAMPLES / "summarize" / "train.jsonl", "dialogue"),
     }
+
+    # For each kind of traffic: the foreign cases to draw from, and how many of its rows are foreign.
     kinds = {"Fresh rows of the same data": ([], 0)}
-    kinds |= {name: (answered(chance.sample(sources, 150)), ROWS) for name, sources in others.items()}
+    kinds |= {name: (answered(rng.sample(sources, 150)), ROWS) for name, sources in others.items()}
     kinds["A fifth support dialogues"] = kinds["Support dialogues"][0], ROWS // 5
-    for name, (foreign, count) in kinds.items():
-        found, rounds = 0, trials if not count else trials // 10
+    for name, (foreign, foreign_rows) in kinds.items():
+        rounds = trials // 10 if foreign_rows else trials
+        found = 0
         for _ in range(rounds):  # the test rows are drawn afresh too, so that one lucky set does not decide
-            own = [replace(case) for case in chance.sample(unseen, 3 * ROWS - count)]
-            traffic = own[2 * ROWS :] + chance.sample(foreign, count)
+            own = [replace(case) for case in rng.sample(unseen, 3 * ROWS - foreign_rows)]
+            traffic = own[2 * ROWS :] + rng.sample(foreign, foreign_rows)
             found += find_drift(predictor, trained, own[: 2 * ROWS], traffic).detected
         yield {"Traffic": name, "Drift found": f"{found} of {rounds}"}
 

@@ -1,4 +1,4 @@
-"""The two measures against people's judgments of systems' summaries."""
+"""How well the rules and the judge agree with people's judgments of systems' summaries."""
 
 import time
 from collections.abc import Iterator
@@ -19,20 +19,25 @@ from gistline_core.tasks import TASKS
 
 
 def auc(scores: Floats, faithful: Any) -> float:
+    """The area under the ROC curve, in percent, of the scores against the boolean labels."""
     return float(100 * mannwhitneyu(scores[faithful], scores[~faithful]).statistic / faithful.sum() / (~faithful).sum())
 
 
 def measure() -> Iterator[dict[str, Any]]:
-    settings = pin_metrics(
-        ScoreSettings(metrics=["unsupported", "faithfulness"], judge=DEFAULT_JUDGE), ["faithfulness"]
-    )
+    """A table row for each labelled data set."""
+    every_row = ScoreSettings(metrics=["unsupported", "faithfulness"], judge=DEFAULT_JUDGE, judge_rows=None)
+    settings = pin_metrics(every_row, ["faithfulness"])
     for name in ("dialogues", "news-validation"):
         path = arguments().data / "faithfulness" / f"{name}.jsonl"
         summaries = summaries_in(DataSettings(path=str(path)), TASKS["summarize"].columns)
-        faithful, start = np.array([row.columns["faithful"] for row in summaries.rows], bool), time.process_time()
+        faithful = np.array([row.columns["faithful"] for row in summaries.rows], bool)
+
+        start = time.process_time()
         measured, _ = score_all(summaries, settings)
         seconds = (time.process_time() - start) / len(faithful)
-        flagged, scores = measured["unsupported"].rows[:, 0] > 0, measured["faithfulness"].rows[:, 0]
+
+        flagged = measured["unsupported"].rows[:, 0] > 0
+        scores = measured["faithfulness"].rows[:, 0]
         doubted = scores < DOUBTFUL_BELOW
         draws = np.random.default_rng(0).integers(len(scores), size=(1000, len(scores)))
         low, high = np.percentile([auc(scores[rows], faithful[rows]) for rows in draws], [2.5, 97.5])

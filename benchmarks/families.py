@@ -18,6 +18,7 @@ MODELS: dict[str, dict[str, Any]] = {
 
 
 def measure(name: str, data: Path, rounds: int) -> dict[str, Any]:
+    """The table row for one of `MODELS`: its scores after tuning, and its speed in training and in use."""
     rows = DATA_SETS["MTS-Dialog"] | {"path": data / "mts-dialog", "max_train_rows": ROWS}
     settings = {f"data.{key}": value for key, value in rows.items()}
     settings |= {"train.num_train_epochs": EPOCHS, "train.eval_strategy": "no", "search.decoding": False}

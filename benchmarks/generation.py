@@ -27,10 +27,12 @@ OURS = {"gistline, float32": "none", "gistline, int8": "int8"}
 
 
 def measure(name: str, data: Path, count: int, rounds: int) -> Iterator[dict[str, Any]]:
+    """A table row for each engine, on `count` test rows of one data set. Stock runs at its fastest batch size."""
     with TemporaryDirectory() as scratch:
         rows = splits_of(name, data, Path(scratch, "splits"))["test"].table().sort_by("key")
         sources, references = rows["source"].to_pylist(), rows["targets"].to_pylist()
-    base, texts = download(T5_SMALL), sources[:count]
+    texts = sources[:count]
+    base = download(T5_SMALL)
     generator = stock.Generator(base, **DECODING)
     ours = {
         title: load_predictor(base, MANIFEST.with_decoding(**DECODING, quantization=q)) for title, q in OURS.items()
@@ -39,7 +41,8 @@ def measure(name: str, data: Path, count: int, rounds: int) -> Iterator[dict[str
     trials = interleaved({size: partial(generator.predict, texts, size) for size in STOCK_BATCHES}, 1)
     batch = min(trials, key=lambda size: trials[size][0])
     contenders = {STOCK: partial(generator.predict, texts, batch)}
-    timed = interleaved(contenders | {title: partial(one.predict, texts) for title, one in ours.items()}, rounds)
+    our_contenders = {title: partial(predictor.predict, texts) for title, predictor in ours.items()}
+    timed = interleaved(contenders | our_contenders, rounds)
 
     stock_seconds, stock_texts = timed[STOCK]
     for title, (seconds, outputs) in timed.items():

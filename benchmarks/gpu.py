@@ -20,12 +20,16 @@ from gistline_core.inference.families.family import Family
 from gistline_core.inference.manifest import Decoding
 from gistline_core.training.objective import Objective, collate
 
+# The width, the number of layers and the number of heads.
 SIZES = {"tiny": (32, 2, 2), "small": (512, 6, 8), "base": (768, 12, 12), "large": (1024, 24, 16)}
-BATCH, WRITTEN = 16, 48
+TRAINING_BATCH = 16
+STOCK_GENERATION_BATCH = 64
+OUTPUT_TOKENS = 48
 Tokens = list[list[int]]
 
 
 def random_model(size: str, folder: Path) -> Family:
+    """The family of a T5 with random weights, which is saved in the folder."""
     width, layers, heads = SIZES[size]
     shape = {"d_model": width, "d_ff": 4 * width, "num_layers": layers, "num_heads": heads}
     config = T5Config(**shape, vocab_size=128 if size == "tiny" else 32128, decoder_start_token_id=0)
@@ -35,11 +39,13 @@ def random_model(size: str, folder: Path) -> Family:
 
 
 def random_tokens(rows: int, shortest: int, longest: int) -> Tokens:
-    return [torch.randint(3, 128, (length,)).tolist() for length in torch.randint(shortest, longest, (rows,)).tolist()]
+    """Rows of random token ids, with lengths from `shortest` to just under `longest`."""
+    lengths = torch.randint(shortest, longest, (rows,)).tolist()
+    return [torch.randint(3, 128, (length,)).tolist() for length in lengths]
 
 
 def seconds_of(work: Callable[[], object], device: Device, rounds: int) -> float:
-    """The first round is not counted: it compiles."""
+    """The median seconds that the work takes. An extra first round is not counted, because it compiles."""
     seconds = []
     for _ in range(1 + rounds):
         start = time.perf_counter()
@@ -50,17 +56,24 @@ def seconds_of(work: Callable[[], object], device: Device, rounds: int) -> float
 
 
 def training(family: Family, device: Device, sources: Tokens, way: str) -> Callable[[], object]:
-    """All sort their rows by length, and use fused AdamW and the device's precision."""
-    model, precision = family.load().to(device.kind).train(), device.precision("auto")
+    """A function that trains for one epoch in the given way.
+
+    Every way sorts its rows by length, and uses fused AdamW and the device's precision.
+    """
+    model = family.load().to(device.kind).train()
+    precision = device.precision("auto")
     objective = Objective(model, family, packed=way != "stock" and device.kind == "cpu", precision=precision)
     if way.endswith("compile"):
         objective.compile_layers()
-    optimizer, rows = torch.optim.AdamW(model.parameters(), 1e-5, fused=True), sorted(sources, key=len)
-    parts = (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
-    batches = [collate(family, part, [row[:WRITTEN] for row in part]) for part in parts]
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
+
+    rows = sorted(sources, key=len)
+    parts = (rows[start : start + TRAINING_BATCH] for start in range(0, len(rows), TRAINING_BATCH))
+    batches = [collate(family, part, [row[:OUTPUT_TOKENS] for row in part]) for part in parts]
 
     def epoch() -> None:
-        for batch in ({name: tensor.to(device.kind) for name, tensor in one.items()} for one in batches):
+        for cpu_batch in batches:
+            batch = {name: tensor.to(device.kind) for name, tensor in cpu_batch.items()}
             with torch.autocast(device.kind, torch.bfloat16, enabled=precision == "bf16"):
                 loss = model(**batch).loss if way == "stock" else objective(**batch) / batch["labels"].numel()
             loss.backward()
@@ -71,31 +84,42 @@ def training(family: Family, device: Device, sources: Tokens, way: str) -> Calla
 
 
 def generation(family: Family, device: Device, sources: Tokens, way: str) -> Callable[[], object]:
-    """Every output has the same length, since random weights would not know where to end."""
+    """A function that generates an output for every source in the given way.
+
+    Every output has the same length, since random weights would not know where to end.
+    """
     if way != "stock":
         engine = TransformersEngine(family, device, bf16=way.endswith("bf16"))
-        return lambda: list(engine.generate(sources, Decoding(max_new_tokens=WRITTEN, min_new_tokens=WRITTEN)))
-    model, rows = family.load().to(device.kind, torch.bfloat16 if device.has_bf16 else None), sorted(sources, key=len)
+        decoding = Decoding(max_new_tokens=OUTPUT_TOKENS, min_new_tokens=OUTPUT_TOKENS)
+        return lambda: list(engine.generate(sources, decoding))
+
+    model = family.load().to(device.kind, torch.bfloat16 if device.has_bf16 else None)
+    rows = sorted(sources, key=len)
 
     def generate() -> None:
-        for start in range(0, len(rows), 64):
-            inputs = {name: one.to(device.kind) for name, one in family.pad_inputs(rows[start : start + 64]).items()}
-            model.generate(**inputs, max_new_tokens=WRITTEN, min_new_tokens=WRITTEN)
+        for start in range(0, len(rows), STOCK_GENERATION_BATCH):
+            batch = family.pad_inputs(rows[start : start + STOCK_GENERATION_BATCH])
+            inputs = {name: tensor.to(device.kind) for name, tensor in batch.items()}
+            model.generate(**inputs, max_new_tokens=OUTPUT_TOKENS, min_new_tokens=OUTPUT_TOKENS)
 
     return generate
 
 
 def measure(size: str, device: Device, rows: int, rounds: int) -> Iterator[tuple[str, str, float]]:
-    """The kind of work, the way, and its rows a second."""
-    on_a_gpu = device.kind == "cuda"
-    ways = {
-        training: ["stock", "gistline", *["gistline, train.compile"] * on_a_gpu],
-        generation: ["stock", "gistline", *["gistline, generate.quantization=bf16"] * device.has_bf16],
-    }
+    """For each way to train and to generate: the kind of work, the way, and its rows a second."""
+    ways = {training: ["stock", "gistline"], generation: ["stock", "gistline"]}
+    if device.kind == "cuda":
+        ways[training].append("gistline, train.compile")
+    if device.has_bf16:
+        ways[generation].append("gistline, generate.quantization=bf16")
+
     with TemporaryDirectory() as folder:
-        family, sources = random_model(size, Path(folder)), random_tokens(rows, 64, 512)
-        for work, way in ((kind, one) for kind in ways for one in ways[kind]):
-            yield work.__name__, way, rows / seconds_of(work(family, device, sources, way), device, rounds)
+        family = random_model(size, Path(folder))
+        sources = random_tokens(rows, 64, 512)
+        for work in ways:
+            for way in ways[work]:
+                seconds = seconds_of(work(family, device, sources, way), device, rounds)
+                yield work.__name__, way, rows / seconds
 
 
 if __name__ == "__main__":
@@ -103,13 +127,14 @@ if __name__ == "__main__":
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["base", "large"])
     parser.add_argument("--rows", type=int, default=512)
     parser.add_argument("--rounds", type=int, default=3)
-    args, device = parser.parse_args(), resolve_device()
+    args = parser.parse_args()
+
+    device = resolve_device()
     if device.kind != "cuda":
         raise SystemExit("PyTorch finds no CUDA or ROCm GPU here.")
     print(f"{device.name}, torch {torch.__version__}\n\n| Size | Work | Way | Rows/s | × stock |\n{'|---' * 5}|")
     for size in args.sizes:
-        stock: dict[str, float] = {}
+        stock_speeds: dict[str, float] = {}
         for work, way, speed in measure(size, device, args.rows, args.rounds):
-            print(
-                f"| {size} | {work} | {way} | {speed:.1f} | {speed / stock.setdefault(work, speed):.2f} |", flush=True
-            )
+            stock_speed = stock_speeds.setdefault(work, speed)  # stock comes first
+            print(f"| {size} | {work} | {way} | {speed:.1f} | {speed / stock_speed:.2f} |", flush=True)

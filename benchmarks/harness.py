@@ -45,6 +45,7 @@ MANIFEST = Manifest(
 
 
 def arguments(**defaults: Any) -> argparse.Namespace:
+    """The parsed command line: the data folder, and an option for each keyword, with that default."""
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path, help="the folder that holds scitldr/ and mts-dialog/")
     for name, default in defaults.items():
@@ -53,23 +54,29 @@ def arguments(**defaults: Any) -> argparse.Namespace:
 
 
 def splits_of(name: str, data: Path, folder: Path, **caps: int) -> Splits:
+    """The splits of one of `DATA_SETS`, written into the new `folder`. `caps` are keys such as `max_train_rows`."""
     settings = DATA_SETS[name] | {"path": str(data / DATA_SETS[name]["path"])} | caps
     folder.mkdir()
     return load_splits(DataSettings.model_validate(settings), TASKS["summarize"].columns, folder)[0]
 
 
 def download(model: str) -> Path:
+    """The local folder of a hub model, with its weights."""
     from gistline_core.models.hub import hub_folder, pin_revision
 
     return hub_folder(model, pin_revision(model, None, False), True, False)
 
 
 def rouge_l(texts: list[str], references: list[list[str]]) -> Statistics:
+    """Each text's ROUGE-L against its references."""
     return METRICS_BY_NAME["rougeL"].measure(Predictions.of(texts, references), ScoreSettings())
 
 
 def interleaved(contenders: Mapping[Any, Callable[[], Any]], rounds: int) -> dict[Any, tuple[float, Any]]:
-    """Each one's median seconds and last result. They take turns, so that the machine's drift hits all alike."""
+    """For each contender, its median seconds and its last result.
+
+    The contenders take turns, so that changes in the machine's speed affect all alike.
+    """
     seconds: dict[Any, list[float]] = {name: [] for name in contenders}
     results = {}
     for _ in range(rounds):
@@ -81,7 +88,7 @@ def interleaved(contenders: Mapping[Any, Callable[[], Any]], rounds: int) -> dic
 
 
 def peak_memory_mb(process: "subprocess.Popen[Any]") -> int:
-    """Waits for the process, which must succeed."""
+    """The peak memory of a process, in MB. This waits for the process, and exits if it failed."""
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{process.args!r} failed")
@@ -89,7 +96,7 @@ def peak_memory_mb(process: "subprocess.Popen[Any]") -> int:
 
 
 def report(name: str, rows: Iterable[dict[str, Any]]) -> None:
-    """Prints a Markdown table as the rows come, and keeps them for the chart."""
+    """Prints a Markdown table as the rows come, and saves the rows as JSON for the chart."""
     kept: list[dict[str, Any]] = []
     for row in rows:
         if not kept:

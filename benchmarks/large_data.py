@@ -31,23 +31,28 @@ tokenize(splits, base, manifest, scratch)
 
 
 def write_rows(path: Path, words: list[str], count: int) -> None:
-    """Runs of ten real words, so that the tokenizer meets natural text and rows share phrases."""
-    chance = random.Random(0)
+    """Writes `count` random rows as JSON Lines.
+
+    They are made of runs of ten real words, so that the tokenizer meets natural text and rows share phrases.
+    """
+    rng = random.Random(0)
     phrases = [" ".join(words[start : start + 10]) for start in range(len(words) - 10)]
     with path.open("w") as file:
         for _ in range(count):
-            file.write(
-                json.dumps({"text": " ".join(chance.choices(phrases, k=13)), "summary": chance.choice(phrases)}) + "\n"
-            )
+            row = {"text": " ".join(rng.choices(phrases, k=13)), "summary": rng.choice(phrases)}
+            file.write(json.dumps(row) + "\n")
 
 
 def measure() -> Iterator[dict[str, Any]]:
-    args, base = arguments(rows=1_000_000), download(T5_SMALL)
+    """A table row for a tenth of `--rows`, and one for all of them."""
+    args = arguments(rows=1_000_000)
+    base = download(T5_SMALL)
     with (args.data / "scitldr" / "train.jsonl").open() as file:
         words = [word for line in file for word in " ".join(json.loads(line)["source"]).split()]
     for count in (args.rows // 10, args.rows):
         with TemporaryDirectory() as scratch:
-            write_rows(rows := Path(scratch, "rows.jsonl"), words, count)
+            rows = Path(scratch, "rows.jsonl")
+            write_rows(rows, words, count)
             start = time.perf_counter()
             memory = peak_memory_mb(subprocess.Popen([sys.executable, "-c", PREPARE, scratch, str(base)]))
             seconds = time.perf_counter() - start

@@ -14,10 +14,12 @@ from tests import tiny
 
 
 def measure(scratch: Path) -> Iterator[dict[str, Any]]:
+    """A table row for each of three jobs: a tenth of the rows, all of them, and all with a kill half way."""
     rows = arguments(rows=100_000).rows
     model = tiny.build_model("t5-v1_1", scratch / "model")
 
     def start(count: int, output: str) -> "subprocess.Popen[bytes]":
+        """A running `predict` process for `count` new rows."""
         data = tiny.write_rows(scratch / "rows.jsonl", tiny.order_rows(count))
         files = ["--data", str(data), "--output", str(scratch / output)]
         command = [*GISTLINE, "predict", str(model), *files, "--set", "generate.max_new_tokens=4"]
@@ -26,11 +28,14 @@ def measure(scratch: Path) -> Iterator[dict[str, Any]]:
     start(1, "converted.jsonl").wait()
     for count in (rows // 10, rows):
         yield {"Job": f"{count:,} rows", "Peak MB": peak_memory_mb(start(count, "whole.jsonl")), "Same file": ""}
-    doomed, journal = start(rows, "resumed.jsonl"), scratch / ".resumed.jsonl.progress"
+
+    interrupted = start(rows, "resumed.jsonl")
+    journal = scratch / ".resumed.jsonl.progress"
     while not journal.exists() or journal.read_bytes().count(b"\n") * CHUNK_ROWS < rows / 2:
         time.sleep(0.2)
-    doomed.kill()
-    doomed.wait()
+    interrupted.kill()
+    interrupted.wait()
+
     memory = peak_memory_mb(start(rows, "resumed.jsonl"))
     same = filecmp.cmp(scratch / "whole.jsonl", scratch / "resumed.jsonl", shallow=False)
     yield {"Job": f"{rows:,} rows, killed half way and run again", "Peak MB": memory, "Same file": same}

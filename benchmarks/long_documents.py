@@ -18,19 +18,21 @@ READINGS: dict[str, dict[str, Any]] = {
 
 
 def measure(data: Path, count: int, rounds: int) -> Iterator[dict[str, Any]]:
+    """A table row for each of `READINGS`, on the first `count` meetings of QMSum."""
     meetings = [json.loads(line) for line in (data / "qmsum" / "meetings.jsonl").read_text().splitlines()[:count]]
-    texts, references = [one["transcript"] for one in meetings], [[one["summary"]] for one in meetings]
+    texts = [meeting["transcript"] for meeting in meetings]
+    references = [[meeting["summary"]] for meeting in meetings]
     plain = MANIFEST.with_decoding(stop_loops=True)
     contenders = {
         title: partial(load_predictor(download(T5_SMALL), plain.with_decoding(**settings)).run, texts)
         for title, settings in READINGS.items()
     }
     for title, (seconds, outputs) in interleaved(contenders, rounds).items():
-        score = estimate({"rougeL": rouge_l([one.text for one in outputs], references)})["rougeL"]
+        score = estimate({"rougeL": rouge_l([output.text for output in outputs], references)})["rougeL"]
         yield {
             "Reading": title,
             "ROUGE-L": f"{score.value:.1f} ({score.low:.1f} to {score.high:.1f})",
-            "Tokens written": sum(one.tokens for one in outputs) / len(outputs),
+            "Tokens written": sum(output.tokens for output in outputs) / len(outputs),
             "Seconds": seconds,
         }
 

@@ -9,11 +9,13 @@ from fastapi import FastAPI
 
 from benchmarks.stock import Generator
 
-app, generator = FastAPI(), Generator(Path(sys.argv[1]))
+app = FastAPI()
+generator = Generator(Path(sys.argv[1]))
 
 
 @app.post("/invocations")
 def invocations(body: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A summary for each of the body's `inputs`."""
     return {"predictions": generator.predict(body["inputs"], batch=8)}
 
 

@@ -22,15 +22,20 @@ METRICS = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
 
 
 def theirs(pairs: list[tuple[str, str]]) -> list[list[float]]:
-    scorer, bootstrap, rows = RougeScorer(METRICS, use_stemmer=True), BootstrapAggregator(), []
+    """rouge-score's `METRICS` for each pair of prediction and reference. Its bootstrap runs too, to be timed."""
+    scorer = RougeScorer(METRICS, use_stemmer=True)
+    bootstrap = BootstrapAggregator()
+    rows = []
     for prediction, reference in pairs:
-        bootstrap.add_scores(scores := scorer.score(reference, prediction))
+        scores = scorer.score(reference, prediction)
+        bootstrap.add_scores(scores)
         rows.append([100 * scores[name].fmeasure for name in METRICS])
     bootstrap.aggregate()
     return rows
 
 
 def ours(pairs: list[tuple[str, str]]) -> list[list[float]]:
+    """gistline's `METRICS` for each pair, from empty caches. Its bootstrap runs too, to be timed."""
     rouge._words.cache_clear()
     rouge._stemmer.cache_clear()
     predictions = Predictions.of([pair[0] for pair in pairs], [pair[1:] for pair in pairs])
@@ -40,19 +45,21 @@ def ours(pairs: list[tuple[str, str]]) -> list[list[float]]:
 
 
 def measure() -> Iterator[dict[str, Any]]:
+    """A table row for each data set."""
     args = arguments(rows=10_000, rounds=3)
     for name in DATA_SETS:
         with TemporaryDirectory() as scratch:
             table = splits_of(name, args.data, Path(scratch, "splits"))["train"].table().to_pylist()
         # Each sentence of a source, or for long references each three, stands in for a system's output.
         span = 1 if name == "SciTLDR" else 3
-        found = [
-            ("\n".join(sentences[start : start + span]), "\n".join(split_sentences(row["targets"][0])))
-            for row in table
-            for sentences in [split_sentences(row["source"])]
-            for start in range(min(len(sentences), 12))
-        ]
+        found = []
+        for row in table:
+            sentences = split_sentences(row["source"])
+            reference = "\n".join(split_sentences(row["targets"][0]))
+            for start in range(min(len(sentences), 12)):
+                found.append(("\n".join(sentences[start : start + span]), reference))
         pairs = list(islice(cycle(pair for pair in found if all(map(str.isascii, pair))), args.rows))
+
         timed = interleaved({"theirs": partial(theirs, pairs), "ours": partial(ours, pairs)}, args.rounds)
         (their_seconds, their_rows), (our_seconds, our_rows) = timed.values()
         yield {
@@ -60,7 +67,7 @@ def measure() -> Iterator[dict[str, Any]]:
             "rouge-score, s": their_seconds,
             "gistline, s": our_seconds,
             "× as fast": their_seconds / our_seconds,
-            "Equal rows": sum(one == other for one, other in zip(our_rows, their_rows, strict=True)),
+            "Equal rows": sum(our == their for our, their in zip(our_rows, their_rows, strict=True)),
         }
 
 

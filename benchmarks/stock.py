@@ -41,7 +41,7 @@ def train(
     by_length: bool,
     precision: str,
 ) -> float:
-    """Examples a second in the last epoch, at an effective batch of 8."""
+    """The examples a second that `Seq2SeqTrainer` reaches in its last epoch, at an effective batch of 8."""
     if by_length:  # `group_by_length` comes near this on a whole data set, but not on a benchmark's few rows
         examples = sorted(examples, key=lambda example: -len(example["input_ids"]))
     model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(base), AutoTokenizer.from_pretrained(base)
@@ -61,7 +61,8 @@ def train(
         bf16=precision == "bf16",
         disable_tqdm=True,
     )
-    collator, watch = DataCollatorForSeq2Seq(tokenizer, model), Stopwatch()
+    collator = DataCollatorForSeq2Seq(tokenizer, model)
+    watch = Stopwatch()
     trainer = Seq2SeqTrainer(model, settings, collator, Dataset.from_list(examples), callbacks=[watch])
     trainer.remove_callback(PrinterCallback)
     trainer.train()
@@ -69,17 +70,17 @@ def train(
 
 
 class Generator:
-    """`generate` on batches sorted by length."""
+    """A summarizer that calls transformers' `generate` on batches sorted by length."""
 
     def __init__(self, folder: Path, **decoding: Any) -> None:
-        self.model, self.tokenizer = (
-            AutoModelForSeq2SeqLM.from_pretrained(folder),
-            AutoTokenizer.from_pretrained(folder),
-        )
+        self.model = AutoModelForSeq2SeqLM.from_pretrained(folder)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
         self.decoding = decoding
 
     def predict(self, texts: list[str], batch: int) -> list[str]:
-        order, outputs = sorted(range(len(texts)), key=lambda row: len(texts[row])), {}
+        """A summary for each text, in the order of the texts."""
+        order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
+        outputs: dict[int, str] = {}
         for start in range(0, len(order), batch):
             rows = order[start : start + batch]
             prompts = ["summarize: " + texts[row] for row in rows]

@@ -25,6 +25,8 @@ STOCK_BATCHES = (4, 2)
 
 
 class Case(NamedTuple):
+    """A model to time, with its number of training rows and the recipes to apply."""
+
     model: str
     rows: int
     recipes: tuple[str, ...] = ()
@@ -40,8 +42,10 @@ CASES = {
 
 
 def ours(job: Job, precision: str) -> float:
+    """The examples a second that gistline's trainer reaches in its last epoch."""
     job = job.model_copy(update={"settings": job.settings.model_copy(update={"precision": precision})})
-    DEFAULT_CALLBACKS.append(watch := stock.Stopwatch())  # the same clock as the stock trainer's
+    watch = stock.Stopwatch()  # the same clock as the stock trainer's
+    DEFAULT_CALLBACKS.append(watch)
     with TemporaryDirectory() as folder:
         train(job, Path(folder))
     discard(job.workdir)
@@ -49,16 +53,18 @@ def ours(job: Job, precision: str) -> float:
 
 
 def _with_memory(work: Callable[[], float]) -> tuple[float, int]:
+    """The work's result, and this process's peak memory in MB."""
     return work(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
 def isolated(work: Callable[[], float]) -> tuple[float, int]:
-    """In a process of its own, for its own peak memory."""
+    """The work's result and peak memory in MB. The work runs in a forked process, so that the peak is its own."""
     with multiprocessing.get_context("fork").Pool(1) as pool:
         return pool.apply(_with_memory, (work,))
 
 
 def measure(case: Case, data: Path, rounds: int, scratch: Path) -> Iterator[dict[str, Any]]:
+    """A table row for each trainer and precision, for one case."""
     base = download(case.model)
     splits = splits_of("MTS-Dialog", data, scratch / "splits", max_train_rows=case.rows, max_eval_rows=1)
     tokenized, _ = tokenize(splits, base, MANIFEST, scratch)
@@ -75,7 +81,7 @@ def measure(case: Case, data: Path, rounds: int, scratch: Path) -> Iterator[dict
     theirs = partial(stock.train, base, tokenized["train"].to_pylist(), lora, scratch)
 
     contenders: dict[tuple[str, str], partial[float]] = {}
-    first_turn = cache(isolated)
+    first_turn = cache(isolated)  # a run that chose the stock batch size also counts as the first round
     if case.with_dynamic_padding:
         contenders[DYNAMIC, "fp32"] = partial(theirs, batch=8, by_length=False, precision="fp32")
     for precision in ("fp32", "bf16") if Device().has_bf16 else ("fp32",):
@@ -83,7 +89,10 @@ def measure(case: Case, data: Path, rounds: int, scratch: Path) -> Iterator[dict
         contenders[BEST, precision] = max(tuned, key=first_turn)
         contenders[OURS, precision] = partial(ours, job, precision)
 
-    turns = [{name: run(work) for name, work in contenders.items()} for run in [first_turn, *[isolated] * (rounds - 1)]]
+    turns = [{name: first_turn(work) for name, work in contenders.items()}]
+    for _ in range(rounds - 1):
+        turns.append({name: isolated(work) for name, work in contenders.items()})
+
     speeds = {name: median(turn[name][0] for turn in turns) for name in contenders}
     for (trainer, precision), speed in speeds.items():
         yield {
@@ -96,6 +105,7 @@ def measure(case: Case, data: Path, rounds: int, scratch: Path) -> Iterator[dict
 
 
 def measure_all() -> Iterator[dict[str, Any]]:
+    """The table rows for every case that the command line names."""
     args = arguments(only=",".join(CASES), rounds=3)
     for name in args.only.split(","):
         with TemporaryDirectory() as scratch:

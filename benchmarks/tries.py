@@ -5,42 +5,44 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.gate import system_scores
+from benchmarks.gate import DETECTABLE_GAIN, SYSTEMS, rouge_test, system_scores
 from benchmarks.harness import report
 from gistline_core.config import GateSettings
 from gistline_core.promotion.gate import is_better
-from gistline_core.scoring.bootstrap import PairedTest, paired_test
-from gistline_core.scoring.metrics import METRICS_BY_NAME
+from gistline_core.scoring.bootstrap import PairedTest
 
 ROWS, TRIES, TRIALS = 200, 20, 2000
 
 
 def measure() -> Iterator[dict[str, Any]]:
-    scores, chance = system_scores(), np.random.default_rng(0)
-    gain = round(2.49 * float(np.sqrt(2 * scores.var(axis=0).mean())) / ROWS**0.5, 1)
-    lucky, found = np.zeros(2), np.zeros(TRIES)
+    """One table row: how often an equal candidate is promoted by luck, and how often a real gain is found."""
+    scores = system_scores()
+    rng = np.random.default_rng(0)
+    gain = round(DETECTABLE_GAIN * float(np.sqrt(2 * scores.var(axis=0).mean())) / ROWS**0.5, 1)
+
+    lucky_uncounted = lucky_counted = 0
+    found = np.zeros(TRIES)
     for _ in range(TRIALS):
         # Each model answers each row as one of the four systems did, so all are exactly as good.
-        champion, *candidates = scores[
-            chance.integers(4, size=(TRIES + 1, ROWS)), chance.integers(scores.shape[1], size=ROWS)
-        ]
-        *tests, better = (
-            paired_test(*(METRICS_BY_NAME["rougeL"].mean_of(one, "") for one in (ours, champion)))
-            for ours in (*candidates, candidates[0] + gain)
-        )
-        lucky += [
-            any(promoted(test, tries if counted else 1) for tries, test in enumerate(tests, 1))
-            for counted in (False, True)
-        ]
+        systems = rng.integers(SYSTEMS, size=(TRIES + 1, ROWS))
+        rows = rng.integers(scores.shape[1], size=ROWS)
+        champion, *candidates = scores[systems, rows]
+
+        tests = [rouge_test(candidate, champion) for candidate in candidates]
+        lucky_uncounted += any(promoted(test, 1) for test in tests)
+        lucky_counted += any(promoted(test, tries) for tries, test in enumerate(tests, 1))
+        better = rouge_test(candidates[0] + gain, champion)
         found += [promoted(better, tries) for tries in range(1, TRIES + 1)]
+
     yield {
-        "Any promoted, uncounted": f"{lucky[0] / TRIALS:.1%}",
-        "Counted": f"{lucky[1] / TRIALS:.1%}",
+        "Any promoted, uncounted": f"{lucky_uncounted / TRIALS:.1%}",
+        "Counted": f"{lucky_counted / TRIALS:.1%}",
         "Gain": gain,
     } | {f"Found at try {tries}": f"{found[tries - 1] / TRIALS:.0%}" for tries in (1, 2, 5, 20)}
 
 
 def promoted(test: PairedTest, tries: int) -> bool:
+    """Whether the default gate passes this test, as the attempt with the number `tries`."""
     return is_better(test, GateSettings(), tries).passed
 
 

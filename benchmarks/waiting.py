@@ -24,6 +24,8 @@ MAIN_JOB = [*GISTLINE, "--pipeline", "summarize", "--json"]
 
 
 def commands(model_dir: str, text: str, rounds: int) -> Iterator[dict[str, Any]]:
+    """A table row for each command, with its median seconds."""
+    # For each title: the command line, and the exit status that it must end with.
     lines = {
         "--help": ([*GISTLINE, "--help"], 0),
         "A config error": ([*MAIN_JOB, "--set", "train.epochs=1"], 2),

@@ -1,1 +1,1 @@
-"""From the user's files to checked, split rows."""
+"""Turns the user's files into checked rows, split into train, validation and test."""

@@ -8,38 +8,50 @@ from gistline_core.data.readers.record import EMPTY_ROW
 from gistline_core.errors import InputError
 
 MANY_LEFT_OUT = 0.1
+"""A table with a larger share of incomplete rows gets a warning."""
 
 
 def complete_rows(rows: Iterable[Row], table: str, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
-    """Of one table, whose reading fills the log."""
+    """The usable rows of one table. The others are counted in `reading`, whose last file must be this table.
+
+    Raises InputError if no row is usable.
+    """
     complete = incomplete = 0
     for row in rows:
-        if reason := _fault(row, spec):
+        reason = _reason_to_leave_out(row, spec)
+        if reason:
             reading.leave_out(reason, table, row.line)
-            incomplete += reason != EMPTY_ROW
+            if reason != EMPTY_ROW:
+                incomplete += 1
         else:
             complete += 1
             yield row
-    if not complete and not incomplete:
-        passed = "".join(f" Left out: {rows}." for rows in reading.left_out if rows.file == table)
-        raise InputError(f"{table} has no rows of data.{passed}\nCheck that it is the right file, and complete.")
-    use = reading.files[-1]
-    use.rows = complete
+
+    total = complete + incomplete
+    if not total:
+        left_out = "".join(f" Left out: {entry}." for entry in reading.left_out if entry.file == table)
+        raise InputError(f"{table} has no rows of data.{left_out}\nCheck that it is the right file, and complete.")
+
+    file_use = reading.files[-1]
+    file_use.rows = complete
     if not complete:
-        chosen = " and ".join(map(repr, [use.source, *use.targets]))
+        chosen = " and ".join(map(repr, [file_use.source, *file_use.targets]))
         raise InputError(f"{table}: no row has text in {chosen}.\nFill them in, or choose other columns.")
-    if incomplete > MANY_LEFT_OUT * (complete + incomplete):
-        reading.warnings.append(f"{table}: {incomplete:,} of {complete + incomplete:,} rows are incomplete.")
+    if incomplete > MANY_LEFT_OUT * total:
+        reading.warnings.append(f"{table}: {incomplete:,} of {total:,} rows are incomplete.")
 
 
 def has_broken_unicode(*texts: str) -> bool:
-    """JSON can spell half of an emoji, which no tokenizer accepts."""
+    """Whether any of the texts has a surrogate, which no tokenizer accepts. JSON can spell such half of an emoji."""
     return any(not text.isascii() and re.search("[\ud800-\udfff]", text) for text in texts)
 
 
-def _fault(row: Row, spec: ColumnSpec) -> str | None:
+def _reason_to_leave_out(row: Row, spec: ColumnSpec) -> str | None:
+    """The reason why a row is unusable, such as `no target`. None for a usable row."""
     if not row.source.strip():
         return "no source" if has_values(row.columns) else EMPTY_ROW
     if spec.has_targets and not row.targets:
         return "no target"
-    return "broken Unicode" if has_broken_unicode(row.source, *row.targets) else None
+    if has_broken_unicode(row.source, *row.targets):
+        return "broken Unicode"
+    return None

@@ -1,4 +1,4 @@
-"""Better targets for some sources. Each replaces the target of its row, or else is a new row."""
+"""Applies `data.corrections`: better targets, each of which replaces its source's targets or becomes a new row."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,48 +15,67 @@ from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import InputError
 
 CORRECTED = "corrections"
-"""Stands for the split of a new row, which its hash decides."""
+"""The stand-in split of a row that a correction adds. The row's hash decides its real split later."""
 
 
 def with_corrections(
     rows: Iterable[tuple[str, Row]], settings: DataSettings, spec: ColumnSpec, profile: Profile
 ) -> Iterator[tuple[str, Row]]:
-    own_log = ReadingLog()
-    better = {source_key(row.source): row for row in _read(settings, spec, own_log)}  # the last one counts
-    used = set()
-    profile.corrections = counts = Corrections()
+    """The pairs of split and row with their targets corrected, followed by the corrections that match no row.
+
+    The counts, and the log of reading the corrections, are added to the profile.
+    """
+    reading = ReadingLog()
+    # Of several corrections for one source, the last one counts.
+    corrections = {source_key(row.source): row for row in _read_corrections(settings, spec, reading)}
+
+    counts = Corrections()
+    profile.corrections = counts
+    matched = set()
     for split, row in rows:
-        if (key := source_key(row.source)) in better:
-            row = row._replace(targets=better[key].targets)
-            used.add(key)
+        key = source_key(row.source)
+        if key in corrections:
+            row = row._replace(targets=corrections[key].targets)
+            matched.add(key)
             counts.replaced += 1
         yield split, row
-    counts.added = len(better) - len(used)
-    profile.files += own_log.files
-    profile.left_out += own_log.left_out
-    profile.warnings += own_log.warnings
-    yield from ((CORRECTED, row) for key, row in better.items() if key not in used)
+
+    counts.added = len(corrections) - len(matched)
+    profile.files += reading.files
+    profile.left_out += reading.left_out
+    profile.warnings += reading.warnings
+    for key, row in corrections.items():
+        if key not in matched:
+            yield CORRECTED, row
 
 
-def _read(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
-    """With the data's own columns, or else with usual ones such as `source` and `target`."""
+def _read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
+    """The rows of `data.corrections`, which names tables or a server's record folder.
+
+    A table is read with the data's own columns, or else with usual ones such as `source` and `target`.
+    """
     if not spec.has_targets:
         raise InputError("data.corrections needs a task with targets.")
     if folder := record_folder(settings.corrections):
-        yield from _feedback(folder, preprocessor(settings.preprocess))
+        yield from _feedback_rows(folder, preprocessor(settings.preprocess))
         return
-    own = DataSettings(**settings.model_dump(include={"source", "template", "target", "printed_lists", "preprocess"}))
-    for table in tables_named("data.corrections", settings.corrections or "", None, own, spec):
+
+    column_keys = {"source", "template", "target", "printed_lists", "preprocess"}
+    own_columns = DataSettings(**settings.model_dump(include=column_keys))
+    for table in tables_named("data.corrections", settings.corrections or "", None, own_columns, spec):
         try:
-            rows = list(read_rows(table, CORRECTED, own, spec, reading))
+            rows = list(read_rows(table, CORRECTED, own_columns, spec, reading))
         except ColumnError:
-            rows = list(read_rows(table, CORRECTED, DataSettings(preprocess=settings.preprocess), spec, reading))
+            usual_columns = DataSettings(preprocess=settings.preprocess)
+            rows = list(read_rows(table, CORRECTED, usual_columns, spec, reading))
         if rows:  # a file that waits for its first correction is fine
             yield from complete_rows(rows, table.name, spec, reading)
 
 
-def _feedback(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
-    """Oldest first, across all servers."""
-    found = [(one, path, line) for path in files_of(folder, Feedback) for line, one in read_records(path, Feedback)]
-    for one, path, line in sorted(found, key=lambda entry: entry[0].time):
-        yield Row(preprocess(one.source), [preprocess(one.target)], {"id": one.id}, str(path), line)
+def _feedback_rows(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
+    """A row for each feedback record in the folder, oldest first across all servers."""
+    entries = []
+    for path in files_of(folder, Feedback):
+        entries += [(feedback, path, line) for line, feedback in read_records(path, Feedback)]
+    for feedback, path, line in sorted(entries, key=lambda entry: entry[0].time):
+        yield Row(preprocess(feedback.source), [preprocess(feedback.target)], {"id": feedback.id}, str(path), line)

@@ -1,4 +1,4 @@
-"""The data's whole path: find, read, clean, split."""
+"""Loads the data from end to end: finds, reads, cleans and splits it."""
 
 from collections.abc import Iterable, Iterator
 from itertools import compress
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.cleaning import complete_rows
@@ -15,29 +16,31 @@ from gistline_core.data.corrections import with_corrections
 from gistline_core.data.leakage import find_leaks
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import ColumnSpec, Row, Table, find_splits, read_rows
-from gistline_core.data.rows import FULL, SCHEMA, WITH_COLUMNS, Rows, Splits, row_writer
+from gistline_core.data.rows import SCHEMA, WITH_COLUMNS, WITH_COLUMNS_SUFFIX, Rows, Splits, row_writer
 from gistline_core.data.splitting import HELD_OUT, capped, split_rows
 
 
 def load_splits(
     settings: DataSettings, spec: ColumnSpec, folder: Path, test_only: bool = False
 ) -> tuple[Splits, Profile]:
-    """Writes train, validation and test into the folder. `test_only` takes just the test split, or a lone file."""
-    profile, splits = Profile(), Splits(folder)
+    """The cleaned splits, which are written into the folder, and the profile of what was read.
+
+    With `test_only`, only the test split, or a lone file, is read and written.
+    """
+    profile = Profile()
+    splits = Splits(folder)
     tables = find_splits(settings, spec, profile.warnings, test_only)
-    profile.hashed_splits = [split for split in HELD_OUT if split not in tables and not test_only]
+    if not test_only:
+        profile.hashed_splits = [split for split in HELD_OUT if split not in tables]
+
     with TemporaryDirectory(dir=folder) as scratch:
-        found = split_rows(clean_rows(tables, settings, spec, profile), settings, profile, Path(scratch))
+        staged = split_rows(clean_rows(tables, settings, spec, profile), settings, profile, Path(scratch))
         for split in ["test"] if test_only else SPLITS:
-            keys, training = found[split].keys(), split == "train"
-            usable = ~find_leaks(found, profile) if training else np.ones(len(keys), dtype=bool)
-            kept = capped(keys, usable, settings.max_train_rows if training else settings.max_eval_rows)
-            profile.rows[split] = int(kept.sum())
-            if kept.sum() < usable.sum():
-                profile.rows_before_cap[split] = int(usable.sum())
-            _copy(compress(found[split], kept), splits[split], SCHEMA)
-            if not training:
-                _copy(compress(found[split], kept), splits[f"{split}{FULL}"], WITH_COLUMNS)
+            kept = _rows_to_keep(staged, split, settings, profile)
+            _write_rows(compress(staged[split], kept), splits[split], SCHEMA)
+            if split in HELD_OUT:
+                _write_rows(compress(staged[split], kept), splits[split + WITH_COLUMNS_SUFFIX], WITH_COLUMNS)
+
     profile.describe(splits, spec)
     return splits, profile
 
@@ -45,7 +48,10 @@ def load_splits(
 def clean_rows(
     tables: dict[str, list[Table]], settings: DataSettings, spec: ColumnSpec, profile: Profile
 ) -> Iterator[tuple[str, Row]]:
-    """Every usable row in file order, with the split that its file gives it."""
+    """A pair of split and row for every usable row, in file order, with any corrections applied.
+
+    The split is the one that the row's file gives it. The profile is filled as the rows are read.
+    """
     rows = (
         (split, row)
         for split, parts in tables.items()
@@ -55,7 +61,27 @@ def clean_rows(
     return with_corrections(rows, settings, spec, profile) if settings.corrections else rows
 
 
-def _copy(rows: Iterable[dict[str, Any]], destination: Rows, schema: pa.Schema) -> None:
+def _rows_to_keep(staged: Splits, split: str, settings: DataSettings, profile: Profile) -> NDArray[np.bool_]:
+    """For each row of a split, whether it remains after leaks are removed and the split is capped.
+
+    The counts are added to the profile.
+    """
+    keys = staged[split].keys()
+    if split == "train":
+        usable = ~find_leaks(staged, profile)
+        kept = capped(keys, usable, settings.max_train_rows)
+    else:
+        usable = np.ones(len(keys), dtype=bool)
+        kept = capped(keys, usable, settings.max_eval_rows)
+
+    profile.rows[split] = int(kept.sum())
+    if kept.sum() < usable.sum():
+        profile.rows_before_cap[split] = int(usable.sum())
+    return kept
+
+
+def _write_rows(rows: Iterable[dict[str, Any]], destination: Rows, schema: pa.Schema) -> None:
+    """Writes the fields of the rows that the schema names to the destination's file."""
     with row_writer(destination, schema) as write:
         for row in rows:
             write(row)

@@ -1,4 +1,4 @@
-"""A user's function from a text to a text, such as one that masks names."""
+"""Loads and applies a user's text-to-text function, such as one that masks names."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,11 +10,17 @@ TextFunction = Callable[[str], str]
 
 
 def preprocessor(reference: str | None) -> TextFunction:
-    """That of `data.preprocess`."""
-    return returning_text(load_function(reference)) if reference else lambda text: text
+    """The function that a `FILE.py:FUNCTION` reference names, or without a reference one that changes nothing."""
+    if not reference:
+        return lambda text: text
+    return returning_text(load_function(reference))
 
 
 def returning_text(function: TextFunction) -> TextFunction:
+    """A wrapper of the function, which raises InputError if the function fails or returns anything but a text.
+
+    The wrapper returns a blank text unchanged.
+    """
     name = getattr(function, "__name__", "The function")
 
     def call(text: str) -> str:
@@ -30,7 +36,10 @@ def returning_text(function: TextFunction) -> TextFunction:
 
 
 def map_cells(function: TextFunction, cells: Any) -> Any:
-    """Over every text, however deep: a row's other columns go into the report."""
+    """A copy of the cells with the function applied to every text, however deeply it is nested.
+
+    All texts are covered because a row's other columns go into the report.
+    """
     if isinstance(cells, Mapping):
         return {name: map_cells(function, cell) for name, cell in cells.items()}
     if isinstance(cells, list):

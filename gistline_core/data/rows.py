@@ -23,8 +23,10 @@ BATCH_CHARACTERS = 8_000_000
 
 # `key` is a hash of the normalised source: it names a row from one run to the next.
 SCHEMA = pa.schema([("key", pa.uint64()), ("source", pa.string()), ("targets", pa.list_(pa.string()))])
-WITH_COLUMNS = SCHEMA.append(pa.field("columns", pa.string()))  # as JSON
-FULL = "_with_columns"
+# `columns` holds the row's other cells, as JSON.
+WITH_COLUMNS = SCHEMA.append(pa.field("columns", pa.string()))
+# Follows a held-out split's name in the name of its second file, which has the schema WITH_COLUMNS.
+WITH_COLUMNS_SUFFIX = "_with_columns"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Rows:
         return (row for batch in self.batches() for row in batch.to_pylist())
 
     def keys(self) -> NDArray[np.uint64]:
+        """The key of each row, in order. A key is a hash of the row's normalised source."""
         return np.fromiter((key for batch in self.batches() for key in batch["key"].to_pylist()), np.uint64)
 
     def table(self) -> pa.Table:
@@ -47,6 +50,7 @@ class Rows:
         return pa.ipc.open_file(pa.memory_map(str(self.path))).read_all()
 
     def batches(self) -> Iterator[pa.RecordBatch]:
+        """The file's record batches, read one at a time so that memory stays bounded."""
         with pa.OSFile(str(self.path)) as file:
             reader = pa.ipc.open_file(file)
             for index in range(reader.num_record_batches):
@@ -63,13 +67,22 @@ class Splits:
         return Rows(self.path / f"{split}.arrow")
 
     def with_columns(self, split: str) -> Rows:
-        """Held-out rows with their other columns. These lie apart, so that a changed id or date retrains nothing."""
-        return full if (full := self[split + FULL]).path.is_file() else self[split]
+        """A held-out split's rows with their other columns, or its plain rows where those columns were not stored.
+
+        The other columns are in a separate file, so that a changed id or date causes no new training.
+        """
+        rows = self[split + WITH_COLUMNS_SUFFIX]
+        return rows if rows.path.is_file() else self[split]
 
     def map(self, function: TextFunction) -> "Splits":
-        """New splits, with the function applied to every source, target and other text of every row."""
-        mapped, function = Splits(Path(mkdtemp(prefix="gistline-"))), returning_text(function)
+        """New splits, with the function applied to every source, target and other text of every row.
+
+        The new splits are in a temporary folder, which is deleted when the process exits.
+        """
+        function = returning_text(function)
+        mapped = Splits(Path(mkdtemp(prefix="gistline-")))
         atexit.register(shutil.rmtree, mapped.path, ignore_errors=True)
+
         for file in self.path.glob("*.arrow"):
             with row_writer(mapped[file.stem], Rows(file).table().schema) as write:
                 for row in Rows(file):
@@ -80,7 +93,10 @@ class Splits:
 
 @contextmanager
 def row_writer(rows: Rows, schema: pa.Schema = SCHEMA) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Where a batch ends depends on the rows alone, so the same rows give the same bytes."""
+    """A context that gives a function which appends one row to the file of `rows`.
+
+    Where a batch ends depends on the rows alone, so the same rows give the same bytes.
+    """
     pending: list[dict[str, Any]] = []
     characters = 0
 
@@ -90,7 +106,8 @@ def row_writer(rows: Rows, schema: pa.Schema = SCHEMA) -> Iterator[Callable[[dic
         characters += len(row["source"]) + sum(map(len, row["targets"]))
         if len(pending) == BATCH_ROWS or characters >= BATCH_CHARACTERS:
             writer.write_batch(pa.RecordBatch.from_pylist(pending, schema))
-            pending[:], characters = [], 0
+            pending.clear()
+            characters = 0
 
     with pa.OSFile(str(rows.path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
         yield write
@@ -99,16 +116,21 @@ def row_writer(rows: Rows, schema: pa.Schema = SCHEMA) -> Iterator[Callable[[dic
 
 
 def columns_of(row: dict[str, Any]) -> dict[str, Any]:
+    """A stored row's other cells, by column name. Empty if the row was stored without them."""
     return dict(json.loads(row.get("columns") or "{}"))
 
 
 def with_sources_from(rows: Rows, inputs: Inputs, folder: Path) -> Rows:
-    """With the sources that a model trained on other columns expects, in the rows that have those."""
-    with row_writer(again := Rows(folder / "rows.arrow"), WITH_COLUMNS) as write:
+    """A copy of the rows in `folder`, with each source rebuilt from the columns that `inputs` names.
+
+    This serves a model that was trained on other columns. A row that lacks those columns keeps its source.
+    """
+    rebuilt = Rows(folder / "rows.arrow")
+    with row_writer(rebuilt, WITH_COLUMNS) as write:
         for row in rows:
             cells = columns_of(row)
             if all(isinstance(cell_at(cells, name), str | int | float) for name in inputs.columns):
                 row["source"] = inputs.source(cells) or row["source"]
                 row["key"] = source_key(row["source"])
             write(row)
-    return again
+    return rebuilt

@@ -1,6 +1,9 @@
+"""The `mlm` task: masked language modelling, as BERT was trained."""
+
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from gistline_core.config import Parameters, TrainSettings
@@ -18,9 +21,12 @@ if TYPE_CHECKING:
 
 # Fixed, so that models trained with different masking are still scored on the same blanks.
 SCORED_SHARE = 0.15
+_ROWS_AT_ONCE = 128
 
 
 class MaskedLM(Task):
+    """The task of guessing masked tokens in a text. Its rows have no targets."""
+
     name = "mlm"
     columns = ColumnSpec(
         ("source",), (("text",), ("sentence",), ("document",), ("source",)), sample="mlm", sources_are_long=True
@@ -34,41 +40,67 @@ class MaskedLM(Task):
     def examples(
         self, source: list[int], target: list[int], vocabulary: Vocabulary, manifest: Manifest
     ) -> list[Example]:
+        """Unmasked blocks that together hold the whole source. They have no labels until `present` masks them."""
         return [Example(block, []) for block in vocabulary.blocks(source, manifest.max_source_length)]
 
     def present(
         self, stored: Example, vocabulary: Vocabulary, train: TrainSettings, random: np.random.Generator
     ) -> Example:
-        """BERT's recipe: of the chosen tokens, 80% are masked, 10% replaced at random and 10% left."""
+        """The example with freshly chosen tokens to guess, which alone have labels.
+
+        As in BERT, 80% of the chosen tokens are masked, 10% are replaced at random and 10% are left as they are.
+        """
         ids = np.array(stored.input_ids)
+        span = vocabulary.text_span
         chosen = np.zeros(len(ids), bool)
-        chosen[vocabulary.text_span] = _choose(len(ids[vocabulary.text_span]), train.mlm_probability, random)
-        fate = random.random(len(ids))
-        shown = np.where(chosen & (fate < 0.9), random.integers(vocabulary.tokenizer.vocab_size, size=len(ids)), ids)
-        shown[chosen & (fate < 0.8)] = vocabulary.tokenizer.mask_token_id
+        chosen[span] = _choose_tokens(len(ids[span]), train.mlm_probability, random)
+
+        draws = random.random(len(ids))
+        random_ids = random.integers(vocabulary.tokenizer.vocab_size, size=len(ids))
+        shown = np.where(chosen & (draws < 0.9), random_ids, ids)
+        shown[chosen & (draws < 0.8)] = vocabulary.tokenizer.mask_token_id
         return Example(shown.tolist(), np.where(chosen, ids, IGNORED).tolist())
 
     def prediction_seed(self, parameters: Parameters) -> int:
         return parameters.score.seed
 
     def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions:
-        """A row's prediction is the model's guesses for its blanks; its reference is what stood there."""
-        filler, tokenizer, predictions = cast("MaskFiller", predictor), predictor.vocabulary.tokenizer, []
-        for part in (batch.slice(start, 128) for batch in rows.batches() for start in range(0, len(batch), 128)):
-            texts = predictor.vocabulary.encode(sources := part["source"].to_pylist())
-            seeds = [np.random.default_rng([seed, key]) for key in part["key"].to_pylist()]
-            blanks = [_choose(len(ids), SCORED_SHARE, random) for ids, random in zip(texts, seeds, strict=True)]
-            for source, (loss, guessed, hidden) in zip(sources, filler.guess_blanks(texts, blanks), strict=True):
-                text, reference = (" · ".join(tokenizer.convert_ids_to_tokens(ids)) for ids in (guessed, hidden))
-                counts = {"loss": loss, "masks": len(hidden), "right": int(np.equal(guessed, hidden).sum())}
-                predictions.append(Prediction(source=source, references=[reference], text=text, counts=counts))
-            advance(len(part))
-        masking = f"masked:{SCORED_SHARE}|vocabulary:{hash_values(tokenizer.get_vocab())[:8]}"
-        return Predictions(rows=predictions, masking=masking)
+        """For each row, the model's guesses for its blanks. The reference is the tokens that the blanks hid."""
+        predictions = []
+        for batch in rows.batches():
+            for start in range(0, len(batch), _ROWS_AT_ONCE):
+                part = batch.slice(start, _ROWS_AT_ONCE)
+                predictions += _fill_blanks(cast("MaskFiller", predictor), part, seed)
+                advance(len(part))
+
+        vocabulary_hash = hash_values(predictor.vocabulary.tokenizer.get_vocab())[:8]
+        return Predictions(rows=predictions, masking=f"masked:{SCORED_SHARE}|vocabulary:{vocabulary_hash}")
 
 
-def _choose(length: int, share: float, random: np.random.Generator) -> NDArray[np.bool_]:
-    """At least one token: with none, the loss would be 0/0."""
+def _fill_blanks(filler: "MaskFiller", rows: pa.RecordBatch, seed: int) -> list[Prediction]:
+    """A prediction for each row, with some of its tokens masked. The seed and the row's key decide which."""
+    sources = rows["source"].to_pylist()
+    encoded = filler.vocabulary.encode(sources)
+    blanks = [
+        _choose_tokens(len(ids), SCORED_SHARE, np.random.default_rng([seed, key]))
+        for ids, key in zip(encoded, rows["key"].to_pylist(), strict=True)
+    ]
+
+    tokens_of = filler.vocabulary.tokenizer.convert_ids_to_tokens
+    predictions = []
+    for source, (loss, guessed, hidden) in zip(sources, filler.guess_blanks(encoded, blanks), strict=True):
+        text = " · ".join(tokens_of(guessed))
+        reference = " · ".join(tokens_of(hidden))
+        counts = {"loss": loss, "masks": len(hidden), "right": int(np.equal(guessed, hidden).sum())}
+        predictions.append(Prediction(source=source, references=[reference], text=text, counts=counts))
+    return predictions
+
+
+def _choose_tokens(length: int, share: float, random: np.random.Generator) -> NDArray[np.bool_]:
+    """A random boolean mask over `length` tokens, true for about `share` of them.
+
+    At least one token is chosen, because with none the loss would be 0/0.
+    """
     chosen = random.random(length) < share
     if length and not chosen.any():
         chosen[random.integers(length)] = True

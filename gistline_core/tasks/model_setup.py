@@ -18,6 +18,7 @@ from gistline_core.models.pins import ModelPin, RegisteredModels
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.lengths import fitted_lengths
 
+# What a model may learn to write for a line break, in order of preference.
 _LINE_BREAK_MARKS = ("||", "##", "@@", "|#|")
 # The rest of a checkpoint's decoding describes the texts that it was trained on, and not the user's.
 _KEPT_IN_FINE_TUNING = {"num_beams", "length_penalty"}
@@ -30,7 +31,10 @@ def set_up(
     profile: Profile | None = None,
     splits: Splits | None = None,
 ) -> ModelPin:
-    """The pin with a manifest that says how to run it: to be trained on `splits`, or without them as it is."""
+    """The pin, with a manifest that says how to run the model.
+
+    With `splits`, the manifest is for training on those rows. Without, it is for using the model as it is.
+    """
     folder = pin.fetch(registry, weights=False)
     stored = stored_manifest(folder)
     if stored and stored.preprocess and not parameters.data.preprocess:
@@ -45,6 +49,7 @@ def set_up(
     TASKS[parameters.task].check_model(pin.name, family)
     if "AutoConfig" in family.config.get("auto_map", {}):
         raise InputError(f"{pin.name} needs code of its own, and gistline never runs code that comes with a model.")
+
     manifest = _new_manifest(pin, family, stored, parameters, profile, splits)
     family.check_lengths(manifest)
     if splits and family.is_encoder_decoder and family.generation_settings.get("decoder_start_token_id") is None:
@@ -52,6 +57,7 @@ def set_up(
             f"{folder} does not say which token starts an output, so it cannot be trained.\n"
             f"Set decoder_start_token_id in its {GENERATION_FILE}."
         )
+
     prefix = manifest.prefix
     if prefix and profile and all(example.source.startswith(prefix) for example in profile.examples):
         log.warning(f"The sources start with the prefix {prefix!r} already, so it is added only where it is missing.")
@@ -66,7 +72,10 @@ def _new_manifest(
     profile: Profile | None,
     splits: Splits | None,
 ) -> Manifest:
-    """The manifest for a model that is about to be trained, or that gistline did not train and that has none."""
+    """A manifest for a model that is about to be trained, or that has no stored manifest.
+
+    This also sets the family's prompt template.
+    """
     task, settings = TASKS[parameters.task], parameters.model
     parent = stored if stored and stored.task == task.name else None
 
@@ -113,7 +122,10 @@ def _new_manifest(
 
 
 def _column_names(parameters: Parameters, profile: Profile | None) -> list[str]:
-    """The names that may tell the languages of the source and the target: as set, as read, or as asked for."""
+    """The names that may reveal the languages, the source's first.
+
+    They are `model.languages`, or else the columns that were read, or else the columns that the settings name.
+    """
     if parameters.model.languages:
         return list(parameters.model.languages)
     if profile:
@@ -130,7 +142,7 @@ def tuned_decoding(start: ModelPin, folder: Path, parameters: Parameters) -> Dec
 
 
 def _decoding(parameters: Parameters, target_length: int, inherited: dict[str, Any]) -> Decoding:
-    """The decoding that results from the user's keys, over those `inherited` from the model, over the task's.
+    """The merged decoding: the user's keys override those `inherited` from the model, which override the task's.
 
     Where the data chose the length of the training targets, outputs may be as long as that.
     """
@@ -141,19 +153,26 @@ def _decoding(parameters: Parameters, target_length: int, inherited: dict[str, A
 
 
 def _line_break_mark(family: Family, splits: Splits, wanted: bool) -> str | None:
-    """Characters that the vocabulary has and no target uses. T5's has no line break."""
+    """The characters that the model will learn to write for a line break, which vocabularies such as T5's lack.
+
+    None if no mark is needed or `wanted`, or if every candidate is missing from the vocabulary or occurs in a target.
+    """
     targets = pc.utf8_trim_whitespace(pc.list_flatten(splits["train"].table()["targets"]))
-    if not _occurs("\n", targets) or (vocabulary := family.vocabulary()).keeps("\n"):
+    if not _occurs("\n", targets):
         return None
-    mark = next(
-        (one for one in _LINE_BREAK_MARKS if wanted and vocabulary.keeps(one) and not _occurs(one, targets)), None
-    )
-    if mark:
-        log.info(f"The targets have line breaks, which this model lacks. It learns {mark} for them.")
-    else:
-        log.warning("The targets have line breaks, which this model will write as spaces (model.keep_line_breaks).")
-    return mark
+    vocabulary = family.vocabulary()
+    if vocabulary.keeps("\n"):
+        return None
+
+    if wanted:
+        for mark in _LINE_BREAK_MARKS:
+            if vocabulary.keeps(mark) and not _occurs(mark, targets):
+                log.info(f"The targets have line breaks, which this model lacks. It learns {mark} for them.")
+                return mark
+    log.warning("The targets have line breaks, which this model will write as spaces (model.keep_line_breaks).")
+    return None
 
 
 def _occurs(text: str, targets: Any) -> bool:
+    """Whether any of the targets, an Arrow array of strings, contains the text."""
     return bool(pc.any(pc.match_substring(targets, text)).as_py())

@@ -1,4 +1,4 @@
-"""What the tasks that write a text for a text have in common."""
+"""The base of the text-to-text tasks: summarizing and translating."""
 
 from gistline_core.data.rows import Rows
 from gistline_core.inference.manifest import Manifest
@@ -10,6 +10,8 @@ from gistline_core.tasks.task import Example, Task
 
 
 class Seq2Seq(Task):
+    """A task in which the model writes a target text for each source text."""
+
     ability = "generate"
     needs_model = "one that writes text.\nUse --model small, base or large, or another such as BART or SmolLM."
     multilingual_model = "google/mt5-small"
@@ -18,10 +20,14 @@ class Seq2Seq(Task):
         self, source: list[int], target: list[int], vocabulary: Vocabulary, manifest: Manifest
     ) -> list[Example]:
         input_ids = vocabulary.frame(source, manifest.max_source_length)
-        return [Example(input_ids, vocabulary.frame(target, manifest.max_target_length, target=True))]
+        labels = vocabulary.frame(target, manifest.max_target_length, target=True)
+        return [Example(input_ids, labels)]
 
     def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions:
-        outputs = [output for batch in rows.batches() for output in predictor.run(batch["source"].to_pylist(), advance)]
+        outputs = []
+        for batch in rows.batches():
+            outputs += predictor.run(batch["source"].to_pylist(), advance)
+
         predictions = []
         for row, output in zip(rows, outputs, strict=True):
             counts: dict[str, float] = {"tokens": output.tokens, "reached_limit": output.reached_limit}

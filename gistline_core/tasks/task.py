@@ -1,3 +1,5 @@
+"""The interface that every task implements, and the behaviour that the tasks share."""
+
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -23,103 +25,133 @@ from gistline_core.scoring.predictions import Predictions
 
 @dataclass(frozen=True)
 class Example:
+    """One unpadded training sequence, as token ids."""
+
     input_ids: list[int]
     labels: list[int]
 
 
 class Task(ABC):
+    """What a model is trained to do: the columns, prompts, training examples and predictions that go with it."""
+
     name: str
     columns: ColumnSpec
+    """The columns that the task reads, and their usual names."""
     ability: str
-    """What it asks of a model's family."""
+    """The ability that a model's family must have: `generate` or `fill-mask`."""
     needs_model: str
-    """The same, for a person who has chosen another."""
+    """The end of the error message for a model that lacks the ability."""
     validation_metrics: tuple[str, ...]
+    """The metrics of validation. The last one chooses the best weights where the gate's metric cannot."""
     multilingual_model: str
-    """What to suggest when the data has many unknown tokens."""
+    """The model to suggest when the data has many unknown tokens."""
     decoding = Decoding()
-    """What applies where neither the user nor the model says otherwise."""
+    """The decoding that applies where neither the user nor the model says otherwise."""
     cuts_long_texts = True
+    """Whether training cuts a source at the length limit. If not, a long source becomes several examples."""
     has_lead_baseline = False
+    """Whether a source's first sentences are scored as a baseline."""
     stays_within_source = False
     """Whether a name or number that the source lacks is a fault. A translation spells them otherwise."""
 
     def prepare(self, parameters: Parameters) -> Parameters:
-        """Refuses settings that do not fit the task, and fills in those that follow from it."""
-        own, scores = metrics_for(self.ability), parameters.test_scores
-        # Others may be a user's, or come from `evaluate`, which is asked when the run starts.
-        asked = {one for one in scores.metrics if one in METRICS_BY_NAME or not (":" in one or scores.extra_metrics)}
-        if foreign := sorted(asked - set(own)):
+        """The parameters, with the settings filled in that follow from the task.
+
+        Raises InputError for a metric that the task lacks.
+        """
+        available = metrics_for(self.ability)
+        scores = parameters.test_scores
+        # A name that is not built in may be a user's function, or come from `evaluate`, which is asked when the run
+        # starts. Neither can be checked here.
+        checkable = {
+            name for name in scores.metrics if name in METRICS_BY_NAME or not (":" in name or scores.extra_metrics)
+        }
+        if unknown := sorted(checkable - set(available)):
             raise InputError(
-                f"{self.name} has no metric {', '.join(foreign)}. It has {', '.join(own)}, and takes FILE.py:FUNCTION."
+                f"{self.name} has no metric {', '.join(unknown)}. "
+                f"It has {', '.join(available)}, and takes FILE.py:FUNCTION."
             )
         return parameters.model_copy(update={"train": self._with_choice_of_weights(parameters)})
 
     def _with_choice_of_weights(self, parameters: Parameters) -> TrainSettings:
-        """The `train` settings, with the two keys filled in that say whether the best weights are kept, and by what."""
+        """The `train` settings, with `load_best_model_at_end` and `metric_for_best_model` filled in.
+
+        Without validation, the settings are returned unchanged.
+        """
         train = parameters.train
         choices = ["loss", *(name for name in metrics_for(self.ability) if not metric_for(name).needs_judge)]
         metric = train.metric_for_best_model
         if metric and metric not in choices and ":" not in metric:
             raise InputError(
-                f"{self.name} has no metric {metric} in validation. It "
-                f"has {', '.join(choices)}, and takes FILE.py:FUNCTION."
+                f"{self.name} has no metric {metric} in validation. "
+                f"It has {', '.join(choices)}, and takes FILE.py:FUNCTION."
             )
         if train.eval_strategy == "no":
             return train
+
         if not metric:
-            gated = next(
+            gate_metric = next(
                 name for name in parameters.test_scores.metrics if metric_name(name) == parameters.gate.primary
             )
-            is_usable = ":" in gated or (gated in choices and gated != "seconds")
-            metric = gated if is_usable else self.validation_metrics[-1]
+            is_usable = ":" in gate_metric or (gate_metric in choices and gate_metric != "seconds")
+            metric = gate_metric if is_usable else self.validation_metrics[-1]
         keeps_best = train.load_best_model_at_end is not False
         return train.model_copy(update={"load_best_model_at_end": keeps_best, "metric_for_best_model": metric})
 
     def check_model(self, name: str, family: Family) -> None:
+        """Raises InputError if the model's family cannot do this task."""
         if family.ability != self.ability:
             raise InputError(f"{name} is a {family.name} model, and {self.name} needs {self.needs_model}")
 
     def languages(self, columns: Sequence[str]) -> Sequence[str]:
-        """What names those of the source and the target, where the model may need to know."""
+        """The two column names that stand for the source's and the target's language. Empty if the task needs none."""
         return ()
 
     def prefix(self, family: Family, columns: Sequence[str]) -> str:
-        """What this model expects before each source, given the names of the data's columns."""
+        """The text that this model expects before each source, given the names of the data's columns."""
         return ""
 
     @abstractmethod
     def examples(
         self, source: list[int], target: list[int], vocabulary: Vocabulary, manifest: Manifest
     ) -> list[Example]:
-        """What is stored for one row, given all its tokens."""
+        """The training examples to store for one source and one target, given their uncut token ids."""
 
     def present(
         self, stored: Example, vocabulary: Vocabulary, train: TrainSettings, random: np.random.Generator
     ) -> Example:
-        """What the model is shown of a stored example, this time round."""
+        """The example that the model trains on when a stored one is drawn. By default, the stored one itself."""
         return stored
 
     def check_output(self, output: str, source: str) -> Finding:
-        """What the rules find in an output. The finding is empty where the task need not stay within its source."""
+        """The rules' finding for an output. The finding is empty where the task need not stay within its source."""
         if self.stays_within_source:
             return check_summary(output, source)
         return Finding(summary=output)
 
     def prediction_seed(self, parameters: Parameters) -> int:
-        """Fixed where predicting draws nothing, so that `score.seed` generates nothing again."""
+        """The seed for `predict`.
+
+        It is 0 where predicting draws no random numbers, so that a changed `score.seed` generates nothing again.
+        """
         return 0
 
     def predict(self, predictor: Predictor, rows: Rows, seed: int, title: str) -> Predictions:
-        """The one way in which validation and testing run a model."""
+        """The model's predictions for the rows, timed, and marked where the model was trained on the row.
+
+        Validation and testing both run a model through this method. `title` labels the progress bar.
+        """
         with progress_bar(title, len(rows)) as bar:
             start = time.perf_counter()
             predictions = self._predict(predictor, rows, seed, bar.update)
             predictions.seconds = time.perf_counter() - start
+
         seen = seen_in_training(rows, predictor.family.folder).tolist()
         for prediction, row, was_seen in zip(predictions.rows, rows, seen, strict=True):
-            prediction.seen, prediction.columns = was_seen, columns_of(row)
+            prediction.seen = was_seen
+            prediction.columns = columns_of(row)
         return predictions.model_copy(update={"method": predictor.method})
 
     @abstractmethod
-    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions: ...
+    def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions:
+        """The model's prediction for each row, in order. `advance` is called with each number of finished rows."""
