@@ -1,1 +1,1 @@
-"""MLflow: versions, aliases and tracked runs. No other package touches it."""
+"""The model registry: MLflow's versions, aliases and tracked runs. No other package imports MLflow."""

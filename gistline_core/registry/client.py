@@ -1,4 +1,4 @@
-"""Opens MLflow's registry and reads it."""
+"""Opens MLflow's model registry, and reads its versions and their files."""
 
 import json
 import os
@@ -31,30 +31,42 @@ if TYPE_CHECKING:
 
 MODEL_SUBFOLDER = "artifacts/model"
 FROM_THE_TRACKER: set[str] = set()
-"""The variables that this process has filled with a stack's credentials: MLflow takes them no other way."""
+"""The environment variables that this process has filled with a stack's credentials, which MLflow reads only there."""
 
 
 def local_path(uri: str) -> Path | None:
+    """The path of a `file:` URI or of a plain path. None for a remote URI."""
     parts = urlparse(uri)
-    return {"": Path(uri), "file": Path(url2pathname(parts.path))}.get(parts.scheme)
+    if not parts.scheme:
+        return Path(uri)
+    if parts.scheme == "file":
+        return Path(url2pathname(parts.path))
+    return None
 
 
 class Registry:
+    """One MLflow model registry: its names, their versions, and the versions' files."""
+
     def __init__(self, uri: str) -> None:
         self.uri = uri
-        # Unset, MLflow derives it from the tracking address: for Databricks, Unity Catalog.
+        # Given None, MLflow derives the registry from the tracking URI. For Databricks, that is Unity Catalog.
         self.registry_uri = os.environ.get("MLFLOW_REGISTRY_URI") or (None if uri.startswith("databricks") else uri)
-        self._whole: set[str] = set()
+        self._intact_fingerprints: set[str] = set()
 
     @classmethod
     def for_tracker(cls, tracker: Any = None) -> Self:
-        """`MLFLOW_TRACKING_URI`, or else the stack's MLflow experiment tracker, or else the embedded store."""
+        """The registry at `MLFLOW_TRACKING_URI`, or else the stack's MLflow tracker's, or else the embedded one.
+
+        A tracker's credentials are put into the environment variables that are not set yet.
+        """
         if uri := os.environ.get("MLFLOW_TRACKING_URI"):
             return cls(uri)
         if tracker is None or tracker.flavor != "mlflow":
             return cls(embedded_uri())
+
         for key in ("tracking_username", "tracking_password", "tracking_token", "tracking_insecure_tls"):
-            if (variable := f"MLFLOW_{key.upper()}") not in os.environ and (value := getattr(tracker.config, key)):
+            variable = f"MLFLOW_{key.upper()}"
+            if variable not in os.environ and (value := getattr(tracker.config, key)):
                 os.environ[variable] = str(value)
                 FROM_THE_TRACKER.add(variable)
         return cls(tracker.get_tracking_uri())
@@ -65,11 +77,12 @@ class Registry:
 
     @property
     def address(self) -> str:
-        """The URI without any password in it."""
+        """The URI without its user name and password, to be shown in messages."""
         return re.sub("//[^/]*@", "//", self.uri)
 
     @cached_property
     def client(self) -> "MlflowClient":
+        """MLflow's client, connected and tried on first use. Raises GistlineError if MLflow cannot be used."""
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its default waits for minutes
         from mlflow.exceptions import MlflowException
 
@@ -88,6 +101,7 @@ class Registry:
         return client
 
     def _connect(self) -> "MlflowClient":
+        """A new MLflow client. The embedded store is migrated first, if its schema is out of date."""
         from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
 
@@ -107,12 +121,15 @@ class Registry:
         return None
 
     def lock(self, purpose: str) -> FileLock:
-        """Among this host's processes."""
+        """A file lock, not yet acquired, that this host's processes share for this registry and purpose."""
         return host_lock(f"registry-{hash_values(self.uri, purpose)[:16]}")
 
     @contextmanager
     def exclusive(self, purpose: str, name: str) -> Iterator[Callable[[], None]]:
-        """Among all hosts, since MLflow has no compare-and-swap. Yields a check that the lock is still held."""
+        """Holds a lock on a registered name among all hosts, and yields a function that raises if the lock is lost.
+
+        The lock is needed because MLflow has no compare-and-swap.
+        """
         is_shared = not (self.registry_uri or self.uri).startswith("sqlite:")
         lease = leased(self.client, f"{name}.{purpose}") if is_shared else nullcontext(lambda: None)
         with self.lock(f"{purpose} {name}"), lease as confirm:
@@ -123,11 +140,11 @@ class Registry:
         if self._reader:
             names = self._reader.names()
         else:
-            names = [model.name for model in _pages(self.client.search_registered_models)]
+            names = [model.name for model in _all_pages(self.client.search_registered_models)]
         return [name for name in names if not name.endswith(SUFFIX)]
 
     def entry(self, name: str) -> Any:
-        """MLflow's registered model, with its aliases and tags, or None."""
+        """MLflow's registered model of this name, with its aliases and tags. None if there is no such name."""
         from mlflow.exceptions import MlflowException
 
         try:
@@ -138,95 +155,114 @@ class Registry:
             raise
 
     def versions(self, name: str) -> list[Version]:
-        """Oldest first."""
+        """The versions that gistline registered under this name, oldest first. Empty for an unknown name."""
         versions: list[Version | None] = []
         if self._reader:
             versions = self._reader.versions(name)
         elif entry := self.entry(name):
-            found = _pages(self.client.search_model_versions, filter_string=f'name = "{name}"')
-            versions = [Version.from_mlflow(one, entry.aliases) for one in found]
+            found = _all_pages(self.client.search_model_versions, filter_string=f'name = "{name}"')
+            versions = [Version.from_mlflow(model_version, entry.aliases) for model_version in found]
         return sorted(filter(None, versions), key=lambda version: version.version)
 
     def champion(self, name: str) -> Version | None:
+        """The version of this name that has the `champion` alias, or None."""
         return next((version for version in self.versions(name) if CHAMPION in version.aliases), None)
 
     def get(self, reference: str) -> Version:
-        """`NAME@N`, `NAME@ALIAS`, or `NAME` for its champion."""
+        """The version that `NAME@N`, `NAME@ALIAS` or `NAME` (its champion) refers to. Raises InputError if none."""
         name, _, wanted = reference.partition("@")
         if not (versions := self.versions(name)):
             raise InputError(f"No model is registered as {name}. Registered: {', '.join(self.names()) or 'none'}.")
         for version in versions:
             if (wanted or CHAMPION) in (str(version.version), *version.aliases):
                 return version
-        lacks = f"version {wanted}" if wanted else "champion"
-        raise InputError(f"{name} has no {lacks}. Name a version: {', '.join(map(str, versions[-5:]))}.")
+
+        missing = f"version {wanted}" if wanted else "champion"
+        raise InputError(f"{name} has no {missing}. Name a version: {', '.join(map(str, versions[-5:]))}.")
 
     def has(self, name: str) -> bool:
+        """Whether a model is registered under this name."""
         return name in self._reader.names() if self._reader else self.entry(name) is not None
 
     def pin(self, reference: str) -> ModelPin:
+        """A pin of the version that the reference names at this moment, with that version's fingerprint."""
         version = self.get(reference)
         return ModelPin(origin="registry", name=str(version), revision=version.fingerprint)
 
     def fetch(self, reference: str) -> Path:
+        """The local Hugging Face folder of the version that the reference names. Raises InputError if damaged."""
         return self.folder(self.get(reference))
 
     def location(self, version: Version) -> str:
-        model_id = version.model_uri.removeprefix("models:/")
-        known = self._reader.location(model_id) if self._reader else None
-        return known or str(self.client.get_logged_model(model_id).artifact_location)
+        """The URI of the version's MLflow pyfunc model in the artifact store."""
+        if self._reader and (location := self._reader.location(version.model_id)):
+            return location
+        return str(self.client.get_logged_model(version.model_id).artifact_location)
 
     def folder(self, version: Version) -> Path:
-        """The version's Hugging Face folder, which is checked to be whole."""
-        if version.fingerprint not in self._whole and (damage := self.damage(version)):
+        """The version's local Hugging Face folder, checked to be intact. Raises InputError if it is damaged."""
+        if version.fingerprint not in self._intact_fingerprints and (damage := self.damage(version)):
             raise InputError(
                 f"{version} is damaged: {damage} (in {self.place(version)}).\n"
                 "Run the command that trained it again, which restores it; or use a backup, or another version."
             )
-        self._whole.add(version.fingerprint)
+        self._intact_fingerprints.add(version.fingerprint)
         return self.place(version)
 
     def place(self, version: Version) -> Path:
-        """In place on a local store, and downloaded once from any other."""
+        """The version's local Hugging Face folder, which may be damaged; `folder` refuses a damaged one.
+
+        A local store's folder is used in place. From any other store, it is downloaded unless an intact copy is here.
+        """
         location = self.location(version)
         if (root := local_path(location)) is None:
             root = home("downloads") / version.fingerprint
             with host_lock("downloads"):
-                if _damage(root / MODEL_SUBFOLDER, version):
+                if _folder_damage(root / MODEL_SUBFOLDER, version):
                     shutil.rmtree(root, ignore_errors=True)
                     with atomic_directory(root) as partial:
                         self.repository(location).download_artifacts(MODEL_SUBFOLDER, str(partial))
         return root / MODEL_SUBFOLDER
 
     def damage(self, version: Version, thorough: bool = True) -> str | None:
-        """Unless `thorough`, only what shows without reading or downloading the weights."""
+        """A phrase that says what is wrong with the version's model files, or None if nothing is.
+
+        Without `thorough`, it finds only what shows without reading or downloading the weights.
+        """
         if thorough:
-            return _damage(self.place(version), version)
+            return _folder_damage(self.place(version), version)
         root = local_path(self.location(version))
         return evident_damage(root / MODEL_SUBFOLDER) if root else None
 
     def files(self, version: Version) -> str:
-        """Where the version's config, report, model card and test predictions are."""
+        """The path or URI of the folder with the version's config, report, model card and test predictions."""
         location = self.client.get_run(version.mlflow_run_id).info.artifact_uri
         return str(local_path(location) or location)
 
     def has_file(self, version: Version, name: str) -> bool:
+        """Whether the version's MLflow run has a file of this name."""
         return name in [file.path for file in self.client.list_artifacts(version.mlflow_run_id)]
 
     def download_file(self, version: Version, name: str, folder: Path) -> Path:
+        """Copies a file of the version's MLflow run into the folder, and returns the copy's path."""
         return Path(self.client.download_artifacts(version.mlflow_run_id, name, str(folder)))
 
     def read_file(self, version: Version, name: str) -> bytes | None:
+        """The content of a file of the version's MLflow run. None if there is no such file."""
+        if not self.has_file(version, name):
+            return None
         with TemporaryDirectory() as folder:
-            return (
-                self.download_file(version, name, Path(folder)).read_bytes() if self.has_file(version, name) else None
-            )
+            return self.download_file(version, name, Path(folder)).read_bytes()
 
     def parameters(self, version: Version) -> dict[str, Any]:
-        """As plain values, to be shown. They may name code, which is never run from here."""
+        """The parameters that the version was trained with, as plain values. Empty if its run has no config.
+
+        They are only to be shown. They may name code, which is never run from here.
+        """
         return dict(json.loads(self.read_file(version, "config.json") or "{}").get("parameters", {}))
 
     def delete_files(self, location: str) -> None:
+        """Deletes the artifacts at a location. For a SQLite store, it spares any folder outside gistline's home."""
         if not (folder := local_path(location)):
             self.repository(location).delete_artifacts()
         elif self.is_sqlite and not folder.resolve().is_relative_to(home().resolve()):
@@ -237,14 +273,20 @@ class Registry:
                 folder.parent.rmdir()  # MLflow gives each model's files a folder of their own
 
     def repository(self, location: str) -> Any:
+        """MLflow's artifact repository for a location, to upload, download or delete its files."""
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         return get_artifact_repository(location, tracking_uri=self.uri, registry_uri=self.registry_uri)
 
 
-def _damage(folder: Path, version: Version) -> str | None:
-    if (evident := evident_damage(folder)) or version.checksums:
-        return evident or changed_file(folder, version.checksums)
+def _folder_damage(folder: Path, version: Version) -> str | None:
+    """A phrase that says how the folder differs from the registered version, or None if it counts as intact."""
+    if damage := evident_damage(folder):
+        return damage
+    if version.checksums:
+        return changed_file(folder, version.checksums)
+
+    # A version without recorded checksums has only its fingerprint.
     if fingerprint(folder) == version.fingerprint:
         return None
     if Path(version.base_model).is_absolute():  # its manifest holds that path, which moving a store by hand rewrites
@@ -253,7 +295,8 @@ def _damage(folder: Path, version: Version) -> str | None:
     return "its files differ from those that were registered"
 
 
-def _pages(search: Callable[..., Any], **query: Any) -> Iterator[Any]:
+def _all_pages(search: Callable[..., Any], **query: Any) -> Iterator[Any]:
+    """Yields every result of a paginated MLflow search."""
     page = search(**query)
     yield from page
     while page.token:

@@ -1,4 +1,4 @@
-"""The SQLite MLflow store that gistline keeps for those who have no server."""
+"""The embedded MLflow store, a SQLite file for users who have no MLflow server."""
 
 import json
 import sqlite3
@@ -15,14 +15,19 @@ from gistline_core.registry.version import Version
 
 
 def embedded_uri() -> str:
+    """The `sqlite:` URI of the embedded store."""
     return f"sqlite:///{embedded_database()}"
 
 
 def upgrade_embedded_store() -> None:
-    """A newer MLflow refuses the store of an older one. Nobody administers this one, so we migrate it."""
+    """Backs up the embedded store, and migrates it to the schema of the installed MLflow.
+
+    A newer MLflow refuses the store of an older one, and this store has no administrator to migrate it.
+    """
     from alembic.util import CommandError
 
     def back_up(revision: str) -> None:
+        """Copies the database to a file named after its schema revision, unless that file exists."""
         backup = embedded_database().with_suffix(f".{revision}.backup")
         if not backup.exists():  # an earlier attempt's copy is the safer one
             with closing(sqlite3.connect(embedded_database())) as source, closing(sqlite3.connect(backup)) as copy:
@@ -38,6 +43,7 @@ def upgrade_embedded_store() -> None:
 
 
 def embedded_database() -> Path:
+    """The path of the embedded store's SQLite file."""
     return home() / "mlflow.db"
 
 
@@ -45,7 +51,7 @@ KNOWN_SCHEMA = "f4a9b2c7d1e6"
 """The revision of MLflow's tables for which a test holds `SqliteReader` equal to MLflow."""
 
 # One statement, so that a promotion is seen whole or not at all.
-_VERSIONS = """
+_VERSIONS_QUERY = """
     SELECT name, version, creation_time AS creation_timestamp, run_id, source,
         (SELECT json_group_object(key, value) FROM model_version_tags t
             WHERE (t.name, t.version) = (v.name, v.version)) AS tags,
@@ -62,7 +68,7 @@ class SqliteReader:
 
     @classmethod
     def open(cls, database: Path) -> Self | None:
-        """A reader of this database. None if it is not there yet or has another schema, so that MLflow must be asked."""
+        """A reader of this database. None if it is missing or has another schema, so that MLflow must be asked."""
         reader = cls(database)
         try:
             schemas = [row["version_num"] for row in reader._rows("SELECT version_num FROM alembic_version")]
@@ -71,17 +77,21 @@ class SqliteReader:
         return reader if schemas == [KNOWN_SCHEMA] else None
 
     def names(self) -> list[str]:
+        """All registered names in order, including those that stand for a lock."""
         return [row["name"] for row in self._rows("SELECT name FROM registered_models ORDER BY name")]
 
     def versions(self, name: str) -> list[Version | None]:
-        rows = [{**row, "tags": json.loads(row["tags"])} for row in self._rows(_VERSIONS, name)]
+        """The versions of a name, in no particular order, with None for each that another tool registered."""
+        rows = [{**row, "tags": json.loads(row["tags"])} for row in self._rows(_VERSIONS_QUERY, name)]
         return [Version.from_mlflow(SimpleNamespace(**row), json.loads(row["aliases"])) for row in rows]
 
     def location(self, model_id: str) -> str | None:
+        """The artifact URI of a logged model. None if that model is unknown or deleted."""
         query = "SELECT artifact_location FROM logged_models WHERE model_id = ? AND lifecycle_stage = 'active'"
         return next((row[0] for row in self._rows(query, model_id)), None)
 
     def _rows(self, query: str, *values: str) -> list[Any]:
+        """All rows of a SQL query, read over a new read-only connection."""
         with closing(sqlite3.connect(f"{self.database.as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
             connection.row_factory = sqlite3.Row
             return connection.execute(query, values).fetchall()

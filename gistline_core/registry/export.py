@@ -17,9 +17,13 @@ from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
 
 
 def export(registry: Registry, version: Version, destination: Path, ctranslate2: bool = False) -> None:
-    """Copies, never links: whatever is done to the export leaves the registry as it is."""
+    """Copies a version's model, model card and evidence into an empty folder, optionally with a CTranslate2 form.
+
+    Files are copied and never linked, so that changing the export cannot change the registry.
+    """
     if destination.exists() and (destination.is_file() or any(destination.iterdir())):
         raise InputError(f"{destination} is not an empty folder. Give a new one.")
+
     folder = registry.folder(version)
     with atomic_directory(destination.resolve()) as partial:
         shutil.copytree(folder, partial, dirs_exist_ok=True, copy_function=shutil.copyfile)
@@ -29,16 +33,23 @@ def export(registry: Registry, version: Version, destination: Path, ctranslate2:
             log.warning(f"{version} has no model card, because its run did not finish. Repeat the run to write it.")
         _add_evidence(registry, version, partial / "evidence")
         if ctranslate2:
-            int8 = read_manifest(folder).decoding.quantization == "int8"
-            try:
-                convert(family_of(folder), partial / "ctranslate2", "int8" if int8 else "float32")
-            except NotConvertible as cause:
-                raise InputError(
-                    f"There is no CTranslate2 form of {version}: {cause}. Leave out --ctranslate2."
-                ) from None
+            _add_ctranslate2(version, folder, partial / "ctranslate2")
+
+
+def _add_ctranslate2(version: Version, model_folder: Path, destination: Path) -> None:
+    """Writes the model in CTranslate2's format to `destination`: as int8 if it decodes so, and else as float32."""
+    is_int8 = read_manifest(model_folder).decoding.quantization == "int8"
+    try:
+        convert(family_of(model_folder), destination, "int8" if is_int8 else "float32")
+    except NotConvertible as cause:
+        raise InputError(f"There is no CTranslate2 form of {version}: {cause}. Leave out --ctranslate2.") from None
 
 
 def _add_evidence(registry: Registry, version: Version, folder: Path) -> None:
+    """Copies the version's config, evaluation, report and test predictions into the folder, where they exist.
+
+    If the version was trained with `report.text` off, whatever quotes the data is left out.
+    """
     quotes_data = registry.parameters(version).get("report", {}).get("text", True)
     names = ["config.json", SUMMARY_FILE, REPORT_FILE]
     if quotes_data:
@@ -47,9 +58,11 @@ def _add_evidence(registry: Registry, version: Version, folder: Path) -> None:
         if registry.has_file(version, name):
             folder.mkdir(exist_ok=True)
             registry.download_file(version, name, folder)
-    if not quotes_data and (summary := folder / SUMMARY_FILE).exists():
+
+    summary = folder / SUMMARY_FILE
+    if not quotes_data and summary.exists():
         evaluation = migrations.EVALUATION.upgrade(json.loads(summary.read_bytes()), summary)
-        evaluation["problems"]["characters"] = {}  # they come from the sources
+        evaluation["problems"]["characters"] = {}  # these characters are quoted from the sources
         summary.write_text(json.dumps(migrations.EVALUATION.stamp(evaluation), indent=2))
     if quotes_data and folder.is_dir():
         log.warning(

@@ -1,4 +1,7 @@
-"""A lock between hosts, on the one thing that MLflow makes atomic: no two registered models have one name."""
+"""A lock between hosts, held by creating a registered model of a special name.
+
+It rests on the one thing that MLflow makes atomic: no two registered models have the same name.
+"""
 
 import secrets
 import threading
@@ -11,26 +14,35 @@ from gistline_core.errors import GistlineError
 
 SUFFIX = ".gistline-lock"
 LEASE_SECONDS = 60.0
-"""A holder that gives no sign of life for this long has died. Each host times that itself, so clocks may differ."""
+"""A holder that does not renew for this long counts as dead. Each waiter times that itself, so clocks may differ."""
+_RENEWALS_PER_LEASE = 6
 
 
 @contextmanager
 def leased(client: Any, name: str) -> Iterator[Callable[[], None]]:
-    """Yields a check that the lease is still held, for the moment before a write that must not be late."""
+    """Holds the lock of this name, and yields a function that raises GistlineError if the lease has been lost.
+
+    Call that function just before a write that must not come late. A background thread renews the lease.
+    """
     from mlflow.exceptions import MlflowException
 
-    entry, holder, released = name + SUFFIX, secrets.token_hex(8), threading.Event()
+    entry = name + SUFFIX
+    holder = secrets.token_hex(8)
+    released = threading.Event()
     _acquire(client, name, holder)
 
     def renew() -> None:
+        """Changes a tag of the lock's entry, which shows waiters that the holder is alive."""
         client.set_registered_model_tag(entry, "renewed", secrets.token_hex(8))
 
     def keep_alive() -> None:
-        while not released.wait(LEASE_SECONDS / 6):
+        """Renews the lease at intervals, until it is released."""
+        while not released.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
             with suppress(MlflowException):
                 renew()
 
     def confirm() -> None:
+        """Renews the lease, and raises GistlineError unless this holder still has it."""
         with suppress(MlflowException):
             renew()
             if _tags(client, entry).get("holder") == holder:
@@ -47,9 +59,12 @@ def leased(client: Any, name: str) -> Iterator[Callable[[], None]]:
 
 
 def _acquire(client: Any, name: str, holder: str) -> None:
+    """Blocks until `holder` has the lock. Breaks a lease that has not been renewed for `LEASE_SECONDS`."""
     from mlflow.exceptions import MlflowException
 
-    entry, seen, since = name + SUFFIX, dict[str, str](), time.monotonic()
+    entry = name + SUFFIX
+    last_tags: dict[str, str] = {}
+    last_change = time.monotonic()
     while True:
         try:
             client.create_registered_model(entry, {"holder": holder})
@@ -58,18 +73,23 @@ def _acquire(client: Any, name: str, holder: str) -> None:
             # MLflow looks up the entry that is in the way, which may have been released by then.
             if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST"):
                 raise
-        if (tags := _tags(client, entry)).get("holder") == holder:  # a request that was sent twice
+
+        tags = _tags(client, entry)
+        if tags.get("holder") == holder:  # the request was sent twice, and the first one succeeded
             return
-        if tags != seen:
-            seen, since = tags, time.monotonic()
-        elif time.monotonic() - since > LEASE_SECONDS:
-            with leased(client, f"{name}.break"):  # or a second waiter would break the first one's new lease
-                if _tags(client, entry) == seen:
+        if tags != last_tags:
+            last_tags = tags
+            last_change = time.monotonic()
+        elif time.monotonic() - last_change > LEASE_SECONDS:
+            # Without a lock on breaking, a second waiter could break the first one's new lease.
+            with leased(client, f"{name}.break"):
+                if _tags(client, entry) == last_tags:
                     client.delete_registered_model(entry)
-        time.sleep(0.1 + secrets.randbelow(200) / 1000)
+        time.sleep(0.1 + secrets.randbelow(200) / 1000)  # the jitter keeps waiters from asking in step
 
 
 def _tags(client: Any, entry: str) -> dict[str, str]:
+    """The tags of the registered model `entry`. Empty if there is no such model."""
     from mlflow.exceptions import MlflowException
 
     try:

@@ -20,26 +20,28 @@ from gistline_core.inference.manifest import REQUEST_PARAMETERS, Manifest
 from gistline_core.models.folder import read_manifest
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
 
-# Stated, because MLflow's inference of them is slow, and omits torch or pins a local build.
+# Listed here because MLflow's inference of requirements is slow, and omits torch or pins a local build.
 REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "regex", "xxhash")
 _INFERENCE = Path(__file__).parents[1] / "inference"
 
 
 def signature(manifest: Manifest) -> ModelSignature:
-    """Texts or records in, texts out. A request's decoding settings default to the stored ones."""
+    """The model's MLflow signature: texts or records in, texts out, and the stored decoding as default params."""
     stored = manifest.decoding.model_dump()
     parameters = ParamSchema([ParamSpec(name, kind, stored[name]) for name, kind in REQUEST_PARAMETERS.items()])
     inputs: list[Any] = [ColSpec("string")]
     if manifest.inputs and manifest.inputs.is_composed:
-        inputs = [
-            ColSpec(AnyType(), name) for name in dict.fromkeys(one.partition(".")[0] for one in manifest.inputs.columns)
-        ]
+        top_level_columns = dict.fromkeys(column.partition(".")[0] for column in manifest.inputs.columns)
+        inputs = [ColSpec(AnyType(), name) for name in top_level_columns]
     return ModelSignature(Schema(inputs), Schema([ColSpec("string")]), parameters)
 
 
 @contextmanager
 def logged_model(registry: Registry, run_id: str, name: str, folder: Path) -> Iterator[str]:
-    """Yields its id. If the block fails, its files do not stay behind."""
+    """Stores the folder as a logged model of an MLflow run, and yields that model's id.
+
+    If the block fails, the logged model and its files are deleted.
+    """
     client = registry.client
     experiment_id = client.get_run(run_id).info.experiment_id
     logged = client.create_logged_model(experiment_id, name.replace(".", "_"), source_run_id=run_id)
@@ -49,14 +51,17 @@ def logged_model(registry: Registry, run_id: str, name: str, folder: Path) -> It
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
         yield logged.model_id
     except BaseException:
-        with suppress(Exception):  # the first failure is the one to tell
+        with suppress(Exception):  # a failed clean-up must not hide the original error
             registry.delete_files(logged.artifact_location)
             client.delete_logged_model(logged.model_id)
         raise
 
 
 def store_files(registry: Registry, logged: Any, folder: Path) -> None:
-    """On a local store the weights are linked, not copied."""
+    """Writes the folder as a pyfunc model to the logged model's artifact location, over what is there.
+
+    On a local store the weights are linked, not copied.
+    """
     with TemporaryDirectory(dir=home("scratch")) as temporary:
         saved = Path(temporary) / "pyfunc"
         description = Model(
@@ -72,7 +77,10 @@ def store_files(registry: Registry, logged: Any, folder: Path) -> None:
 
 
 def _save_without_weights(manifest: Manifest, description: Model, scratch: Path, destination: Path) -> None:
-    """MLflow would copy the weights, so it is shown an empty folder in their place."""
+    """Saves the pyfunc model's code, signature and requirements to `destination`, with an empty model folder.
+
+    Given the real folder, MLflow would copy the weights.
+    """
     (scratch / "model").mkdir()
     package = _bundle_code(scratch)
     mlflow.pyfunc.save_model(
@@ -88,7 +96,10 @@ def _save_without_weights(manifest: Manifest, description: Model, scratch: Path,
 
 
 def _bundle_code(scratch: Path) -> Path:
-    """Named by content: MLflow puts it first on `sys.path`, where it must shadow no other copy."""
+    """Copies the inference package into `scratch`, under a name made from its content, and returns the copy's path.
+
+    MLflow puts the copy first on `sys.path`, where it must not shadow another version's copy.
+    """
     bundle = scratch / "bundle"
     shutil.copytree(_INFERENCE, bundle, ignore=shutil.ignore_patterns("__pycache__"))
     return bundle.rename(scratch / f"gistline_model_{hash_folder(bundle)[:12]}")

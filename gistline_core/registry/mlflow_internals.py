@@ -9,13 +9,19 @@ from gistline_core.environment import environment_variable
 
 
 def keep_artifacts_in(folder: Path) -> None:
-    """Or else a SQLite store leaves an `mlruns` in the working directory."""
+    """Makes this folder the default artifact root of a SQLite store, unless a root is set already.
+
+    Without one, MLflow leaves an `mlruns` folder in the working directory.
+    """
     os.environ.setdefault("_MLFLOW_SERVER_ARTIFACT_ROOT", str(folder))
 
 
 @contextmanager
 def tracking_at(uri: str) -> Iterator[None]:
-    """Parts of MLflow ignore the client's address, and would open a new store in the working directory."""
+    """Sets MLflow's global tracking URI for the length of the block.
+
+    Parts of MLflow ignore the client's URI, and would open a new store in the working directory.
+    """
     from mlflow.tracking._tracking_service.utils import _use_tracking_uri
 
     with environment_variable("MLFLOW_TRACKING_URI", uri), _use_tracking_uri(uri):
@@ -23,7 +29,7 @@ def tracking_at(uri: str) -> Iterator[None]:
 
 
 def upgrade_schema(uri: str, back_up: Callable[[str], None]) -> None:
-    """What `mlflow db upgrade` does. `back_up` is first given the old schema's revision."""
+    """Migrates a store's schema as `mlflow db upgrade` does, after calling `back_up` with the old revision."""
     from mlflow.store.db import utils
 
     engine = utils.create_sqlalchemy_engine(uri)

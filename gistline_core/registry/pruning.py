@@ -9,8 +9,13 @@ from gistline_core.registry.version import CHALLENGER, Version
 
 
 def prunable(registry: Registry, name: str) -> list[Version]:
-    """All but the champion, the one before it, any with an alias of the user's, and any awaiting its verdict."""
-    last_two = list(dict.fromkeys(version.version for version in reversed(champions(registry, name))))[:2]
+    """The versions of a name that may be deleted, oldest first.
+
+    Those are all but the champion, the champion before it, any with a user's own alias, and any that the gate has not
+    judged yet.
+    """
+    newest_first = dict.fromkeys(version.version for version in reversed(champions(registry, name)))
+    last_two = list(newest_first)[:2]
     return [
         version
         for version in registry.versions(name)
@@ -19,13 +24,14 @@ def prunable(registry: Registry, name: str) -> list[Version]:
 
 
 def delete_version(registry: Registry, version: Version) -> bool:
-    """False if the version has come into use since it was listed."""
+    """Deletes a version and its model files, and returns True. Returns False instead if it is no longer prunable."""
     with registry.exclusive("promote", version.name):
-        if version.version not in [one.version for one in prunable(registry, version.name)]:
+        if version.version not in [candidate.version for candidate in prunable(registry, version.name)]:
             return False
         location = registry.location(version)
         registry.client.delete_model_version(version.name, str(version.version))
-    registry.client.delete_logged_model(version.model_uri.removeprefix("models:/"))
+
+    registry.client.delete_logged_model(version.model_id)
     registry.delete_files(location)
     shutil.rmtree(home("downloads") / version.fingerprint, ignore_errors=True)
     return True

@@ -1,4 +1,4 @@
-"""The MLflow model. This file is stored with each version, beside a copy of the inference package."""
+"""The MLflow pyfunc model. This file is stored with each version, beside a copy of the inference package."""
 
 import importlib
 from pathlib import Path
@@ -9,12 +9,14 @@ from mlflow.pyfunc.model import PythonModel
 
 
 class TextModel(PythonModel):
+    """Turns texts or records into texts, with the copy of the inference package that the version carries."""
+
     def load_context(self, context: Any) -> None:
         loading = importlib.import_module(f"{context.model_config['package']}.loading")
         self.predictor = loading.open_bundled_model(Path(context.artifacts["model"]))
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
-        # MLflow would take type hints for the signature, and has checked the input against ours.
+        # No type hints, since MLflow would take them for the signature. It has checked the input against ours.
         return self.predictor.predict(model_input, **(params or {}))
 
 

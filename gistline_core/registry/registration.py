@@ -1,4 +1,4 @@
-"""Adds a version to the registry, once."""
+"""Adds a model to the registry as a version, unless a version holds that model already."""
 
 import json
 from pathlib import Path
@@ -17,12 +17,15 @@ from gistline_core.registry.version import TAG, Lineage, Version
 def register(
     registry: Registry, name: str, folder: Path, lineage: Lineage, metrics: dict[str, float], run_name: str
 ) -> Version:
-    """Returns the version that holds this model, which may be there already."""
+    """Registers the model in this folder under a name, and returns its version.
+
+    If a version holds the same model already, that version is returned, and its files are restored if damaged.
+    """
     try:
         with registry.exclusive("register", name):
             version = _version_holding(folder, registry.versions(name))
             if version is None:
-                return _add(registry, name, folder, lineage, metrics, run_name)
+                return _add_version(registry, name, folder, lineage, metrics, run_name)
             if registry.damage(version):
                 _restore(registry, version, folder)
             return version
@@ -39,10 +42,13 @@ def _version_holding(folder: Path, versions: list[Version]) -> Version | None:
     candidates = [version for version in versions if version.data_fingerprint == manifest.data_fingerprint]
     if not candidates:  # spares reading the weights
         return None
+
     weights = weights_hash(checksums(folder))
     for version in candidates:
         if version.manifest == manifest and version.weights == weights:
             return version
+
+    # A version in format 1 has no recorded manifest, so only its fingerprint identifies it.
     unrecorded = [version for version in candidates if version.manifest is None]
     fingerprints = migrations.format_1_fingerprints(folder, manifest.model_dump()) if unrecorded else []
     return next((version for version in unrecorded if version.fingerprint in fingerprints), None)
@@ -54,10 +60,13 @@ def _content_tags(folder: Path) -> dict[str, str]:
     return {TAG + key: json.dumps(value) for key, value in migrations.VERSION_TAGS.stamp(facts).items()}
 
 
-def _add(
+def _add_version(
     registry: Registry, name: str, folder: Path, lineage: Lineage, metrics: dict[str, float], run_name: str
 ) -> Version:
-    """The version appears last, so a failure leaves none."""
+    """Stores the folder in a new MLflow run, and returns the new version.
+
+    The version is created last, so that a failure leaves none behind.
+    """
     from gistline_core.registry.logged_model import logged_model
 
     tags = {TAG + key: value for key, value in lineage.model_dump().items()}
@@ -73,11 +82,13 @@ def _add(
 
 
 def _restore(registry: Registry, version: Version, folder: Path) -> None:
+    """Rewrites a damaged version's files and content tags from a folder that holds the same model."""
     from gistline_core.registry.logged_model import store_files
 
-    model_id = version.model_uri.removeprefix("models:/")
-    store_files(registry, registry.client.get_logged_model(model_id), folder)
-    # The same model may be written otherwise today. The format comes last, so that the tags can be read throughout.
+    store_files(registry, registry.client.get_logged_model(version.model_id), folder)
+
+    # The same model's files may be in a newer format, so the tags are rewritten too.
+    # The format's own tag is written last, so that the tags can be read at every moment.
     for key, value in reversed(_content_tags(folder).items()):
         registry.client.set_model_version_tag(version.name, str(version.version), key, value)
     log.info(f"The files of {version} are restored.")

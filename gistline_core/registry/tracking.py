@@ -1,4 +1,4 @@
-"""What MLflow is told about a run: its settings, curves, scores and files."""
+"""Logs a run to MLflow: its settings, training curves, scores and files."""
 
 import re
 import time
@@ -19,6 +19,10 @@ _PARAMETER_LENGTH = 250  # what every MLflow store takes; config.json has the va
 
 @contextmanager
 def tracked_run(registry: Registry, experiment: str, name: str, tags: dict[str, str]) -> Iterator[str]:
+    """Starts an MLflow run and yields its id. The run ends as FINISHED, or as FAILED if the block raises.
+
+    The experiment is created if it is missing, and restored if it was deleted.
+    """
     client = registry.client
     with registry.lock("experiments"):
         found = client.get_experiment_by_name(experiment)
@@ -27,7 +31,9 @@ def tracked_run(registry: Registry, experiment: str, name: str, tags: dict[str, 
             found = client.get_experiment(client.create_experiment(experiment, artifact_location=location))
         elif found.lifecycle_stage == "deleted":
             client.restore_experiment(found.experiment_id)
-    run_id, status = client.create_run(found.experiment_id, run_name=name, tags=tags).info.run_id, "FAILED"
+
+    run_id = client.create_run(found.experiment_id, run_name=name, tags=tags).info.run_id
+    status = "FAILED"
     try:
         with tracking_at(registry.uri):
             yield run_id
@@ -44,20 +50,38 @@ def log_run(
     history: Sequence[Mapping[str, float]],
     files: Iterable[Path],
 ) -> None:
+    """Logs the config, the scores, the training history and these files to an existing MLflow run."""
     registry.client.log_dict(run_id, config, "config.json")
-    logged = registry.client.get_run(run_id).data.params  # MLflow refuses to change one
-    settings = [
-        (key, value) for key, value in flatten(config["parameters"]) if _legal(key) not in logged and value is not None
-    ]
-    parameters = [Param(_legal(key), str(value)[:_PARAMETER_LENGTH]) for key, value in settings]
-    now = int(time.time() * 1000)
-    points = [(name, value, 0) for name, value in scores.items()]
-    points += [(name, value, int(line["step"])) for line in history for name, value in line.items() if name != "step"]
-    metrics = [Metric(_legal(name), value, now, step) for name, value, step in points]
-    registry.client.log_batch(run_id, metrics=metrics, params=parameters)
+    parameters = _new_parameters(config["parameters"], logged=registry.client.get_run(run_id).data.params)
+    registry.client.log_batch(run_id, metrics=_metrics(scores, history), params=parameters)
     for file in files:
         registry.client.log_artifact(run_id, str(file))
 
 
-def _legal(name: str) -> str:
+def _new_parameters(settings: dict[str, Any], logged: Mapping[str, str]) -> list[Param]:
+    """The settings as MLflow parameters, without those that are None or that the run has logged already.
+
+    MLflow refuses to change a logged parameter.
+    """
+    parameters = []
+    for key, value in flatten(settings):
+        name = _legal_name(key)
+        if name not in logged and value is not None:
+            parameters.append(Param(name, str(value)[:_PARAMETER_LENGTH]))
+    return parameters
+
+
+def _metrics(scores: Mapping[str, float], history: Sequence[Mapping[str, float]]) -> list[Metric]:
+    """The scores as MLflow metrics at step 0, followed by each value of the training history at its own step."""
+    now_ms = int(time.time() * 1000)
+    metrics = [Metric(_legal_name(name), value, now_ms, 0) for name, value in scores.items()]
+    for entry in history:
+        for name, value in entry.items():
+            if name != "step":
+                metrics.append(Metric(_legal_name(name), value, now_ms, int(entry["step"])))
+    return metrics
+
+
+def _legal_name(name: str) -> str:
+    """The name with an underscore for each character that MLflow refuses in a metric's or parameter's name."""
     return re.sub(r"[^\w./ -]|(?<=\.)/|\.(?=[./])", "_", name)

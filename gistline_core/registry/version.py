@@ -9,8 +9,10 @@ from pydantic import BaseModel, Field
 from gistline_core import migrations
 from gistline_core.models.folder import StoredManifest, weights_hash
 
-CHAMPION, CHALLENGER = "champion", "challenger"
+CHAMPION = "champion"
+CHALLENGER = "challenger"
 TAG = "gistline."
+"""The prefix of every MLflow tag that gistline writes."""
 
 # The files that are kept with a version's MLflow run.
 REPORT_FILE = "report.html"
@@ -21,7 +23,7 @@ class Lineage(BaseModel):
     """What a version was made from. Each field is a tag."""
 
     fingerprint: str
-    """Of the model folder: the weights and their decoding settings."""
+    """A hash of the model folder: the weights and their decoding settings."""
     task: str
     base_model: str
     base_revision: str
@@ -30,49 +32,70 @@ class Lineage(BaseModel):
 
 
 class Version(Lineage):
+    """One registered version of a model: its lineage, aliases, scores and verdict. It prints as `NAME@N`."""
+
     name: str
     version: int
     aliases: list[str]
     metrics: dict[str, float]
     created: datetime
     reason: str | None = None
-    """The gate's verdict. None until it has judged."""
+    """The gate's verdict. None until the gate has judged the version."""
     promoted_by: str | None = None
     notes: list[str] = []
-    """Why it was promoted by hand or rolled back, oldest first."""
+    """Why the version was promoted by hand or rolled back, oldest first."""
     mlflow_run_id: str
     model_uri: str
     checksums: dict[str, str] = Field(default={}, exclude=True)
-    """Of each file. Empty where they were not recorded."""
+    """The checksum of each model file, by name. Empty where they were not recorded."""
     manifest: StoredManifest | None = Field(default=None, exclude=True)
-    """None where it was not recorded. Only the fingerprint then identifies the model."""
+    """The model's manifest. None where it was not recorded, and only the fingerprint then identifies the model."""
 
     @property
     def weights(self) -> str:
         """A hash of the model's weights alone."""
         return weights_hash(self.checksums)
 
+    @property
+    def model_id(self) -> str:
+        """The id of the MLflow logged model that holds the version's files."""
+        return self.model_uri.removeprefix("models:/")
+
     def __str__(self) -> str:
         return f"{self.name}@{self.version}"
 
     @classmethod
-    def from_mlflow(cls, found: Any, aliases: dict[str, Any]) -> Self | None:
-        """None for a version that another tool registered."""
-        tags = {key.removeprefix(TAG): value for key, value in found.tags.items() if key.startswith(TAG)}
+    def from_mlflow(cls, mlflow_version: Any, aliases: dict[str, Any]) -> Self | None:
+        """The `Version` for one of MLflow's model versions, or None if another tool registered it.
+
+        `aliases` maps each alias of the registered name to a version number.
+        """
+        tags = {key.removeprefix(TAG): value for key, value in mlflow_version.tags.items() if key.startswith(TAG)}
         if "format_version" not in tags:
             return None
         tags["format_version"] = int(tags["format_version"])
-        tags = migrations.VERSION_TAGS.upgrade(tags, f"{found.name}@{found.version}")
+        tags = migrations.VERSION_TAGS.upgrade(tags, f"{mlflow_version.name}@{mlflow_version.version}")
+
         facts = {
-            "name": found.name,
-            "version": found.version,
-            "aliases": sorted(alias for alias, number in aliases.items() if str(number) == str(found.version)),
+            "name": mlflow_version.name,
+            "version": mlflow_version.version,
+            "aliases": sorted(alias for alias, number in aliases.items() if str(number) == str(mlflow_version.version)),
             "metrics": json.loads(tags["metrics"]),
             "checksums": json.loads(tags["checksums"]),
             "manifest": json.loads(tags["manifest"]),
-            "notes": [f"{key[5:15]}: {tags[key]}" for key in sorted(tags) if key.startswith("note.")],
-            "created": datetime.fromtimestamp(found.creation_timestamp // 1000, UTC),
-            "mlflow_run_id": found.run_id,
-            "model_uri": found.source,
+            "notes": _notes(tags),
+            "created": datetime.fromtimestamp(mlflow_version.creation_timestamp // 1000, UTC),
+            "mlflow_run_id": mlflow_version.run_id,
+            "model_uri": mlflow_version.source,
         }
         return cls.model_validate(tags | facts)
+
+
+def _notes(tags: dict[str, Any]) -> list[str]:
+    """A version's notes as `DATE: text`, oldest first. Each is a tag whose key is `note.` and a timestamp."""
+    notes = []
+    for key in sorted(tags):
+        if key.startswith("note."):
+            date = key.removeprefix("note.")[: len("YYYY-MM-DD")]
+            notes.append(f"{date}: {tags[key]}")
+    return notes

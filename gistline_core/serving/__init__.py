@@ -1,1 +1,1 @@
-"""A model over HTTP, and the way back from its traffic to training."""
+"""Serves a model over HTTP, and records its answers and their corrections for retraining."""

@@ -1,4 +1,4 @@
-"""Around every route: the token, failures as JSON, and a line in the access log."""
+"""What wraps every route: the token check, failures as JSON, request metrics and the access log."""
 
 import asyncio
 import hmac
@@ -21,49 +21,66 @@ from gistline_core.serving.service import Served
 
 TOKEN_VARIABLE = "GISTLINE_SERVE_TOKEN"
 _PROBES = ("/health", "/ping")
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
+_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
+_MAX_MESSAGE_CHARACTERS = 300
+
 Route = Callable[[Request, Served], Awaitable[Response]]
 
 
 def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[Request], Awaitable[Response]]:
+    """A FastAPI endpoint that checks the token, runs the route, turns failures into JSON, and logs the request.
+
+    An empty token lets everyone in. The route is given the version that was in use when the request arrived.
+    """
+
     async def endpoint(request: Request) -> Response:
-        served, start = metrics.service.served, time.perf_counter()
-        if not token or path in _PROBES or _bears(request, token):
-            response = await _explained(route(request, served))
-        elif path == "/":  # the page holds nothing of the model's, and asks for the token
+        served = metrics.service.served
+        start = time.perf_counter()
+        if not token or path in _PROBES or _has_token(request, token):
+            response = await _response_or_refusal(route(request, served))
+        elif path == "/":  # the page holds nothing private, and is where a user enters the token
             response = await route(request, served)
             response.status_code = 401
         else:
             response = refusal(401, "Send the server's token: Authorization: Bearer TOKEN")
-        status, seconds = response.status_code, time.perf_counter() - start
-        response.headers.update(_HEADERS.get(status, {}))
+        seconds = time.perf_counter() - start
+
+        status = response.status_code
+        response.headers.update(_HEADERS_BY_STATUS.get(status, {}))
         if status != 401:
             response.headers["Gistline-Model"] = quote(served.name, safe="/@")
         metrics.count_request(served.name, path, status, seconds)
         if request.method == "POST" or status != 200:
-            client = request.client.host if request.client else "-"
-            now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-            log.info(f"{now} {client} {request.method} {path} {status} {served.name} {seconds:.3f}s")
+            _log_request(request, path, status, served.name, seconds)
         return response
 
     return endpoint
 
 
 def refusal(status: int, message: str) -> JSONResponse:
-    """In the form of MLflow's errors, and of OpenAI's."""
-    text = message[:300].encode(errors="backslashreplace").decode()
+    """A JSON error response, in a form that both MLflow's and OpenAI's clients read."""
+    text = message[:_MAX_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode()
     code = "BAD_REQUEST" if status < 500 else "INTERNAL_ERROR"
     return JSONResponse({"error_code": code, "message": text, "error": {"message": text}}, status)
 
 
-def _bears(request: Request, token: str) -> bool:
+def _log_request(request: Request, path: str, status: int, model: str, seconds: float) -> None:
+    """Writes one line of the access log. It holds nothing of the request's body or query string."""
+    client = request.client.host if request.client else "-"
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    log.info(f"{now} {client} {request.method} {path} {status} {model} {seconds:.3f}s")
+
+
+def _has_token(request: Request, token: str) -> bool:
+    """Whether the request's Authorization header holds this bearer token."""
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
 
 
-async def _explained(answer: Awaitable[Response]) -> Response:
+async def _response_or_refusal(pending: Awaitable[Response]) -> Response:
+    """The route's response, or the error response for the exception that the route raised."""
     try:
-        return await answer
+        return await pending
     except Refusal as error:
         return refusal(error.status, str(error))
     except InputError as error:
@@ -72,6 +89,6 @@ async def _explained(answer: Awaitable[Response]) -> Response:
         return refusal(499, "The client hung up.")
     except asyncio.CancelledError:  # the time for draining is up
         return refusal(503, "The server is stopping. Try again in a moment.")
-    except Exception as error:  # its message could quote a user's text
+    except Exception as error:  # the log gets only its type, since its message could quote a user's text
         log.error(f"{type(error).__name__} in\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}")
         return refusal(500, f"The server failed: {type(error).__name__}: {error}")

@@ -1,4 +1,4 @@
-"""One queue before the model: clients share its batches, and take turns in them."""
+"""The queue in front of the model. It fills each batch from all waiting requests, round-robin."""
 
 import threading
 import time
@@ -8,24 +8,25 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.predictor import Predictor
 
-_BATCH_ROWS, _BATCH_TOKENS = 32, 6000
+_BATCH_ROWS = 32
+_BATCH_TOKENS = 6000
 _SHARE_TOKENS = 1024
-"""What one request may put into a batch while others wait."""
+"""The tokens that one request may put into a batch while others wait."""
 _GATHER_SECONDS = 0.05
 
 
 class Abandoned(Exception):
-    """Nobody waits for the answer any more."""
+    """The request was given up, for instance because its client hung up, so nobody waits for the answer."""
 
 
 @dataclass(eq=False)
 class Ticket:
-    """One request's place in the queue."""
+    """One request's place in the queue: its waiting token sequences, and the results that come back for them."""
 
     predictor: Predictor
     decoding: Decoding = field(default_factory=Decoding)
@@ -35,10 +36,20 @@ class Ticket:
     abandoned: bool = False
 
 
-Batch = list[tuple[Ticket, int, list[int]]]
+class BatchRow(NamedTuple):
+    """One token sequence of a batch, with its request and its number within that request."""
+
+    ticket: Ticket
+    number: int
+    sequence: list[int]
+
+
+Batch = list[BatchRow]
 
 
 class Batcher:
+    """Runs the model in one worker thread, on batches that mix the sequences of concurrent requests."""
+
     def __init__(self) -> None:
         self._waiting: list[Ticket] = []
         self._changed = threading.Condition()
@@ -47,28 +58,32 @@ class Batcher:
         self._worker.start()
 
     def __len__(self) -> int:
+        """The number of sequences that wait for the model."""
         return sum(len(ticket.sequences) for ticket in self._waiting[:])
 
     def queued(self, ticket: Ticket) -> Predictor:
-        """The ticket's predictor, with this queue between it and its model."""
+        """A copy of the ticket's predictor whose calls to the model go through this queue."""
         predictor = copy(ticket.predictor)
         predictor.forward = partial(self._forward, ticket)
         predictor.progress_bar = None
         return predictor
 
     def abandon(self, ticket: Ticket) -> None:
+        """Drops the ticket's waiting sequences, and makes the thread that waits for them raise `Abandoned`."""
         with self._changed:
             ticket.abandoned = True
-            self._waiting = [one for one in self._waiting if one is not ticket]
+            self._waiting = [other for other in self._waiting if other is not ticket]
         ticket.results.put(Abandoned())
 
     def close(self) -> None:
+        """Stops the worker thread, and waits for it to finish its current batch."""
         with self._changed:
             self._closed = True
             self._changed.notify()
         self._worker.join()
 
     def _forward(self, ticket: Ticket, sequences: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, Any]]:
+        """Queues the sequences, and yields each one's number and result as the worker finishes it."""
         with self._changed:
             if sequences and not ticket.abandoned:
                 ticket.decoding = decoding
@@ -76,58 +91,84 @@ class Batcher:
                 ticket.tokens_read += sum(map(len, sequences))
                 self._waiting.append(ticket)
                 self._changed.notify()
+
         for _ in sequences:
-            if isinstance(result := ticket.results.get(), Exception):
+            result = ticket.results.get()
+            if isinstance(result, Exception):
                 raise result
             yield result
 
     def _work(self) -> None:
-        clients = 0
+        """The worker thread's loop: gathers and runs batches until the batcher is closed."""
+        expected_requests = 0
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closed)
-                # Those who were just answered are about to ask again. A lone client never waits for that.
-                deadline = time.monotonic() + _GATHER_SECONDS
-                while len(self._waiting) < clients and self._changed.wait(deadline - time.monotonic()):
-                    pass
+                self._gather(expected_requests)
                 if self._closed:
                     return
-                if not self._waiting:  # they hung up meanwhile
-                    clients = 0
+                if not self._waiting:  # the clients hung up meanwhile
+                    expected_requests = 0
                     continue
                 batch = self._next_batch()
-            _run(batch)
-            answered = {ticket for ticket, *_ in batch}
-            clients = len(answered.union(self._waiting))
+
+            _run_batch(batch)
+            answered = {row.ticket for row in batch}
+            expected_requests = len(answered.union(self._waiting))
+
+    def _gather(self, expected_requests: int) -> None:
+        """Waits briefly until this many requests are in the queue. The caller holds the lock.
+
+        Clients that were just answered are likely to ask again at once. A lone client is never kept waiting.
+        """
+        deadline = time.monotonic() + _GATHER_SECONDS
+        while len(self._waiting) < expected_requests:
+            if not self._changed.wait(deadline - time.monotonic()):
+                return
 
     def _next_batch(self) -> Batch:
-        """A sequence of each request in turn, among those that want the same model and decoding as the oldest."""
-        oldest = self._waiting[0]
-        alike = [one for one in self._waiting if (one.predictor, one.decoding) == (oldest.predictor, oldest.decoding)]
+        """Takes the next batch off the queue and returns it: one sequence of each request in turn, until it is full.
+
+        Only requests with the same model and decoding as the first in the queue take part.
+        """
+        first = self._waiting[0]
+        turns = deque(
+            ticket
+            for ticket in self._waiting
+            if ticket.predictor is first.predictor and ticket.decoding == first.decoding
+        )
         share = _SHARE_TOKENS if len(self._waiting) > 1 else _BATCH_TOKENS
+
         batch: Batch = []
-        turns, taken = deque(alike), dict[Ticket, int]()
-        while turns and len(batch) < _BATCH_ROWS and sum(taken.values()) < _BATCH_TOKENS:
+        tokens_taken: dict[Ticket, int] = {}
+        while turns and len(batch) < _BATCH_ROWS and sum(tokens_taken.values()) < _BATCH_TOKENS:
             ticket = turns.popleft()
             number, sequence = ticket.sequences.popleft()
-            batch.append((ticket, number, sequence))
-            taken[ticket] = taken.get(ticket, 0) + len(sequence)
-            if ticket.sequences and taken[ticket] < share:
+            batch.append(BatchRow(ticket, number, sequence))
+            tokens_taken[ticket] = tokens_taken.get(ticket, 0) + len(sequence)
+            if ticket.sequences and tokens_taken[ticket] < share:
                 turns.append(ticket)
-        self._waiting = sorted((one for one in self._waiting if one.sequences), key=taken.__contains__)
+
+        # Requests that had a turn go to the back of the queue.
+        unfinished = [ticket for ticket in self._waiting if ticket.sequences]
+        self._waiting = sorted(unfinished, key=lambda ticket: ticket in tokens_taken)
         return batch
 
 
-def _run(batch: Batch) -> None:
-    """If it fails, each request is tried alone, so that only the one at fault is told so."""
-    unanswered, first = dict(enumerate(batch)), batch[0][0]
+def _run_batch(batch: Batch) -> None:
+    """Runs the model on a batch, and puts each result, or the failure, into its ticket's queue.
+
+    If a shared batch fails, each request is tried alone, so that only the request at fault gets the error.
+    """
+    first = batch[0].ticket
+    unanswered = dict(enumerate(batch))
     try:
-        for place, result in first.predictor.forward([sequence for *_, sequence in batch], first.decoding):
-            ticket, number, _ = unanswered.pop(place)
-            ticket.results.put((number, result))
+        for position, result in first.predictor.forward([row.sequence for row in batch], first.decoding):
+            row = unanswered.pop(position)
+            row.ticket.results.put((row.number, result))
     except Exception as error:
-        if all(ticket is first for ticket, *_ in batch):
+        if all(row.ticket is first for row in batch):
             first.results.put(error)
             return
-        for own in dict.fromkeys(ticket for ticket, *_ in unanswered.values()):
-            _run([one for one in unanswered.values() if one[0] is own])
+        for ticket in dict.fromkeys(row.ticket for row in unanswered.values()):
+            _run_batch([row for row in unanswered.values() if row.ticket is ticket])

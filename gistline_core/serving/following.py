@@ -1,4 +1,4 @@
-"""Watches the registry for another champion, and moves the service to it."""
+"""Watches the registry for a new champion, and switches the service to it."""
 
 import time
 from collections.abc import Callable
@@ -11,35 +11,45 @@ _RETRY_SECONDS = 30
 
 
 class Follower:
-    """Without `load`, it only says that the champion has moved."""
+    """Keeps a service on the version that a reference names. With `load=None`, it only warns of a change."""
 
     def __init__(
         self, service: Service, registry: Registry, reference: str, load: Callable[[str], Served] | None
     ) -> None:
-        self.service, self.registry, self.reference, self.load = service, registry, reference, load
-        self._trouble = ""
+        self.service = service
+        self.registry = registry
+        self.reference = reference
+        self.load = load
+        self._last_warning = ""
         self._failed_at: dict[str, float] = {}
 
     def check(self) -> None:
+        """Asks the registry once, and switches the service if the reference names another version.
+
+        If the registry is down or the new version does not load, it logs a warning and the old version serves on.
+        """
         current = self.service.served.name
         try:
             wanted = str(self.registry.get(self.reference))
         except Exception as error:
-            return self._warn(f"The registry cannot be reached ({type(error).__name__}). {current} is still served.")
+            self._warn(f"The registry cannot be reached ({type(error).__name__}). {current} is still served.")
+            return
+
         if wanted == current:
-            self._trouble = ""
+            self._last_warning = ""
         elif not self.load:
             self._warn(f"The champion has moved to {wanted}, and {current} is still served. Restart, or use --follow.")
-        elif time.monotonic() > self._failed_at.get(wanted, -_RETRY_SECONDS) + _RETRY_SECONDS:
+        elif wanted not in self._failed_at or time.monotonic() > self._failed_at[wanted] + _RETRY_SECONDS:
             try:
                 self.service.served = self.load(wanted)  # requests at work finish with the version that they had
             except Exception as error:
                 self._failed_at[wanted] = time.monotonic()
-                return self._warn(f"{wanted} cannot be loaded, so {current} is still served: {error}")
-            log.info(f"Now serving {wanted}, in place of {current}.")
-        return None
+                self._warn(f"{wanted} cannot be loaded, so {current} is still served: {error}")
+            else:
+                log.info(f"Now serving {wanted}, in place of {current}.")
 
-    def _warn(self, trouble: str) -> None:
-        if trouble != self._trouble:
-            log.warning(trouble)
-        self._trouble = trouble
+    def _warn(self, warning: str) -> None:
+        """Logs a warning, unless it repeats the last one."""
+        if warning != self._last_warning:
+            log.warning(warning)
+        self._last_warning = warning

@@ -1,4 +1,4 @@
-"""What a request may ask, and how many requests are taken on at once."""
+"""The limits on a request's size and settings, and on the number of requests handled at once."""
 
 import asyncio
 import time
@@ -9,19 +9,24 @@ from fastapi import Request
 
 MAX_BODY_BYTES = 1_000_000
 MAX_TEXTS = 256
-BOUNDS = {"num_beams": (1, 8), "max_new_tokens": (1, 512), "no_repeat_ngram_size": (0, 10), "length_penalty": (-5, 5)}
+PARAMETER_BOUNDS = {
+    "num_beams": (1, 8),
+    "max_new_tokens": (1, 512),
+    "no_repeat_ngram_size": (0, 10),
+    "length_penalty": (-5, 5),
+}
 
 MAX_REQUESTS = 128
 LARGE_BODY_BYTES = 50_000
 MAX_HELD_BYTES = 3_000_000
-"""Of the large requests together, so that they never crowd out the small."""
+"""The limit on the bodies of all large requests together, so that they never crowd out small ones."""
 STALL_SECONDS = 10
 UPLOAD_SECONDS = 120
 DRAIN_SECONDS = 20
 
 
 class Refusal(Exception):
-    """An answer other than 200. An InputError is a 400."""
+    """An error that is answered with the given HTTP status. For a 400, raise InputError instead."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -32,37 +37,48 @@ _BUSY = "The server is busy. Try again in a moment."
 
 
 class Intake:
+    """Admission control: reads request bodies within the limits on count, size and upload time."""
+
     def __init__(self) -> None:
-        self.sizes: dict[object, int] = {}
-        """Of each request at work, the bytes read."""
+        self.body_sizes: dict[object, int] = {}
+        """The body size of each request being handled: the bytes declared or read so far, whichever is more."""
 
     @asynccontextmanager
     async def admitted(self, request: Request) -> AsyncIterator[bytes]:
-        """Yields the body, which holds its place until the block ends."""
-        if len(self.sizes) >= MAX_REQUESTS:
-            raise Refusal(429, _BUSY)
-        self.sizes[place := object()] = 0
-        try:
-            yield await self._read(request, place)
-        finally:
-            del self.sizes[place]
+        """Yields the request's body, and counts the request against the limits until the block ends.
 
-    async def _read(self, request: Request, place: object) -> bytes:
-        body, last_moment = bytearray(), time.monotonic() + UPLOAD_SECONDS
-        self._make_room(place, int(request.headers.get("content-length", 0)))
+        Raises a Refusal if the server is busy (429), or the body is too large (413) or too slow (408).
+        """
+        if len(self.body_sizes) >= MAX_REQUESTS:
+            raise Refusal(429, _BUSY)
+        slot = object()
+        self.body_sizes[slot] = 0
+        try:
+            yield await self._read(request, slot)
+        finally:
+            del self.body_sizes[slot]
+
+    async def _read(self, request: Request, slot: object) -> bytes:
+        """The request's whole body. Raises a Refusal if the upload is too slow, or there is no room for it."""
+        deadline = time.monotonic() + UPLOAD_SECONDS
+        self._reserve(slot, int(request.headers.get("content-length", 0)))
+
+        body = bytearray()
         parts = request.stream()
         try:
-            while part := await asyncio.wait_for(anext(parts), min(STALL_SECONDS, last_moment - time.monotonic())):
+            while part := await asyncio.wait_for(anext(parts), min(STALL_SECONDS, deadline - time.monotonic())):
                 body += part
-                self._make_room(place, len(body))
+                self._reserve(slot, len(body))
         except TimeoutError:
             raise Refusal(408, "The request's body did not arrive in time. Send it again.") from None
         return bytes(body)
 
-    def _make_room(self, place: object, size: int) -> None:
+    def _reserve(self, slot: object, size: int) -> None:
+        """Records that a request's body has at least this size. Raises a Refusal if that breaks a limit."""
         if size > MAX_BODY_BYTES:
             raise Refusal(413, f"The request is over {MAX_BODY_BYTES:,} bytes.")
-        self.sizes[place] = size = max(size, self.sizes[place])
-        large = [one for one in self.sizes.values() if one > LARGE_BODY_BYTES]
-        if size in large and sum(large) > MAX_HELD_BYTES:
+        size = max(size, self.body_sizes[slot])
+        self.body_sizes[slot] = size
+        large_bytes = sum(held for held in self.body_sizes.values() if held > LARGE_BODY_BYTES)
+        if size > LARGE_BODY_BYTES and large_bytes > MAX_HELD_BYTES:
             raise Refusal(429, _BUSY)

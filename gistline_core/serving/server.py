@@ -1,4 +1,4 @@
-"""Listens, keeps the chores going, and drains on SIGTERM."""
+"""Runs the HTTP server: opens its socket, repeats the background chores, and drains on SIGTERM."""
 
 import ipaddress
 import socket
@@ -19,33 +19,42 @@ _CHORE_SECONDS = 3
 
 
 def listen(host: str, port: int, has_token: bool) -> tuple[socket.socket, str]:
-    """The socket, and its URL."""
+    """Opens a listening socket, and returns it with its URL. Warns if other machines can reach it without a token."""
     ipv6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET, backlog=2048)
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error}.\nChange --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
     address, port = listener.getsockname()[:2]
     if not has_token and not ipaddress.ip_address(address).is_loopback:
         log.warning(f"The server has no login, and other machines can reach it. Set {TOKEN_VARIABLE}.")
-    return listener, f"http://{f'[{address}]' if ipv6 else address}:{port}"
+    url_host = f"[{address}]" if ipv6 else address
+    return listener, f"http://{url_host}:{port}"
 
 
 def serve(service: Service, listener: socket.socket, token: str, chores: Iterable[Callable[[], None]]) -> None:
+    """Serves requests until SIGTERM or Ctrl-C, and then drains them and closes the service.
+
+    Meanwhile each chore is called every few seconds, in a thread of its own.
+    """
     stopping = threading.Event()
     for chore in chores:
         threading.Thread(target=_repeat, args=(chore, stopping), daemon=True).start()
+
     config = uvicorn.Config(
         build_app(service, token), log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_SECONDS
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run(sockets=[listener])
+
     stopping.set()
     service.close()
 
 
 def _repeat(chore: Callable[[], None], stopping: threading.Event) -> None:
+    """Calls the chore every few seconds, until `stopping` is set."""
     while not stopping.is_set():
         chore()
         stopping.wait(_CHORE_SECONDS)

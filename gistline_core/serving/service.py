@@ -1,4 +1,4 @@
-"""From a query to its answers, by the version in use when it came."""
+"""Answers queries, each with the version that was in use when it arrived."""
 
 import asyncio
 import secrets
@@ -21,18 +21,25 @@ from gistline_core.tasks import TASKS
 
 @dataclass(frozen=True)
 class Served:
+    """A loaded model version: its name, its predictor, and the function that its texts go through first."""
+
     name: str
     predictor: Predictor
     preprocess: TextFunction = str
 
     def warmed(self) -> Self:
-        """A model that loads but cannot answer fails here, and not on a client."""
+        """Runs one trial prediction, and returns this same object.
+
+        A model that loads but cannot answer then fails here, and not on a client's request.
+        """
         self.predictor.run(["This is the first [MASK]."], max_new_tokens=2)
         return self
 
 
 @dataclass(frozen=True)
 class Result:
+    """The answer to one input: the id that takes feedback, the model's output, and its faithfulness finding."""
+
     id: str
     output: Output
     finding: Finding
@@ -50,6 +57,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Reply:
+    """The answer to one query: the version's name, a result for each input, the tokens read, and any warnings."""
+
     model: str
     results: list[Result]
     tokens_read: int
@@ -57,43 +66,63 @@ class Reply:
 
     @property
     def tokens_written(self) -> int:
+        """The number of tokens in all outputs together."""
         return sum(result.output.tokens for result in self.results)
 
 
 class Service:
+    """Answers queries through a shared batcher, and records the answers if it has a recorder.
+
+    `served` is the version for new requests. It may be replaced at any time.
+    """
+
     def __init__(self, served: Served, recorder: Recorder | None = None) -> None:
-        self.served, self.recorder, self.batcher = served, recorder, Batcher()
+        self.served = served
+        self.recorder = recorder
+        self.batcher = Batcher()
         self._threads = ThreadPoolExecutor(MAX_REQUESTS)
 
     async def answer(self, served: Served, query: Query, hang_up: Awaitable[Any]) -> Reply:
+        """The reply to a query, computed in a worker thread.
+
+        If `hang_up` completes first, the queued work is dropped and `Abandoned` is raised.
+        """
         ticket = Ticket(served.predictor)
         work = asyncio.wrap_future(self._threads.submit(self._answer, served, ticket, query))
-        gone = asyncio.ensure_future(hang_up)
+        hung_up = asyncio.ensure_future(hang_up)
         try:
-            await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([work, hung_up], return_when=asyncio.FIRST_COMPLETED)
             if not work.done():
                 self.batcher.abandon(ticket)
-            return await work  # an abandoned request keeps its place until its thread has let go of it
+            return await work  # an abandoned request counts against the limits until its thread is done
         finally:
-            gone.cancel()
+            hung_up.cancel()
             self.batcher.abandon(ticket)
 
     def close(self) -> None:
+        """Waits for the requests in progress, and then stops the batcher."""
         self._threads.shutdown()
         self.batcher.close()
 
     def _answer(self, served: Served, ticket: Ticket, query: Query) -> Reply:
-        model, manifest = served.name, served.predictor.manifest
-        sources = list(map(served.preprocess, query.sources(served.predictor)))
+        """The reply to a query: preprocesses the sources, runs the model, and checks and records each output."""
+        manifest = served.predictor.manifest
+        sources = [served.preprocess(source) for source in query.sources(served.predictor)]
         outputs = self.batcher.queued(ticket).run(sources, **query.decoding(manifest.decoding))
         if ticket.abandoned:
             raise Abandoned
+
         results = []
         for source, output in zip(sources, outputs, strict=True):
             finding = TASKS[manifest.task].check_output(output.text, source)
-            recorded = self.recorder and self.recorder.answered(model, source, output)
-            results.append(Result(recorded or secrets.token_hex(12), output, finding))
+            results.append(Result(self._answer_id(served.name, source, output), output, finding))
+
         problems = OutputProblems.of(outputs, manifest)
         for warning in problems.warnings(quote=False):  # the log holds nothing of the users' texts
             log.warning(warning)
-        return Reply(model, results, ticket.tokens_read, problems.warnings())
+        return Reply(served.name, results, ticket.tokens_read, problems.warnings())
+
+    def _answer_id(self, model: str, source: str, output: Output) -> str:
+        """Records the answer and returns its id. An answer that is not recorded gets a random id."""
+        recorded_id = self.recorder.answered(model, source, output) if self.recorder else None
+        return recorded_id or secrets.token_hex(12)

@@ -1,3 +1,5 @@
+"""Fixtures for the serving tests: the shared champion, and servers on loopback."""
+
 import json
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,22 +14,25 @@ from gistline_core.serving.service import Served, Service
 
 @pytest.fixture
 def served(champion):
+    """The shared champion, loaded for serving as `orders@1`."""
     return Served("orders@1", load_predictor(Path(champion.model_dir)))
 
 
 @pytest.fixture
 def start(served):
+    """A function that starts a server and returns its client. The servers stop when the test ends."""
     with ExitStack() as stack:
 
-        def server(record=None, token="", model=served):
-            service = Service(model, record and Recorder(record, keep_days=30))
+        def start_server(record=None, token="", model=served):
+            recorder = Recorder(record, keep_days=30) if record else None
+            service = Service(model, recorder)
             return stack.enter_context(servers.in_a_thread(service, token))
 
-        yield server
+        yield start_server
 
 
 @pytest.fixture
 def answers(champion):
-    """What was scored, by source."""
+    """The champion's scored prediction for each test source."""
     rows = map(json.loads, Path(champion.predictions).read_text().splitlines())
     return {row["source"]: row["prediction"] for row in rows}

@@ -1,4 +1,4 @@
-"""What the first release's clients send."""
+"""`/invocations` and the other routes of MLflow's scoring protocol, with good and bad requests."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 JSON = "application/json"
-BAD = [
+# Each is a body, its content type, the expected status, and a part of the expected message.
+BAD_REQUESTS = [
     ("{not json", JSON, 400, "JSONDecodeError"),
     ('["text"]', JSON, 400, "Received a list"),
     ('{"text": "a"}', JSON, 400, "inputs"),
@@ -28,14 +29,18 @@ BAD = [
     ('{"inputs": ["a"], "params": {"num_beams": 99}}', JSON, 400, "num_beams must be from 1 to 8"),
     ('{"inputs": ["a"], "params": {"num_beams": "many"}}', JSON, 400, "params.num_beams"),
     ('{"inputs": ["a"], "params": {"temperature": 1}}', JSON, 400, "only these keys"),
+    ('{"dataframe_split": {"columns": ["text"]}}', JSON, 400, "dataframe_split.data: Field required"),
     ('{"inputs": ["a"]}', None, 415, "Content-Type"),
 ]
 
 
 @pytest.fixture
 def post(start):
+    """A function that posts a body to `/invocations` of a running server, and returns the response."""
     server = start()
-    return lambda body, kind=JSON: server.post("/invocations", data=body.encode(), headers={"Content-Type": kind})
+    return lambda body, content_type=JSON: server.post(
+        "/invocations", data=body.encode(), headers={"Content-Type": content_type}
+    )
 
 
 def test_each_of_mlflows_request_forms(post, answers):
@@ -63,7 +68,8 @@ def test_every_cell_of_a_csv_is_text(post):
 
 def test_a_wrong_method_is_explained(start):
     answer = start().get("/predict")
-    assert (answer.status_code, answer.headers["Allow"]) == (405, "POST")
+    assert answer.status_code == 405
+    assert answer.headers["Allow"] == "POST"
     assert answer.json()["message"] == "This route takes POST, and not GET."
 
 
@@ -74,28 +80,29 @@ def test_mlflows_other_routes(start):
 
 def test_decoding_can_be_set_for_one_request(post, answers):
     text = next(iter(answers))
-    assert post(json.dumps({"inputs": [text], "params": {"max_new_tokens": 2}})).json()["predictions"] == [
-        "the customer"
-    ]
+    shortened = post(json.dumps({"inputs": [text], "params": {"max_new_tokens": 2}}))
+    assert shortened.json()["predictions"] == ["the customer"]
     assert post(json.dumps({"inputs": [text]})).json()["predictions"] == [answers[text]]
 
 
 def test_a_bad_request_is_told_its_cause(post):
-    for body, kind, status, cause in BAD:
-        answer = post(body, kind)
-        assert (answer.status_code, cause in answer.json()["message"]) == (status, True), answer.text
+    for body, content_type, status, cause in BAD_REQUESTS:
+        answer = post(body, content_type)
+        assert answer.status_code == status, answer.text
+        assert cause in answer.json()["message"]
         assert len(answer.text) < 700
 
 
 def test_eight_clients_with_bad_requests_among_the_good(post, answers):
     texts = list(answers)
 
-    def request(number):
+    def is_answered_rightly(number):
+        """Sends one request, a bad one every fifth time, and returns whether the response is the expected one."""
         if number % 5 == 0:
-            body, kind, status, _ = BAD[number // 5 % len(BAD)]
-            return post(body, kind).status_code == status
+            body, content_type, status, _ = BAD_REQUESTS[number // 5 % len(BAD_REQUESTS)]
+            return post(body, content_type).status_code == status
         text = texts[number % len(texts)]
         return post(json.dumps({"inputs": [text]})).json() == {"predictions": [answers[text]]}
 
     with ThreadPoolExecutor(8) as clients:
-        assert list(clients.map(request, range(500))) == [True] * 500
+        assert list(clients.map(is_answered_rightly, range(500))) == [True] * 500

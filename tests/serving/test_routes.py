@@ -1,3 +1,5 @@
+"""`/predict`, the OpenAI routes, the token, the metrics and the access log."""
+
 import logging
 from dataclasses import replace
 
@@ -12,18 +14,23 @@ from gistline_core.serving.service import Served
 
 
 def test_predict_names_the_version_and_says_what_is_doubtful(start, served, answers):
-    text, server = next(iter(answers)), start()
+    text = next(iter(answers))
+    server = start()
     reply = server.predict(text, {"text": text}, "send one {red} lamp")
-    assert (reply["model"], len({result["id"] for result in reply["results"]})) == ("orders@1", 3)
-    assert [(one["text"], one["cut_off"], one["unsupported"]) for one in reply["results"][:2]] == [
-        (answers[text], False, [])
-    ] * 2
+    assert reply["model"] == "orders@1"
+    assert len({result["id"] for result in reply["results"]}) == 3
+    for result in reply["results"][:2]:
+        assert result["text"] == answers[text]
+        assert result["cut_off"] is False
+        assert result["unsupported"] == []
     assert reply["warnings"] == ["1 of 3 sources have characters that the model does not know, and loses: { }"]
 
     written = served.predictor.vocabulary.encode(["a lamp 45"])[0]
     served.predictor.forward = lambda sources, decoding: enumerate([[written]] * len(sources))
     (result,) = server.post("/predict", {"inputs": ["5 lamps"], "params": {"max_new_tokens": 3}}).json()["results"]
-    assert (result["unsupported"], result["unsupported_at"], result["cut_off"]) == (["45"], [[7, 9]], True)
+    assert result["unsupported"] == ["45"]
+    assert result["unsupported_at"] == [[7, 9]]
+    assert result["cut_off"] is True
 
     counted = {
         (sample.name, *sample.labels.values()): sample.value
@@ -44,32 +51,60 @@ def test_records_are_read_by_the_columns_that_the_command_names(command, answers
 
 
 def test_a_masked_lm_model_is_served_too(start, tiny_model):
-    model, texts = (
-        gistline.load(tiny_model("bert"), settings={"task": "mlm"}),
-        ["send [MASK] lamp", "no mask", "[MASK]"],
-    )
+    model = gistline.load(tiny_model("bert"), settings={"task": "mlm"})
+    texts = ["send [MASK] lamp", "no mask", "[MASK]"]
     reply = start(model=Served("bert", model._predictor).warmed()).predict(*texts)
     assert [result["text"] for result in reply["results"]] == model.predict(texts)
 
 
 def test_the_openai_client_with_and_without_streaming(start, answers):
-    text, url = next(iter(answers)), start(token="secret").url + "/v1"
+    text = next(iter(answers))
+    url = start(token="secret").url + "/v1"
     client = openai.OpenAI(base_url=url, api_key="secret", max_retries=0)
     earlier = [{"role": role, "content": "hello"} for role in ("system", "user", "assistant")]
-    asked = {"model": "any", "messages": [*earlier, {"role": "user", "content": [{"type": "text", "text": text}]}]}
+    request = {"model": "any", "messages": [*earlier, {"role": "user", "content": [{"type": "text", "text": text}]}]}
 
-    whole = client.chat.completions.create(**asked, temperature=0.7, max_tokens=4096)
-    assert (whole.model, whole.choices[0].message.content) == ("orders@1", answers[text])
+    whole = client.chat.completions.create(**request, temperature=0.7, max_tokens=4096)
+    assert whole.model == "orders@1"
+    assert whole.choices[0].message.content == answers[text]
     assert whole.usage.completion_tokens == len(answers[text].split())
-    *chunks, last = client.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
+
+    *chunks, last = client.chat.completions.create(**request, stream=True, stream_options={"include_usage": True})
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == answers[text]
-    assert (chunks[-1].choices[0].finish_reason, last.usage) == ("stop", whole.usage)
-    assert client.chat.completions.create(**asked, max_tokens=2).choices[0].finish_reason == "length"
+    assert chunks[-1].choices[0].finish_reason == "stop"
+    assert last.usage == whole.usage
+
+    assert client.chat.completions.create(**request, max_tokens=2).choices[0].finish_reason == "length"
     assert [model.id for model in client.models.list()] == ["orders@1"]
     with pytest.raises(openai.BadRequestError, match="Leave out response_format"):
-        client.chat.completions.create(**asked, response_format={"type": "json_object"})
+        client.chat.completions.create(**request, response_format={"type": "json_object"})
     with pytest.raises(openai.AuthenticationError):
-        openai.OpenAI(base_url=url, api_key="wrong").chat.completions.create(**asked)
+        openai.OpenAI(base_url=url, api_key="wrong").chat.completions.create(**request)
+
+
+def test_a_refusal_names_the_field_and_quotes_no_value(start, tmp_path):
+    server = start(record=tmp_path)
+    private = "a private text"
+    messages = [{"role": "user", "content": private}]
+    chat = "/v1/chat/completions"
+    cases = [
+        ("/predict", {"instances": [[private]]}, "instances:"),
+        ("/predict", {"dataframe_split": {"data": private}}, "dataframe_split.data:"),
+        ("/predict", {"inputs": private, "params": {"long_inputs": private}}, "params.long_inputs:"),
+        ("/feedback", {"target": private}, "id is missing"),
+        ("/feedback", {"id": "7", "target": [private]}, "target:"),
+        ("/feedback", {"id": "7", "target": private + "\ud800"}, "target:"),
+        (chat, {"prompt": private}, "messages is missing"),
+        (chat, {"messages": [{"role": "system", "content": private}]}, "messages:"),
+        (chat, {"messages": [{"role": "user", "content": [{"image_url": private}]}]}, "messages:"),
+        (chat, {"messages": messages, "max_completion_tokens": 0}, "max_completion_tokens:"),
+        (chat, {"messages": messages, "tools": [private]}, "tools:"),
+    ]
+    for route, body, opening in cases:
+        response = server.post(route, body)
+        assert response.status_code == 400, body
+        assert response.json()["message"].startswith(opening)
+        assert private not in response.text
 
 
 def test_the_token_guards_all_but_the_probes(start):
@@ -83,7 +118,8 @@ def test_the_token_guards_all_but_the_probes(start):
 
 def test_the_log_has_each_request_and_none_of_its_text(start, served, caplog):
     caplog.set_level(logging.INFO, "gistline")
-    server, private = start(model=replace(served, name="orders@7")), "{" + tiny.THINGS[0]
+    server = start(model=replace(served, name="orders@7"))
+    private = "{" + tiny.THINGS[0]
     server.post(f"/predict?{private}", {"inputs": [private]})
     server.post("/predict", {private: 1})
     logged = "\n".join(record.message for record in caplog.records if record.name == "gistline")

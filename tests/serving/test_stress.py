@@ -1,4 +1,7 @@
-"""The model is held at a gate, so that what waits for what is seen without a clock."""
+"""The server under load: batching, limits, failures and shutdown.
+
+The tests hold the model at a gate, so that they see the order of events without relying on a clock.
+"""
 
 import json
 import threading
@@ -9,14 +12,19 @@ import servers
 from servers import wait_until
 
 from gistline_core.serving import limits
+from gistline_core.serving.service import Service
 
-LONG = " ".join(["please send one red lamp today."] * 3000)
+LONG_TEXT = " ".join(["please send one red lamp today."] * 3000)
 
 
 class Gate:
+    """Stands in for a predictor's `forward`: records each batch, and holds it until the test releases a turn."""
+
     def __init__(self, predictor):
-        self.forward, predictor.forward = predictor.forward, self
-        self.batches, self.turns = [], threading.Semaphore(0)
+        self.forward = predictor.forward
+        self.batches = []
+        self.turns = threading.Semaphore(0)
+        predictor.forward = self
 
     def __call__(self, sources, decoding):
         self.batches.append(sources)
@@ -24,17 +32,21 @@ class Gate:
         return self.forward(sources, decoding)
 
     def open(self):
+        """Lets all further batches through."""
         self.turns.release(10_000)
 
 
 @pytest.fixture
 def gate(served, start):
-    yield (held := Gate(served.predictor))
-    held.open()
+    """A closed gate before the served model. It opens when the test ends, so that the server can stop."""
+    gate = Gate(served.predictor)
+    yield gate
+    gate.open()
 
 
 def test_clients_share_a_batch_and_each_gets_its_own_answer(start, gate, answers):
-    server, texts = start(), list(answers)[:9]
+    server = start()
+    texts = list(answers)[:9]
     with ThreadPoolExecutor(9) as clients:
         replies = [clients.submit(server.predict, texts[0])]
         wait_until(lambda: gate.batches)
@@ -47,7 +59,7 @@ def test_clients_share_a_batch_and_each_gets_its_own_answer(start, gate, answers
 
 def test_a_short_text_passes_a_long_one_whose_work_ends_with_its_client(start, gate):
     server = start()
-    long = server.begin(json.dumps({"inputs": [LONG]}))
+    long = server.begin(json.dumps({"inputs": [LONG_TEXT]}))
     wait_until(lambda: gate.batches)
     queued = server.gauge("gistline_queue")
     with ThreadPoolExecutor(1) as client:
@@ -70,7 +82,8 @@ def test_large_requests_leave_room_for_small_ones(start):
     stalled = [server.begin("{", length=950_000) for _ in range(3)]
     wait_until(lambda: server.gauge("gistline_requests_in_flight") == 3)
     refused = server.post("/predict", {"inputs": ["a" * 950_000]})
-    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "2")
+    assert refused.status_code == 429
+    assert refused.headers["Retry-After"] == "2"
     assert server.predict("send one blue clock")["results"]
     for connection in stalled:
         connection.close()
@@ -107,14 +120,16 @@ def test_a_body_of_no_stated_length_has_the_same_limit(start):
 
 
 def test_the_models_failure_is_a_500_for_the_request_that_caused_it(start, served, gate):
-    poison, works = served.predictor.vocabulary.encode(["clock"])[0][0], gate.forward
+    poison = served.predictor.vocabulary.encode(["clock"])[0][0]
+    real_forward = gate.forward
 
     def fragile(sources, decoding):
         if any(poison in source for source in sources):
             raise RuntimeError("out of memory")
-        return works(sources, decoding)
+        return real_forward(sources, decoding)
 
-    server, gate.forward = start(), fragile
+    server = start()
+    gate.forward = fragile
     with ThreadPoolExecutor(3) as clients:
         replies = [clients.submit(server.post, "/invocations", {"inputs": ["chair"]})]
         wait_until(lambda: gate.batches)
@@ -125,13 +140,12 @@ def test_the_models_failure_is_a_500_for_the_request_that_caused_it(start, serve
 
 
 def test_work_that_outlasts_the_drain_is_told_to_come_back(served, gate):
-    from gistline_core.serving.service import Service
-
     with ThreadPoolExecutor(1) as client, servers.in_a_thread(Service(served)) as server:
         reply = client.submit(server.post, "/predict", {"inputs": ["a lamp"]})
         reply.add_done_callback(lambda _: gate.open())
         wait_until(lambda: gate.batches)
-    assert (reply.result().status_code, reply.result().headers["Retry-After"]) == (503, "2")
+    assert reply.result().status_code == 503
+    assert reply.result().headers["Retry-After"] == "2"
 
 
 def test_sigterm_finishes_what_has_begun_and_no_stalled_upload_holds_it(champion, command, tmp_path):

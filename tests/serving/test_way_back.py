@@ -20,29 +20,37 @@ from gistline_core.tasks import TASKS
 
 
 def correct(server, source, target):
+    """Has the server answer a source, posts `target` as the correction, and returns the feedback's response."""
     return server.post("/feedback", {"id": server.predict(source)["results"][0]["id"], "target": target})
 
 
-def loaded(orders, records, folder):
+def load_with_corrections(orders, records, folder):
+    """Loads the data with the recorded corrections. Returns the targets by source, and the counts of corrections."""
     folder.mkdir()
     settings = DataSettings(path=str(orders), corrections=str(records))
     splits, profile = load_splits(settings, TASKS["summarize"].columns, folder)
-    return {row["source"]: row["targets"] for one in profile.rows for row in splits[one]}, profile.corrections
+    targets = {row["source"]: row["targets"] for split in profile.rows for row in splits[split]}
+    return targets, profile.corrections
 
 
 def test_any_server_takes_feedback_and_the_last_word_is_trained_on(start, orders, tmp_path):
-    one, other = (start(record=tmp_path / "records") for _ in range(2))
-    known, new = next(tiny.order_rows(1))["text"], 'a "new"\nlamp, é'
-    assert loaded(orders, tmp_path / "records", tmp_path / "a")[1].added == 0
+    first_server = start(record=tmp_path / "records")
+    second_server = start(record=tmp_path / "records")
+    known = next(tiny.order_rows(1))["text"]
+    new = 'a "new"\nlamp, é'
+    assert load_with_corrections(orders, tmp_path / "records", tmp_path / "a")[1].added == 0
 
-    first = one.predict(new)["results"][0]["id"]
-    for server, target in ((other, "first"), (one, "second"), (other, "third")):
-        assert server.post("/feedback", {"id": first, "target": target}).status_code == 200
-    correct(one, known, "mended")
+    answer_id = first_server.predict(new)["results"][0]["id"]
+    for server, target in ((second_server, "first"), (first_server, "second"), (second_server, "third")):
+        assert server.post("/feedback", {"id": answer_id, "target": target}).status_code == 200
+    correct(first_server, known, "mended")
     with next(iter(files_of(tmp_path / "records", Feedback))).open("a") as file:
         file.write('{"id": "cut short by SIGKI')
-    rows, counts = loaded(orders, tmp_path / "records", tmp_path / "b")
-    assert (rows[known], rows[new], counts.replaced, counts.added) == (["mended"], ["third"], 1, 1)
+    rows, counts = load_with_corrections(orders, tmp_path / "records", tmp_path / "b")
+    assert rows[known] == ["mended"]
+    assert rows[new] == ["third"]
+    assert counts.replaced == 1
+    assert counts.added == 1
 
 
 def test_feedback_that_cannot_be_kept_is_refused(start, tmp_path):
@@ -74,7 +82,7 @@ def test_the_old_version_serves_on_until_the_new_one_can(start, served, registry
     def damaged(reference):
         raise OSError("no weights")
 
-    for follower, said in (
+    for follower, warning in (
         (Follower(server.service, registry, "orders", None), "The champion has moved to orders@1"),
         (
             Follower(server.service, registry, "orders", damaged),
@@ -82,8 +90,11 @@ def test_the_old_version_serves_on_until_the_new_one_can(start, served, registry
         ),
         (Follower(server.service, Registry("nowhere://"), "orders", damaged), "The registry cannot be reached"),
     ):
-        follower.check(), follower.check()
-        assert (caplog.text.count(said), server.predict("a lamp")["model"]) == (1, "orders@0")
+        follower.check()
+        follower.check()
+        assert caplog.text.count(warning) == 1
+        assert server.predict("a lamp")["model"] == "orders@0"
+
     Follower(server.service, registry, "orders", lambda name: Served(name, served.predictor)).check()
     assert server.predict("a lamp")["model"] == server.get("/health").json()["model"] == "orders@1"
 
@@ -95,9 +106,11 @@ def test_only_a_name_can_be_followed(champion, cli):
 def test_monitor_tells_fresh_rows_from_another_domain(champion, cli, start, tmp_path, monkeypatch):
     fresh = tiny.write_rows(tmp_path / "fresh.jsonl", tiny.order_rows(100, seed=7))
     calm = cli("--pipeline", "monitor", "--model", "orders", "--data", fresh, "--json").json
-    assert (calm["drift"]["detected"], calm["rows"]) == (False, {"monitored": 100, "train": 96, "test": 30})
+    assert calm["drift"]["detected"] is False
+    assert calm["rows"] == {"monitored": 100, "train": 96, "test": 30}
 
-    server, notices = start(record=tmp_path / "records"), []
+    server = start(record=tmp_path / "records")
+    notices = []
     monkeypatch.setattr("steps.monitoring.announce", lambda *notice: notices.append(notice))
     server.predict(*(row["text"] for row in tiny.order_rows(30, seed=8)))
     for number in range(30):
@@ -115,10 +128,12 @@ def test_false_alarms_are_rare_and_another_domain_is_caught(public_data):
     def texts(name):
         return [json.loads(line)["source"] for line in (public_data / name).read_text().splitlines()]
 
-    news, chance = sorted(set(texts("faithfulness/news-train.jsonl"))), random.Random(0)
-    checks, alarms = (drift.check_length, drift.check_wording), 0
+    news = sorted(set(texts("faithfulness/news-train.jsonl")))
+    rng = random.Random(0)
+    checks = (drift.check_length, drift.check_wording)
+    alarms = 0
     for _ in range(10):
-        drawn = [text[:500] for text in chance.sample(news, 200)]
+        drawn = [text[:500] for text in rng.sample(news, 200)]
         alarms += any(check(drawn[:100], drawn[100:]).detected for check in checks)
     assert alarms <= 1
     assert drift.check_wording(news[:100], sorted(set(texts("faithfulness/dialogues.jsonl")))[:20]).detected
