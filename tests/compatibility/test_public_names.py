@@ -191,7 +191,7 @@ def test_no_public_name_has_gone_and_a_new_one_is_promised(offered):
 
 
 def test_the_manual_names_each_where_it_belongs():
-    """A key must be in its own section's table, a flag in its own command's usage, and an artifact in its step's row."""
+    """A key must be in its section's table, a flag in its command's usage, and an artifact in its step's row."""
     assert sorted(name for name in PROMISED if not is_documented(name)) == []
 
 

@@ -123,7 +123,8 @@ def test_another_output_limit_chooses_the_weights_again(summarize):
 def test_a_mended_metric_chooses_the_weights_again(summarize, tmp_path):
     def run(sign, *flags):
         (tmp_path / "metric.py").write_text(
-            f"def shared(prediction, references):\n    return {sign} * len(set(prediction.split()) & set(references[0].split()))\n"
+            "def shared(prediction, references):\n"
+            f"    return {sign} * len(set(prediction.split()) & set(references[0].split()))\n"
         )
         return summarize(
             *flags, settings=VALIDATED | {"gate.metric": f"{tmp_path}/metric.py:shared", "train.eval_steps": 10}
