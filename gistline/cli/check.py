@@ -57,7 +57,8 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     judged = sum(row["faithfulness"] is not None for row in rows)
     if 0 < judged < len(rows):
         out.print(f"The judge read {judged:,} of the {len(rows):,} rows.")
-    out.print(f"{len(doubtful):,} rows are doubtful, and --rows has them all. A score is evidence, not proof.")
+    count = "1 row is" if len(doubtful) == 1 else f"{len(doubtful):,} rows are"
+    out.print(f"{count} doubtful, and --rows has them all. A score is evidence, not proof.")
 
 
 def _faithfulness(row: dict[str, Any]) -> float:

@@ -44,6 +44,13 @@ def quoted(path: Path) -> str:
     return f"\"$(printf '{spelled.decode()}')\""
 
 
+def _unquoted(word: str) -> Path:
+    """The path that `quoted` wrote, given the shell word without its outer quotes."""
+    if spelled := re.fullmatch(r"\$\(printf '(.*)'\)", word):
+        return Path(os.fsdecode(spelled[1].encode().decode("unicode_escape").encode("latin-1")))
+    return Path(word)
+
+
 def daemon_is_running() -> bool:
     """Whether a cron daemon is running on this machine. On macOS the answer is always yes."""
     # macOS hides a root process's command line. Its launchd starts cron as soon as there is a crontab.
@@ -98,7 +105,7 @@ def _belongs_to_another_store(line: bytes, schedule_id: UUID) -> bool:
 
     A copy of a store has the same schedule ids, and must leave the original's lines alone.
     """
-    script = Path(shlex.split(os.fsdecode(line))[-3])  # the line ends with the script, the mark and the id
+    script = _unquoted(shlex.split(os.fsdecode(line))[-3])  # the line ends with the script, the mark and the id
     return script.is_file() and script.resolve() != cron_script.script(schedule_id).resolve()
 
 

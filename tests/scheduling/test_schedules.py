@@ -170,3 +170,13 @@ def test_a_snapshot_without_a_request_gives_back_the_options_of_its_steps(schedu
         snapshot.pipeline_configuration.extra.clear()
         config = request_in(snapshot).resolve()
     assert config.model_dump(exclude={"parameters"}, exclude_defaults=True) == options
+
+
+@pytest.mark.parametrize("folder", ["plain store", "50% é #1"])
+def test_a_copy_of_a_store_leaves_the_originals_line_alone(table, tmp_path, folder):
+    script, schedule_id = tmp_path / folder / "run.sh", UUID(int=1)
+    script.parent.mkdir()
+    script.touch()
+    crontab.add(schedule_id, "0 3 * * *", script)
+    crontab.remove(schedule_id)
+    assert str(schedule_id) in table.read_text()
