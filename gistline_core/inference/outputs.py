@@ -1,16 +1,65 @@
-"""A model's outputs, and counts of the problems in them."""
+"""A model's outputs, each with its own warnings, and counts of those warnings."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
 from .manifest import Manifest
 
 _NAMED_CHARACTERS = 30
+
+
+class _Wording(NamedTuple):
+    """How a problem is put into words. Neither form quotes a text."""
+
+    of_one: str
+    """The warning on a single output."""
+    of_many: str
+    """What follows a count such as "3 of 200"."""
+
+
+_PROBLEMS = {
+    "unreadable": _Wording(
+        "The model cannot read the script of this text, so there is no output.",
+        "sources got no output, because they are in a script that the model cannot read",
+    ),
+    "wrote_nothing": _Wording(
+        "The model wrote nothing for this text.",
+        "outputs are empty, though their sources are not. The model may need more training",
+    ),
+    "too_short": _Wording(
+        "The text is too short to summarise, so it is returned as it is.",
+        "sources are too short to summarise, and are returned as they are",
+    ),
+    "source_was_cut": _Wording("Only the beginning of the text was read.", "sources were cut"),
+    "reached_limit": _Wording(
+        "The output reached its length limit, so it may be incomplete.",
+        "outputs reached their length limit (generate.max_new_tokens), and may be incomplete",
+    ),
+    "unknown_characters": _Wording(
+        "The text has characters that the model could not read.",
+        "sources have characters that the model does not know, and loses",
+    ),
+    "wrote_unknown": _Wording(
+        "A character in the output may be missing or wrong.", "outputs have a character that may be missing or wrong"
+    ),
+    "lost_sentences": _Wording(
+        "The translation seems to leave part of the text out.", "translations seem to leave part of their text out"
+    ),
+    "lost_literals": _Wording(
+        "The translation lacks a placeholder, address, number or symbol of the text.",
+        "translations lack a placeholder, address, number or symbol of their text",
+    ),
+    "looped": _Wording(
+        "The model repeated itself, and the repeats were taken out.",
+        "outputs looped, and their repeats were taken out (generate.stop_loops)",
+    ),
+}
+"""The wording for each field of `Output` that a reader should be warned of."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +76,36 @@ class Output:
     looped: bool = False
     """Repeats were taken out of the text."""
     unknown_characters: str = ""
-    """The characters of the source that the vocabulary lacks."""
+    """The characters of the source that the model could not read, even through a stand-in."""
+    unreadable: bool = False
+    """The source is in a script that the vocabulary lacks, so the model was not run."""
     wrote_unknown: bool = False
-    """The model wrote its unknown token, which the text leaves out."""
+    """The model wrote its unknown token, or a stand-in that stands for nothing."""
     lost_sentences: bool = False
-    """The translation seems to leave sentences out."""
+    """The translation seems to leave part of its source out."""
+    lost_literals: bool = False
+    """The translation lacks something that it should have copied, such as a placeholder."""
+    too_short: bool = False
+    """The text is the source itself, which is too short to summarise."""
     wrote_nothing: bool = False
-    """The text is empty, and its source was not."""
+    """The model wrote an empty text for a source that was not empty."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each thing that a reader of this output should know. Empty if nothing went wrong."""
+        return [wording.of_one for name, wording in _PROBLEMS.items() if getattr(self, name)]
+
+
+def joined(text: str, parts: Sequence[Output]) -> Output:
+    """The output with this text, which was put together from these parts: it has their tokens and their problems."""
+    flags = {name: any(getattr(part, name) for part in parts) for name in _PROBLEMS}
+    unknown_characters = "".join(dict.fromkeys("".join(part.unknown_characters for part in parts)))
+    return Output(
+        text=text,
+        tokens=sum(part.tokens for part in parts),
+        read_in_parts=any(part.read_in_parts for part in parts),
+        **flags | {"unknown_characters": unknown_characters},  # type: ignore[arg-type]
+    )
 
 
 class OutputProblems(BaseModel):
@@ -44,7 +116,7 @@ class OutputProblems(BaseModel):
     counts: Counter[str] = Field(default_factory=Counter)
     """For each field of `Output`, how many outputs have it set."""
     characters: Counter[str] = Field(default_factory=Counter)
-    """For each character that the vocabulary lacks, how many sources have it."""
+    """For each character that the model could not read, how many sources have it."""
     source_limit: int = 0
     truncates: bool = False
     """Whether long sources are cut, and not read in parts."""
@@ -65,25 +137,18 @@ class OutputProblems(BaseModel):
 
     def warnings(self, quote: bool = True) -> list[str]:
         """A sentence for each kind of problem that occurred. Without `quote`, none shows a character of the texts."""
-        cut = f"sources were cut to {self.source_limit:,} tokens."
+        endings = {"source_was_cut": f" to {self.source_limit:,} tokens."}
         if self.truncates:
-            cut += " To read them whole, set generate.long_inputs=chunk."
-
-        unknown = "sources have characters that the model does not know, and loses"
+            endings["source_was_cut"] += " To read them whole, set generate.long_inputs=chunk."
         if quote and self.characters:
-            unknown += f": {spelled_out(character for character, _ in self.characters.most_common())}"
-        else:
-            unknown += "."
+            named = spelled_out(character for character, _ in self.characters.most_common())
+            endings["unknown_characters"] = endings["unreadable"] = f": {named}"
 
-        texts = {
-            "wrote_nothing": "outputs are empty, though their sources are not. The model may need more training.",
-            "source_was_cut": cut,
-            "unknown_characters": unknown,
-            "wrote_unknown": "outputs lack a character, where the model wrote its unknown token.",
-            "lost_sentences": "translations seem to leave sentences out. Set generate.by_sentence=true.",
-            "looped": "outputs looped, and their repeats were taken out (generate.stop_loops).",
-        }
-        return [f"{self.counts[name]:,} of {self.total:,} {text}" for name, text in texts.items() if self.counts[name]]
+        return [
+            f"{self.counts[name]:,} of {self.total:,} {wording.of_many}{endings.get(name, '.')}"
+            for name, wording in _PROBLEMS.items()
+            if self.counts[name]
+        ]
 
 
 def spelled_out(characters: Iterable[str]) -> str:
