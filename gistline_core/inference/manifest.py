@@ -107,6 +107,8 @@ class Manifest(BaseModel):
     """The mark that the model writes for a line break, if its vocabulary has no line break."""
     all_references: bool = False
     """Whether the model learnt from each of a row's references, and not the first alone."""
+    shortest_source: int | None = None
+    """The length in characters of the shortest source that the model was trained on. None if that is unknown."""
     prompt_template: PromptTemplate | None = None
     preprocess: str | None = None
     """The name of the function that its texts went through. Only a reminder: it is never loaded from here."""

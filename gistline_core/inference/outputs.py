@@ -142,7 +142,7 @@ class OutputProblems(BaseModel):
             endings["source_was_cut"] += " To read them whole, set generate.long_inputs=chunk."
         if quote and self.characters:
             named = spelled_out(character for character, _ in self.characters.most_common())
-            endings["unknown_characters"] = endings["unreadable"] = f": {named}"
+            endings["unknown_characters"] = f": {named}"
 
         return [
             f"{self.counts[name]:,} of {self.total:,} {wording.of_many}{endings.get(name, '.')}"

@@ -13,11 +13,23 @@ _BOUNDARY = re.compile(
     """,
     re.VERBOSE,
 )
+_STOP_AT_END = re.compile(r"""[.!?…。！？।] ["')\]”’»」』]* $""", re.VERBOSE)
 _ABBREVIATION = re.compile(
-    r"(?<![\w'’])(?:[A-Z]|(?i:(?:[a-z]\.)+[a-z]|mrs?|ms|dr|prof|st|vs|al|cf|fig|eq|approx|inc|ltd|jr))\.$"
+    r"(?<![\w'’])(?:[A-Z]|(?i:(?:[a-z]\.)+[a-z]|mrs?|ms|dr|prof|st|vs|al|cf|fig|eq|approx|inc|ltd|jr|bzw|vgl))\.$"
 )
-_ABBREVIATION_WINDOW = 12  # how many characters before a boundary are searched for an abbreviation
+# These are also words, or often end a sentence, so they are abbreviations only before a name or a number.
+_BEFORE_A_NAME = re.compile(
+    r"(?<![\w'’])(?:Sen|Gov|Rep|Rev|Gen|Col|Maj|Capt|Lt|Sgt|Cpl|Adm|Cmdr|Pres|Hon|Atty|Supt|Insp|Det|Amb|Fr|Sr|Sra|Mme"
+    r"|Mlle|Messrs|Drs|Mt|Ft|Hr)\.$"
+)
+_BEFORE_A_NUMBER = re.compile(
+    r"(?<![\w'’])(?:(?i:nos?|nr|ext|tel|vol|pp?|ch|chap|sec|sect|para|art|ref|apt|ste|rm|bldg|dept|acct|inv|ver|rev"
+    r"|ca|est|min|max|avg|incl|excl|rs|figs|eqs|abs|jan|feb|apr|jun|jul|aug|sept?|oct|nov|dec)|Mar)\.$"
+)
+_NAME = re.compile(r" *(?!(?:The|He|She|It|They|We|You|This|That|There)\b)[A-ZÀ-Þ]\w")
+_NUMBER = re.compile(r" *[#(+$€£]?\d")
 _ORDINAL = re.compile(r"(?<![\w.,:])\d{1,2}\.$")
+_WINDOW = 12  # how many characters on each side of a stop are looked at
 
 
 def split_sentences(text: str) -> list[str]:
@@ -44,10 +56,36 @@ def _sentence_ends(text: str) -> Iterator[int]:
     start = 0
     for boundary in _BOUNDARY.finditer(text):
         end = boundary.end()
-        if not _ABBREVIATION.search(text, max(start, end - _ABBREVIATION_WINDOW), end):
+        if not is_abbreviated(text[max(start, end - _WINDOW) : end], text[end : end + _WINDOW]):
             yield end
             start = end
     yield len(text)
+
+
+def is_abbreviated(before: str, after: str) -> bool:
+    """Whether the stop at the end of `before` belongs to an abbreviation, given the text that comes after it."""
+    ending = before[-_WINDOW:]
+    if not ending.endswith("."):
+        return False
+    if _BEFORE_A_NUMBER.search(ending) and _NUMBER.match(after):
+        return True
+    return bool(_ABBREVIATION.search(ending) or (_BEFORE_A_NAME.search(ending) and _NAME.match(after)))
+
+
+def ends_with_stop(text: str) -> bool:
+    """Whether the text ends as a sentence does, with a full stop, a question mark or the like."""
+    return bool(_STOP_AT_END.search(text.rstrip()[-_WINDOW:]))
+
+
+def whole_sentences(text: str) -> str:
+    """A text that was cut off, without its unfinished last sentence. If there is only that one, it stays."""
+    spans = list(sentence_spans(text))
+    # A stop after a digit may be the start of a decimal, or the number of an item.
+    is_finished = ends_with_stop(text) and not re.search(r"\d\.$", text) and not is_abbreviated(text, "1")
+    if is_finished or len(spans) < 2:
+        return text
+    _, end = spans[-2]
+    return text[:end]
 
 
 def sure_sentences(line: str) -> list[str]:
@@ -57,7 +95,7 @@ def sure_sentences(line: str) -> list[str]:
     """
     spans: list[tuple[int, int]] = []
     for start, end in sentence_spans(line):
-        if spans and (line[start].islower() or _ORDINAL.search(line, *spans[-1])):
+        if spans and (line[start].islower() or _ORDINAL.search(line, max(0, spans[-1][1] - _WINDOW), spans[-1][1])):
             spans[-1] = (spans[-1][0], end)
         else:
             spans.append((start, end))

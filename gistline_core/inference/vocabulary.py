@@ -3,7 +3,9 @@
 import json
 import math
 import re
+import string
 import threading
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from .manifest import Affixes, PromptTemplate
 
 IGNORED = -100
 """The id that stands for no token. PyTorch and transformers leave it out of a loss."""
+
+_STAND_IN_CHARACTERS = set(string.ascii_lowercase + string.digits + "&#;*/-")
 
 # Each call sets options on its tokenizer, and the server has threads. The lock is global because a Vocabulary that held
 # one could not be pickled.
@@ -40,6 +44,8 @@ class Vocabulary:
                 if token.strip() and token in added:
                     control_tokens[token] = added[token]
         self._unsplit_tokens = self._unsplit_token_pattern(control_tokens)
+        self._is_lacked: dict[bool, dict[str, bool]] = {False: {}, True: {}}
+        """For the sources (False) and the targets (True): whether each character that was asked about is lacked."""
 
     def encode(self, texts: Sequence[str], target: bool = False) -> list[list[int]]:
         """The token ids of each whole text, with no special tokens.
@@ -75,6 +81,21 @@ class Vocabulary:
         encoded = self.encode(characters, target)
         return "".join(character for character, ids in zip(characters, encoded, strict=True) if unknown_id in ids)
 
+    def lacked_characters(self, text: str, target: bool = False) -> set[str]:
+        """The characters of the text that need a stand-in, because the tokenizer drops them or changes their meaning.
+
+        Empty if the vocabulary could not spell the stand-ins either.
+        """
+        is_lacked = self._is_lacked[target]
+        characters = set(text)
+        if new := list((characters | _STAND_IN_CHARACTERS).difference(is_lacked)):
+            encoded = self.encode(new, target)
+            is_lacked.update({one: self._is_lost(one, ids) for one, ids in zip(new, encoded, strict=True)})
+        lacked = set(filter(is_lacked.get, characters))
+        if lacked and any(map(is_lacked.get, _STAND_IN_CHARACTERS)):
+            return set()
+        return lacked
+
     def keeps(self, text: str) -> bool:
         """Whether the text survives encoding and decoding, so that the model can write it."""
         return text in self.decode(self.encode([f"a {text} a"], target=True)[0])
@@ -107,6 +128,12 @@ class Vocabulary:
         with _LOCK:
             text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return str(text).strip()
+
+    def _is_lost(self, character: str, ids: list[int]) -> bool:
+        """Whether the character's ids hold the unknown token, or make ordinary digits of one such as "⁶" or "½"."""
+        if self.tokenizer.unk_token_id in ids:
+            return not character.isspace()
+        return unicodedata.category(character) == "No" and character not in self.decode(ids)
 
     def _affix_ids(self, affixes: Affixes) -> tuple[list[int], list[int]]:
         """The ids of the opening tokens, and those of the closing tokens."""

@@ -132,10 +132,10 @@ def _curve_advice(parameters: Parameters, training: TrainingRecord) -> Iterator[
 
 
 def _length_advice(tokens: TokenProfile) -> Iterator[str]:
-    """Yields advice to raise the length limit of the sources, or of the targets, if training truncated many of them."""
+    """Yields advice to raise the length limit of the sources, or of the targets, if many of them are over it."""
     for name, side in tokens.sides.items():
         if side.cut > _MANY_TRUNCATED_SHARE * side.texts:
             yield (
-                f"{side.cut / side.texts:.0%} of the {name} were cut to {side.limit:,} tokens in training. "
+                f"{side.cut / side.texts:.0%} of the {name} are over the limit of {side.limit:,} tokens. "
                 f"Raise model.max_{name.removesuffix('s')}_length, if memory allows."
             )

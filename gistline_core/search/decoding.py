@@ -19,9 +19,9 @@ MOST_ROWS = 300
 _SIGNIFICANCE_LEVEL = 0.05
 _TOLERATED_SCORE_LOSS = 0.05
 """The share of its score that a decoding may give up for clearly fewer unsupported summaries."""
-# `no_repeat_ngram_size` is not tried, because it makes a model alter phrases that its source repeats.
+# No rule against repeats is tried: `no_repeat_ngram_size` makes a model alter phrases that its source repeats, and
+# `repetition_penalty` makes it drop true sentences.
 _ALTERNATIVES: list[dict[str, Any]] = [
-    {"repetition_penalty": 1.2},
     {"num_beams": 4, "length_penalty": 0.5, "prefer_supported": True},
     {"num_beams": 4, "length_penalty": 1.5, "prefer_supported": True},
 ]

@@ -35,7 +35,7 @@ class MaskedLM(Task):
     needs_model = "one that fills masks.\nUse a BERT-like model, such as distilbert/distilbert-base-uncased."
     validation_metrics = ("perplexity", "accuracy")
     multilingual_model = "google-bert/bert-base-multilingual-cased"
-    cuts_long_texts = False
+    writes_text = False
 
     def examples(
         self, source: list[int], target: list[int], vocabulary: Vocabulary, manifest: Manifest

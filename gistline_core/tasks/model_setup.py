@@ -116,6 +116,7 @@ def _new_manifest(
         "inputs": profile.inputs if profile else None,
         "preprocess": preprocess.rpartition(":")[2] if preprocess else None,
         "all_references": settings.all_references and most_references > 1,
+        "shortest_source": pc.min(pc.utf8_length(splits["train"].table()["source"])).as_py(),
         "line_break": line_break or _line_break_mark(family, splits, settings.keep_line_breaks),
     }
     return manifest.model_copy(update=from_the_rows)

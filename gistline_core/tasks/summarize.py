@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from gistline_core.config import Parameters
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.inference.families.family import Family
+from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.inference.writer import room_for_source
 from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED
+from gistline_core.tasks.long_sources import supported_pairs
 from gistline_core.tasks.seq2seq import Seq2Seq
 
 # The source and target columns of well-known data sets.
@@ -42,3 +46,8 @@ class Summarize(Seq2Seq):
 
     def prefix(self, family: Family, columns: Sequence[str]) -> str:
         return _PREFIXES[family.prompting]
+
+    def fitting_pairs(
+        self, source: str, target: str, vocabulary: Vocabulary, manifest: Manifest
+    ) -> list[tuple[str, str]]:
+        return supported_pairs(source, target, vocabulary, room_for_source(vocabulary, manifest))

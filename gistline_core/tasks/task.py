@@ -47,8 +47,8 @@ class Task(ABC):
     """The model to suggest when the data has many unknown tokens."""
     decoding = Decoding()
     """The decoding that applies where neither the user nor the model says otherwise."""
-    cuts_long_texts = True
-    """Whether training cuts a source at the length limit. If not, a long source becomes several examples."""
+    writes_text = True
+    """Whether the model writes a target for each source. If not, it learns from the whole of each source, in blocks."""
     has_lead_baseline = False
     """Whether a source's first sentences are scored as a baseline."""
     stays_within_source = False
@@ -110,6 +110,15 @@ class Task(ABC):
     def prefix(self, family: Family, columns: Sequence[str]) -> str:
         """The text that this model expects before each source, given the names of the data's columns."""
         return ""
+
+    def fitting_pairs(
+        self, source: str, target: str, vocabulary: Vocabulary, manifest: Manifest
+    ) -> list[tuple[str, str]]:
+        """Pairs of a source and a target to train on in place of a row whose source is too long for the model.
+
+        Each source fits, and has what its target says. Empty if the row must be left out.
+        """
+        return []
 
     @abstractmethod
     def examples(

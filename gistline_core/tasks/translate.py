@@ -8,7 +8,10 @@ from gistline_core.data.readers import ColumnSpec
 from gistline_core.errors import InputError
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.languages import language_of
-from gistline_core.inference.manifest import Decoding
+from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.sentences import sure_sentences
+from gistline_core.inference.vocabulary import Vocabulary
+from gistline_core.inference.writer import room_for_source
 from gistline_core.tasks.seq2seq import Seq2Seq
 
 
@@ -27,6 +30,16 @@ class Translate(Seq2Seq):
         if not (data.path or data.train or data.test or data.source or data.target):  # the built-in sample
             data = data.model_copy(update={"source": "en", "target": "de"})
         return super().prepare(parameters.model_copy(update={"data": data}))
+
+    def fitting_pairs(
+        self, source: str, target: str, vocabulary: Vocabulary, manifest: Manifest
+    ) -> list[tuple[str, str]]:
+        """Each sentence that fits, with its translation. Empty unless both texts have equally many sentences."""
+        sources, targets = sure_sentences(source), sure_sentences(target)
+        if len(sources) != len(targets):
+            return []
+        room = room_for_source(vocabulary, manifest)
+        return [pair for pair in zip(sources, targets, strict=True) if vocabulary.fits(pair[0], room)]
 
     def languages(self, columns: Sequence[str]) -> Sequence[str]:
         return [*columns, "", ""][:2]  # a missing name is empty

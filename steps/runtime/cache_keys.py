@@ -18,20 +18,17 @@ _ROOT = Path(__file__).parents[2]
 _TOKENIZING = (
     "gistline_core/tasks",
     "gistline_core/data/rows.py",
+    "gistline_core/inference/*.py",
+    "gistline_core/inference/faithfulness/numbers.py",
+    "gistline_core/inference/faithfulness/rules.py",
     "gistline_core/inference/families",
-    "gistline_core/inference/manifest.py",
-    "gistline_core/inference/outputs.py",
-    "gistline_core/inference/vocabulary.py",
     "gistline_core/models/pins.py",
 )
 _PREDICTING = (
     *_TOKENIZING,
     "gistline_core/data/near_duplicates.py",
     "gistline_core/data/source_hashes.py",
-    "gistline_core/inference/*.py",
     "gistline_core/inference/engines",
-    "gistline_core/inference/faithfulness/numbers.py",
-    "gistline_core/inference/faithfulness/rules.py",
     "gistline_core/models/folder.py",
     "gistline_core/models/loading.py",
     "gistline_core/models/trained_rows.py",

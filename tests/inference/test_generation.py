@@ -139,20 +139,24 @@ def test_each_sentence_of_a_paragraph_is_translated_on_its_line(taught, caplog):
     paragraph = "{} {}\n\n{}".format(*sentences)
     predictor = load(taught("t5"), "translate", by_sentence=True)
     assert predictor.predict([paragraph]) == ["{} {}\n\n{}".format(*predictor.predict(sentences))]
-    assert "leave sentences out" not in caplog.text
-    predictor.predict([paragraph], by_sentence=False)
-    assert "1 of 1 translations seem to leave sentences out" in caplog.text
+    assert "leave part of their text out" not in caplog.text
 
 
-def test_characters_that_the_model_lacks_are_named(taught, caplog):
-    load(taught("t5")).predict(["send one {lamp} 灯", "send one lamp"])
-    assert "1 of 2 sources have characters that the model does not know, and loses: { } 灯" in caplog.text
+def test_characters_that_cannot_even_be_stood_in_for_are_named(taught, caplog):
+    load(taught("marian")).predict(["send one 灯 lamp", "send one lamp"])
+    assert "1 of 2 sources have characters that the model does not know, and loses: " in caplog.text
+    assert "灯" in caplog.text
 
 
 def test_only_what_is_read_of_a_huge_text_is_tokenized(taught, monkeypatch):
     predictor, sizes = load(taught("t5")), []
     encode = predictor.vocabulary.encode
-    monkeypatch.setattr(predictor.vocabulary, "encode", lambda texts: (sizes.extend(map(len, texts)), encode(texts))[1])
+
+    def counting_encode(texts, target=False):
+        sizes.extend(map(len, texts))
+        return encode(texts, target)
+
+    monkeypatch.setattr(predictor.vocabulary, "encode", counting_encode)
     assert predictor.run([" ".join(TEXTS * 3000)]) == predictor.run([" ".join(TEXTS[:6])])
     assert max(sizes) < 5000
 

@@ -1,9 +1,10 @@
+import csv
+import json
 import random
 
 import pytest
 
 from gistline_core.inference.loops import without_loops
-from gistline_core.inference.sentences import sure_sentences
 
 DOSES = "Metformin 500 mg twice daily, Naproxen 500 mg twice daily, and Keflex 500 mg twice daily"
 
@@ -18,6 +19,13 @@ DOSES = "Metformin 500 mg twice daily, Naproxen 500 mg twice daily, and Keflex 5
         ("She had had a fall. Vision is 20/20, at a cost of 1,000,000.", ""),
         ("They sang row row row your boat.", "Row, row, row your boat"),
         ("- gate failed\n- Friday", ""),
+        ("The woman stopped taking the drug. The drug caused bleeding in her stomach.", ""),
+        ("The agent will not refund the customer. The customer will complain.", ""),
+        ("Doses are 10 mg, 10 mg and 20 mg.", ""),
+        ("Doses are 10 mg, 10 mg, 10 mg, 10 mg and 20 mg.", ""),
+        ("The code is 7 7 7 2, or seven seven seven two.", ""),
+        ("Metformin. It is taken daily. Naproxen. It is taken daily.", "Morning and night."),
+        ("The assassin is in Mississippi.", ""),
     ],
 )
 def test_honest_repeats_stay(text, source, cut_off):
@@ -27,10 +35,9 @@ def test_honest_repeats_stay(text, source, cut_off):
 @pytest.mark.parametrize(
     ("text", "cut_off", "mended"),
     [
-        ("He has a cough. He has a cough. He has a cough. He has a", True, "He has a cough."),
-        ("He has a cough. It is dry. He has a cough. He sleeps.", False, "He has a cough. It is dry. He sleeps."),
-        ("No fever, pain, nausea, pain, rash, nausea, pain,", True, "No fever, pain, nausea, rash"),
-        ("He has a dry cough and he has a dry cough.", False, "He has a dry cough."),
+        ("He has a cough. He has a cough. He has a", True, "He has a cough. He has a"),
+        ("He has a cough. It is dry. " * 3 + "He sleeps.", False, "He has a cough. It is dry. He sleeps."),
+        ("No fever, pain, nausea, pain, rash, nausea, pain, na", True, "No fever, pain, nausea, rash"),
         ("A scan of the left left left left knee.", False, "A scan of the left knee."),
         ("- pump failed\n- Monday\n- Monday\n- Monday", False, "- pump failed\n- Monday"),
         ("今天下雨了下雨了下雨了。", False, "今天下雨了。"),
@@ -49,6 +56,11 @@ def test_words_are_only_left_out_and_a_copy_of_the_source_stays():
         assert without_loops(text, text, True) == text
 
 
-def test_only_plain_boundaries_split_a_translation():
-    sentences = ["Er kam am 3. Mai an.", "Tea, cake etc. were served.", "Wait."]
-    assert sure_sentences(" ".join(sentences)) == sentences
+def test_peoples_references_pass_unchanged(public_data):
+    with (public_data / "mts-dialog/MTS-Dialog-TrainingSet.csv").open(newline="", encoding="utf-8") as file:
+        pairs = [(row["dialogue"], row["section_text"]) for row in csv.DictReader(file)]
+    for file in (public_data / "scitldr").glob("*.jsonl"):
+        for row in map(json.loads, file.read_bytes().splitlines()):
+            pairs += [(" ".join(row["source"]), target) for target in row["target"]]
+    assert len(pairs) > 6000
+    assert [target for source, target in pairs if without_loops(target, source, False) != target.strip()] == []

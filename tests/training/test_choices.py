@@ -117,8 +117,8 @@ def test_another_decoding_must_gain_clearly_and_invent_no_more(champion, gains, 
 
 
 def test_the_users_decoding_is_kept():
-    assert alternatives_to(Decoding(), ["num_beams"]) == [{"repetition_penalty": 1.2}]
-    assert alternatives_to(Decoding(), ["num_beams", "repetition_penalty"]) == []
+    assert alternatives_to(Decoding(), ["num_beams"]) == []
+    assert not any("repetition_penalty" in settings for settings in alternatives_to(Decoding(), []))
     assert not any("num_beams" in one for one in alternatives_to(Decoding(num_beams=2), ["num_beams"]))
 
 

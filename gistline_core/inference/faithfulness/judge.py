@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import regex
 
 from ..device import Device
 from ..engines import open_engine
@@ -13,6 +14,7 @@ from ..errors import InputError
 from ..families import family_of
 from ..families.family import Family
 from ..sentences import split_sentences, split_to_fit
+from ..spelling import Spelling
 from ..vocabulary import Vocabulary
 from .finding import Finding, check_summary
 from .rules import unsupported_spans
@@ -65,17 +67,23 @@ class Judge(ABC):
 
         # For each undecided sentence (its row, position and text), the parts of its source that are still to be read.
         unread: dict[tuple[int, int, str], list[str]] = {}
+        spellings: dict[int, Spelling] = {}
         for row, (source, summary) in enumerate(zip(sources, summaries, strict=True)):
             statements = _statements(source)
+            spellings[row] = Spelling(source, self.vocabulary)
+            readable_source = spellings[row].encode(source)
             for position, sentence in enumerate(split_sentences(summary)):
                 words = _words(sentence)
                 if len(words) >= _MIN_COPIED_WORDS and words in statements:
                     scores[row][position] = 100.0
                 else:
-                    unread[row, position, sentence] = self._parts(source, sentence)
+                    unread[row, position, sentence] = self._parts(readable_source, spellings[row].encode(sentence))
 
         while unread:
-            pairs = [(parts.pop(), sentence[:_SENTENCE_CHARACTERS]) for (_, _, sentence), parts in unread.items()]
+            pairs = [
+                (parts.pop(), spellings[row].encode(sentence[:_SENTENCE_CHARACTERS]))
+                for (row, _, sentence), parts in unread.items()
+            ]
             for key, probability in zip(list(unread), self.implies(pairs), strict=True):
                 row, position, sentence = key
                 penalty = DOUBT_PER_SPAN ** len(unsupported_spans(sentence, sources[row]))
@@ -183,5 +191,5 @@ def _statements(source: str) -> set[tuple[str, ...]]:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    """The text's words, case-folded."""
-    return tuple(re.findall(r"\w+", text.casefold()))
+    """The text's words, case-folded, and its symbols and signs: "70" is no copy of "<70" or "-70"."""
+    return tuple(regex.findall(r"[\w\p{N}]+|[\p{S}%]|(?<!\w)-(?=\d)", text.casefold()))
