@@ -170,7 +170,7 @@ def test_copies_and_one_target_are_named(bench):
 def test_warnings_quote_none_of_the_data(bench):
     rows = "".join(f"""private {n}\t"['private café, for the private room']"\t\n""" for n in range(100))
     content = f"text\tsummary\tnote\n{rows}" + "private\t\t\n" * 20
-    bench.split(bench.write("a.tsv", content.encode("cp1252")))
+    bench.split(bench.write("a.tsv", content))
     warnings = "\n".join(bench.profile.warnings)
     for kind in ("quotes", "printed lists", "incomplete", "is the same", "swapped"):
         assert kind in warnings
