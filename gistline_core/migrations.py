@@ -310,6 +310,8 @@ def _request_to_2(snapshot: Document) -> Document:
     pipeline = snapshot["pipeline_configuration"]
     parameters = dict(pipeline["parameters"]["parameters"])
     parameters["model"] = {"keep_line_breaks": False, "all_references": False} | parameters["model"]
+    if parameters["data"].get("printed_lists") is None:
+        parameters["data"] = parameters["data"] | {"printed_lists": False}
     if "decoding" in pipeline["parameters"]:
         parameters["generate"] = pipeline["parameters"]["decoding"]
     else:

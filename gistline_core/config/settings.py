@@ -52,10 +52,10 @@ class DataSettings(Section):
     columns: list[str] | None = Field(default=None, min_length=1)
     """Names for the columns of a table that has no header row."""
     printed_lists: bool | None = None
-    """Whether a cell such as `['a', 'b']` is a list. Unset: it is text, with a warning."""
+    """Whether a cell such as `['a', 'b']` is a list. Unset: it is where most cells of its column are such."""
     sheet: str | None = None
     field: str | None = None
-    """The key of a JSON document that holds the records."""
+    """The key of a JSON document that holds the records. A dot reaches into an inner object."""
     hub_config: str | None = None
     hub_revision: str | None = None
 

@@ -17,7 +17,9 @@ from gistline_core.data.leakage import find_leaks
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import ColumnSpec, Row, Table, find_splits, read_rows
 from gistline_core.data.rows import SCHEMA, WITH_COLUMNS, WITH_COLUMNS_SUFFIX, Rows, Splits, row_writer
+from gistline_core.data.split_column import by_split_column, only_test_rows
 from gistline_core.data.splitting import HELD_OUT, capped, split_rows
+from gistline_core.errors import InputError
 
 
 def load_splits(
@@ -30,11 +32,17 @@ def load_splits(
     profile = Profile()
     splits = Splits(folder)
     tables = find_splits(settings, spec, profile.warnings, test_only)
+    rows = clean_rows(tables, settings, spec, profile)
     if not test_only:
-        profile.hashed_splits = [split for split in HELD_OUT if split not in tables]
+        marked_splits, rows = by_split_column(rows, tables)
+        profile.hashed_splits = [split for split in HELD_OUT if split not in {*tables, *marked_splits}]
+    elif not settings.test:
+        rows = only_test_rows(rows)
 
     with TemporaryDirectory(dir=folder) as scratch:
-        staged = split_rows(clean_rows(tables, settings, spec, profile), settings, profile, Path(scratch))
+        staged = split_rows(rows, settings, profile, Path(scratch))
+        if not test_only and not len(staged["train"]):
+            raise InputError(f"{profile.files[0].name}: no row is marked as train.\nCheck its split column.")
         for split in ["test"] if test_only else SPLITS:
             kept = _rows_to_keep(staged, split, settings, profile)
             _write_rows(compress(staged[split], kept), splits[split], SCHEMA)

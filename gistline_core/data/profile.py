@@ -72,6 +72,8 @@ class Profile(ReadingLog):
         ]
         if encodings := dict.fromkeys(file.encoding for file in self.files if file.encoding):
             facts.insert(1, ("Encoding", ", ".join(encodings)))
+        if self.reasoning_blocks:
+            facts.append(("Reasoning", f"taken out of {self.reasoning_blocks:,} of the targets"))
         if counts := self.corrections:
             facts.append(("Corrections", f"{counts.replaced:,} targets replaced, {counts.added:,} rows added"))
         if leaks := self.leakage:

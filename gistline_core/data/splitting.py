@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.corrections import CORRECTED
+from gistline_core.data.preprocessing import map_cells
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import Row
+from gistline_core.data.readers.paths import printable
 from gistline_core.data.readers.record import jsonable
 from gistline_core.data.rows import WITH_COLUMNS, Splits, row_writer
 from gistline_core.data.source_hashes import source_key
@@ -62,7 +64,7 @@ def _assign_splits(
             split = _split_by_hash(key, HELD_OUT, settings)
         else:
             split = _split_by_hash(key, missing, settings)
-        columns = None if split == "train" else json.dumps(jsonable(_without_targets(row)))
+        columns = None if split == "train" else json.dumps(map_cells(printable, jsonable(_without_targets(row))))
         yield split, row._asdict() | {"key": key, "columns": columns}
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -97,8 +98,32 @@ def test_a_publishers_name_is_not_taken_for_the_text(cli):
     assert "north hall" in cli("data", "news.csv", "--rows", "--set", "data.source=content").out
 
 
-def test_printed_lists(bench):
+def test_a_column_of_printed_lists_is_read_as_lists(bench):
     path = bench.write("a.csv", """source,target\n"['One.'\n ""It's two.""]","['a', 'b\\nc']"\n""")
-    assert bench.read(path)[0][1] == "['a', 'b\\nc']"
-    assert "data.printed_lists=true" in bench.profile.warnings[0]
-    assert bench.read(path, printed_lists=True) == [("One. It's two.", "a", "b\nc")]
+    assert bench.read(path) == [("One. It's two.", "a", "b\nc")]
+    assert bench.read(path, printed_lists=False)[0][1] == "['a', 'b\\nc']"
+
+
+def test_a_list_printed_as_json_keeps_its_emoji(bench):
+    path = bench.write("a.csv", 'text,summary\na,"[""\\ud83d\\ude00 and\\/or""]"\n')
+    assert bench.read(path) == [("a", "😀 and/or")]
+
+
+def test_a_lone_printed_list_among_prose_is_text(bench):
+    assert bench.read(bench.write("a.csv", "text,summary\n['x'],a\nb,c\nd,e\n"))[0] == ("['x']", "a")
+
+
+@pytest.mark.parametrize("title", ["Late parcel", "A parcel for a wedding is two weeks late"])
+def test_a_title_is_not_taken_for_the_text(bench, title):
+    body = "My parcel is two weeks late and I need it by Friday. " * 3
+    path = bench.write("a.csv", f"text,body,summary\n{title},{body},The customer needs a late parcel by Friday.\n")
+    spec = replace(bench.summaries, sources_are_long=True)
+    with pytest.raises(InputError, match=r"--set data\.source=body"):
+        bench.read(path, spec)
+    assert bench.read(path, spec, source="text")[0][0] == title
+
+
+def test_a_named_source_takes_all_columns_of_its_name(bench):
+    path = bench.write("a.csv", "Summary,Description,Comment,Comment\ns,d,one,two\nt,e,,three\n")
+    assert bench.read(path, source=["Description", "comment"]) == [("d\none\ntwo", "s"), ("e\nthree", "t")]
+    assert bench.read(path, source="Comment (column 4)") == [("two", "s"), ("three", "t")]

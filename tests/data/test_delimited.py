@@ -80,16 +80,30 @@ def test_stray_quotes_in_a_tsv_are_text(bench, rows):
     assert bench.read(bench.write("a.tsv", content)) == rows
 
 
-def test_quotes_that_may_wrap_tsv_cells_are_reported_and_settled_by_a_key(bench):
-    path = bench.write("a.tsv", 'text\tsummary\n"Yes, sir"\tb\n')
-    assert bench.read(path) == [("Yes, sir", "b")]
-    assert "data.quoted" in bench.profile.warnings[0]
-    assert bench.read(path, quoted=False) == [('"Yes, sir"', "b")]
+@pytest.mark.parametrize(
+    ("cells", "texts"),
+    [
+        (['"Yes, sir"', "No"], ["Yes, sir", "No"]),
+        (['"Yes"', '"No"'], ["Yes", "No"]),
+        (['"A ""no"""', "Yes, sir"], ['A "no"', "Yes, sir"]),
+        (['"Yes, sir"', "No, sir"], ['"Yes, sir"', "No, sir"]),
+        (['"Yes"', "No"], ['"Yes"', "No"]),
+    ],
+)
+def test_quotes_wrap_tsv_cells_only_where_a_program_would_put_them(bench, cells, texts):
+    path = bench.write("a.tsv", "text\tsummary\n" + "".join(f"{cell}\tb\n" for cell in cells))
+    assert bench.read(path) == [(text, "b") for text in texts]
+    assert bench.read(path, quoted=False) == [(cell, "b") for cell in cells]
 
 
-def test_an_extra_separator_that_may_shift_cells_is_reported(bench):
-    bench.read(bench.write("a.csv", "text,summary,note\na,b,\nc,d,e,\n"))
-    assert "line 3" in bench.profile.warnings[0]
+@pytest.mark.parametrize(("rows", "line"), [("a,b,\nc,d,e,\n", 3), ("c,d,e,\na,b,\n", 2)])
+def test_an_extra_separator_in_some_rows_is_refused(bench, rows, line):
+    with pytest.raises(InputError, match=f"line {line}: .* this row has 4"):
+        bench.read(bench.write("a.csv", f"text,summary,note\n{rows}"))
+
+
+def test_an_extra_separator_in_all_rows_is_fine(bench):
+    assert bench.read(bench.write("a.csv", "text,summary\na,b,\n\nc,d,\n")) == [("a", "b"), ("c", "d")]
 
 
 def test_a_table_without_a_header_needs_names(bench):

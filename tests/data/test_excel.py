@@ -26,6 +26,12 @@ def test_cells_read_as_excel_shows_them(bench):
     assert bench.left_out() == {"above the header": [1]}
 
 
+def test_an_error_cell_is_no_text(bench):
+    path = save(bench, data=[HEADER, ["a", "#N/A"], ["#REF!", "b"], ["c", "d"]])
+    assert bench.read(path) == [("c", "d")]
+    assert bench.left_out() == {"no target": [2], "no source": [3]}
+
+
 def test_the_sheet_with_the_columns_is_read(bench):
     assert bench.read(save(bench, notes=[["By me"]], data=[HEADER, ["a", "b"]])) == [("a", "b")]
     assert "only the sheet 'data'" in bench.profile.warnings[0]

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from itertools import cycle
 from unittest.mock import Mock
 
 import pytest
@@ -103,6 +104,30 @@ def test_a_translation_memory(bench):
         bench.read(bench.write("b.tmx", memory[:-20]))
 
 
+def memory(*segments, declaration=""):
+    """A translation memory with a unit for each segment. The case of its codes alternates."""
+    units = "".join(
+        f'<tu><tuv xml:lang="{source}"><seg>{segment}</seg></tuv><tuv xml:lang="{target}"><seg>x</seg></tuv></tu>'
+        for segment, (source, target) in zip(segments, cycle([("en-GB", "de"), ("EN-gb", "DE")]))
+    )
+    return f'{declaration}<tmx><header srclang="en-GB"/><body>{units}</body></tmx>'
+
+
+def test_a_break_in_a_translation_memory_parts_words(bench):
+    content = memory('do<ph type="lb"/>not', "One. <ph>&lt;br&gt;</ph>Two<ph/>.", "<bpt/>B<ept/>old")
+    assert [source for source, _ in bench.read(bench.write("a.tmx", content))] == ["do not", "One. Two.", "Bold"]
+
+
+def test_a_translation_memory_is_read_in_the_encoding_that_it_declares(bench):
+    content = memory("5 €", declaration='<?xml version="1.0" encoding="ISO-8859-15"?>')
+    assert bench.read(bench.write("a.tmx", content.encode("iso8859-15"))) == [("5 €", "x")]
+
+
+def test_a_deeply_nested_translation_memory_is_refused(bench):
+    with pytest.raises(InputError, match="unit 1 is nested too deeply"):
+        bench.read(bench.write("a.tmx", memory("<hi>" * 5000 + "a" + "</hi>" * 5000)))
+
+
 def test_a_zip_file_is_a_folder_with_a_limit(bench, monkeypatch):
     with zipfile.ZipFile(path := bench.folder / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("set/train.csv", "text,summary\n" + "a,b\n" * 20_000)
@@ -172,7 +197,7 @@ def test_warnings_quote_none_of_the_data(bench):
     content = f"text\tsummary\tnote\n{rows}" + "private\t\t\n" * 20
     bench.split(bench.write("a.tsv", content))
     warnings = "\n".join(bench.profile.warnings)
-    for kind in ("quotes", "printed lists", "incomplete", "is the same", "swapped"):
+    for kind in ("incomplete", "is the same", "swapped"):
         assert kind in warnings
     assert "private" not in warnings.replace(str(bench.folder), "")
     assert "café" not in warnings

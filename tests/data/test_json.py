@@ -98,3 +98,24 @@ def test_a_run_of_records_streams_beyond_the_limit_for_a_document(bench, monkeyp
 def test_faults_are_refused_with_their_cause(bench, content, message):
     with pytest.raises(InputError, match=message):
         bench.read(bench.write("a.json", content))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"source": "train.thread.content", "target": "train.summary.content"},
+        {"source": "data.train.thread.content", "target": "data.train.summary.content"},
+        {"field": "data.train", "source": "thread.content", "target": "summary.content"},
+    ],
+)
+def test_each_item_of_a_nested_list_is_a_row(bench, settings):
+    items = [{"thread": {"content": text}, "summary": {"content": summary}} for text, summary in ROWS]
+    path = bench.write("a.json", json.dumps({"data": {"train": items, "test": items[:1]}}))
+    assert bench.read(path, **settings) == ROWS
+
+
+def test_items_of_lists_within_lists_keep_the_sources_around_them(bench):
+    chapters = [{"title": title, "pairs": [{"en": "a", "de": "b"}, {"en": "c", "de": "d"}]} for title in "XY"]
+    path = bench.write("a.jsonl", json.dumps({"chapters": chapters}))
+    rows = bench.read(path, source=["chapters.title", "en"], target="de")
+    assert rows == [("X\na", "b"), ("X\nc", "d"), ("Y\na", "b"), ("Y\nc", "d")]

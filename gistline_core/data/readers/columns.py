@@ -156,7 +156,7 @@ def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, w
     if both := set(choice.sources) & set(choice.targets):
         raise columns.error(f"{both.pop()!r} is both the source and a target", fix)
     if spec.sources_are_long and not settings.sources:
-        _check_for_a_label(columns, choice, warnings)
+        _check_for_a_label(columns, choice, spec)
     if len(fitting) > 1:
         warnings.append(
             f"{columns.table}: using {' → '.join(best)}, though {' → '.join(fitting[1])} would also fit. {fix}"
@@ -192,23 +192,21 @@ def _present(columns: Columns, named: list[str], usual: tuple[str, ...]) -> list
     return [column for column in matches if column]
 
 
-def _check_for_a_label(columns: Columns, choice: Choice, warnings: list[str]) -> None:
-    """Warns where the guessed source is a few words or an address, and another column has longer texts.
-
-    A column named `source` is refused instead, since it often holds a newspaper's name.
-    """
+def _check_for_a_label(columns: Columns, choice: Choice, spec: ColumnSpec) -> None:
+    """Refuses a guessed source that seems a title, a name or an address, where another column has longer texts."""
     (source,) = choice.sources
     source_length = columns.median_characters(source)
     is_address = bool(re.fullmatch(r"https?://\S+", str(columns.sample(source))))
-    if source_length >= LABEL_CHARACTERS and not is_address:
+    is_shorter_than_its_summary = spec.targets_are_shorter and any(
+        isinstance(columns.sample(target), str) and source_length < columns.median_characters(target)
+        for target in choice.targets
+    )
+    if source_length >= LABEL_CHARACTERS and not is_address and not is_shorter_than_its_summary:
         return
     longest = max((column for column in columns.cells if column not in choice.targets), key=columns.median_characters)
     if columns.median_characters(longest) > max(2 * source_length, 1.5 * LABEL_CHARACTERS):
         problem = f"{source!r} has only a few words, and {longest!r} has longer texts"
-        fix = f"Say which to read, such as --set {shlex.quote(f'data.source={longest}')}."
-        if plain_name(source) == "source":
-            raise columns.error(problem, fix)
-        warnings.append(f"{columns.table}: {problem}. {fix}")
+        raise columns.error(problem, f"Say which to read, such as --set {shlex.quote(f'data.source={longest}')}.")
 
 
 def _how_to_name(roles: tuple[str, ...]) -> str:

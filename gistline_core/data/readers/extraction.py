@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from gistline_core.config import DataSettings
 from gistline_core.data.preprocessing import TextFunction, map_cells, preprocessor
-from gistline_core.data.readers import nested
-from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec, choose_columns
-from gistline_core.data.readers.datafile import DataFile
-from gistline_core.data.readers.formats import READERS, extension
+from gistline_core.data.readers import annotations, chats, nested
+from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec
+from gistline_core.data.readers.formats.header import repeats_of
 from gistline_core.data.readers.reading_log import FileUse, ReadingLog
 from gistline_core.data.readers.record import Record
+from gistline_core.data.readers.shapes import shape
 from gistline_core.data.readers.tables import Table
 from gistline_core.errors import InputError
 from gistline_core.inference.records import Inputs, texts_at
@@ -60,7 +60,10 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
         head = _head(records)
         if _is_empty(head, spec):
             return
-        choice, shaped_records = _choose(file, name, head, chain(head, records), spec)
+        columns = Columns(name, head)
+        choice, shaped_records = shape(file, columns, head, chain(head, records), spec, reading.inputs)
+        repeats = _repeated_sources(columns, choice, settings, spec)
+        list_columns = _printed_list_columns(columns, choice, settings)
         inputs = Inputs(columns=choice.sources, template=_template(settings, choice)) if choice.sources else None
         use = FileUse(
             split=split, name=name, source=" + ".join(choice.sources), targets=choice.targets, encoding=file.encoding
@@ -72,15 +75,16 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
                 reading.leave_out(record.left_out, name, record.line)
                 continue
             try:
-                cells = record.cells
-                if settings.printed_lists:
-                    cells = nested.with_printed_lists_parsed(cells, [*choice.sources, *choice.targets])
+                cells = nested.with_printed_lists_parsed(_with_repeats_joined(record.cells, repeats), list_columns)
                 targets = [text for column in choice.targets for text in texts_at(cells, column) if text.strip()]
                 source = inputs.source(cells) if inputs else ""
             except ValueError as error:
                 raise InputError(
                     f"{name}, line {record.line}: {error}.\nChange it, or choose another column."
                 ) from error
+            answers = [chats.without_reasoning(target, source) for target in targets]
+            reading.reasoning_blocks += sum(answer != target for answer, target in zip(answers, targets, strict=True))
+            targets = [] if annotations.is_rejected_in_prodigy(cells) else [answer for answer in answers if answer]
             yield Row(source, targets, record.cells, name, record.line, choice.targets)
 
 
@@ -101,57 +105,37 @@ def _is_empty(head: list[Record], spec: ColumnSpec) -> bool:
     return not any(record.cells for record in head)
 
 
-def _choose(
-    file: DataFile, name: str, head: list[Record], records: Iterator[Record], spec: ColumnSpec
-) -> tuple[Choice, Iterator[Record]]:
-    """The chosen columns, and the records reshaped so that each is one row of those columns."""
-    settings = file.settings
-    columns = Columns(name, head)
-    if choice := _columns_of_format(file, spec) or _column_of_plain_text(name, columns, settings, spec):
-        return choice, records
+def _repeated_sources(
+    columns: Columns, choice: Choice, settings: DataSettings, spec: ColumnSpec
+) -> dict[str, list[str]]:
+    """The later columns that repeat the name of each source. A repeated target, or guessed source, is refused."""
+    chosen = [*choice.sources, *choice.targets]
+    repeated = {}
+    for name in chosen:
+        repeats = [column for column in repeats_of(name, columns.cells) if column not in chosen]
+        is_named_source = name in choice.sources and (settings.sources or name == spec.trained_on)
+        if repeats and not is_named_source:
+            raise InputError(f"{columns.table}: two columns are named {name!r}.\nRename or remove one of them.")
+        if repeats:
+            repeated[name] = repeats
+    return repeated
 
-    chat_column = nested.chat_column(columns)
-    if chat_column and _reads_as_chat(columns, settings, spec):
-        default_targets = ["assistant"] if spec.has_targets else []
-        return Choice(["user"], settings.targets or default_targets), nested.chat_records(records, chat_column)
 
-    choice = choose_columns(columns, settings, spec, file.warnings)
+def _with_repeats_joined(cells: dict[str, Any], repeats: dict[str, list[str]]) -> dict[str, Any]:
+    """The cells, with the texts of all columns of one name in the first of them, a line each."""
+    joined = {}
+    for name, later_names in repeats.items():
+        texts = (cells.get(column, "") for column in (name, *later_names))
+        joined[name] = "\n".join(text for text in texts if text.strip())
+    return cells | joined
+
+
+def _printed_list_columns(columns: Columns, choice: Choice, settings: DataSettings) -> list[str]:
+    """The chosen columns in which a cell such as `['a', 'b']` is a list."""
+    chosen = [*choice.sources, *choice.targets]
     if settings.printed_lists is None:
-        _warn_of_printed_lists(file, columns, choice, len(head))
-    if list_column := nested.shared_list(choice, columns):
-        return choice, nested.item_records(records, list_column)
-    return choice, records
-
-
-def _columns_of_format(file: DataFile, spec: ColumnSpec) -> Choice | None:
-    """The columns that the format itself settles, as line-aligned files do. None where it leaves them open."""
-    names = list(file.own_columns)
-    if not names or file.settings.template or (spec.has_targets and len(names) == 1):
-        return None
-    source_count = max(1, len(file.settings.sources))
-    return Choice(names[:source_count], names[source_count:] if spec.has_targets else [])
-
-
-def _column_of_plain_text(name: str, columns: Columns, settings: DataSettings, spec: ColumnSpec) -> Choice | None:
-    """The column `text` for the one role, whatever name was given: plain lines have none. None for other tables."""
-    is_plain_text = extension(name) not in READERS and list(columns.cells) == ["text"]
-    if not is_plain_text or len(spec.roles) != 1 or len(settings.sources) > 1:
-        return None
-    return Choice(["text"], []) if "source" in spec.roles else Choice([], ["text"])
-
-
-def _reads_as_chat(columns: Columns, settings: DataSettings, spec: ColumnSpec) -> bool:
-    """Whether a table that has messages is read by them, and not by other columns that fit or were named."""
-    if "source" not in spec.roles or not set(settings.sources) <= set(nested.CHAT_COLUMNS):
-        return False
-    # Beside messages, a lone `source` says where they came from.
-    return not any(all(map(columns.find, names)) for names in spec.expected(settings) if names != ("source",))
-
-
-def _warn_of_printed_lists(file: DataFile, columns: Columns, choice: Choice, record_count: int) -> None:
-    for column in (*choice.sources, *choice.targets):
-        if sum(map(nested.is_printed_list, columns.cells[column])) > record_count / 2:
-            file.warn(f"{column!r} seems to hold printed lists. To read them as lists, set data.printed_lists=true.")
+        return [column for column in chosen if nested.holds_printed_lists(columns, column)]
+    return chosen if settings.printed_lists else []
 
 
 def _template(settings: DataSettings, choice: Choice) -> str | None:

@@ -29,11 +29,13 @@ def split_named(name: str) -> str | None:
 
 def split_of_folder(name: str) -> str | None:
     """The split of the outermost folder in a path that is named for a split and nothing else, or None."""
-    for folder in name.split("/")[:-1]:
-        for split, pattern in SPLIT_WORDS.items():
-            if pattern.fullmatch(folder.lower()):
-                return split
-    return None
+    return next(filter(None, map(split_called, name.split("/")[:-1])), None)
+
+
+def split_called(word: str) -> str | None:
+    """The split that a word such as `Dev` or `test_set` stands for, or None."""
+    letters = re.sub(r"[ _-]", "", word).lower()
+    return next((split for split, pattern in SPLIT_WORDS.items() if pattern.fullmatch(letters)), None)
 
 
 def unsharded_name(name: str) -> str:

@@ -1,14 +1,17 @@
 """A folder's data files, matched to splits by their names."""
 
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.readers import paths
 from gistline_core.data.readers.columns import ColumnSpec
+from gistline_core.data.readers.extraction import read_rows
 from gistline_core.data.readers.file_names import NOT_DATA, split_named, unsharded_name
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.data.readers.pairing import aligned_files, paired_tables, with_partners
+from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.tables import NAME_THE_PAIR, Table
 from gistline_core.errors import InputError
 
@@ -104,6 +107,20 @@ def _data_names(folder: str, depth: int | None) -> list[str]:
     return [name for name in paths.names_in(folder, depth) if not NOT_DATA.search(name)]
 
 
+def _document_names(folder: str) -> list[str]:
+    """The files at any depth that may be documents. In a subfolder, `notice.txt` is one, and a readme is not."""
+    names = paths.names_in(folder, depth=None)
+    return [name for name in names if not NOT_DATA.search(name) or ("/" in name and "readme" not in name.lower())]
+
+
+def _has_rows(table: Table, settings: DataSettings, spec: ColumnSpec) -> bool:
+    """Whether a table has several rows in the columns that the job needs, unlike a `metadata.json`."""
+    try:
+        return len(list(islice(read_rows(table, UNSPLIT, settings, spec, ReadingLog()), 2))) == 2
+    except InputError:
+        return False
+
+
 def _tables_in(folder: str, names: list[str], settings: DataSettings, spec: ColumnSpec) -> dict[str, Table]:
     """The tables that a folder's files make, each by a name that tells its split."""
     existing = set(names)
@@ -120,10 +137,9 @@ def _tables_in(folder: str, names: list[str], settings: DataSettings, spec: Colu
 
     subfolders = {name.partition("/")[0] for name in names if "/" in name}
     sources_are_folders = bool(settings.sources) and set(settings.sources) <= subfolders
-    if not tables or sources_are_folders:
-        paired = paired_tables(folder, _data_names(folder, depth=None), settings, spec)
-        if paired:
-            return paired
+    paired = paired_tables(folder, _document_names(folder), settings, spec)
+    if paired and (sources_are_folders or not any(_has_rows(table, settings, spec) for table in tables.values())):
+        return paired
     if tables and spec.has_targets:  # Beside tables, a text file is a note, unless the task reads plain text.
         return tables
     return tables | text_files
@@ -137,9 +153,10 @@ def _identity(table: Table) -> str:
 
 def _shortened(names: list[str]) -> list[str]:
     """The first names, and a count of the rest."""
+    first_names = [paths.printable(name) for name in names[:SHOWN_FILES]]
     if len(names) <= SHOWN_FILES:
-        return names
-    return [*names[:SHOWN_FILES], f"and {len(names) - SHOWN_FILES:,} more"]
+        return first_names
+    return [*first_names, f"and {len(names) - SHOWN_FILES:,} more"]
 
 
 def _listing(names: list[str]) -> str:

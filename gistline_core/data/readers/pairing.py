@@ -25,6 +25,7 @@ from gistline_core.inference.records import MAX_CELL_CHARACTERS
 STORY = ".story"
 _MAX_LINE_ALIGNED_PAIRS = 10
 _MAX_WARNINGS = 5
+_EXTENSION = re.compile(r"(\.[a-z]+|\.[A-Z]+)?(\.gz)?$")
 
 FileGroups = dict[str, dict[str, str]]
 """For each group of files that belong together, the file of each column."""
@@ -57,9 +58,9 @@ class Documents(Table):
                 cells = _story_cells(cells[STORY])
             elif len(names) < len(self.aligned_columns):
                 unpaired.append(next(iter(names.values())))
-            yield Record(number, {"id": document_id} | dict.fromkeys(self.aligned_columns, "") | cells)
+            yield Record(number, {"id": paths.printable(document_id)} | dict.fromkeys(self.aligned_columns, "") | cells)
         for name in unpaired[:_MAX_WARNINGS]:
-            folder.warn(f"{name} has no partner.")
+            folder.warn(f"{paths.printable(name)} has no partner.")
         if len(unpaired) > _MAX_WARNINGS:
             folder.warn(f"and {len(unpaired) - _MAX_WARNINGS:,} more such.")
 
@@ -118,8 +119,10 @@ def paired_tables(folder: str, names: list[str], settings: DataSettings, spec: C
     for columns in spec.expected(settings):
         if not all(_column_word(column).search(listing) for column in columns):
             continue
-        groups = _grouped(names, columns)
-        complete = {key: files for key, files in groups.items() if len(files) == len(columns)}
+        # A name may have a second column word, as in `articles/Executive summary.txt` or `articles/1/summary.txt`.
+        groupings = [_grouped(names, columns, word_index) for word_index in (-1, 0)]
+        groups = max(groupings, key=lambda grouping: len(_complete(grouping, columns)))
+        complete = _complete(groups, columns)
         if not complete:
             continue
         if not _are_line_aligned(folder, complete):
@@ -149,8 +152,12 @@ def _column_word(column: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_])(?:{spellings})(?![^\W\d_])", re.IGNORECASE)
 
 
-def _grouped(names: list[str], columns: tuple[str, ...]) -> FileGroups:
-    """The files in groups. A group's key is its names without the extension, and with `*` for the last column word."""
+def _complete(groups: FileGroups, columns: tuple[str, ...]) -> FileGroups:
+    return {key: files for key, files in groups.items() if len(files) == len(columns)}
+
+
+def _grouped(names: list[str], columns: tuple[str, ...], word_index: int) -> FileGroups:
+    """The files in groups. A group's key is its names without the extension, and with `*` for one column word."""
     groups: FileGroups = {}
     for name in names:
         mentions = [
@@ -158,11 +165,12 @@ def _grouped(names: list[str], columns: tuple[str, ...]) -> FileGroups:
         ]
         if not mentions:
             continue
-        end, start, column = max(mentions)
-        key = re.sub(r"(\.[A-Za-z]+)+$", "", f"{name[:start]}*{name[end:]}")
+        end, start, column = sorted(mentions)[word_index]
+        key = _EXTENSION.sub("", f"{name[:start]}*{name[end:]}")
         files = groups.setdefault(key, {})
         if column in files:
-            raise InputError(f"{files[column]} and {name} would both be one document's {column}.\nRemove one of them.")
+            both = paths.printable(f"{files[column]} and {name}")
+            raise InputError(f"{both} would both be one document's {column}.\nRemove one of them.")
         files[column] = name
     return groups
 

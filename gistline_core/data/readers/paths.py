@@ -5,9 +5,11 @@ Each path lies in one of fsspec's file systems. A zip file is a folder: `data.zi
 
 import fnmatch
 import glob
+import os
 import re
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -16,13 +18,13 @@ from typing import Any
 
 import fsspec
 from fsspec.implementations.zip import ZipFileSystem
+from fsspec.utils import glob_translate
 
 from gistline_core.data.readers.hub import download
 from gistline_core.data.readers.limits import check_expansion
 from gistline_core.errors import InputError
 
 FOLDER_DEPTH = 2
-MAX_LOCAL_DEPTH = 6
 STALLED_SECONDS = 120
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -49,9 +51,14 @@ def is_archive(path: str) -> bool:
     return match is not None and not match["member"]
 
 
+def printable(text: str) -> str:
+    """The text with an escape for each lone surrogate, such as a byte of a file name that is not valid UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def shown(path: str) -> str:
     """The path as it is printed and stored: without a URL's password and query, which may be secrets."""
-    path = path.encode(errors="replace").decode()  # A file name need not be valid Unicode.
+    path = printable(path)
     if is_remote(path):
         return _URL_SECRETS.sub("", path)
     return path.replace(str(SAMPLES), "(built-in)")
@@ -81,7 +88,7 @@ def names_in(folder: str, depth: int | None = FOLDER_DEPTH) -> list[str]:
     with explained(folder):
         system, root = _locate(folder)
         if system is _DISK:
-            names = _local_names(Path(folder), depth or MAX_LOCAL_DEPTH)
+            names = _local_names(Path(folder), depth)
         else:
             # Zipping a folder adds a level, so a zip file is listed whole.
             files = system.find(root, None if isinstance(system, ZipFileSystem) else depth)
@@ -96,7 +103,7 @@ def matching(pattern: str) -> list[str]:
     with explained(pattern):
         system, inner_pattern = _locate(pattern)
         if system is _DISK:  # fsspec would follow no links, and match hidden files.
-            return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
+            return _local_matches(pattern)
         if isinstance(system, ZipFileSystem):  # Here a * also reaches into folders, as the listing does.
             members = fnmatch.filter(system.find(""), inner_pattern)
             return [pattern.removesuffix(inner_pattern) + member for member in members]
@@ -193,12 +200,42 @@ def _on_disk(path: str, system: fsspec.AbstractFileSystem, inner_path: str) -> I
             yield Path(copy.name)
 
 
-def _local_names(folder: Path, depth: int) -> list[str]:
-    """The files down to `depth` levels. Neither fsspec's `find` nor `rglob` would follow a link to a folder."""
-    entries = list(folder.iterdir())
-    for level in range(1, depth):
-        entries += folder.glob("*/" * level + "*")
-    return [entry.relative_to(folder).as_posix() for entry in entries if not entry.is_dir()]
+def _local_names(folder: Path, depth: int | None) -> list[str]:
+    """The files down to `depth` levels. A link to a folder is followed, unless it leads back to what is listed."""
+    root = folder.resolve()
+    seen = set(root.parents)
+    names: list[str] = []
+    pending = deque([Path()])
+    while pending:
+        relative = pending.popleft()
+        real = (root / relative).resolve()
+        if real in seen:
+            continue
+        seen.add(real)
+        for entry in sorted(os.scandir(real), key=lambda entry: entry.name):
+            name = relative / entry.name
+            if not (real / entry.name).is_dir():
+                names.append(name.as_posix())
+            elif len(name.parts) == depth or _HIDDEN.match(entry.name) or not os.access(entry, os.R_OK):
+                continue
+            elif entry.is_symlink():  # Links come last, so that a folder goes by its own name.
+                pending.append(name)
+            else:
+                pending.appendleft(name)
+    return names
+
+
+def _local_matches(pattern: str) -> list[str]:
+    """The paths that a glob matches, with one name for each file. Python's own `**` follows links in circles."""
+    if "**" in pattern:
+        before, _, after = pattern.partition("**")
+        folder_pattern = before[: before.rfind("/") + 1]
+        fits = re.compile(glob_translate(f"{before.removeprefix(folder_pattern)}**{after}")).fullmatch
+        folders = glob.glob(folder_pattern) if folder_pattern else [""]  # noqa: PTH207
+        matches = [folder + name for folder in folders for name in names_in(folder or ".", None) if fits(name)]
+    else:
+        matches = glob.glob(pattern)  # noqa: PTH207
+    return sorted({os.path.realpath(path): path for path in sorted(matches, reverse=True)}.values())
 
 
 def _is_web(path: str) -> bool:

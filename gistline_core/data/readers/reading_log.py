@@ -47,6 +47,8 @@ class ReadingLog(BaseModel):
     left_out: list[LeftOut] = []
     warnings: list[str] = []
     """They may name files, sheets and columns, but never quote a cell: `report.text=false` leaves them in."""
+    reasoning_blocks: int = 0
+    """How many blocks such as `<think>…</think>` were taken out of targets."""
     inputs: Inputs | None = None
     """How the first file's sources were made."""
 

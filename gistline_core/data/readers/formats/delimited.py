@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
 
@@ -72,16 +71,6 @@ class _Fit(NamedTuple):
     suits_the_extension: bool
 
 
-class _Quotes(Enum):
-    """Where the double quotes of a cell are."""
-
-    AROUND_DOUBLED_QUOTES = auto()
-    AROUND_A_COMMA = auto()
-    AROUND_PLAIN_TEXT = auto()
-    INSIDE = auto()
-    AT_ONE_END = auto()
-
-
 def read(file: DataFile) -> Iterator[Record]:
     """The records of a delimited file. A row with too many or too few cells is refused."""
     dialect = _detect_dialect(file)
@@ -89,20 +78,21 @@ def read(file: DataFile) -> Iterator[Record]:
     width = len(header.names)
     rows = _numbered_rows(file, dialect)
     yield from header.consume(rows)
-    first_row_width = 0
-    warned = False
+    first_row: tuple[int, list[str]] | None = None
     for line, cells in rows:
-        too_short = width > 1 and len(cells) < width
-        if too_short and is_blank(cells):
-            yield Record(line, {}, EMPTY_ROW)
+        if width > 1 and is_blank(cells):
+            yield header.record(line, cells) if len(cells) >= width else Record(line, {}, EMPTY_ROW)
             continue
-        if too_short or not is_blank(cells[width:]):
+        if (width > 1 and len(cells) < width) or not is_blank(cells[width:]):
             raise _wrong_width(file, line, cells, width, dialect.separator)
-        first_row_width = first_row_width or len(cells)
-        if len(cells) > max(first_row_width, len(header.cells)) and not is_blank(cells) and not warned:
-            file.warn(f"line {line} ends in an extra separator. Check that its cells have not shifted.")
-            warned = True
-        yield header.record(line, cells)
+        record = header.record(line, cells)
+        if not record.left_out and not is_blank(cells):
+            # An extra separator is harmless where all rows have it. In some rows, it has shifted their cells.
+            first_row = first_row or (line, cells)
+            wider_line, wider_cells = max(first_row, (line, cells), key=lambda row: len(row[1]))
+            if len(cells) != len(first_row[1]) and len(wider_cells) > len(header.cells):
+                raise _wrong_width(file, wider_line, wider_cells, width, dialect.separator)
+        yield record
 
 
 def _wrong_width(file: DataFile, line: int, cells: list[str], width: int, separator: str) -> InputError:
@@ -173,43 +163,35 @@ def _fit(file: DataFile, dialect: Dialect) -> _Fit:
 
 
 def _quotes_wrap_cells(file: DataFile, dialect: Dialect, header: Header) -> bool:
-    """Whether the quotes in a tab- or pipe-separated file wrap cells. Where both readings fit, it warns.
+    """Whether the quotes in a tab- or pipe-separated file stand where a program would have put them.
 
-    Spreadsheets and pandas quote the cells of such a file. Most corpora do not, and hold stray quotes.
+    Most corpora quote nothing, and hold stray quotes. Spreadsheets and pandas quote each cell that has a quote, and
+    may quote each cell with a comma or a semicolon. Databases quote whole columns.
     """
     width = len(header.names)
     start = max(header.index, 0)
-    kinds: set[_Quotes] = set()
+    has_doubled_quotes = has_stray_quotes = False
+    quoted_columns: set[int] = set()
+    bare_columns: set[int] = set()
+    quoted_marks = {",", ";"}  # Those that every quoted cell has, and no other cell.
     for index, line in enumerate(islice(file.lines(), start, None), start):
         cells = line.rstrip("\r\n").split(dialect.separator)
         if not _has_width(cells, width) or (index == header.index and '"' in line):
             return True  # Quotes hold a row's lines together, or wrap even the names.
-        kinds.update(_quotes_of(cell) for cell in cells if '"' in cell)
-    if not kinds or _Quotes.INSIDE in kinds or not _parses(file, dialect, width, start):
+        if index == header.index:
+            continue
+        for column, cell in enumerate(cells):
+            if QUOTED_CELL.fullmatch(cell):
+                has_doubled_quotes |= '"' in cell[1:-1]
+                quoted_columns.add(column)
+                quoted_marks = {mark for mark in quoted_marks if mark in cell}
+            elif cell.strip():
+                has_stray_quotes |= '"' in cell
+                bare_columns.add(column)
+                quoted_marks = {mark for mark in quoted_marks if mark not in cell}
+    if not quoted_columns or has_stray_quotes:
         return False
-    if _Quotes.AROUND_DOUBLED_QUOTES in kinds:
-        return True
-    quoted = kinds == {_Quotes.AROUND_A_COMMA}
-    outcome = "removed" if quoted else "kept as text"
-    file.warn(f"the quotes around some cells were {outcome}. If that is wrong, set data.quoted.")
-    return quoted
-
-
-def _quotes_of(cell: str) -> _Quotes:
-    if not QUOTED_CELL.fullmatch(cell):
-        has_lone_quote_inside = '"' in cell.strip('"').replace('""', "")
-        return _Quotes.INSIDE if has_lone_quote_inside else _Quotes.AT_ONE_END
-    if '"' in cell[1:-1]:
-        return _Quotes.AROUND_DOUBLED_QUOTES
-    return _Quotes.AROUND_A_COMMA if "," in cell else _Quotes.AROUND_PLAIN_TEXT
-
-
-def _parses(file: DataFile, dialect: Dialect, width: int, start: int) -> bool:
-    """Whether the dialect reads all lines from the index `start` on as rows of this width."""
-    try:
-        return all(_has_width(cells, width) for cells in dialect.rows(islice(file.lines(), start, None)))
-    except csv.Error:
-        return False
+    return has_doubled_quotes or bool(quoted_marks) or quoted_columns.isdisjoint(bare_columns)
 
 
 def _has_width(cells: list[str], width: int) -> bool:

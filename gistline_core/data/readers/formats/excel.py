@@ -78,9 +78,9 @@ def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
 
 
 def _text(cell: Any) -> str:
-    """A cell's value as Excel shows it."""
+    """A cell's value as Excel shows it. An error, such as #N/A, is no text."""
     value = cell.value
-    if value is None:
+    if value is None or cell.data_type == "e":
         return ""
     if isinstance(value, str):
         return ESCAPED_CHARACTER.sub(lambda code: chr(int(code[1], 16)), ESCAPED_LINE_BREAK.sub("\n", value))

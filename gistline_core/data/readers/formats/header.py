@@ -1,12 +1,12 @@
 """What delimited text and spreadsheets share: rows of cells, one of which is the header."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.record import Record, has_columns
-from gistline_core.inference.records import plain_name
 
 HEAD_ROWS = 50
 
@@ -55,12 +55,12 @@ class Header:
     def find(cls, file: DataFile, head: list[list[str]]) -> "Header":
         """The header among a table's first rows, or the one that `data.columns` gives."""
         if file.settings.columns:
-            return cls(-1, file.settings.columns, _distinct_names(file, file.settings.columns))
+            return cls(-1, file.settings.columns, _distinct_names(file.settings.columns))
         index = expected_header(file, head)
         if index is None:
             index = likely_header(head)
         cells = head[index] if head else []
-        return cls(index, cells, _distinct_names(file, trimmed(cells)))
+        return cls(index, cells, _distinct_names(trimmed(cells)))
 
     def consume(self, rows: Iterator[tuple[int, list[str]]]) -> list[Record]:
         """Takes the header and the rows above it from `rows`, and returns the latter as left-out records."""
@@ -78,14 +78,16 @@ class Header:
         return Record(line, named | beyond)
 
 
-def _distinct_names(file: DataFile, cells: list[str]) -> list[str]:
-    """A name for each cell. Blank and repeated ones get their number, but a repeated expected one is refused."""
-    wanted = {plain_name(name) for names in file.expected for name in names}
+def repeats_of(name: str, names: Iterable[str]) -> list[str]:
+    """The names of the later columns that the header also calls `name`."""
+    return [other for other in names if re.fullmatch(rf"{re.escape(name)} \(column \d+\)", other)]
+
+
+def _distinct_names(cells: list[str]) -> list[str]:
+    """A name for each cell. Blank and repeated ones get their number."""
     names: dict[str, None] = {}
     for number, cell in enumerate(cells, 1):
         name = cell if cell.strip() else f"column {number}"
-        if name in names and plain_name(name) in wanted:
-            raise file.error(None, f"two columns are named {name!r}", "Rename or remove one of them.")
         if name in names:
             name = f"{name} (column {number})"
         names[name] = None

@@ -15,6 +15,7 @@ from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.limits import MAX_DOCUMENT_CHARACTERS, MAX_NESTING, MAX_ROW_CHARACTERS
 from gistline_core.data.readers.record import Record, WrittenFloat, has_columns
 from gistline_core.errors import InputError, excerpt
+from gistline_core.inference.records import cell_at
 
 BLOCK_CHARACTERS = 2**20
 _BETWEEN_VALUES = re.compile(r"[ \t\n,\ufeff]*")  # Files that were joined keep their byte-order marks.
@@ -159,31 +160,55 @@ def _records(file: DataFile, values: Iterable[_Value]) -> Iterator[Record]:
 def _records_of_object(file: DataFile, document: _Value) -> Iterator[Record]:
     """The records of a document that is one object, in whichever shape it holds them."""
     if (key := _key_of_records(file, document.data)) is not None:
-        return _records(file, (value for name, value in document.members() if name == key))
+        return _records(file, _values_at(document, key))
     only_objects = all(isinstance(value, dict | None) for value in document.data.values())
-    if only_objects and not has_columns(document.data, file.expected):
+    if only_objects and not _has_fields(document.data, file):
         return _records_keyed_by_id(file, document)
-    if _are_columns(list(document.data.values())):
+    reads_inner_fields = _has_fields(document.data, file) and not has_columns(document.data, file.expected)
+    if _are_columns(list(document.data.values())) and not reads_inner_fields:
         return _records_of_columns(file, document)
     return _records(file, [document])
 
 
-def _key_of_records(file: DataFile, document: dict[str, Any]) -> str | None:
-    """The key whose list holds the records. None where the object has no such list, or has the columns itself."""
+def _values_at(document: _Value, path: str) -> Iterator[_Value]:
+    """The values under a key of an object. A dot reaches into an inner object."""
+    for key, value in document.members():
+        if key == path:
+            yield value
+        elif path.startswith(f"{key}.") and isinstance(value.data, dict):
+            yield from _values_at(value, path.removeprefix(f"{key}."))
+
+
+def _first_records(document: dict[str, Any], depth: int) -> dict[str, dict[str, Any]]:
+    """The first record of each list of records, by its dotted key, in the object and `depth` levels of inner ones."""
     first_records: dict[str, dict[str, Any]] = {}
     for key, value in document.items():
-        if isinstance(value, list):
+        if isinstance(value, dict) and depth:
+            first_records |= {f"{key}.{inner}": record for inner, record in _first_records(value, depth - 1).items()}
+        elif isinstance(value, list):
             first_record = next((item for item in value if isinstance(item, dict)), None)
             if first_record is not None:
                 first_records[key] = first_record
+    return first_records
 
+
+def _has_fields(record: dict[str, Any], file: DataFile) -> bool:
+    """Whether the object has a set of columns that the caller can use, by their names or by dotted paths."""
+    has_paths = any(all(cell_at(record, name) is not None for name in names) for names in file.expected)
+    return has_paths or has_columns(record, file.expected)
+
+
+def _key_of_records(file: DataFile, document: dict[str, Any]) -> str | None:
+    """The key whose list holds the records. None where the object has no such list, or has the columns itself."""
     if wanted := file.settings.field:
-        if wanted not in first_records:
-            fix = f"data.field can be {excerpt(list(first_records), 200)}."
+        all_keys = list(_first_records(document, MAX_NESTING))
+        if wanted not in all_keys:
+            fix = f"data.field can be {excerpt(all_keys, 200)}."
             raise file.error(None, f"there is no list of records {wanted!r}", fix)
         return wanted
-    fitting = [key for key, record in first_records.items() if has_columns(record, file.expected)]
-    if not fitting and has_columns(document, file.expected):
+    first_records = _first_records(document, depth=0)
+    fitting = [key for key, record in first_records.items() if _has_fields(record, file)]
+    if not fitting and _has_fields(document, file):
         return None
     keys = fitting or list(first_records)
     if len(keys) > 1:
@@ -207,7 +232,6 @@ def _are_columns(values: list[Any]) -> bool:
 def _records_of_columns(file: DataFile, document: _Value) -> Iterator[Record]:
     """A record for each place in the columns. Its line is that of its cell in the first column."""
     _check_structure(file, document.line, document.data)
-    file.warn("one object of equally long values, so each value was read as a column.")
     _, first_column = next(document.members())
     first_cells = first_column.members() if isinstance(first_column.data, dict) else enumerate(first_column.items())
     for index, first_cell in first_cells:

@@ -10,6 +10,8 @@ from gistline_core.data.readers.record import Record
 
 _LANGUAGE_ATTRIBUTE = "{http://www.w3.org/XML/1998/namespace}lang"
 _FORMATTING_TAGS = ("bpt", "ept", "it", "ph", "ut")  # They hold the original document's markup, and not its text.
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!(?i:utf))([\w.-]+)""")
+_NEEDS_A_SPACE = re.compile(r"[\w.,:;!?)][\w(]")
 _NAME_THE_LANGUAGES = "Name the two languages by their codes: --set data.source=CODE --set data.target=CODE."
 
 
@@ -17,13 +19,17 @@ def read(file: DataFile) -> Iterator[Record]:
     """A record for each unit, with its id and its text in each language."""
     named = [*file.settings.sources, *file.settings.targets]
     source_code = ""
+    spellings: dict[str, str] = {}
     number = 0
     for element in _elements(file):
         if _tag(element) == "header":
             source_code = element.get("srclang", "").lower()
         elif _tag(element) == "tu":
             number += 1
-            texts = _texts_by_code(element)
+            try:
+                texts = _texts_by_code(element, spellings)
+            except RecursionError:
+                raise file.error(None, f"unit {number} is nested too deeply", "Export the memory again.") from None
             if not named:
                 _settle_languages(file, number, list(texts), source_code)
             cells = {_column(file, code, texts, named): text for code, text in texts.items()}
@@ -32,11 +38,12 @@ def read(file: DataFile) -> Iterator[Record]:
             yield Record(number, cells)
 
 
-def _texts_by_code(unit: Element) -> dict[str, str]:
+def _texts_by_code(unit: Element, spellings: dict[str, str]) -> dict[str, str]:
+    """A unit's text in each language. Codes have no case, so `spellings` keeps the first spelling of each."""
     texts = {}
     for variant in unit.findall("{*}tuv"):
         code = variant.get(_LANGUAGE_ATTRIBUTE) or variant.get("lang", "")
-        texts[code] = _text(variant.find("{*}seg"))
+        texts[spellings.setdefault(code.lower(), code)] = _text(variant.find("{*}seg"))
     return texts
 
 
@@ -68,6 +75,9 @@ def _language(code: str) -> str:
 
 def _elements(file: DataFile) -> Iterator[Element]:
     """Each XML element, when it ends. Units are then forgotten, so that memory stays flat."""
+    declared = _DECLARED_ENCODING.match(file.head())
+    if declared and not file.settings.encoding:
+        file.settings = file.settings.model_copy(update={"encoding": declared[1].decode()})
     parser: Any = XMLPullParser(["start", "end"])
     body = Element("body")
     try:
@@ -86,10 +96,19 @@ def _elements(file: DataFile) -> Iterator[Element]:
 
 
 def _text(element: Element | None) -> str:
-    """An element's text with its children's, without inline markup."""
+    """An element's text with its children's, without inline markup. A line break or a placeholder parts words."""
     if element is None or _tag(element) in _FORMATTING_TAGS:
         return ""
-    return (element.text or "") + "".join(_text(child) + (child.tail or "") for child in element)
+    pieces = [element.text] if element.text else []
+    after_gap = False
+    for child in element:
+        after_gap |= _tag(child) == "ph" or child.get("type") == "lb"
+        if text := _text(child) + (child.tail or ""):
+            if after_gap and pieces and _NEEDS_A_SPACE.fullmatch(pieces[-1][-1] + text[0]):
+                pieces.append(" ")
+            pieces.append(text)
+            after_gap = False
+    return "".join(pieces)
 
 
 def _tag(element: Element) -> str:

@@ -1,0 +1,120 @@
+"""Chat records: a list of messages, or a prompt and a completion that are lists of messages."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from gistline_core.data.readers.columns import Choice, Columns
+from gistline_core.data.readers.record import Record
+from gistline_core.data.readers.spool import Spool
+from gistline_core.inference.records import cell_at
+
+SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
+_MESSAGES_NAMES = ("messages", "conversations", "conversation")
+_ROLES = {
+    SYSTEM: SYSTEM,
+    "developer": SYSTEM,
+    USER: USER,
+    "human": USER,
+    ASSISTANT: ASSISTANT,
+    "gpt": ASSISTANT,
+    "model": ASSISTANT,
+}
+_REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
+_REASONING = re.compile(
+    r"""\s*<(?P<tag>think|thinking|thought|reasoning)>.*?(?:</(?P=tag)>|\Z)\s*
+    | (?:(?!<think>).)*?</think>\s*  # Some models get the opening tag in their prompt.""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+)
+
+
+class _Turn(NamedTuple):
+    role: str
+    text: str
+
+
+def messages_column(columns: Columns) -> str | None:
+    """The column that holds whole conversations, or None."""
+    return next((name for name in _MESSAGES_NAMES if {f"{name}.role", f"{name}.from"} & set(columns.cells)), None)
+
+
+def is_prompt_and_completion(columns: Columns, choice: Choice) -> bool:
+    """Whether the chosen columns are the halves of a chat. A conversation that is to be summarised is not."""
+    if len(choice.sources) != 1 or len(choice.targets) > 1:
+        return False
+    if choice.targets and ASSISTANT in _roles_in(columns, choice.targets[0]):
+        return True
+    return _roles_in(columns, choice.sources[0]) - {SYSTEM} == {USER}
+
+
+def chat_records(records: Iterable[Record], prompt_column: str, answer_column: str | None = None) -> Iterator[Record]:
+    """The records with the cells `system`, `user` and `assistant` in place of their messages.
+
+    A longer conversation is no pair of texts, and is marked as left out.
+    """
+    for record in records:
+        turns = _turns(record.cells.get(SYSTEM), SYSTEM) + _turns(cell_at(record.cells, prompt_column), USER)
+        if answer_column:  # Preference data repeats the prompt before the answer.
+            turns += _turns(cell_at(record.cells, answer_column), ASSISTANT)[-1:]
+        system_text = "\n".join(turn.text for turn in turns if turn.role == SYSTEM)
+        exchange = [turn for turn in turns if turn.role != SYSTEM]
+        cells = {name: cell for name, cell in record.cells.items() if name not in (prompt_column, answer_column)}
+        if [turn.role for turn in exchange] == [USER, ASSISTANT][: len(exchange)]:
+            texts = {SYSTEM: system_text or None, USER: None, ASSISTANT: None} | dict(exchange)
+            yield record._replace(cells=cells | texts)
+        else:
+            yield Record(record.line, cells, "a conversation that is not one question and its answer")
+
+
+def source_roles(records: Iterable[Record]) -> tuple[list[str], Iterator[Record]]:
+    """The roles whose texts make the source, and the chat records again. The system counts where its text varies."""
+    spool = Spool(records)
+    first_text = ""
+    for record in spool:
+        text = "" if record.left_out else (record.cells[SYSTEM] or "").strip()
+        first_text = first_text or text
+        if text and text != first_text:
+            return [SYSTEM, USER], iter(spool)
+    return [USER], iter(spool)
+
+
+def without_reasoning(target: str, source: str) -> str:
+    """The target without the block in which a model reasoned before it, unless the source has such markup too."""
+    block = _REASONING.match(target) if "<" in target else None
+    if not block or f"</{block['tag'] or 'think'}>" in source:
+        return target
+    return target[block.end() :]
+
+
+def _roles_in(columns: Columns, column: str) -> set[str]:
+    """The roles of all messages in the column's first cells."""
+    lists = (cell for cell in columns.cells[column] if isinstance(cell, list))
+    return {_role(message) for messages in lists for message in messages if isinstance(message, dict)}
+
+
+def _role(message: dict[str, Any]) -> str:
+    role = str(message.get("role") or message.get("from")).lower()
+    return _ROLES.get(role, role)
+
+
+def _turns(cell: Any, role_of_text: str) -> list[_Turn]:
+    """The turns of a list of messages. A plain text is one turn."""
+    messages = [item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else []
+    if messages and any("role" in message or "from" in message for message in messages):
+        return [_Turn(_role(message), _text(message.get("content") or message.get("value"))) for message in messages]
+    return [_Turn(role_of_text, _text(cell))] if cell else []
+
+
+def _text(content: Any) -> str:
+    """A message's text. Its text parts are joined, with a space where they bring none."""
+    if isinstance(content, dict):
+        is_reasoning = content.get("type") in _REASONING_PARTS or content.get("thought")
+        return "" if is_reasoning else _text(content.get("text") or content.get("parts"))
+    if not isinstance(content, list):
+        return "" if content is None else str(content)
+    pieces: list[str] = []
+    for text in filter(None, map(_text, content)):
+        if pieces and not pieces[-1][-1].isspace() and not text[0].isspace():
+            pieces.append(" ")
+        pieces.append(text)
+    return "".join(pieces)
