@@ -55,6 +55,11 @@ def test_reasoning_that_never_ends_leaves_no_target(bench):
     assert bench.left_out() == {"no target": [2]}
 
 
+def test_reasoning_that_the_prompt_asks_for_is_taken_out(bench):
+    prompt = "Reason in <think></think> tags, then sum up."
+    assert bench.read(save(bench, [chat("", prompt, "<think>Hm.</think>s")])) == [(prompt, "s")]
+
+
 def test_markup_that_the_source_has_too_is_no_reasoning(bench):
     pair = ("<thought>Rain</thought>", "<thought>Regen</thought>")
     assert bench.read(bench.write_pairs("a.jsonl", [pair])) == [pair]

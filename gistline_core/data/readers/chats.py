@@ -79,9 +79,9 @@ def source_roles(records: Iterable[Record]) -> tuple[list[str], Iterator[Record]
 
 
 def without_reasoning(target: str, source: str) -> str:
-    """The target without the block in which a model reasoned before it, unless the source has such markup too."""
+    """The target without the block in which a model reasoned before it, unless the source starts with one too."""
     block = _REASONING.match(target) if "<" in target else None
-    if not block or f"</{block['tag'] or 'think'}>" in source:
+    if not block or _REASONING.match(source):
         return target
     return target[block.end() :]
 
@@ -93,7 +93,7 @@ def _roles_in(columns: Columns, column: str) -> set[str]:
 
 
 def _role(message: dict[str, Any]) -> str:
-    role = str(message.get("role") or message.get("from")).lower()
+    role = str(message.get("role") or message.get("from")).strip().lower()
     return _ROLES.get(role, role)
 
 

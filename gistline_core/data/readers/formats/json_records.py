@@ -194,7 +194,8 @@ def _first_records(document: dict[str, Any], depth: int) -> dict[str, dict[str, 
 
 def _has_fields(record: dict[str, Any], file: DataFile) -> bool:
     """Whether the object has a set of columns that the caller can use, by their names or by dotted paths."""
-    has_paths = any(all(cell_at(record, name) is not None for name in names) for names in file.expected)
+    dotted_sets = (names for names in file.expected if "." in "".join(names))
+    has_paths = any(all(cell_at(record, name) is not None for name in names) for names in dotted_sets)
     return has_paths or has_columns(record, file.expected)
 
 
