@@ -10,10 +10,11 @@ from gistline.launch.request import Request
 from gistline.launch.stack import check_not_shadowed, connected, is_own_stack
 from gistline.launch.stack_checks import check_stack
 from gistline.launch.step_placement import zenml_options
-from gistline_core.config import RunConfig
+from gistline_core.config import SPLITS, RunConfig
 from gistline_core.data.loading import clean_rows
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import find_tables
+from gistline_core.data.readers.paths import printable, shown
 from gistline_core.errors import InputError, explaining_failed_writes
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
@@ -47,12 +48,15 @@ def run_request(request: Request) -> RunResult:
 def check_data(pipeline: str, config: RunConfig) -> None:
     """Raises InputError if this machine cannot find the training files, or if the first local one lacks the columns.
 
-    Nothing is checked for a pipeline that does not train.
+    For a pipeline that does not train, only the spelling of the paths is checked.
     """
+    settings = config.parameters.data
+    for path in (path for key in ("path", *SPLITS, "corrections") for path in settings.files_of(key)):
+        if printable(path) != path:
+            raise InputError(f"{shown(path)}: a run cannot store a name that is not UTF-8.\nRename the file.")
     if pipeline not in TASKS:
         return
 
-    settings = config.parameters.data
     spec = TASKS[pipeline].columns
     tables, *_ = find_tables(settings, spec, warnings=[]).values()
     # Only plain files are read: a remote one would be downloaded, and reading a pipe would empty it.

@@ -5,7 +5,10 @@ import os
 
 import pytest
 
+from gistline.launch.run import check_data
+from gistline_core.config import load_config
 from gistline_core.data.rows import columns_of
+from gistline_core.errors import InputError
 
 
 def fill(bench, *names):
@@ -62,3 +65,9 @@ def test_names_that_are_not_utf_8_can_be_stored(bench):
     bench.split(bench.folder / "d")
     assert "caf\\\\udce9.txt has no partner" in bench.profile.model_dump_json()
     assert columns_of(next(iter(bench.splits.with_columns("test"))))["id"].startswith("caf\\udce9")
+
+
+def test_a_run_refuses_a_path_that_it_cannot_store(bench):
+    path = bench.write_pairs(os.fsdecode(b"caf\xe9.jsonl"), [("a", "b")])
+    with pytest.raises(InputError, match="not UTF-8"):
+        check_data("summarize", load_config(flags={"data.path": str(path)}))
