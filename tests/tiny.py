@@ -119,7 +119,10 @@ def _byte_pairs(special, **roles):
 
 
 def _decoder_only(kind, folder):
-    """GPT-2 has no chat template. The others end a turn with a token that is not their end of text."""
+    """GPT-2 has no chat template. The others end a turn with a token that is not their end of text.
+
+    Llama lists that token as an end, like a chat model. Qwen2 does not, like a base model.
+    """
     from transformers import AutoConfig, AutoModelForCausalLM
 
     tokenizer = _byte_pairs(["</s>", "<|start|>", "<|end|>"])
@@ -130,7 +133,10 @@ def _decoder_only(kind, folder):
     config = AutoConfig.for_model(
         kind, vocab_size=len(tokenizer) + 4 * (kind == "qwen2"), bos_token_id=0, eos_token_id=0, **sizes
     )
-    return AutoModelForCausalLM.from_config(config), tokenizer
+    model = AutoModelForCausalLM.from_config(config)
+    if kind == "llama":
+        model.generation_config.eos_token_id = [0, tokenizer.convert_tokens_to_ids("<|end|>")]
+    return model, tokenizer
 
 
 def _multilingual(kind, folder):

@@ -7,7 +7,7 @@ from gistline_core.errors import InputError
 from gistline_core.messages import log
 
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-_SMALL_FILES = ["*.json", "*.model", "*.spm", "*.txt"]
+_SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.spm", "*.txt", "*.codes", "*.tokenizer"]
 _WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
 
 

@@ -4,11 +4,10 @@ from functools import partial
 import pytest
 import tiny
 import torch
-from transformers import AutoModelForSeq2SeqLM
+from transformers import AutoModelForSeq2SeqLM, StaticCache
 
 from gistline_core.errors import GistlineError, InputError, OutOfMemory
 from gistline_core.inference.device import Device
-from gistline_core.inference.engines import conversion
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
 from gistline_core.inference.manifest import Decoding, Manifest
@@ -162,16 +161,6 @@ def test_lengths_beyond_a_models_positions_are_refused(tiny_model):
         load(tiny_model("bart"), max_new_tokens=600)
 
 
-def test_a_conversion_is_reused_and_only_a_few_are_kept(taught, monkeypatch):
-    monkeypatch.setattr(conversion, "KEPT_ENGINES", 3)
-    conversion.forget_engines()
-    for kind in ("t5", "t5-v1_1", "mt5", "marian"):
-        load(taught(kind))
-    assert len(list(conversion.engine_cache().iterdir())) == conversion.KEPT_ENGINES
-    monkeypatch.delattr(conversion, "convert")
-    assert load(taught("marian"), num_beams=2).method["engine"] == "ctranslate2"
-
-
 def test_masks_are_filled_in_place_however_long_the_text(tiny_model):
     text = "Send  ONE [MASK]! " + "please " * 80 + "Then a [MASK]?"
     filled, untouched = load(tiny_model("bert"), "mlm").predict([text, "No mask."])
@@ -230,14 +219,18 @@ def test_a_gpus_batches_follow_its_free_memory(taught, monkeypatch):
     assert tokens[1] == pytest.approx(8 * tokens[0], rel=0.01)
 
 
-@pytest.mark.parametrize("kind", ["t5", "llama"])
-def test_bf16_with_a_static_cache_writes_nearly_the_same(taught, kind):
-    predictor = load(taught(kind), quantization="bf16")
+@pytest.mark.parametrize("kind", ["t5", "bart", "llama", "gpt2"])
+@pytest.mark.parametrize("beams", [1, 3])
+def test_bf16_with_a_static_cache_writes_nearly_the_same(taught, kind, beams, monkeypatch):
+    predictor = load(taught(kind), quantization="bf16", num_beams=beams)
     engine = predictor.forward.__self__
-    engine._cache = "static"  # as on a GPU
+    monkeypatch.setattr(engine, "cache", "static")  # as on a GPU
+    caches = []
+    engine.model.register_forward_hook(lambda model, inputs, output: caches.append(output.past_key_values))
     assert engine.model.dtype == torch.bfloat16
     assert predictor.method["precision"] == "bf16"
-    assert sum(map(str.__eq__, predictor.predict(TEXTS), load(taught(kind)).predict(TEXTS))) >= 20
+    assert sum(map(str.__eq__, predictor.predict(TEXTS), load(taught(kind), num_beams=beams).predict(TEXTS))) >= 20
+    assert isinstance(getattr(caches[-1], "self_attention_cache", caches[-1]), StaticCache)
 
 
 def test_an_engine_leaves_torch_its_threads(tiny_model, request):

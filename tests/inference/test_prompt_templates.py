@@ -1,14 +1,18 @@
 """Chat templates and language tokens, against what stock transformers makes of the same texts."""
 
+import json
 import shutil
 
+import huggingface_hub
 import pytest
 import tiny
 import torch
+from huggingface_hub.utils import filter_repo_objects
 from torch.nn.functional import cross_entropy
 
 from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
+from gistline_core.models.hub import hub_folder
 from gistline_core.training.objective import Objective, collate
 
 SOURCE, TARGET = "please send one red lamp", "the customer wants a lamp"
@@ -66,6 +70,46 @@ def test_a_prompt_is_the_chat_templates_and_only_its_source_is_cut(tiny_model):
     assert tokenizer.decode(target) == f"{TARGET}<|end|>"
     cut, _ = example(family, limit=len(source) - 2)
     assert tokenizer.decode(cut) == "<|start|>user\nplease send one<|end|>\n<|start|>assistant\n"
+
+
+def test_a_download_has_the_chat_template(tiny_model, tmp_path, monkeypatch):
+    def download(hub_id, revision, **patterns):
+        for file in filter_repo_objects(tiny_model("llama").iterdir(), key=lambda file: file.name, **patterns):
+            shutil.copy(file, tmp_path)
+        return tmp_path
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    folder = hub_folder("tiny/llama", "0" * 40, weights=False, local_files_only=False)
+    assert framed(folder).prompt_template == framed(tiny_model("llama")).prompt_template
+
+
+def test_a_base_model_learns_to_end_with_its_own_token_and_stops_at_both(tiny_model):
+    family = framed(tiny_model("qwen2"))
+    assert family.prompt_template.target.closing == ["</s>"]
+    assert family.tokenizer().convert_ids_to_tokens(family.generation_settings["eos_token_id"]) == ["</s>", "<|end|>"]
+
+
+def test_a_stored_template_keeps_its_end(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model("qwen2"), tmp_path / "ours")
+    (folder / "gistline.json").touch()
+    family = family_of(folder, framed(tiny_model("llama")).prompt_template)
+    assert family.tokenizer().decode(example(family)[1]) == f"{TARGET}<|end|>"
+    assert family.generation_settings["eos_token_id"] == [0, 2]
+
+
+def test_every_end_of_the_generation_config_is_kept(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model("llama"), tmp_path / "model")
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [2, 7]}))
+    assert framed(folder).generation_settings["eos_token_id"] == [0, 2, 7]
+    assert framed(folder).load().generation_config.eos_token_id == [0, 2, 7]
+
+
+def test_a_reasoning_model_is_asked_not_to_think(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model("llama"), tmp_path / "model")
+    switch = "{% if add_generation_prompt and enable_thinking is false %}<think></think>{% endif %}"
+    (folder / "chat_template.jinja").write_text(tiny.CHAT_TEMPLATE + switch)
+    family = framed(folder)
+    assert family.tokenizer().decode(example(family)[0]).endswith("assistant\n<think></think>")
 
 
 @pytest.mark.parametrize("kind", tiny.DECODER_ONLY)

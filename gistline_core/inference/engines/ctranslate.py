@@ -15,7 +15,7 @@ from ..batching import batches_by_length
 from ..device import Device
 from ..families.family import Family
 from ..manifest import Decoding
-from .conversion import converted
+from .cache import converted
 
 BATCH_TOKENS = 4096
 _BATCH_ROWS = 32

@@ -38,7 +38,7 @@ class TransformersEngine:
         self.device = device.kind
         precision = device.precision("bf16" if bf16 else "fp32")
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-        self.model = family.load().to(self.device, dtype).eval() if model is None else model
+        self.model = _load(family, self.device, dtype) if model is None else model
         self._tokens = generation_config(self.model.generation_config.to_diff_dict())
         # With a static cache, transformers compiles the decoding step.
         self.cache = "static" if bf16 and self.device == "cuda" else None
@@ -139,6 +139,15 @@ class TransformersEngine:
             with self._lock, torch.inference_mode():
                 logits = self.model(**BatchEncoding(inputs).to(self.device)).logits
             yield from logits[:, -1, tokens].tolist()
+
+
+def _load(family: Family, device: str, dtype: torch.dtype) -> Any:
+    """The family's model on a device, ready to generate, with weights that no longer depend on its files."""
+    model = family.load().to(device, dtype).eval()
+    # transformers maps the file into memory, so later damage to it would change a running server's answers.
+    for weight in model.parameters():
+        weight.data = weight.data.clone()
+    return model
 
 
 def _halved(batches: list[list[int]]) -> list[list[int]]:

@@ -103,9 +103,12 @@ class Family:
 
         All of `config.json` is included, because older checkpoints keep these settings there.
         """
+        return self.config | self.generation_file() | self.template_tokens()
+
+    def generation_file(self) -> dict[str, Any]:
+        """The settings in the folder's `generation_config.json`. Empty if there is no such file."""
         file = self.folder / GENERATION_FILE
-        stored = json.loads(file.read_bytes()) if file.is_file() else {}
-        return self.config | stored | self.template_tokens()
+        return json.loads(file.read_bytes()) if file.is_file() else {}
 
     @property
     def labels(self) -> dict[int, str]:
