@@ -160,8 +160,8 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
     """delete all versions but each champion and the one before it"""
     from gistline.launch.stack import connected
     from gistline_core.home import home
-    from gistline_core.inference.engines.conversion import forget_engines
-    from gistline_core.registry.pruning import delete_version, prunable
+    from gistline_core.inference.engines.cache import forget_engines
+    from gistline_core.registry.pruning import delete_version, engine_key, prunable
     from gistline_core.training.run import discard, idle_workdirs
 
     workdirs = idle_workdirs(home("checkpoints"))
@@ -172,18 +172,21 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
         return
 
     free_before = shutil.disk_usage(home()).free
+    engine_keys = {str(version): engine_key(registry, version) for version in versions}  # while their files exist
     deleted = [version for version in versions if delete_version(registry, version)]
+    kept = [version for name in registry.names() for version in registry.versions(name)]
+    needed_engines = {engine_key(registry, version) for version in kept}
+    forget_engines({engine_keys[str(version)] for version in deleted} - needed_engines)
+
     with connected(args.stack) as client:
         from steps.runtime.model_versions import mirror_deletion
         from steps.runtime.stored_weights import delete_weights
 
         for version in deleted:
             mirror_deletion(version)
-        kept = [version for name in registry.names() for version in registry.versions(name)]
         delete_weights(client, deleted, kept=kept)
     for workdir in workdirs:
         discard(workdir)
-    forget_engines()
 
     freed = max(0, shutil.disk_usage(home()).free - free_before)
     deleted_names = ", ".join(map(str, deleted)) or "the checkpoints"

@@ -209,6 +209,10 @@ class Registry:
         self._intact_fingerprints.add(version.fingerprint)
         return self.place(version)
 
+    def forget_checks(self) -> None:
+        """Makes `folder` check each version's files again. It otherwise checks them once, to start quickly."""
+        self._intact_fingerprints.clear()
+
     def place(self, version: Version) -> Path:
         """The version's local Hugging Face folder, which may be damaged; `folder` refuses a damaged one.
 

@@ -3,7 +3,9 @@
 import shutil
 
 from gistline_core.home import home
-from gistline_core.registry.client import Registry
+from gistline_core.inference.engines.cache import model_key
+from gistline_core.models.folder import checksums
+from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
 from gistline_core.registry.history import champions
 from gistline_core.registry.version import CHALLENGER, Version
 
@@ -35,3 +37,12 @@ def delete_version(registry: Registry, version: Version) -> bool:
     registry.delete_files(location)
     shutil.rmtree(home("downloads") / version.fingerprint, ignore_errors=True)
     return True
+
+
+def engine_key(registry: Registry, version: Version) -> str:
+    """The key of a version's converted engines in the cache. Versions that differ only in their decoding share it."""
+    if version.checksums:
+        return model_key(version.checksums)
+    # Nothing is downloaded for this, since a version whose files never came here has no engine either.
+    root = local_path(registry.location(version)) or home("downloads") / version.fingerprint
+    return model_key(checksums(root / MODEL_SUBFOLDER))

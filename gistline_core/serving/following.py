@@ -40,6 +40,7 @@ class Follower:
         elif not self.load:
             self._warn(f"The champion has moved to {wanted}, and {current} is still served. Restart, or use --follow.")
         elif wanted not in self._failed_at or time.monotonic() > self._failed_at[wanted] + _RETRY_SECONDS:
+            self.registry.forget_checks()  # a version that was served before may have been damaged since
             try:
                 self.service.served = self.load(wanted)  # requests at work finish with the version that they had
             except Exception as error:

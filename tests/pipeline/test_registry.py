@@ -9,11 +9,12 @@ import tiny
 
 from gistline_core import migrations
 from gistline_core.home import zenml_folder
+from gistline_core.inference.engines.cache import engine_cache
 from gistline_core.inference.manifest import Decoding
 from gistline_core.models.folder import fingerprint, package
 from gistline_core.promotion.champion import apply_verdict, promote_by_hand, roll_back
 from gistline_core.registry.client import Registry
-from gistline_core.registry.pruning import delete_version, prunable
+from gistline_core.registry.pruning import delete_version, engine_key, prunable
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage
 
@@ -113,7 +114,8 @@ def test_a_newer_format_is_refused(add_version, registry, name, cli):
         registry.client.delete_registered_model(name)
 
 
-def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, registry, name, tmp_path):
+def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, registry, name, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
     assert summarize().json["promoted"]
     answer = cli("predict", name, TEXT).out
 
@@ -138,7 +140,11 @@ def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, re
     weights = Path(bad["model_dir"], "model.safetensors").read_bytes()
     assert f"{name}@2" in cli("models", "prune").out
     assert len(registry.versions(name)) == 2
+    (pruned_engine,) = engine_cache().glob(f"{engine_key(registry, registry.get(f'{name}@2'))}-*")
+    other_engines = set(engine_cache().iterdir()) - {pruned_engine}
+    assert other_engines
     assert cli("models", "prune", "--yes").code == 0
+    assert set(engine_cache().iterdir()) == other_engines
     assert [version["version"] for version in json.loads(cli("models", "list", name, "--json").out)] == [1]
     assert not [path for path in zenml_folder().rglob("model.safetensors") if path.read_bytes() == weights]
     assert cli("predict", name, TEXT).out == answer

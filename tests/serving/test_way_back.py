@@ -99,6 +99,23 @@ def test_the_old_version_serves_on_until_the_new_one_can(start, served, registry
     assert server.predict("a lamp")["model"] == server.get("/health").json()["model"] == "orders@1"
 
 
+def test_a_version_that_was_damaged_since_it_was_last_served_is_not_served_again(start, served, registry, caplog):
+    def load(reference):
+        registry.fetch(reference)
+        return Served(reference, served.predictor)
+
+    config = registry.fetch("orders@1") / "config.json"
+    server = start(model=Served("orders@0", served.predictor))
+    intact = config.rename("config.json")
+    try:
+        config.write_text("{}")
+        Follower(server.service, registry, "orders", load).check()
+    finally:
+        intact.replace(config)
+    assert server.predict("a lamp")["model"] == "orders@0"
+    assert "orders@1 is damaged: config.json has changed" in caplog.text
+
+
 def test_only_a_name_can_be_followed(champion, cli):
     assert "never changes" in cli("serve", "orders@1", "--follow").refusal
 

@@ -59,7 +59,7 @@ class DecoderOnly(Family):
         (end,) = vocabulary.marks(target=True)[1]
         ends = {end, *self._own_end_ids()}
 
-        # A model that others tuned may end its turn without listing that token. Ours list every end when they are saved.
+        # A model that others tuned may end its turn with a token that it does not list. Ours are saved with every end.
         is_ours = (self.folder / MANIFEST_FILE).is_file()
         if not is_ours and (end_of_turn := _end_of_turn(vocabulary.tokenizer)):
             ends.add(vocabulary.tokenizer.convert_tokens_to_ids(end_of_turn))
