@@ -93,7 +93,7 @@ def _converted_logits(family: Family, folder: Path, pieces: list[str]) -> np.nda
     """The logits that the conversion in a folder gives for the inputs of `_transformers_logits`."""
     if family.is_decoder_only:
         generator = ctranslate2.Generator(str(folder), compute_type="float32", intra_threads=1)
-        return np.array(generator.forward_batch([pieces]))[0]
+        return np.array(generator.forward_batch([pieces])).squeeze(axis=0)
 
     translator = ctranslate2.Translator(str(folder), compute_type="float32", intra_threads=1)
     (result,) = translator.translate_batch(
