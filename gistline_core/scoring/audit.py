@@ -25,7 +25,7 @@ def summaries_in(settings: DataSettings, spec: ColumnSpec) -> Predictions:
     for lines in reading.left_out:
         log.warning(f"left out {lines}")
     if incomplete:
-        log.warning(f"{incomplete:,} rows lack a source or a summary, and are not scored.")
+        log.warning(f"{incomplete:,} rows lack a source or a summary, or have broken Unicode, and are not scored.")
     return Predictions(rows=predictions)
 
 

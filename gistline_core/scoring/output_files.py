@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 from gistline_core.config import DataSettings, ScoreSettings
@@ -10,6 +11,7 @@ from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, Table, is_fo
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.errors import InputError
 from gistline_core.messages import log
+from gistline_core.scoring.alignment import ScoredFile, aligned
 from gistline_core.scoring.bootstrap import PairedTest, Scores, paired_test
 from gistline_core.scoring.evaluation import score_all
 from gistline_core.scoring.metrics import metric_for, metrics_for
@@ -21,7 +23,7 @@ _USUAL_COLUMNS = {
     "source": ("prediction", "predictions", "hypothesis", "output", "generated", "summary", "text"),
     "target": ("reference", "references", "targets", "target", "tgt", "summary", "highlights", "text"),
 }
-_SENTENCE_MARK = re.compile(r"(?:\s*<(?:/?t|n)>)+\s*")  # CNN/DailyMail's, and Pegasus's
+_SENTENCE_MARK = re.compile(r"<(?:/?t|n)>")  # CNN/DailyMail's, and Pegasus's
 
 
 class FileScores(Scores):
@@ -40,32 +42,42 @@ def score_files(
     settings = pin_metrics(settings)
 
     reading = ReadingLog()
-    reference_sets = [(file, read_column(file, "target", data, reading)) for file in reference_files]
-    systems = [(file, read_column(file, "source", data, reading)) for file in prediction_files]
+    reference_sets = [ScoredFile(shown(file), read_column(file, "target", data, reading)) for file in reference_files]
+    systems = [ScoredFile(shown(file), read_column(file, "source", data, reading)) for file in prediction_files]
     _check_columns(reading)
-    _check_aligned(reference_sets + systems)
-    references = _references_by_row([rows for _, rows in reference_sets])
+    if not data.sources:
+        _check_for_copied_columns(systems, reference_sets[0], reading)
+    references = _references_by_row(reference_sets, reading)
+    outputs = [[row.source for row in aligned(system, reference_sets[0])] for system in systems]
+    for lines in reading.left_out:
+        log.warning(f"left out {lines}")
 
     scored: list[FileScores] = []
     baseline: dict[str, Statistics] = {}  # the first file's statistics
-    for file, rows in systems:
-        predictions = Predictions.of((row.source for row in rows), references)
+    for file, texts in zip(prediction_files, outputs, strict=True):
+        predictions = Predictions.of(compress(texts, references), filter(None, references))
         measured, scores = score_all(predictions, settings.including("gen_len"))
         tests = {name: paired_test(measured[name], theirs, seed=settings.seed) for name, theirs in baseline.items()}
-        scored.append(FileScores(file=file, rows=len(rows), scores=scores, against_first=tests))
+        scored.append(FileScores(file=file, rows=len(predictions.rows), scores=scores, against_first=tests))
         if not baseline:
             baseline = {name: measured[name] for name in map(metric_name, settings.metrics)}
     return scored
 
 
-def _references_by_row(reference_sets: list[list[Row]]) -> list[list[str]]:
-    """Each row's references from all the files. A row with none gets one empty reference, and is warned of."""
+def _references_by_row(reference_sets: list[ScoredFile], reading: ReadingLog) -> list[list[str]]:
+    """The references from all the files, for each row of the first. A row that has none is logged as left out."""
+    first = reference_sets[0]
+    if not first.rows:
+        raise InputError(f"{first.name} has no rows to score.")
+
     references = []
-    for same_row in zip(*reference_sets, strict=True):
-        texts = [text for row in same_row for text in row.targets]
-        references.append(texts or [""])
-    if empty := [number for number, texts in enumerate(references, 1) if texts == [""]]:
-        log.warning(f"{len(empty):,} rows have no reference and cannot match; the first is row {empty[0]}.")
+    for same_row in zip(first.rows, *(aligned(file, first) for file in reference_sets[1:]), strict=True):
+        texts = [text for row in same_row for text in row.targets if text]
+        if not texts:
+            reading.leave_out("no reference", same_row[0].file, same_row[0].line)
+        references.append(texts)
+    if not any(references):
+        raise InputError(f"{first.name} has no row with a reference.")
     return references
 
 
@@ -90,7 +102,7 @@ def read_column(path: str, role: str, data: DataSettings, reading: ReadingLog | 
     mark = _first_sentence_mark(rows)
     if mark is None:
         return rows
-    reading.warnings.append(f"{shown(path)}: marks such as {mark} are read as the ends of sentences, not as words.")
+    log.info(f"{shown(path)}: marks such as {mark} are read as the ends of sentences, not as words.")
     return [row._replace(source=_unmarked(row.source), targets=list(map(_unmarked, row.targets))) for row in rows]
 
 
@@ -99,13 +111,13 @@ def _first_sentence_mark(rows: list[Row]) -> str | None:
     for row in rows:
         for text in (row.source, *row.targets):
             if match := _SENTENCE_MARK.search(text):
-                return match[0].strip()
+                return match[0]
     return None
 
 
 def _unmarked(text: str) -> str:
     """The text with line breaks in place of its sentence marks."""
-    return _SENTENCE_MARK.sub("\n", text).strip()
+    return "\n".join(sentence.strip() for sentence in _SENTENCE_MARK.split(text) if sentence.strip())
 
 
 def _check_columns(reading: ReadingLog) -> None:
@@ -128,14 +140,18 @@ def _check_columns(reading: ReadingLog) -> None:
         log.warning(warning)
 
 
-def _check_aligned(files: list[tuple[str, list[Row]]]) -> None:
-    """Refuses files that are empty, or that differ in their number of rows."""
-    first_file, first_rows = files[0]
-    if not first_rows:
-        raise InputError(f"{first_file} has no rows to score.")
-    for file, rows in files[1:]:
-        if len(rows) != len(first_rows):
+def _check_for_copied_columns(systems: list[ScoredFile], references: ScoredFile, reading: ReadingLog) -> None:
+    """Refuses a guessed column of predictions that is a copy from the references' table, beside columns that are new.
+
+    A system's outputs are often added to the test data, under any name. `summary` or `text` is then not the output.
+    """
+    guessed_columns = {use.name: use.source for use in reading.files if use.source}
+    for system in systems:
+        column = guessed_columns.get(system.name)
+        if column not in references.columns or set(system.columns) <= set(references.columns):
+            continue
+        if column in ("summary", "text") and sorted(system.keys([column])) == sorted(references.keys([column])):
             raise InputError(
-                f"{file} has {len(rows):,} rows, and {first_file} has {len(first_rows):,}.\n"
-                "Give one prediction for each reference, in the same order; an empty line stands for an empty one."
+                f"{system.name}: the column {column!r} is a copy of that in {references.name}.\n"
+                f"Name the predictions with --set data.source=NAME. The columns are {', '.join(system.columns)}."
             )

@@ -1,11 +1,13 @@
 import random
 import string
+import unicodedata
 
 import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
 from gistline_core.config import ScoreSettings
+from gistline_core.errors import InputError
 from gistline_core.inference.sentences import split_sentences
 from gistline_core.scoring.bootstrap import estimate
 from gistline_core.scoring.evaluation import is_degenerate
@@ -63,6 +65,28 @@ def test_rouge_lsum_finds_the_sentences_itself():
     swapped = scores("Cats sleep. Dogs bark.", "Dogs bark. Cats sleep.")
     assert swapped["rougeL"] == 50
     assert swapped["rougeLsum"] == 100
+
+
+def test_rouge_lsum_of_long_texts():
+    sentences = [" ".join(f"w{number}x{word}" for word in range(20)) + "." for number in range(500)]
+    assert scores(" ".join(sentences[:125]), " ".join(reversed(sentences)), stem=False)["rougeLsum"] == 40
+
+
+@pytest.mark.parametrize("metric", ["rougeL", "rougeLsum"])
+def test_two_huge_texts_are_refused_but_one_is_scored(metric):
+    huge = "a " * 20_001
+    with pytest.raises(InputError, match="limit is 20,000 × 20,000 words"):
+        scores(huge, huge, metrics=[metric])
+    assert scores(huge, "a", metrics=[metric])[metric] == pytest.approx(200 / 20_002)
+
+
+@pytest.mark.parametrize("metric", ["bleu", "chrf"])
+def test_decomposed_accents_count_as_composed_ones(metric):
+    text = "Die Tür öffnet sich für größere Gäste."
+    decomposed = unicodedata.normalize("NFD", text)
+    measured = measure_texts([decomposed, text], [[text], [decomposed]], ScoreSettings(metrics=[metric]))[metric]
+    assert measured.score == pytest.approx(100)
+    assert "norm:NFC" in measured.signature
 
 
 def test_several_references_count_by_the_best_or_the_mean():

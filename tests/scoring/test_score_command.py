@@ -86,3 +86,58 @@ def test_sentence_marks_are_no_words(cli):
     scored = cli("score", "--predictions", "ours", "--references", "gold", "--json").json
     assert scored["rouge1"] == 50
     assert scored["rouge2"] == 50
+
+
+@pytest.fixture
+def score(cli):
+    def run(predictions, references, suffix="csv"):
+        Path(f"ours.{suffix}").write_text(predictions)
+        Path(f"gold.{suffix}").write_text(references)
+        return cli("score", "--predictions", f"ours.{suffix}", "--references", f"gold.{suffix}", "--json")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("predictions", "references"),
+    [
+        ("id,prediction\n2,b\n1,a\n", "id,reference\n1,a\n2,b\n"),
+        ("Ticket ID,prediction\n2.0,b\n,\n1.0,a\n", "ticket_id,reference\n,\n1,a\n2,b\n"),
+        ("run_id,docId,prediction\nx,2,b\nx,1,a\n", "run_id,docId,reference\ny,1,a\ny,2,b\n"),
+        ("doc_id,seg_id,prediction\n2,1,c\n1,2,b\n1,1,a\n", "doc_id,seg_id,reference\n1,1,a\n1,2,b\n2,1,c\n"),
+        (",article,prediction\n0,two,b\n1,one,a\n", ",article,reference\n0,one,a\n1,two,b\n"),
+        ("id,prediction\n1,a\n1,b\n2,c\n", "id,reference\n1,a\n1,b\n2,c\n"),
+    ],
+)
+def test_tables_are_paired_by_what_identifies_their_rows(score, predictions, references):
+    assert score(predictions, references).json["rouge1"] == 100
+
+
+def test_the_scored_texts_are_no_ids(score):
+    assert score("b\na\n", "a\nb\n", "txt").json["rouge1"] == 0
+
+
+@pytest.mark.parametrize(
+    ("predictions", "cause"),
+    [
+        ("id,prediction\n1,a\n3,b\n", "ours.csv lacks 1 of the 2 ids in gold.csv"),
+        ("id,prediction\n1,a\n2,b\n3,c\n", "gold.csv lacks 1 of the 3 ids in ours.csv"),
+        ("id,prediction\n1,a\n2,b\n2,c\n", "ours.csv repeats 1 of its ids"),
+        ("id,summary,ours\n1,a,x\n2,b,y\n", "'summary' is a copy"),
+    ],
+)
+def test_tables_that_cannot_be_paired_are_refused(score, predictions, cause):
+    assert cause in score(predictions, "id,summary\n1,a\n2,b\n").refusal
+
+
+def test_a_row_without_a_reference_is_left_out(score):
+    scored = score("lamp\nparcel\n", "\nparcel\n", "txt")
+    assert scored.json["rouge1"] == 100
+    assert scored.json["rows"] == 1
+    assert "left out 1 × no reference (gold.txt, line 1)" in scored.err
+    assert "no row with a reference" in score("lamp\n", "\n", "txt").refusal
+
+
+@pytest.mark.parametrize(("predictions", "references"), [("a\n\n\n", "a\n"), ("a\n", "a\n\n\n")])
+def test_blank_lines_may_be_left_over_at_the_end(score, predictions, references):
+    assert score(predictions, references, "txt").json["rouge1"] == 100

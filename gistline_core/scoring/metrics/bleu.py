@@ -1,5 +1,6 @@
 """BLEU and chrF. sacrebleu gives a row's statistics only through private methods, which are called here alone."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
@@ -24,11 +25,11 @@ class Sacrebleu(Metric):
     """Corpus-level BLEU or chrF, as sacrebleu computes them. The metric's name says which."""
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
-        references = [row.references for row in predictions.rows]
+        references = [list(map(_composed, row.references)) for row in predictions.rows]
         scorer = self._scorer(_tokenizer(settings.language, references))
         reference_sets = list(zip_longest(*references))  # sacrebleu wants a list for each set, not each row
-        rows = scorer._extract_corpus_statistics([row.text for row in predictions.rows], reference_sets)
-        return Statistics(self, np.array(rows, dtype=float), str(scorer.get_signature()))
+        rows = scorer._extract_corpus_statistics([_composed(row.text) for row in predictions.rows], reference_sets)
+        return Statistics(self, np.array(rows, dtype=float), f"{scorer.get_signature()}|norm:NFC")
 
     def aggregate(self, sums: Floats) -> Floats:
         scorer = self._scorer()
@@ -39,6 +40,11 @@ class Sacrebleu(Metric):
         from sacrebleu import BLEU, CHRF
 
         return BLEU(tokenize=tokenizer, force=True) if self.name == "bleu" else CHRF()
+
+
+def _composed(text: str) -> str:
+    """The text in NFC, so that an accent counts the same whether it is part of its letter or follows it."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _tokenizer(language: str | None, references: Sequence[Sequence[str]]) -> str:

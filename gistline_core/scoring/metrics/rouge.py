@@ -12,6 +12,7 @@ from gistline_core.config import ScoreSettings
 from gistline_core.inference.sentences import split_sentences
 from gistline_core.scoring.metrics.metric import Metric, Statistics
 from gistline_core.scoring.predictions import Predictions
+from gistline_core.scoring.subsequences import lcs_length, union_lcs_length
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = r"[\p{L}\p{N}]"
@@ -34,12 +35,10 @@ class Rouge(Metric):
 
         def f_measure(prediction: str, reference: str) -> float:
             """The F-measure of one prediction against one reference, from 0 to 1."""
-            if self.name == "rougeLsum":
-                prediction = "\n".join(split_sentences(prediction))
-                reference = "\n".join(split_sentences(reference))
-            # ROUGE-Lsum of single sentences is ROUGE-L, for which `_rouge_l` is faster than rouge-score.
-            if self.name == "rougeL" or (self.name == "rougeLsum" and "\n" not in prediction + reference):
+            if self.name == "rougeL":
                 return _rouge_l(tokenizer.tokenize(prediction), tokenizer.tokenize(reference))
+            if self.name == "rougeLsum":
+                return _rouge_lsum(tokenizer.sentences(prediction), tokenizer.sentences(reference))
             return float(scorer.score(reference, prediction)[self.name].fmeasure)
 
         values = []
@@ -61,6 +60,11 @@ class WordTokenizer:
         """The text's case-folded words, stemmed if `stem` is set."""
         return _words(text, self.stem)
 
+    def sentences(self, text: str) -> list[list[str]]:
+        """The words of each sentence that has any. As in rouge-score, every line break ends a sentence."""
+        lines = (line for sentence in split_sentences(text) for line in sentence.split("\n"))
+        return [words for line in lines if (words := self.tokenize(line))]
+
 
 @lru_cache(maxsize=50_000)  # each ROUGE asks for the same texts
 def _words(text: str, stem: bool) -> list[str]:
@@ -80,28 +84,21 @@ def _stemmer() -> Callable[[str], str]:
 
 
 def _rouge_l(prediction: list[str], reference: list[str]) -> float:
-    """The ROUGE-L F-measure of two lists of words, from 0 to 1.
+    """The ROUGE-L F-measure of two lists of words, from 0 to 1."""
+    return _f_measure(lcs_length(prediction, reference), len(prediction), len(reference))
 
-    The longest common subsequence is found by bit-parallel arithmetic: one integer, with a bit for each word of the
-    reference, stands for a row of the dynamic-programming table.
-    """
-    if not prediction or not reference:
+
+def _rouge_lsum(prediction: list[list[str]], reference: list[list[str]]) -> float:
+    """The ROUGE-Lsum F-measure of two lists of sentences, from 0 to 1."""
+    return _f_measure(union_lcs_length(prediction, reference), sum(map(len, prediction)), sum(map(len, reference)))
+
+
+def _f_measure(common_words: int, predicted_words: int, reference_words: int) -> float:
+    """The harmonic mean of precision and recall."""
+    if not common_words:
         return 0.0
-    positions: dict[str, int] = {}
-    for index, word in enumerate(reference):
-        positions[word] = positions.get(word, 0) | (1 << index)
-
-    all_bits = (1 << len(reference)) - 1
-    unmatched = all_bits
-    for word in prediction:
-        matches = unmatched & positions.get(word, 0)
-        unmatched = ((unmatched + matches) | (unmatched - matches)) & all_bits
-    common_length = len(reference) - unmatched.bit_count()
-    if not common_length:
-        return 0.0
-
-    precision = common_length / len(prediction)
-    recall = common_length / len(reference)
+    precision = common_words / predicted_words
+    recall = common_words / reference_words
     return 2 * precision * recall / (precision + recall)
 
 
