@@ -18,6 +18,7 @@ from gistline_core.data.readers.in_memory import save_as_files
 from gistline_core.errors import InputError
 from gistline_core.files import atomic_file, hash_values
 from gistline_core.home import home
+from gistline_core.inference.outputs import Output
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, quiet_libraries, show_messages
 from gistline_core.promotion import two_models
@@ -94,9 +95,19 @@ class Model:
     _data: DataSettings = field(default_factory=DataSettings, repr=False)
 
     def predict(self, texts: Any) -> list[str]:
-        """One output for each text or record, in order. `texts` may also be a DataFrame or a `datasets.Dataset`."""
+        """The output text for each text or record, in order. `texts` may also be a DataFrame or a `datasets.Dataset`.
+
+        Warnings are logged, with their rows.
+        """
+        return self._predictor.predict(self._sources(texts))
+
+    def run(self, texts: Any) -> list[Output]:
+        """Like `predict`, but each output is an object with its `text` and its own list of `warnings`."""
+        return self._predictor.run(self._sources(texts))
+
+    def _sources(self, texts: Any) -> list[str]:
         manifest = self._predictor.manifest
-        return self._predictor.predict(sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs))
+        return sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs)
 
 
 def load(model: str | Path, *, settings: Settings = None, stack: str | None = None) -> Model:

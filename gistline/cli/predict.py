@@ -2,16 +2,20 @@
 
 import argparse
 import os
+import re
 import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from gistline.cli.options import add_model, add_overrides, add_stack
+from gistline.cli.options import add_json, add_model, add_overrides, add_stack
+from gistline.cli.terminal import print_json
 from gistline_core.errors import InputError
 from gistline_core.messages import log, visible
 
 if TYPE_CHECKING:
     from gistline_core.config import DataSettings
+
+_FILE_NAME = re.compile(r"\S+\.(txt|md|csv|tsv|jsonl?|parquet|xlsx|docx?|pdf|html?|gz)", re.IGNORECASE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", metavar="FILE", help="with --data: a .jsonl, .csv or .parquet file")
     add_overrides(parser, "generate.num_beams=4 or data.source=article")
     add_stack(parser)
+    add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -29,6 +34,8 @@ def run(args: argparse.Namespace) -> None:
 
     if bool(args.data) != bool(args.output) or (args.data and args.text is not None):
         raise InputError("Give either a text, or both --data PATH and --output FILE.")
+    if args.json and args.data:
+        raise InputError("--json is for one text. For a file, give an --output that ends in .jsonl.")
 
     settings = read_settings(flags={"data.path": args.data}, overrides=args.set)
     data = config_for(None, settings).parameters.data
@@ -48,14 +55,23 @@ def _predict_text(args: argparse.Namespace, settings: dict[str, Any], data: "Dat
     text = _read_text(args.text)
     _, predictor = open_model(args.model, settings, args.stack, replace(resolve_device(), low_latency=True))
     warn_if_composed(predictor.manifest.inputs)
-    (prediction,) = predictor.predict([preprocessor(data.preprocess)(text.strip())])
-    print(visible(prediction) if sys.stdout.isatty() else prediction)
+    (output,) = predictor.run([preprocessor(data.preprocess)(text.strip())])
+    for warning in output.warnings:
+        log.warning(warning)
+    if args.json:
+        print_json({"text": output.text, "warnings": output.warnings})
+    else:
+        print(visible(output.text) if sys.stdout.isatty() else output.text)
 
 
 def _read_text(argument: str | None) -> str:
     """The text to answer: the argument, or all of standard input if the argument is None or `-`."""
-    if argument and os.path.isfile(argument):  # noqa: PTH113 (pathlib raises for a long text)
-        log.warning(f"The text is the name {argument}. For what is in that file, use --data and --output.")
+    if argument and _is_a_path(argument):
+        raise InputError(
+            f"{argument} is the name of a file or folder, not a text.\n"
+            "For a file that is one text, use `predict MODEL < FILE`; for a text in each row, use --data and --output. "
+            "If it is the text, give it on standard input."
+        )
     if argument is None and sys.stdin.isatty():
         print("Type or paste the text, then press Ctrl-D.", file=sys.stderr)
 
@@ -65,6 +81,11 @@ def _read_text(argument: str | None) -> str:
         return argument.encode().decode()  # fails for bytes that the shell passed undecoded
     except UnicodeError:
         raise InputError("The text is not UTF-8. Convert it, or give it as a file with --data.") from None
+
+
+def _is_a_path(argument: str) -> bool:
+    """Whether the argument names a file or a folder, or looks like a file's name, which may be mistyped."""
+    return os.path.exists(argument) or bool(_FILE_NAME.fullmatch(argument))  # noqa: PTH110 (pathlib raises if long)
 
 
 def _predict_file(args: argparse.Namespace, settings: dict[str, Any], data: "DataSettings") -> None:

@@ -25,6 +25,8 @@ class Contents(BaseModel):
     rows: int
     columns: list[str]
     fingerprint: str
+    separator: str | None = None
+    """What stands between its cells, if it is delimited text."""
 
 
 class InputFile:
@@ -70,7 +72,9 @@ class InputFile:
             count += len(chunk)
 
         self._log_reading()
-        return Contents(rows=count, columns=list(columns), fingerprint=digest.hexdigest())
+        return Contents(
+            rows=count, columns=list(columns), fingerprint=digest.hexdigest(), separator=self.reading.separator
+        )
 
     def _log_reading(self) -> None:
         """Logs which column was read, the readers' warnings, and the lines that were skipped."""

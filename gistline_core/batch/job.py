@@ -18,6 +18,7 @@ from gistline_core.config import DataSettings
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
 from gistline_core.home import host_lock
+from gistline_core.inference.outputs import Output
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, progress_bar
 from gistline_core.tasks import TASKS
@@ -58,11 +59,11 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
             for chunk in islice(read_chunks(sources), chunks_done, None):
                 journal.add(predictor.run(chunk, bar.update))
 
-        def answered() -> Iterator[tuple[Any, str]]:
-            """Each row's cells and its prediction."""
-            return zip(chain.from_iterable(read_chunks(cells)), journal.predictions(), strict=True)
+        def answered() -> Iterator[tuple[Any, Output]]:
+            """Each row's cells and its output."""
+            return zip(chain.from_iterable(read_chunks(cells)), journal.outputs(), strict=True)
 
-        output.write(contents.columns, answered, version)
+        output.write(contents, answered, version)
         journal.path.unlink()
 
     for warning in journal.problems.warnings():

@@ -57,11 +57,11 @@ class Journal:
             file.write(json.dumps(migrations.JOURNAL.stamp({"outputs": entries})) + "\n")
         self.problems.add(outputs)
 
-    def predictions(self) -> Iterator[str]:
-        """The text of each output so far, in the order of the rows."""
+    def outputs(self) -> Iterator[Output]:
+        """Each output so far, in the order of the rows."""
         with self.path.open("rb") as file:
             for line in islice(file, 1, None):
-                yield from (output.text for output in self._outputs_in(line))
+                yield from self._outputs_in(line)
 
     def _job_in(self, heading: bytes) -> PredictionJob | None:
         """The job that a journal's first line names. None if the line is cut short, or names no job that is known."""

@@ -3,31 +3,38 @@
 import csv
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import fsspec
 import pyarrow as pa
 
+from gistline_core.batch.input_file import Contents
 from gistline_core.batch.spool import chunks
+from gistline_core.data.readers.formulas import escaped
 from gistline_core.data.readers.paths import explained, is_remote, shown
 from gistline_core.data.readers.record import jsonable
 from gistline_core.errors import InputError
 from gistline_core.files import atomic_file, hash_values
 from gistline_core.home import home
+from gistline_core.inference.outputs import Output
 from gistline_core.messages import log
 
 RowSource = Callable[[], Iterator[dict[str, Any]]]
 """A function that yields all the rows afresh on each call."""
 
-_ADDED_COLUMNS = ("prediction", "model_version")
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+_ADDED_COLUMNS = ("prediction", "model_version", "warnings")
 _TYPING_ROWS = 1000  # how many rows are held at once while the columns' types are found
 _ROW_GROUP_ROWS = 5000
+
+
+class Layout(NamedTuple):
+    """The output's columns in order, and the input's separator if it has one."""
+
+    columns: list[str]
+    separator: str | None
 
 
 class OutputFile:
@@ -65,30 +72,30 @@ class OutputFile:
             return home("predictions") / f"{hash_values(self.address)}.progress"
         return self.path.resolve().with_name(f".{self.path.name}.progress")
 
-    def write(self, columns: list[str], answered: Callable[[], Iterator[tuple[Any, str]]], version: str) -> None:
-        """Writes the whole file: the input's columns, then `prediction` and `model_version`.
+    def write(self, contents: Contents, answered: Callable[[], Iterator[tuple[Any, Output]]], version: str) -> None:
+        """Writes the whole file: the input's columns, then `prediction`, `model_version` and `warnings`.
 
-        `answered` yields each row's cells with its prediction, and may be called twice.
+        `answered` yields each row's cells with its output, and may be called twice.
         """
-        names = {column: _output_name(column, columns) for column in columns}
+        names = {column: _output_name(column, contents.columns) for column in contents.columns}
 
         def rows() -> Iterator[dict[str, Any]]:
             """Each row of the output, by column."""
-            for cells, prediction in answered():
+            for cells, output in answered():
                 kept = {names[column]: cell for column, cell in cells.items()}
-                yield kept | dict(zip(_ADDED_COLUMNS, (prediction, version), strict=True))
+                yield kept | dict(zip(_ADDED_COLUMNS, (output.text, version, output.warnings), strict=True))
 
         writer = WRITERS[self.path.suffix.lower()]
-        heading = [*names.values(), *_ADDED_COLUMNS]
+        layout = Layout([*names.values(), *_ADDED_COLUMNS], contents.separator)
         if self.is_remote:
             with TemporaryDirectory(prefix="gistline-") as folder:
                 local = Path(folder, "output")
-                writer(local, heading, rows)
+                writer(local, layout, rows)
                 with explained(self.address):
                     self._filesystem.put_file(str(local), self._remote_path)
         else:
             with atomic_file(self.path) as partial:
-                writer(partial, heading, rows)
+                writer(partial, layout, rows)
 
 
 def _output_name(column: str, columns: list[str]) -> str:
@@ -102,27 +109,29 @@ def _output_name(column: str, columns: list[str]) -> str:
     return name
 
 
-def write_json_lines(path: Path, columns: list[str], rows: RowSource) -> None:
-    """Writes the rows as JSON Lines. Each row has only its own keys, so `columns` is not used."""
+def write_json_lines(path: Path, layout: Layout, rows: RowSource) -> None:
+    """Writes the rows as JSON Lines. Each row has only its own keys, so `layout` is not used."""
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(json.dumps(jsonable(row), ensure_ascii=False) + "\n" for row in rows())
 
 
-def write_csv(path: Path, columns: list[str], rows: RowSource) -> None:
-    """Writes the rows as CSV, with a header. Cells that a spreadsheet would run as formulas are escaped."""
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(map(_escape_formula, columns))
+def write_csv(path: Path, layout: Layout, rows: RowSource) -> None:
+    """Writes the rows as CSV for a spreadsheet: with a byte-order mark, and with its formulas escaped."""
+    separator = ";" if layout.separator == ";" else ","  # Excel splits a .csv file at no other
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
+        writer.writerow(map(escaped, layout.columns))
         for row in rows():
-            writer.writerow([_escape_formula(_text(row.get(column)) or "") for column in columns])
+            cells = row | {"warnings": " ".join(row["warnings"])}
+            writer.writerow([escaped(_text(cells.get(column)) or "") for column in layout.columns])
 
 
-def write_parquet(path: Path, columns: list[str], rows: RowSource) -> None:
+def write_parquet(path: Path, layout: Layout, rows: RowSource) -> None:
     """Writes the rows as Parquet. A column keeps its type, but one that mixes types, as JSON may, becomes text."""
     from pyarrow.parquet import ParquetWriter
 
     # The first pass finds each column's type. None stands for a column that must be written as text.
-    types: dict[str, Any] = dict.fromkeys(columns, pa.null())
+    types: dict[str, Any] = dict.fromkeys(layout.columns, pa.null()) | {"warnings": pa.list_(pa.string())}
     for chunk in chunks(rows(), _TYPING_ROWS):
         types = {name: _widened(kind, [row.get(name) for row in chunk]) for name, kind in types.items()}
     schema = pa.schema({name: pa.string() if kind is None else kind for name, kind in types.items()})
@@ -149,14 +158,6 @@ def _widened(kind: Any, values: list[Any]) -> Any:
     except (pa.ArrowException, OverflowError, UnicodeError):
         return None
     return None if "struct<>" in str(widened) else widened  # Parquet has no empty mapping
-
-
-def _escape_formula(text: str) -> str:
-    """The text, with an apostrophe before it if a spreadsheet would take it for a formula.
-
-    Spreadsheets take an apostrophe to mean that text follows.
-    """
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def _text(value: Any) -> str | None:

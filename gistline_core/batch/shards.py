@@ -28,12 +28,11 @@ def join(
 ) -> WrittenFile:
     """Writes the shards' predictions to the output file in the input's order, and returns its path and counts."""
 
-    def answered() -> Iterator[tuple[Any, str]]:
-        """Each row's cells and its prediction."""
-        predictions = (row_output.text for row_output in _outputs_in_order(shards))
-        return zip(chain.from_iterable(cells), predictions, strict=True)
+    def answered() -> Iterator[tuple[Any, Output]]:
+        """Each row's cells and its output."""
+        return zip(chain.from_iterable(cells), _outputs_in_order(shards), strict=True)
 
-    output.write(contents.columns, answered, version)
+    output.write(contents, answered, version)
 
     problems = OutputProblems.of(_outputs_in_order(shards), manifest)
     for warning in problems.warnings():

@@ -15,7 +15,7 @@ from gistline_core.config.settings import Parameters
 from gistline_core.errors import InputError, excerpt
 
 SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
-_YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
+_YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|'([^']|'')*'|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
 
 
 def read_settings(
@@ -133,7 +133,7 @@ def _without_empty_groups(content: dict[str, Any], section: type[BaseModel]) -> 
 def _parse(override: str) -> tuple[str, Any]:
     """The key and the value of a `KEY=VALUE` override.
 
-    The value is read as YAML if it is a list, a mapping, a double-quoted text, a number, `null`, `true` or `false`. Any
+    The value is read as YAML if it is a list, a mapping, a quoted text, a number, `null`, `true` or `false`. Any
     other value stays text, and so does a template that starts with a brace.
     """
     key, equals, text = override.partition("=")

@@ -1,7 +1,7 @@
 """A model's outputs, each with its own warnings, and counts of those warnings."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, Self
@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from .manifest import Manifest
 
 _NAMED_CHARACTERS = 30
+_NAMED_ROWS = 20
 
 
 class _Wording(NamedTuple):
@@ -149,6 +150,17 @@ class OutputProblems(BaseModel):
             for name, wording in _PROBLEMS.items()
             if self.counts[name]
         ]
+
+
+def warnings_with_rows(outputs: Sequence[Output], manifest: Manifest) -> Iterator[str]:
+    """A warning for each kind of problem among the outputs, with the first rows that have it."""
+    problems = OutputProblems.of(outputs, manifest)
+    for name in _PROBLEMS:
+        indices = [str(index) for index, output in enumerate(outputs) if getattr(output, name)]
+        if len(indices) > _NAMED_ROWS:
+            indices[_NAMED_ROWS:] = ["…"]
+        for warning in problems.model_copy(update={"counts": Counter({name: problems.counts[name]})}).warnings():
+            yield f"{warning} (Rows, counted from 0: {', '.join(indices)})"
 
 
 def spelled_out(characters: Iterable[str]) -> str:

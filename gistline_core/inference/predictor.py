@@ -8,7 +8,7 @@ from . import log
 from .errors import InputError, excerpt
 from .families.family import Family
 from .manifest import Decoding, Manifest
-from .outputs import Output, OutputProblems
+from .outputs import Output, warnings_with_rows
 from .records import Inputs, plain_name, records_of
 
 ProgressCallback = Callable[[int], object]
@@ -39,11 +39,15 @@ class Predictor(ABC):
         """
 
     def predict(self, inputs: Any, **decoding: Any) -> list[str]:
-        """The output text for each of the texts or records, in order. Problems are logged as warnings."""
-        outputs = self.run([self.source_of(record) for record in records_of(inputs)], **decoding)
-        for warning in OutputProblems.of(outputs, self.manifest).warnings():
+        """The output text for each of the texts or records, in order. Problems are logged, with their rows."""
+        outputs = self.run(self.sources_of(inputs), **decoding)
+        for warning in warnings_with_rows(outputs, self.manifest):
             log.warning(warning)
         return [output.text for output in outputs]
+
+    def sources_of(self, inputs: Any) -> list[str]:
+        """The source text for each of the texts or records."""
+        return [self.source_of(record) for record in records_of(inputs)]
 
     def source_of(self, given: Any) -> str:
         """The source text for one input: a string as it is, or a record's columns composed as in training."""

@@ -28,7 +28,8 @@ _INFERENCE = Path(__file__).parents[1] / "inference"
 def signature(manifest: Manifest) -> ModelSignature:
     """The model's MLflow signature: texts or records in, texts out, and the stored decoding as default params."""
     stored = manifest.decoding.model_dump()
-    parameters = ParamSchema([ParamSpec(name, kind, stored[name]) for name, kind in REQUEST_PARAMETERS.items()])
+    decoding = [ParamSpec(name, kind, stored[name]) for name, kind in REQUEST_PARAMETERS.items()]
+    parameters = ParamSchema([*decoding, ParamSpec("warnings", "boolean", False)])
     inputs: list[Any] = [ColSpec("string")]
     if manifest.inputs and manifest.inputs.is_composed:
         top_level_columns = dict.fromkeys(column.partition(".")[0] for column in manifest.inputs.columns)

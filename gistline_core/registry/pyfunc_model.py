@@ -9,7 +9,10 @@ from mlflow.pyfunc.model import PythonModel
 
 
 class TextModel(PythonModel):
-    """Turns texts or records into texts, with the copy of the inference package that the version carries."""
+    """Turns texts or records into texts, with the copy of the inference package that the version carries.
+
+    With the parameter `warnings`, each result is a record of its `text` and its `warnings`.
+    """
 
     def load_context(self, context: Any) -> None:
         loading = importlib.import_module(f"{context.model_config['package']}.loading")
@@ -17,7 +20,11 @@ class TextModel(PythonModel):
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         # No type hints, since MLflow would take them for the signature. It has checked the input against ours.
-        return self.predictor.predict(model_input, **(params or {}))
+        decoding = dict(params or {})
+        if not decoding.pop("warnings", False):
+            return self.predictor.predict(model_input, **decoding)
+        outputs = self.predictor.run(self.predictor.sources_of(model_input), **decoding)
+        return [{"text": output.text, "warnings": output.warnings} for output in outputs]
 
 
 set_model(TextModel())

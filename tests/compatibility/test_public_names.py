@@ -50,6 +50,8 @@ def kinds_in(annotation):
 def fields(model, prefix):
     """Dotted names, and the values of those that offer a choice."""
     for name, field in model.model_fields.items():
+        if field.exclude:
+            continue
         yield prefix + name
         for kind in kinds_in(field.annotation):
             if get_origin(kind) is Literal:
@@ -68,7 +70,13 @@ def python_names():
     yield from (f"python steps {name}" for name in steps.__all__)
     functions = [getattr(gistline, name) for name in gistline.__all__ if name.islower()]
     functions += [getattr(one := getattr(steps, name), "entrypoint", one) for name in steps.__all__ if name.islower()]
-    for function in (*functions, gistline.Model.predict, gistline.RunResult.to_dataframe, steps.Splits.map):
+    for function in (
+        *functions,
+        gistline.Model.predict,
+        gistline.Model.run,
+        gistline.RunResult.to_dataframe,
+        steps.Splits.map,
+    ):
         for place, one in enumerate(inspect.signature(function).parameters.values()):
             how = "keyword" if one.kind is one.KEYWORD_ONLY else f"argument {place}"
             how += " required" * (one.default is one.empty)

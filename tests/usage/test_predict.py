@@ -19,9 +19,15 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import gistline
 from gistline_core.batch import input_file, spool
+from gistline_core.config import DataSettings
 from gistline_core.inference.generator import Generator
+from gistline_core.inference.outputs import Output
+from gistline_core.messages import log
+from gistline_core.scoring.output_files import read_column
 
 DOCS = Path(__file__).parents[2] / "docs"
+TWO_TOKENS = {"generate.max_new_tokens": 2}
+(AT_LIMIT,) = Output(reached_limit=True).warnings
 
 
 def read_lines(path):
@@ -35,10 +41,30 @@ def tested(champion):
     return [row["source"] for row in rows], [row["prediction"] for row in rows]
 
 
-def test_a_text_that_names_a_file_is_pointed_out(cli, champion):
-    Path("notes.txt").write_text("Hello.")
-    assert "use --data" in cli("predict", "orders", "notes.txt").err
-    assert not cli("predict", "orders", "notes " * 100).err
+@pytest.mark.parametrize("argument", ["my notes", "mistyped.txt", "./"])
+def test_a_path_is_not_taken_for_the_text(cli, champion, argument):
+    Path("my notes").write_text("Hello.")
+    assert "use --data" in cli("predict", "orders", argument).refusal
+
+
+def test_a_text_may_be_longer_than_any_path(cli, champion):
+    assert cli("predict", "orders", "notes " * 100).code == 0
+
+
+def test_one_text_comes_with_its_warnings(cli, champion):
+    done = cli("predict", "orders", "send one red lamp.", "--json", settings=TWO_TOKENS)
+    assert done.json == {"text": "the customer", "warnings": [AT_LIMIT]}
+    assert AT_LIMIT in done.err
+
+
+def test_python_marks_each_row(champion, monkeypatch):
+    logged = []
+    monkeypatch.setattr(log, "warning", logged.append)
+    model = gistline.load("orders", settings=TWO_TOKENS)
+    texts = ["", "send one red lamp."]
+    assert [(output.text, output.warnings) for output in model.run(texts)] == [("", []), ("the customer", [AT_LIMIT])]
+    assert model.predict(texts) == ["", "the customer"]
+    assert logged[-1].endswith("(Rows, counted from 0: 1)")
 
 
 def test_a_blank_cell_of_a_series_is_an_empty_text(tested):
@@ -69,14 +95,15 @@ def test_plain_mlflow_loads_it_without_gistline_or_zenml(tested, registry):
     script = (
         "import json, sys; sys.modules.update(gistline=None, gistline_core=None, zenml=None); import mlflow;"
         "model = mlflow.pyfunc.load_model('models:/orders@champion'); texts = json.load(sys.stdin);"
-        "print(json.dumps([model.predict(texts), model.predict(texts[:1], params={'max_new_tokens': 2})]))"
+        "short = [model.predict(texts[:1], params={'max_new_tokens': 2, 'warnings': on}) for on in (False, True)];"
+        "print(json.dumps([model.predict(texts), *short]))"
     )
     environment = os.environ | {"MLFLOW_TRACKING_URI": registry.uri}
     done = subprocess.run(
         [sys.executable, "-c", script], input=json.dumps(sources), env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == [expected, ["the customer"]]
+    assert json.loads(done.stdout) == [expected, ["the customer"], [{"text": "the customer", "warnings": [AT_LIMIT]}]]
 
 
 def test_an_export_works_with_plain_transformers(tested, cli):
@@ -103,7 +130,7 @@ def test_a_file_keeps_its_rows_and_columns(champion, cli, suffix):
     tiny.write_rows(Path("in.jsonl"), ROWS)
     assert cli("predict", "orders", "--data", "in.jsonl", "--output", f"out.{suffix}").code == 0
     if suffix == "csv":
-        with Path("out.csv").open(newline="") as file:
+        with Path("out.csv").open(newline="", encoding="utf-8-sig") as file:
             first, second = csv.DictReader(file)
     else:
         first, second = read_lines("out.jsonl") if suffix == "jsonl" else parquet.read_table("out.parquet").to_pylist()
@@ -115,6 +142,29 @@ def test_a_file_keeps_its_rows_and_columns(champion, cli, suffix):
     assert second["input_prediction"] == "old"
     assert (first["note"], first["n"]) == (("'=HYPERLINK(1)", "-5") if suffix == "csv" else ("=HYPERLINK(1)", -5))
     assert sorted(os.listdir()) == ["in.jsonl", f"out.{suffix}"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize(
+    ("suffix", "expected"), [("jsonl", [[AT_LIMIT], []]), ("parquet", [[AT_LIMIT], []]), ("csv", [AT_LIMIT, ""])]
+)
+def test_a_file_marks_each_row(champion, cli, suffix, expected):
+    tiny.write_rows(Path("in.jsonl"), ROWS)
+    cli("predict", "orders", "--data", "in.jsonl", "--output", f"out.{suffix}", settings=TWO_TOKENS)
+    rows = read_column(f"out.{suffix}", "source", DataSettings())
+    assert [row.columns["warnings"] for row in rows] == expected
+
+
+def test_a_csv_is_written_for_excel_and_read_back_as_it_was(champion, cli):
+    harmless = ["+49 170 1234567", "+1 (555) 010-0199", "@jörg", "- Customer: Hello!", "-1,5", "'quoted'"]
+    formulas = ["=1+1", " =A1", "+A1", "-2+3", "@SUM(A1)", "- 1+cmd|' /C calc'!A0", '- HYPERLINK ("x")', "'=1"]
+    with Path("in.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([["text", "=note"], *(["lamp", one] for one in harmless + formulas)])
+    cli("predict", "orders", "--data", "in.csv", "--output", "out.csv")
+
+    header, *rows = Path("out.csv").read_text(encoding="utf-8").splitlines()
+    assert header == '\ufeff"text";"\'=note";"prediction";"model_version";"warnings"'
+    assert [cells[1] for cells in csv.reader(rows, delimiter=";")] == harmless + [f"'{cell}" for cell in formulas]
+    assert [row.columns["=note"] for row in read_column("out.csv", "source", DataSettings())] == harmless + formulas
 
 
 @pytest.mark.parametrize(
@@ -164,6 +214,7 @@ def test_shards_give_the_same_file_from_one_reading_and_only_failed_ones_are_red
     monkeypatch.setattr(input_file, "read_rows", lambda *given: readings.append(1) or read_rows(*given))
     assert cli("predict", "orders", "--data", "in.parquet", "--output", "whole.parquet").code == 0
     assert parquet.read_table("whole.parquet").to_pylist()[0].items() >= typed.items()
+    assert parquet.read_schema("whole.parquet").field("warnings").type.value_type == pa.string()
 
     remote, run, calls = "memory://bucket/out.parquet", Generator.run, iter(range(99))
     fsspec.filesystem("memory").makedirs("bucket", exist_ok=True)

@@ -50,6 +50,8 @@ class DataFile:
     """None until the file has been read as text."""
     own_columns: tuple[str, ...] = ()
     """The source column and then the target columns, where the format says which they are."""
+    separator: str | None = None
+    """What stands between the cells. None unless the file has been read as delimited text."""
 
     def error(self, line: int | None, problem: str, fix: str) -> InputError:
         """An error that names the file, and the line unless it is None."""

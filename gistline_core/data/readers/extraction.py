@@ -67,6 +67,7 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
         )
         reading.files.append(use)
         reading.inputs = reading.inputs or inputs
+        reading.separator = reading.separator or file.separator
         for record in shaped_records:
             if record.left_out:
                 reading.leave_out(record.left_out, name, record.line)

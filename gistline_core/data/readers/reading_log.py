@@ -1,6 +1,6 @@
 """The log of a reading: which files and columns were used, and which rows were not."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from gistline_core.inference.records import Inputs
 
@@ -49,6 +49,8 @@ class ReadingLog(BaseModel):
     """They may name files, sheets and columns, but never quote a cell: `report.text=false` leaves them in."""
     inputs: Inputs | None = None
     """How the first file's sources were made."""
+    separator: str | None = Field(default=None, exclude=True)
+    """What stands between the cells of the first delimited file."""
 
     def leave_out(self, reason: str, file: str, line: int) -> None:
         """Counts one row as left out."""

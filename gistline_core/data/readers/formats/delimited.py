@@ -21,6 +21,7 @@ from gistline_core.data.readers.formats.header import (
     likely_header,
     trimmed,
 )
+from gistline_core.data.readers.formulas import unescaped
 from gistline_core.data.readers.record import EMPTY_ROW, Record
 from gistline_core.errors import InputError
 from gistline_core.inference.records import MAX_CELL_CHARACTERS
@@ -85,9 +86,13 @@ class _Quotes(Enum):
 def read(file: DataFile) -> Iterator[Record]:
     """The records of a delimited file. A row with too many or too few cells is refused."""
     dialect = _detect_dialect(file)
+    file.separator = dialect.separator
     header = Header.find(file, dialect.head(file))
     width = len(header.names)
     rows = _numbered_rows(file, dialect)
+    if {"prediction", "model_version"} <= set(header.names):  # gistline wrote the file, and escaped its formulas
+        header = replace(header, cells=list(map(unescaped, header.cells)), names=list(map(unescaped, header.names)))
+        rows = ((line, list(map(unescaped, cells))) for line, cells in rows)
     yield from header.consume(rows)
     first_row_width = 0
     warned = False
