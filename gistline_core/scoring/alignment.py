@@ -9,7 +9,7 @@ from gistline_core.errors import InputError, excerpt
 from gistline_core.inference.records import cell_at, plain_name
 from gistline_core.messages import log
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid|guid)|fname|file_?name)|.*[a-z]I[dD]")
+ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid|guid)|fname|file_?name)|.*[a-z]I[dD]")
 
 Key = tuple[str, ...]
 
@@ -58,7 +58,7 @@ def _id_columns(file: ScoredFile, first: ScoredFile) -> list[str]:
     shared = [column for column in first.columns if plain_name(column) in names]
 
     # A column with one value throughout, such as `run_id`, identifies no row.
-    named = [column for column in shared if _ID_NAME.fullmatch(column.strip()) and len(set(first.keys([column]))) > 1]
+    named = [column for column in shared if ID_NAME.fullmatch(column.strip()) and len(set(first.keys([column]))) > 1]
     for column in sorted(named, key=lambda column: plain_name(column) != "id"):
         if _are_distinct(first.keys([column])):
             return [column]

@@ -11,7 +11,7 @@ from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, Table, is_fo
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.errors import InputError
 from gistline_core.messages import log
-from gistline_core.scoring.alignment import ScoredFile, aligned
+from gistline_core.scoring.alignment import ID_NAME, ScoredFile, aligned
 from gistline_core.scoring.bootstrap import PairedTest, Scores, paired_test
 from gistline_core.scoring.evaluation import score_all
 from gistline_core.scoring.metrics import metric_for, metrics_for
@@ -121,11 +121,13 @@ def _unmarked(text: str) -> str:
 
 
 def _check_columns(reading: ReadingLog) -> None:
-    """Refuses a column that was read as both predictions and references. Logs the columns used, and the warnings."""
+    """Refuses a column of ids, or one that was read as both sides. Logs the columns used, and the warnings."""
     reference_columns = {(Path(use.name).resolve(), column) for use in reading.files for column in use.targets}
     for use in reading.files:
         if extension(use.name) not in READERS:
             continue
+        if ids := [column for column in (use.source, *use.targets) if ID_NAME.fullmatch(column)]:
+            raise InputError(f"{use.name}: the column {ids[0]!r} holds ids.\nGive a table with a column of texts.")
         if (Path(use.name).resolve(), use.source) in reference_columns:
             raise InputError(
                 f"{use.name}: the column {use.source!r} would be compared with itself.\n"

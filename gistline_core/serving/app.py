@@ -56,9 +56,10 @@ def build_app(service: Service, token: str = "") -> FastAPI:
 
     @route("POST", "/invocations")
     async def invocations(request: Request, served: Served) -> Response:
-        """Responds in MLflow's scoring protocol, with only the output texts."""
+        """Responds in MLflow's scoring protocol, with a list of warnings for each row beside the texts."""
         reply = await answer_texts(request, served)
-        return JSONResponse({"predictions": [result.output.text for result in reply.results]})
+        texts = [result.output.text for result in reply.results]
+        return JSONResponse({"predictions": texts, "warnings": [result.output.warnings for result in reply.results]})
 
     @route("POST", "/v1/chat/completions")
     async def chat_completions(request: Request, served: Served) -> Response:

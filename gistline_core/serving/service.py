@@ -49,6 +49,7 @@ class Result:
         return {
             "id": self.id,
             "text": self.output.text,
+            "warnings": self.output.warnings,
             "cut_off": self.output.reached_limit,
             "unsupported": self.finding.unsupported_texts,
             "unsupported_at": self.finding.unsupported,

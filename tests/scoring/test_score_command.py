@@ -123,6 +123,7 @@ def test_the_scored_texts_are_no_ids(score):
         ("id,prediction\n1,a\n3,b\n", "ours.csv lacks 1 of the 2 ids in gold.csv"),
         ("id,prediction\n1,a\n2,b\n3,c\n", "gold.csv lacks 1 of the 3 ids in ours.csv"),
         ("id,prediction\n1,a\n2,b\n2,c\n", "ours.csv repeats 1 of its ids"),
+        ("id\n1\n2\n", "'id' holds ids"),
         ("id,summary,ours\n1,a,x\n2,b,y\n", "'summary' is a copy"),
     ],
 )

@@ -55,8 +55,8 @@ def test_each_of_mlflows_request_forms(post, answers):
         ("\n".join(["text", *texts]), "text/csv"),
     ]
     for form in forms:
-        assert post(*form).json() == {"predictions": [answers[text] for text in texts]}, form
-    assert post(json.dumps({"inputs": texts[0]})).json() == {"predictions": [answers[texts[0]]]}
+        assert post(*form).json()["predictions"] == [answers[text] for text in texts], form
+    assert post(json.dumps({"inputs": texts[0]})).json() == {"predictions": [answers[texts[0]]], "warnings": [[]]}
 
 
 def test_every_cell_of_a_csv_is_text(post):
@@ -102,7 +102,7 @@ def test_eight_clients_with_bad_requests_among_the_good(post, answers):
             body, content_type, status, _ = BAD_REQUESTS[number // 5 % len(BAD_REQUESTS)]
             return post(body, content_type).status_code == status
         text = texts[number % len(texts)]
-        return post(json.dumps({"inputs": [text]})).json() == {"predictions": [answers[text]]}
+        return post(json.dumps({"inputs": [text]})).json().get("predictions") == [answers[text]]
 
     with ThreadPoolExecutor(8) as clients:
         assert list(clients.map(is_answered_rightly, range(500))) == [True] * 500

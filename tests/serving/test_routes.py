@@ -10,6 +10,7 @@ import tiny
 from prometheus_client.parser import text_string_to_metric_families
 
 import gistline
+from gistline_core.inference.outputs import Output
 from gistline_core.serving.service import Served
 
 
@@ -40,6 +41,21 @@ def test_predict_names_the_version_and_says_what_is_doubtful(start, served, answ
     assert [counted[f"gistline_{name}_total", "orders@1"] for name in ("texts", "cut_off", "unsupported")] == [4, 1, 1]
     assert counted["gistline_requests_total", "orders@1", "/predict", "200"] == 2
     assert counted["gistline_request_seconds_count", "orders@1", "/predict"] == 2
+
+
+def test_every_route_marks_each_row(start):
+    server = start()
+    at_limit = Output(reached_limit=True).warnings
+    body = {"inputs": ["", "send one red lamp."], "params": {"max_new_tokens": 2}}
+    assert [result["warnings"] for result in server.post("/predict", body).json()["results"]] == [[], at_limit]
+    assert server.post("/invocations", body).json()["warnings"] == [[], at_limit]
+
+    chat = openai.OpenAI(base_url=server.url + "/v1", api_key="none", max_retries=0).chat.completions
+    request = {"model": "any", "messages": [{"role": "user", "content": "send one red lamp."}], "max_tokens": 2}
+    assert chat.create(**request).warnings == at_limit
+    *_, last = chat.create(**request, stream=True)
+    assert last.warnings == at_limit
+    assert last.choices[0].finish_reason == "length"
 
 
 def test_records_are_read_by_the_columns_that_the_command_names(command, answers, tmp_path):
