@@ -44,7 +44,7 @@ def score_files(
     reading = ReadingLog()
     reference_sets = [ScoredFile(shown(file), read_column(file, "target", data, reading)) for file in reference_files]
     systems = [ScoredFile(shown(file), read_column(file, "source", data, reading)) for file in prediction_files]
-    _check_columns(reading)
+    _check_columns(reading, data)
     if not data.sources:
         _check_for_copied_columns(systems, reference_sets[0], reading)
     references = _references_by_row(reference_sets, reading)
@@ -120,13 +120,14 @@ def _unmarked(text: str) -> str:
     return "\n".join(sentence.strip() for sentence in _SENTENCE_MARK.split(text) if sentence.strip())
 
 
-def _check_columns(reading: ReadingLog) -> None:
+def _check_columns(reading: ReadingLog, data: DataSettings) -> None:
     """Refuses a column of ids, or one that was read as both sides. Logs the columns used, and the warnings."""
     reference_columns = {(Path(use.name).resolve(), column) for use in reading.files for column in use.targets}
     for use in reading.files:
         if extension(use.name) not in READERS:
             continue
-        if ids := [column for column in (use.source, *use.targets) if ID_NAME.fullmatch(column)]:
+        guessed = {use.source, *use.targets} - {*data.sources, *data.targets}  # a named `id` may be Indonesian
+        if ids := list(filter(ID_NAME.fullmatch, guessed)):
             raise InputError(f"{use.name}: the column {ids[0]!r} holds ids.\nGive a table with a column of texts.")
         if (Path(use.name).resolve(), use.source) in reference_columns:
             raise InputError(
