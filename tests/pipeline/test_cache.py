@@ -23,6 +23,7 @@ PLUMBING = (
     "registry/",
     "home.py",
     "relocation.py",
+    "report/recipe.py",
     "training/resources.py",
 )
 
@@ -59,7 +60,7 @@ def steps_changed_by(keys, tmp_path, monkeypatch):
 def test_changed_code_changes_the_keys_of_the_steps_that_run_it(steps_changed_by):
     assert steps_changed_by("gistline_core/training/padding_free/attention.py") == ["train"]
     assert steps_changed_by("gistline_core/inference/vocabulary.py") == ["tokenize", "train", "predict", "score"]
-    assert steps_changed_by("gistline_core/inference/generator.py") == ["train", "predict", "score"]
+    assert steps_changed_by("gistline_core/inference/engines/ctranslate.py") == ["train", "predict", "score"]
     assert steps_changed_by("gistline_core/scoring/metrics/rouge.py") == ["train", "score"]  # it chooses the weights
     assert steps_changed_by("gistline_core/inference/faithfulness/judge.py") == ["score"]
     assert steps_changed_by("steps/evaluation.py") == ["score"]

@@ -87,7 +87,7 @@ def test_the_quick_reader_agrees_with_mlflow(add_version, registry, name):
     add_version("d")
     assert delete_version(registry, registry.get(f"{name}@3"))
     registry.client.set_registered_model_alias(name, "mine", "1")
-    registry.client.create_model_version(name, registry.get(name).model_uri)  # as another tool would
+    registry.client.create_model_version(name, registry.location(registry.get(name)))  # as another tool would
 
     quick, through_mlflow = Registry.for_tracker(), Registry.for_tracker()
     through_mlflow._reader = None

@@ -168,6 +168,7 @@ def test_a_snapshot_without_a_request_gives_back_the_options_of_its_steps(schedu
         (listed,) = client.list_snapshots(schedule_id=created["id"], named_only=False).items
         snapshot = client.get_snapshot(listed.id)
         snapshot.pipeline_configuration.extra.clear()
+        snapshot.pipeline_configuration.parameters["decoding"] = {}  # as format 1 has it
         config = request_in(snapshot).resolve()
     assert config.model_dump(exclude={"parameters"}, exclude_defaults=True) == options
 

@@ -8,7 +8,6 @@ import tiny
 from gistline.launch.stack import connected
 from gistline_core.models.folder import read_manifest
 from gistline_core.scoring.metrics.metric import Scoring
-from gistline_core.scoring.predictions import Prediction
 
 
 @pytest.fixture
@@ -46,18 +45,28 @@ def test_the_single_steps_train_promote_and_report(steps, tiny_model, orders, na
     assert read_manifest(Path(result.model_dir)).decoding.max_new_tokens == 11
 
 
-def test_compare_models_refuses_a_less_faithful_candidate_whatever_made_the_champions_evaluation(steps, name):
-    from zenml import pipeline, step
+ANSWERS_STEP = """
+from zenml import step
 
-    from materializers import RecordMaterializer
+from gistline_core.scoring.predictions import Prediction, Predictions
+from materializers import RecordMaterializer
 
-    @step(output_materializers=RecordMaterializer, enable_cache=False)
-    def answers(text: str) -> steps.Predictions:
-        rows = [
-            Prediction(source=f"order {'a' * size} ships soon", references=["it ships soon"], text=text)
-            for size in range(30)
-        ]
-        return steps.Predictions(rows=rows)
+
+@step(output_materializers=RecordMaterializer, enable_cache=False)
+def answers(text: str) -> Predictions:
+    sources = [f"order {'a' * size} ships soon" for size in range(30)]
+    return Predictions(rows=[Prediction(source=source, references=["it ships soon"], text=text) for source in sources])
+"""
+
+
+def test_compare_models_refuses_a_less_faithful_candidate_whatever_made_the_champions_evaluation(
+    steps, name, tmp_path, monkeypatch
+):
+    from zenml import pipeline
+
+    (tmp_path / "own_steps.py").write_text(ANSWERS_STEP)  # ZenML imports a step by its module's name.
+    monkeypatch.syspath_prepend(tmp_path)
+    from own_steps import answers
 
     @pipeline
     def own(parameters: steps.Parameters):

@@ -19,9 +19,10 @@ from gistline_core.errors import InputError
 
 _BLOCK_BYTES = 2**16
 _HEAD_BYTES = 4096
-_TIE = 0.002
+_TIE = 0.01
 """chardet's confidences that are closer than this are in no meaningful order."""
 _UNUSED_ENCODINGS = ("hp-roman8", "mac-latin2")  # No export is in these, and they win on short cp1252 texts.
+_C1_CONTROL = re.compile("[\x80-\x9f]")  # No text has these. ISO 8859 reads cp1252's quotes as such.
 _NAME_THE_ENCODING = "Save it as UTF-8, or use --set data.encoding=NAME. For Western languages, Windows writes cp1252."
 
 
@@ -150,12 +151,13 @@ class DataFile:
         if not best["encoding"]:
             raise self.error(None, f"not text, but {best['mime_type']}", "Correct its extension, or export it as CSV.")
         tied = [str(guess["encoding"]) for guess in guesses if guess["confidence"] > best["confidence"] - _TIE]
+        tied = [encoding for encoding in tied if not _C1_CONTROL.search(sample.decode(encoding, "replace"))]
         readings = {sample.decode(encoding, "replace") for encoding in tied}
         # English seldom reaches chardet's threshold, so for cp1252, the usual export, being ahead is enough.
         if readings == {sample.decode("cp1252", "replace")}:
             return "Windows-1252"
         if len(readings) == 1 and best["confidence"] > chardet.MINIMUM_THRESHOLD:
-            return best["encoding"]
+            return tied[0]
         example = _disputed_word(sample, [*tied, "Windows-1252"])
         raise self.error(None, f"the text is not UTF-8, and its encoding is unclear. {example}", _NAME_THE_ENCODING)
 
