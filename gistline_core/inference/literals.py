@@ -34,16 +34,15 @@ def literal_spans(text: str, symbols: Collection[str] = ()) -> list[tuple[int, i
     return sorted(spans)
 
 
-def keeps_literals(translation: str, source: str, symbols: Collection[str]) -> bool:
-    """Whether the translation has every literal of the source. A number may change its notation: 1,250 is 1.250."""
+def lost_literals(translation: str, source: str, symbols: Collection[str]) -> set[str]:
+    """The source's literals that the translation lacks. A number may change its notation: 1,250 is 1.250."""
     digits = _digits(translation)
+    lost = set()
     for literal, count in Counter(source[start:end] for start, end in literal_spans(source, symbols)).items():
-        if _NUMBER.fullmatch(literal):
-            if _digits(literal) not in digits:
-                return False
-        elif translation.count(literal) < count:
-            return False
-    return True
+        is_kept = _digits(literal) in digits if _NUMBER.fullmatch(literal) else translation.count(literal) >= count
+        if not is_kept:
+            lost.add(literal)
+    return lost
 
 
 def outside_literals(text: str, change: Callable[[str], str]) -> str:
@@ -59,28 +58,36 @@ def outside_literals(text: str, change: Callable[[str], str]) -> str:
 class Masking:
     """Short markers in place of literals, such as "[1]", which a model copies where it would translate the literal."""
 
-    def __init__(self, form: str, symbols: Collection[str]) -> None:
+    def __init__(self, form: str, symbols: Collection[str], lost: Collection[str]) -> None:
         self._form = form
+        self._marker = re.compile(r"\d+".join(map(re.escape, form.split("{}"))))
         self._symbols = symbols
+        self._lost = lost
         self._literals: dict[str, str] = {}
+        self._is_ambiguous = False
 
     def mask(self, text: str) -> str:
-        """The text with a new marker for each literal."""
+        """The text with a new marker for each literal. A number that was not lost stays, to get its new notation."""
+        self._is_ambiguous |= bool(self._marker.search(text))
         pieces = []
         position = 0
         for start, end in literal_spans(text, self._symbols):
-            marker = self._form.format(len(self._literals) + 1)
-            self._literals[marker] = text[start:end]
-            pieces += [text[position:start], marker]
-            position = end
+            literal = text[start:end]
+            if literal in self._lost or not _NUMBER.fullmatch(literal):
+                marker = self._form.format(len(self._literals) + 1)
+                self._literals[marker] = literal
+                pieces += [text[position:start], marker]
+                position = end
         return "".join(pieces) + text[position:]
 
     def unmask(self, text: str) -> str | None:
-        """The text with the literals back in place of their markers. None unless it has each marker exactly once."""
-        marker = re.compile(r"\d+".join(map(re.escape, self._form.split("{}"))))
-        if sorted(marker.findall(text)) != sorted(self._literals):
+        """The text with the literals back in place of their markers.
+
+        None unless it has each marker exactly once, and the masked text had nothing else that looks like a marker.
+        """
+        if self._is_ambiguous or sorted(self._marker.findall(text)) != sorted(self._literals):
             return None
-        return marker.sub(lambda found: self._literals[found[0]], text)
+        return self._marker.sub(lambda found: self._literals[found[0]], text)
 
 
 def _is_date(number: str) -> bool:

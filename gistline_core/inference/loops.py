@@ -14,7 +14,8 @@ from .faithfulness.numbers import numbers_in
 from .sentences import sentence_spans
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"\d+(?:[.,:/]\d+)+|[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’]\w+)?")
+_SYMBOLS = r"[^\w\s,;.:!?\"'’()，。、]+"  # "B+" is no repeat of "B"
+_WORD = re.compile(rf"\d+(?:[.,:/]\d+)+|[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’]\w+)?(?:{_SYMBOLS})?")
 _STUTTER = re.compile(r"([^\W\d]{1,12}?|[^\w\s] ?)\1{4,}\W*$")
 _ITEM_END = re.compile(r"(?<=[,;] )")
 _LONGEST_LOOP = 40

@@ -28,7 +28,10 @@ _BEFORE_A_NUMBER = re.compile(
 )
 _NAME = re.compile(r" *(?!(?:The|He|She|It|They|We|You|This|That|There)\b)[A-ZÀ-Þ]\w")
 _NUMBER = re.compile(r" *[#(+$€£]?\d")
-_ORDINAL = re.compile(r"(?<![\w.,:])\d{1,2}\.$")
+# The number of an item, or a German ordinal. Elsewhere a number ends its sentence, as in "Go to room 12."
+_ORDINAL = re.compile(
+    r"(?:^|: |\b(?i:am|im|vom|zum|zur|beim|bis|ab|seit|und|de[mnrs]|die|das|(?:[ms]?ein|ihr)e?[mnrs]?) )\d{1,2}\.$"
+)
 _WINDOW = 12  # how many characters on each side of a stop are looked at
 
 
@@ -94,11 +97,13 @@ def sure_sentences(line: str) -> list[str]:
     Half a sentence translates badly, and the stop in "am 3. Mai" or "etc. and" ends no sentence.
     """
     spans: list[tuple[int, int]] = []
+    after_ordinal = False
     for start, end in sentence_spans(line):
-        if spans and (line[start].islower() or _ORDINAL.search(line, max(0, spans[-1][1] - _WINDOW), spans[-1][1])):
+        if spans and (line[start].islower() or after_ordinal):
             spans[-1] = (spans[-1][0], end)
         else:
             spans.append((start, end))
+        after_ordinal = bool(_ORDINAL.search(line[start:end]))
     return [line[start:end] for start, end in spans]
 
 

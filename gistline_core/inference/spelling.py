@@ -1,11 +1,10 @@
 """Stand-ins for the characters that a model's vocabulary lacks, and the way back to the source's own spelling.
 
 T5 has no "µ", "−", "<" or "ñ", and its tokenizer would turn "50 µg" into "50 g". So the model is given a plain spelling
-that means the same ("50 ug"), or else an HTML character reference ("&lt;"), which models copy well. This needs no
+that means the same ("50 mcg"), or else an HTML character reference ("&lt;"), which models copy well. This needs no
 training, so it also serves stored versions, untuned models and the judge.
 """
 
-import html
 import html.entities
 import unicodedata
 from collections import Counter
@@ -34,9 +33,14 @@ _UNIT = regex.compile(
 _UNCLOSED_REFERENCE = regex.compile(r"&(?:#\d++|[A-Za-z]++)(?!\d* ?;)")
 _BROKEN_REFERENCE = regex.compile(r"& ?#|#\d{3,6} ?;")
 _LATIN_LETTER = regex.compile(r"LATIN (SMALL|CAPITAL) (?:LETTER|LIGATURE) (?:DOTLESS )?([A-Z]{1,2})(?: WITH .*)?")
-_PLAIN = {"µ": "u", "μ": "u", "−": "-", "‐": "-", "‑": "-", "‒": "-", "⁄": "/"}
-_REFERENCE_NAMES = {ord("{"): "lbrace", ord("}"): "rbrace", ord("\\"): "bsol", ord("`"): "grave", ord("^"): "Hat"}
-_REFERENCE_NAMES |= html.entities.codepoint2name
+_PLAIN = {"µ": "mc", "μ": "mc", "−": "-", "‐": "-", "‑": "-", "‒": "-", "⁄": "/"}
+_NAMED_CHARACTERS = {name: chr(code) for name, code in html.entities.name2codepoint.items()}
+_NAMED_CHARACTERS |= {"lbrace": "{", "rbrace": "}", "bsol": "\\", "grave": "`", "Hat": "^", "tilde": "~"}
+_NAMES = {character: name for name, character in _NAMED_CHARACTERS.items()}
+_SHORT_WORD = 2
+"""In letters. The plain spelling of so short a word, such as "si" for "sí", is too likely to be another word."""
+_FEW_LETTERS = 3
+"""So few letters without a plain spelling, as in "10 kΩ", make no text unreadable."""
 _UNREADABLE_SHARE = 0.3
 """A text is unreadable if more than this share of its letters have no plain spelling."""
 
@@ -50,6 +54,8 @@ class Spelling:
         self._lacked = vocabulary.lacked_characters(self._source)
         self._stand_ins: dict[str, str] = {}
         self._originals: dict[str, str] = {}
+        self._signed_numbers: set[str] = set()
+        """The numbers that the source has only after a lacked symbol, such as the 70 of "<70"."""
         if self._lacked:
             self._choose_stand_ins()
 
@@ -60,7 +66,7 @@ class Spelling:
         if not foreign:
             return False
         counts = Counter(filter(str.isalpha, self._source))
-        return sum(counts[letter] for letter in foreign) > _UNREADABLE_SHARE * counts.total()
+        return sum(counts[letter] for letter in foreign) > max(_FEW_LETTERS, _UNREADABLE_SHARE * counts.total())
 
     def encode(self, text: str, target: bool = False) -> str:
         """The text as the model reads it, or with `target` as it writes it: with stand-ins for what it lacks.
@@ -88,12 +94,18 @@ class Spelling:
         return str(_UNIT.sub(lambda unit: self._original(unit[0]), output))
 
     def is_garbled(self, output: str) -> bool:
-        """Whether a model's output has a broken character reference, or a numbered one that its source has not."""
+        """Whether a model's output has a broken or invented character reference, or a number without its symbol."""
+        if not self._lacked and "#" not in output:
+            return False
         for reference in regex.findall(_REFERENCE, output):
-            character = self._referred_character(reference)
-            if "#" in reference and reference not in self._source and character not in self._lacked:
+            if "#" in reference and reference not in self._source and _character_of(reference) not in self._lacked:
                 return True
-        return any(broken not in self._source for broken in _BROKEN_REFERENCE.findall(self.decode(output)))
+
+        text = self.decode(output)
+        units = {unit[0] for unit in _UNIT.finditer(text)}
+        codes = {str(ord(character)) for character in self._lacked if character not in _NAMES}
+        debris = [*_BROKEN_REFERENCE.findall(text), *(codes & units)]
+        return bool(self._signed_numbers & units) or any(piece not in self._source for piece in debris)
 
     def _choose_stand_ins(self) -> None:
         """Gives each unit with a lacked character its plain spelling, unless another unit is spelled that way too."""
@@ -105,19 +117,18 @@ class Spelling:
         number_counts = Counter(units.values())
 
         for unit, spelled in plain.items():
-            if len(words_by_spelling[spelled.lower()]) > 1:
+            if (number := units[unit]) and number_counts[number] == 1 and unit[0] in self._lacked:
+                self._signed_numbers.add(number)
+            if len(words_by_spelling[spelled.lower()]) > 1 or (spelled.isalpha() and len(spelled) <= _SHORT_WORD):
                 continue
             self._stand_ins[unit] = spelled
             if any(map(str.isalnum, spelled)):  # A lone hyphen in an output need not be the source's.
                 self._originals[spelled] = unit
                 self._originals.setdefault(spelled.lower(), unit)
-            # A model may copy "70" and drop the stand-in of the "<" before it.
-            if (number := units[unit]) and number_counts[number] == 1:
-                self._originals.setdefault(number, unit)
 
     def _closed(self, opening: str) -> str:
         """The start of a reference, with its semicolon added if it stands for one of the source's characters."""
-        is_ours = html.unescape(f"{opening};") in self._lacked and opening not in self._source
+        is_ours = _character_of(opening) in self._lacked and opening not in self._source
         return f"{opening};" if is_ours else opening
 
     def _original(self, unit: str) -> str:
@@ -130,11 +141,14 @@ class Spelling:
 
     def _referred_character(self, reference: str) -> str | None:
         """The lacked character that a reference stands for. None for any other, and for one typed in the source."""
-        character = html.unescape(reference.replace(" ", ""))
-        if len(character) != 1 or reference in self._source:
+        character = _character_of(reference)
+        if character is None or reference in self._source:
             return None
-        is_lacked = character in self._lacked or self._vocabulary.lacked_characters(character, target=True)
-        return character if is_lacked else None
+        if character in self._lacked:
+            return character
+        # A model writes any other only because it has learnt to, and then without spaces: "& times;" is prose.
+        is_learnt = " " not in reference and self._vocabulary.lacked_characters(character, target=True)
+        return character if is_learnt else None
 
 
 def _plain_unit(unit: str, lacked: set[str]) -> str:
@@ -164,10 +178,18 @@ def _with_references(unit: str, lacked: set[str]) -> str:
 
 
 def _reference(character: str) -> str:
-    """The HTML character reference for a character, by name if it has one. An invisible character needs none."""
+    """The character reference for a character, by name if it has one. Empty for an invisible character."""
     if _is_invisible(character):
         return ""
-    return f"&{_REFERENCE_NAMES.get(ord(character), f'#{ord(character)}')};"
+    return f"&{_NAMES.get(character, f'#{ord(character)}')};"
+
+
+def _character_of(reference: str) -> str | None:
+    """The character that a reference names or numbers. None if there is no such printable character."""
+    name = reference.strip("&#; ")
+    if name.isdecimal() and len(name) <= 6 and chr(int(name)).isprintable():
+        return chr(int(name))
+    return _NAMED_CHARACTERS.get(name)
 
 
 def _is_invisible(character: str) -> bool:

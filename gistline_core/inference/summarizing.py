@@ -1,5 +1,6 @@
 """Summarises texts of any length: a long one in rounds, and a very short one not at all."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from .writer import Writer
 MAX_ROUNDS = 4
 SHORT_SOURCE = 60
 """In characters. A model that has not been trained on a source this short may invent a story for it."""
+_SPEAKER = re.compile(r"\w+:")
+_WORD = re.compile(r"\w{3,}")
 
 
 def summarize(writer: Writer, sources: Sequence[str], advance: ProgressCallback | None) -> list[Output]:
@@ -28,10 +31,17 @@ def summarize(writer: Writer, sources: Sequence[str], advance: ProgressCallback 
 
     shortest = min(writer.manifest.shortest_source or SHORT_SOURCE, SHORT_SOURCE)
     for row, source in enumerate(map(str.strip, sources)):
-        if len(source) < min(shortest, len(summaries[row].text)):
+        if len(source) < shortest and _outgrows(summaries[row].text, source):
             (ids,) = writer.vocabulary.encode([source], target=True)
             summaries[row] = Output(text=source, tokens=len(ids), too_short=True)
     return summaries
+
+
+def _outgrows(summary: str, source: str) -> bool:
+    """Whether a summary says more than its source can hold: it is twice as long, or longer and made of other words."""
+    source_words = set(_WORD.findall(_SPEAKER.sub("", source).casefold()))
+    shared = source_words.intersection(_WORD.findall(summary.casefold()))
+    return len(summary) > (1 if len(shared) < 2 else 2) * len(source)
 
 
 def _after_draft(draft: Output, summary: Output) -> Output:

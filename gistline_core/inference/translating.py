@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from .literals import Masking, keeps_literals, literal_spans, outside_literals
+from .literals import Masking, literal_spans, lost_literals, outside_literals
 from .outputs import Output, joined
 from .predictor import ProgressCallback
 from .sentences import ends_with_stop, is_abbreviated, split_sentences, sure_sentences
@@ -15,6 +15,7 @@ _INDENT = re.compile(r"\s*")
 _INDENT_AND_MARKERS = re.compile(r"\s*(?:(?:[-*+•–>]|#{1,6}|\d{1,3}[.)]|[a-z]\))\s+){0,3}")
 # No English sentence ends in one of these, so the line goes on whatever follows.
 _OPEN_ENDING = re.compile(r"\b(?:(?i:not|never|the|an|of|and|or|with|from|your|our)|a)$")
+_ALWAYS_IN_CAPITALS = re.compile(r"(?<!\S)(?:i|usa|uk|(?<=the )(?:us|eu|un))\b(?![@.]\w)")
 _CLAUSE_END = re.compile(r"(?<=[,;:.!?])\s+|(?<=[，；。、])")
 _CLAUSE_GROUP_CHARACTERS = 120
 _MARKER_FORMS = ("[{}]", "X{}", "#{}#")
@@ -51,8 +52,8 @@ class _Sentence:
         """The sentence with this text. Models mistranslate capitals, so a sentence in capitals is lower-cased."""
         in_capitals = outside_literals(text, str.upper) == text and len(re.findall(r"[A-Z]{2,}", text)) > 1
         if in_capitals:
-            text = re.sub(r"\bi\b", "I", outside_literals(text, str.lower))
-            text = text[0].upper() + text[1:]
+            lowered = _ALWAYS_IN_CAPITALS.sub(lambda word: word[0].upper(), outside_literals(text, str.lower))
+            text = text[0] + lowered[1:]
         return cls(text, in_capitals, [text])
 
     @property
@@ -116,6 +117,8 @@ def _continues(first_lead: str, lines_before: list[str], lead: str, words: str) 
         return False
     if ends_with_stop(before):
         return is_abbreviated(before, words)
+    if words[0].isdigit():  # as in "It is unsafe to take" before "2 tablets", and not in an address
+        return before.split()[-1].islower() and len(before.split()) > 2
     return words[0].islower() or bool(_OPEN_ENDING.search(before[-10:]))
 
 
@@ -143,16 +146,20 @@ def _restore_literals(writer: Writer, sentences: list[_Sentence]) -> None:
         return {character for character in lacked if unicodedata.category(character)[0] == "S"} - {"−"}
 
     def is_damaged(sentence: _Sentence) -> bool:
-        return not keeps_literals(sentence.translation.text, sentence.source, symbols(sentence))
+        return bool(lost_literals(sentence.translation.text, sentence.source, symbols(sentence)))
 
     def is_cluttered(sentence: _Sentence) -> bool:
         """Whether its literals needed stand-ins, as braces do. Amid those, a model tends to copy all the words."""
         literals = "".join(sentence.source[start:end] for start, end in literal_spans(sentence.source))
         return bool(writer.vocabulary.lacked_characters(literals))
 
+    def masking_for(sentence: _Sentence, form: str) -> Masking:
+        lost = lost_literals(sentence.translation.text, sentence.source, symbols(sentence))
+        return Masking(form, symbols(sentence), lost)
+
     waiting = [sentence for sentence in sentences if is_damaged(sentence) or is_cluttered(sentence)]
     for form in _MARKER_FORMS:
-        attempts = [(sentence, Masking(form, symbols(sentence))) for sentence in waiting]
+        attempts = [(sentence, masking_for(sentence, form)) for sentence in waiting]
         outputs = _write(writer, [list(map(masking.mask, sentence.clauses)) for sentence, masking in attempts])
         for (sentence, masking), output in zip(attempts, outputs, strict=True):
             if text := masking.unmask(output.text):

@@ -16,6 +16,8 @@ from gistline_core.inference.vocabulary import Vocabulary
 _MIN_SUPPORT = 0.8
 """The share of a sentence's words from the source, weighted by their rarity, that a supporting passage must have."""
 _DIGEST_PASSAGES = 6
+_SHORT_WORD = 3
+"""In letters. A word this short that most parts have, such as "the", supports nothing."""
 _STEM_LETTERS = 5
 _STEM = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
 
@@ -41,8 +43,9 @@ def supported_pairs(source: str, summary: str, vocabulary: Vocabulary, room: int
 
     def supports(passage: str, sentence: str) -> bool:
         stems = _stems(sentence)
-        shared = weight_of(stems & _stems(passage))
-        has_words = shared > 0 and shared >= _MIN_SUPPORT * weight_of(stems)
+        shared = stems & _stems(passage)
+        shares_content = any(len(stem) > _SHORT_WORD or part_counts[stem] <= len(parts) / 2 for stem in shared)
+        has_words = shares_content and weight_of(shared) >= _MIN_SUPPORT * weight_of(stems)
         return has_words and _unsupported(sentence, passage) <= unsupported_anyway
 
     sentences_by_part: dict[int, list[str]] = {}

@@ -142,7 +142,7 @@ def test_each_sentence_of_a_paragraph_is_translated_on_its_line(taught, caplog):
 
 
 def test_characters_that_cannot_even_be_stood_in_for_are_named(taught, caplog):
-    load(taught("marian")).predict(["send one 灯 lamp", "send one lamp"])
+    load(taught("marian")).predict([f"{TEXTS[0]} 灯", "send one red lamp"])
     assert "1 of 2 sources have characters that the model does not know, and loses: " in caplog.text
     assert "灯" in caplog.text
 

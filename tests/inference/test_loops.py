@@ -25,6 +25,7 @@ DOSES = "Metformin 500 mg twice daily, Naproxen 500 mg twice daily, and Keflex 5
         ("Doses are 10 mg, 10 mg, 10 mg, 10 mg and 20 mg.", ""),
         ("The code is 7 7 7 2, or seven seven seven two.", ""),
         ("Metformin. It is taken daily. Naproxen. It is taken daily.", "Morning and night."),
+        ("Grades were B+, B, B-.", ""),
         ("The assassin is in Mississippi.", ""),
     ],
 )

@@ -16,6 +16,8 @@ FACTS = [
     "The sample had 10⁶ bacteria, 10⁻³ g of CO₂ and 12 m² of film.",
     "The refund of ₹500 goes to Łukasz Muñoz 😀 in {town}.",
     "In one año, the señor wrote ano, 1/2 and ½. Señor!",
+    "Take 5 µm, or ~3, and IL-1β.",
+    "10 kΩ",
     "He typed &ntilde; and **2, and not x².",
 ]
 
@@ -78,9 +80,9 @@ def test_any_mixture_of_characters_survives(family):
 @pytest.mark.parametrize(
     ("written", "given_out"),
     [
-        ("glucose is 70", "glucose is ≤70"),
+        ("um dates & times; and 3", "um dates & times; and 3"),
         ("glucose is &le; 70", "glucose is ≤ 70"),
-        ("Senor munoz has 50 Ug", "Señor Muñoz has 50 µg"),
+        ("Senor munoz has 50 Mcg", "Señor Muñoz has 50 µg"),
         ("it is in &yen now", "it is in ¥ now"),
     ],
 )
@@ -89,7 +91,9 @@ def test_a_stand_in_that_was_copied_loosely_is_still_read_back(scripted, written
     assert scripted(lambda text: written).predict([source]) == [given_out]
 
 
-@pytest.mark.parametrize("written", ["it costs &#8378;500", "it costs #8377;500"])
+@pytest.mark.parametrize(
+    "written", ["it costs &#8378;500", "it costs #8377;500", "it costs 8377; ₹500", "it costs 500"]
+)
 def test_a_garbled_stand_in_marks_its_row(scripted, written):
     (output,) = scripted(lambda text: written).run(["The customer was told again today that it costs ₹500 in all."])
     assert output.warnings == ["A character in the output may be missing or wrong."]
@@ -111,6 +115,8 @@ def test_a_summary_that_is_cut_off_ends_with_a_whole_sentence_and_is_marked(scri
 def test_a_source_too_short_to_summarise_comes_back_unless_the_model_knows_such_sources(scripted):
     story = "The customer asked for a refund."
     assert scripted(lambda text: story).predict(["Customer: Hi", FACTS[0]]) == ["Customer: Hi", story]
+    assert scripted(lambda text: story).predict(["Customer: Are you there?"]) == ["Customer: Are you there?"]
+    assert scripted(lambda text: story).predict(["I asked for a refund."]) == [story]
     assert scripted(lambda text: story, shortest_source=10).predict(["Customer: Hi"]) == [story]
 
 
@@ -130,6 +136,8 @@ def test_the_last_round_of_a_long_text_is_checked_against_the_source(scripted):
         ("- One\n  - Two\n    3. Do not\n       go", "- <One>\n  - <Two>\n    3. <Do not go>"),
         ("# Notes\nthe end\n\nAsk Dr.\nLee. Go.", "# <Notes>\n<the end>\n\n<Ask Dr. Lee.> <Go.>"),
         ("Title\nIt is so.\nit is", "<Title>\n<It is so.>\n<it is>"),
+        ("It is unsafe to take\n2 tablets.", "<It is unsafe to take 2 tablets.>"),
+        ("Go to room 12. Do not enter.", "<Go to room 12.> <Do not enter.>"),
         ("apples\npears", "<apples>\n<pears>"),
         ("We are No. 1 here.", "<We are No. 1 here.>"),
     ],
@@ -153,6 +161,11 @@ def test_a_literal_that_the_model_changes_is_masked(scripted, literal):
     (output,) = translator.run([f"Your name is {literal} now."])
     assert output.text == f"Your Name is {literal} now."
     assert output.warnings == []
+
+
+def test_masking_leaves_a_number_to_the_model_and_confuses_no_marker(scripted):
+    translator = scripted(lambda text: text.replace("1.125", "1,125").replace("name", "Name"), "translate")
+    assert translator.predict(["See [1]: 1.125 mg for %(name)s."]) == ["See [1]: 1,125 mg for %(name)s."]
 
 
 def test_a_number_may_change_its_notation_but_a_lost_literal_marks_its_row(scripted):

@@ -146,7 +146,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(summarize, tmp_path
     page = Path(summarize(data=data, settings={"model.max_source_length": 16}).json["report"]).read_text()
     assert "&lt;script&gt;alert(1)" in page
     assert not any(part in page for part in ("<script>alert", "<b>orders", "http", "src="))
-    for expected in ("<svg", "First ", "Test rows", "%), to 16 tokens", "12 sources over 16 tokens"):
+    for expected in ("<svg", "First ", "Test rows", "%), which are over 16 tokens", "12 sources over 16 tokens"):
         assert expected in page
     cut = summarize(data=data, settings={"model.max_source_length": 16, "generate.long_inputs": "truncate"})
     for expected in ("Cut in testing", "12 sources, to 16 tokens"):

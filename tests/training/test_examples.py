@@ -68,5 +68,5 @@ def test_a_long_translation_is_learnt_sentence_by_sentence(examples):
 def test_characters_that_the_model_lacks_are_learnt_as_stand_ins(examples):
     pairs, _ = examples(lambda filler: (f"{filler} Muñoz: 5 µg", f"5 µg for the señor Muñoz, {filler}"), 8)
     source, target = pairs[0]
-    assert source.endswith("Munoz: 5 ug")
-    assert target.startswith("5 ug for the se&ntilde;or Munoz,")
+    assert source.endswith("Munoz: 5 mcg")
+    assert target.startswith("5 mcg for the se&ntilde;or Munoz,")

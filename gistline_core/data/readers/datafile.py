@@ -19,7 +19,7 @@ from gistline_core.errors import InputError
 
 _BLOCK_BYTES = 2**16
 _HEAD_BYTES = 4096
-_TIE = 0.01
+_TIE = 0.015
 """chardet's confidences that are closer than this are in no meaningful order."""
 _UNUSED_ENCODINGS = ("hp-roman8", "mac-latin2")  # No export is in these, and they win on short cp1252 texts.
 _C1_CONTROL = re.compile("[\x80-\x9f]")  # No text has these. ISO 8859 reads cp1252's quotes as such.

@@ -46,7 +46,7 @@ def convert(family: Family, destination: Path, quantization: str = "float32") ->
         expected = probe.logits[:, : logits.shape[1]]  # a converted Marian model lacks the last token, its padding
         is_same = np.allclose(logits, expected, rtol=0, atol=_TOLERANCE * expected.std(axis=1).mean())
     except Exception as error:  # the converter has no errors of its own
-        if isinstance(error, NotConvertible | OSError) or is_out_of_memory(error):
+        if isinstance(error, NotConvertible | OSError | ImportError) or is_out_of_memory(error):
             raise
         raise NotConvertible(f"this model does not convert ({error})") from error
 

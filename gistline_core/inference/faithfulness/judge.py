@@ -192,4 +192,4 @@ def _statements(source: str) -> set[tuple[str, ...]]:
 
 def _words(text: str) -> tuple[str, ...]:
     """The text's words, case-folded, and its symbols and signs: "70" is no copy of "<70" or "-70"."""
-    return tuple(regex.findall(r"[\w\p{N}]+|[\p{S}%]|(?<!\w)-(?=\d)", text.casefold()))
+    return tuple(regex.findall(r"\d+(?:[.,/:–-]\d+)+|[\w\p{N}]+|[\p{S}%]|(?<!\w)-(?=\d)", text.casefold()))
