@@ -34,7 +34,11 @@ _PREDICTING = (
     "gistline_core/models/trained_rows.py",
     "gistline_core/scoring/predictions.py",
 )
-_METRICS = ("gistline_core/scoring/metrics", "gistline_core/scoring/subsequences.py", "gistline_core/inference/faithfulness/finding.py")
+_METRICS = (
+    "gistline_core/scoring/metrics",
+    "gistline_core/scoring/subsequences.py",
+    "gistline_core/inference/faithfulness/finding.py",
+)
 
 # For each kind of step: the files, folders and globs of the code that its result depends on.
 CODE = {

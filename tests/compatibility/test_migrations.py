@@ -96,7 +96,7 @@ def test_a_progress_file_is_resumed_by_its_own_job_alone(manifest, tmp_path, rev
         tmp_path / "progress", PredictionJob(revision=revision, manifest=manifest, rows_fingerprint="texts")
     )
     journal.add([Output("Three.")])
-    assert list(journal.predictions()) == kept
+    assert [output.text for output in journal.outputs()] == kept
 
 
 def test_an_evaluations_warnings_become_the_counts_that_say_the_same():

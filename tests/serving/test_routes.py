@@ -17,18 +17,21 @@ from gistline_core.serving.service import Served
 def test_predict_names_the_version_and_says_what_is_doubtful(start, served, answers):
     text = next(iter(answers))
     server = start()
-    reply = server.predict(text, {"text": text}, "send one {red} lamp")
+    reply = server.predict(text, {"text": text}, "Customer: Hi")
     assert reply["model"] == "orders@1"
     assert len({result["id"] for result in reply["results"]}) == 3
     for result in reply["results"][:2]:
         assert result["text"] == answers[text]
         assert result["cut_off"] is False
         assert result["unsupported"] == []
-    assert reply["warnings"] == ["1 of 3 sources have characters that the model does not know, and loses: { }"]
+    assert reply["warnings"] == ["1 of 3 sources are too short to summarise, and are returned as they are."]
+    assert reply["results"][2]["text"] == "Customer: Hi"
 
     written = served.predictor.vocabulary.encode(["a lamp 45"])[0]
     served.predictor.forward = lambda sources, decoding: enumerate([[written]] * len(sources))
-    (result,) = server.post("/predict", {"inputs": ["5 lamps"], "params": {"max_new_tokens": 3}}).json()["results"]
+    (result,) = server.post("/predict", {"inputs": ["send 5 lamps today"], "params": {"max_new_tokens": 3}}).json()[
+        "results"
+    ]
     assert result["unsupported"] == ["45"]
     assert result["unsupported_at"] == [[7, 9]]
     assert result["cut_off"] is True
@@ -139,5 +142,5 @@ def test_the_log_has_each_request_and_none_of_its_text(start, served, caplog):
     server.post(f"/predict?{private}", {"inputs": [private]})
     server.post("/predict", {private: 1})
     logged = "\n".join(record.message for record in caplog.records if record.name == "gistline")
-    assert all(part in logged for part in ("POST /predict 200 orders@7", "POST /predict 400", "does not know"))
+    assert all(part in logged for part in ("POST /predict 200 orders@7", "POST /predict 400", "too short"))
     assert not any(part in logged for part in ("{", tiny.THINGS[0]))
