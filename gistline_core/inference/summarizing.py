@@ -13,7 +13,8 @@ MAX_ROUNDS = 4
 SHORT_SOURCE = 60
 """In characters. A model that has not been trained on a source this short may invent a story for it."""
 _SPEAKER = re.compile(r"\w+:")
-_WORD = re.compile(r"\w{3,}")
+_FEW_WORDS = 3
+_MUCH_LONGER = 2.25
 
 
 def summarize(writer: Writer, sources: Sequence[str], advance: ProgressCallback | None) -> list[Output]:
@@ -38,10 +39,9 @@ def summarize(writer: Writer, sources: Sequence[str], advance: ProgressCallback 
 
 
 def _outgrows(summary: str, source: str) -> bool:
-    """Whether a summary says more than its source can hold: it is twice as long, or longer and made of other words."""
-    source_words = set(_WORD.findall(_SPEAKER.sub("", source).casefold()))
-    shared = source_words.intersection(_WORD.findall(summary.casefold()))
-    return len(summary) > (1 if len(shared) < 2 else 2) * len(source)
+    """Whether a summary says more than its source holds: it is much longer, or longer than a source of a few words."""
+    words = _SPEAKER.sub("", source).split()
+    return len(summary) > len(source) * (1 if len(words) <= _FEW_WORDS else _MUCH_LONGER)
 
 
 def _after_draft(draft: Output, summary: Output) -> Output:

@@ -47,7 +47,7 @@ def test_the_profile_names_the_encoding(bench):
     [
         ("mac_roman", ENGLISH, "'café' in MacRoman, 'cafŽ' in Windows-1252"),
         ("cp850", GERMAN, "'Tür' in cp437"),
-        ("cp1254", "Kapı açık. Şehirde yağmur yağıyor.", "'Kapı' in Windows-1254"),
+        ("cp1254", "Kapı açık. Şehirde yağmur yağıyor.", "'açık.' in Windows-1254"),
         ("cp1252", "Price £5, € 6", "A word reads"),
         ("cp1252", "naïve, 20°C", "A word reads"),
     ],

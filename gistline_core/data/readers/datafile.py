@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import chardet
 
@@ -19,8 +19,9 @@ from gistline_core.errors import InputError
 
 _BLOCK_BYTES = 2**16
 _HEAD_BYTES = 4096
-_TIE = 0.015
-"""chardet's confidences that are closer than this are in no meaningful order."""
+_WESTERN_LEAD = 0.002
+_OTHER_LEAD = 0.02
+"""How far chardet's confidence in an encoding must be ahead of the next. cp1252, the usual export, needs less."""
 _UNUSED_ENCODINGS = ("hp-roman8", "mac-latin2")  # No export is in these, and they win on short cp1252 texts.
 _C1_CONTROL = re.compile("[\x80-\x9f]")  # No text has these. ISO 8859 reads cp1252's quotes as such.
 _NAME_THE_ENCODING = "Save it as UTF-8, or use --set data.encoding=NAME. For Western languages, Windows writes cp1252."
@@ -150,15 +151,19 @@ class DataFile:
         best = guesses[0]
         if not best["encoding"]:
             raise self.error(None, f"not text, but {best['mime_type']}", "Correct its extension, or export it as CSV.")
-        tied = [str(guess["encoding"]) for guess in guesses if guess["confidence"] > best["confidence"] - _TIE]
-        tied = [encoding for encoding in tied if not _C1_CONTROL.search(sample.decode(encoding, "replace"))]
-        readings = {sample.decode(encoding, "replace") for encoding in tied}
-        # English seldom reaches chardet's threshold, so for cp1252, the usual export, being ahead is enough.
-        if readings == {sample.decode("cp1252", "replace")}:
+        readings: dict[str, Any] = {}
+        for guess in guesses:
+            text = sample.decode(guess["encoding"] or "ascii", "replace")
+            if not _C1_CONTROL.search(text):
+                readings.setdefault(text, guess)
+        ranked = list(readings.values()) or [best]
+        lead = ranked[0]["confidence"] - max((guess["confidence"] for guess in ranked[1:]), default=0)
+        # English seldom reaches chardet's threshold, so for cp1252 the lead is enough.
+        if readings.get(sample.decode("cp1252", "replace")) is ranked[0] and lead > _WESTERN_LEAD:
             return "Windows-1252"
-        if len(readings) == 1 and best["confidence"] > chardet.MINIMUM_THRESHOLD:
-            return tied[0]
-        example = _disputed_word(sample, [*tied, "Windows-1252"])
+        if ranked[0]["confidence"] > chardet.MINIMUM_THRESHOLD and lead > _OTHER_LEAD:
+            return str(ranked[0]["encoding"])
+        example = _disputed_word(sample, [*(guess["encoding"] for guess in ranked[:2]), "Windows-1252"])
         raise self.error(None, f"the text is not UTF-8, and its encoding is unclear. {example}", _NAME_THE_ENCODING)
 
 
