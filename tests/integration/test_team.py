@@ -91,7 +91,7 @@ RACE = """
 import json, sys
 from gistline_core.registry.client import Registry
 from gistline_core.promotion.champion import apply_verdict
-from gistline_core.promotion.gate import Verdict
+import tiny
 
 registry = Registry(sys.argv[1])
 for number in sys.argv[2:]:
@@ -112,7 +112,8 @@ def test_racing_hosts_never_crown_a_model_that_was_compared_with_another_champio
     registry.client.set_registered_model_alias("raced", "champion", "1")
 
     def host(first):
-        printed = run(sys.executable, "-c", RACE, shared.mlflow, *range(first, 41, 2), env=shared.new_client())
+        environment = shared.new_client() | {"PYTHONPATH": str(Path(tiny.__file__).parent)}
+        printed = run(sys.executable, "-c", RACE, shared.mlflow, *range(first, 41, 2), env=environment)
         return list(map(json.loads, printed.splitlines()))
 
     with ThreadPoolExecutor(2) as pool:

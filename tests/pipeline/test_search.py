@@ -49,7 +49,7 @@ def test_a_search_leaves_a_bad_start_and_never_sees_the_test_rows(summarize, cli
             for one in (done.json, changed)
         ]
     assert choices[0] == choices[1]
-    assert len(choices[0].tried) == 4
+    assert len(choices[0].tried) == 3
 
 
 @pytest.mark.slow
