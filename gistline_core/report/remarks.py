@@ -12,7 +12,6 @@ from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
 
-_MANY_AT_LIMIT_PERCENT = 5  # of the outputs
 _FEWEST_IN_A_SLICE = 5
 _MOST_EXAMPLES = 3
 
@@ -31,8 +30,6 @@ def score_warnings(
     scores = candidate.summary.values
     yield from _unsupported_warning(candidate, quote)
     yield from _judge_warning(candidate)
-    if scores.get("at_limit", 0) >= _MANY_AT_LIMIT_PERCENT:
-        yield f"{scores['at_limit']:.0f}% of the outputs reached generate.max_new_tokens, and may be cut off."
     if not candidate.baselines and (seen := int(candidate.seen.sum())):
         yield f"The model was trained on {seen:,} of these rows, so the scores flatter it."
     for name in dict.fromkeys([metric, UNSUPPORTED, "at_limit"]):
