@@ -76,7 +76,7 @@ def test_a_users_function_decides_and_two_versions_are_compared(summarize, shops
         "north": (15, 80),
         "<b>south</b>": (15, 80),
     }
-    assert "100% of the outputs reached generate.max_new_tokens" in " ".join(result["warnings"])
+    assert "30 of 30 outputs reached their length limit" in " ".join(result["warnings"])
 
     Path("mine.py").write_text(METRIC.replace("100", "200"))
     again = summarize(data=shops, settings=own | {"gate.metric": "mine:brevity"}).json
