@@ -6,6 +6,7 @@ from typing import Any
 
 from gistline.cli.options import add_overrides
 from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
+from gistline_core.errors import plural
 
 _SHOWN_ROWS = 5
 _SHOWN_CHARACTERS = 400
@@ -41,7 +42,7 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     cells = [
         plain(f"{score.value:.1f}", "bold").append(f"\n{score.interval}", "not bold dim") for score in scores.values()
     ]
-    table.add_row(f"{len(rows):,} rows", *cells)
+    table.add_row(plural(len(rows), "row"), *cells)
     out.print(table)
 
     doubtful = [index for index, row in enumerate(rows) if row["doubtful"]]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from gistline.cli.options import add_json, add_overrides
 from gistline.cli.terminal import console, plain, print_json, score_table
+from gistline_core.errors import plural
 
 if TYPE_CHECKING:
     from gistline_core.scoring.output_files import FileScores
@@ -40,7 +41,7 @@ def _print_table(systems: list["FileScores"]) -> None:
     from gistline_core.scoring.metrics import label
 
     first = systems[0]
-    table = score_table([f"{first.rows:,} rows"], first.scores)
+    table = score_table([plural(first.rows, "row")], first.scores)
     for system in systems:
         cells = []
         for name, score in system.scores.items():

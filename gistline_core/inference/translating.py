@@ -17,6 +17,7 @@ _INDENT_AND_MARKERS = re.compile(r"\s*(?:(?:[-*+•–>]|#{1,6}|\d{1,3}[.)]|[a-z
 _OPEN_ENDING = re.compile(r"\b(?:(?i:not|never|the|an|of|and|or|with|from|your|our)|a)$")
 _ALWAYS_IN_CAPITALS = re.compile(r"(?<!\S)(?:i|usa|uk|(?<=the )(?:us|eu|un))\b(?![@.]\w)")
 _CLAUSE_END = re.compile(r"(?<=[,;:.!?])\s+|(?<=[，；。、])")
+_ENDS_WITH_NUMBER = re.compile(r"\d\.$")  # perhaps an ordinal
 _CLAUSE_GROUP_CHARACTERS = 120
 _MARKER_FORMS = ("[{}]", "X{}", "#{}#")
 
@@ -198,7 +199,8 @@ def _clause_groups(sentence: str) -> list[str]:
     first, *rest = filter(None, _CLAUSE_END.split(sentence.strip()))
     groups = [first]
     for clause in rest:
-        if len(groups[-1]) + len(clause) < size and not ends_with_stop(groups[-1]):
+        ends_sentence = ends_with_stop(groups[-1]) and not _ENDS_WITH_NUMBER.search(groups[-1])
+        if len(groups[-1]) + len(clause) < size and not ends_sentence:
             groups[-1] += f" {clause}"
         else:
             groups.append(clause)
