@@ -79,12 +79,12 @@ class Spelling:
         if not lacked:
             return text
 
-        def stand_in(unit: regex.Match[str]) -> str:
-            if lacked.isdisjoint(unit[0]):
-                return unit[0]
-            return self._stand_ins.get(unit[0]) or _with_references(unit[0], lacked)
+        def stand_in(unit: str) -> str:
+            if lacked.isdisjoint(unit):
+                return unit
+            return self._stand_ins.get(unit) or _with_references(unit, lacked)
 
-        return str(_UNIT.sub(stand_in, composed))
+        return str(_UNIT.sub(lambda unit: stand_in(unit[0]), composed))
 
     def decode(self, output: str) -> str:
         """A model's output with the real characters in place of their stand-ins."""
