@@ -80,11 +80,15 @@ def ends_with_stop(text: str) -> bool:
     return bool(_STOP_AT_END.search(text.rstrip()[-_WINDOW:]))
 
 
+def ends_with_sure_stop(text: str) -> bool:
+    """Whether the text ends with a stop that does not follow a digit, where it may belong to a decimal or ordinal."""
+    return ends_with_stop(text) and not re.search(r"\d\.$", text)
+
+
 def whole_sentences(text: str) -> str:
     """A text that was cut off, without its unfinished last sentence. If there is only that one, it stays."""
     spans = list(sentence_spans(text))
-    # A stop after a digit may be the start of a decimal, or the number of an item.
-    is_finished = ends_with_stop(text) and not re.search(r"\d\.$", text) and not is_abbreviated(text, "1")
+    is_finished = ends_with_sure_stop(text) and not is_abbreviated(text, "1")
     if is_finished or len(spans) < 2:
         return text
     _, end = spans[-2]

@@ -23,6 +23,8 @@ def summarize(writer: Writer, sources: Sequence[str], advance: ProgressCallback 
 
     drafts = [row for row, summary in enumerate(summaries) if summary.read_in_parts]
     for round_number in range(1, MAX_ROUNDS + 1):
+        if not drafts:
+            break
         if round_number == MAX_ROUNDS:
             writer = Writer(writer.predictor, writer.manifest.with_decoding(long_inputs="truncate"))
         written = writer.write([[summaries[row].text] for row in drafts], sources=[sources[row] for row in drafts])

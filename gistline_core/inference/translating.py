@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from .literals import Masking, literal_spans, lost_literals, outside_literals
 from .outputs import Output, joined
 from .predictor import ProgressCallback
-from .sentences import ends_with_stop, is_abbreviated, split_sentences, sure_sentences
+from .sentences import ends_with_stop, ends_with_sure_stop, is_abbreviated, split_sentences, sure_sentences
 from .writer import Writer
 
 _INDENT = re.compile(r"\s*")
@@ -17,7 +17,6 @@ _INDENT_AND_MARKERS = re.compile(r"\s*(?:(?:[-*+•–>]|#{1,6}|\d{1,3}[.)]|[a-z
 _OPEN_ENDING = re.compile(r"\b(?:(?i:not|never|the|an|of|and|or|with|from|your|our)|a)$")
 _ALWAYS_IN_CAPITALS = re.compile(r"(?<!\S)(?:i|usa|uk|(?<=the )(?:us|eu|un))\b(?![@.]\w)")
 _CLAUSE_END = re.compile(r"(?<=[,;:.!?])\s+|(?<=[，；。、])")
-_ENDS_WITH_NUMBER = re.compile(r"\d\.$")  # perhaps an ordinal
 _CLAUSE_GROUP_CHARACTERS = 120
 _MARKER_FORMS = ("[{}]", "X{}", "#{}#")
 
@@ -51,7 +50,7 @@ class _Sentence:
     @classmethod
     def of(cls, text: str) -> "_Sentence":
         """The sentence with this text. Models mistranslate capitals, so a sentence in capitals is lower-cased."""
-        in_capitals = outside_literals(text, str.upper) == text and len(re.findall(r"[A-Z]{2,}", text)) > 1
+        in_capitals = len(re.findall(r"[A-Z]{2,}", text)) > 1 and outside_literals(text, str.upper) == text
         if in_capitals:
             lowered = _ALWAYS_IN_CAPITALS.sub(lambda word: word[0].upper(), outside_literals(text, str.lower))
             text = text[0] + lowered[1:]
@@ -146,26 +145,23 @@ def _restore_literals(writer: Writer, sentences: list[_Sentence]) -> None:
         lacked = writer.vocabulary.lacked_characters(sentence.source)
         return {character for character in lacked if unicodedata.category(character)[0] == "S"} - {"−"}
 
-    def is_damaged(sentence: _Sentence) -> bool:
-        return bool(lost_literals(sentence.translation.text, sentence.source, symbols(sentence)))
+    def lost(sentence: _Sentence) -> set[str]:
+        """The literals that its best translation so far lacks."""
+        return lost_literals(sentence.translation.text, sentence.source, symbols(sentence))
 
     def is_cluttered(sentence: _Sentence) -> bool:
         """Whether its literals needed stand-ins, as braces do. Amid those, a model tends to copy all the words."""
         literals = "".join(sentence.source[start:end] for start, end in literal_spans(sentence.source))
         return bool(writer.vocabulary.lacked_characters(literals))
 
-    def masking_for(sentence: _Sentence, form: str) -> Masking:
-        lost = lost_literals(sentence.translation.text, sentence.source, symbols(sentence))
-        return Masking(form, symbols(sentence), lost)
-
-    waiting = [sentence for sentence in sentences if is_damaged(sentence) or is_cluttered(sentence)]
+    waiting = [sentence for sentence in sentences if lost(sentence) or is_cluttered(sentence)]
     for form in _MARKER_FORMS:
-        attempts = [(sentence, masking_for(sentence, form)) for sentence in waiting]
+        attempts = [(sentence, Masking(form, symbols(sentence), lost(sentence))) for sentence in waiting]
         outputs = _write(writer, [list(map(masking.mask, sentence.clauses)) for sentence, masking in attempts])
         for (sentence, masking), output in zip(attempts, outputs, strict=True):
             if text := masking.unmask(output.text):
                 sentence.translation = replace(output, text=text, lost_sentences=sentence.translation.lost_sentences)
-        waiting = list(filter(is_damaged, waiting))
+        waiting = [sentence for sentence in waiting if lost(sentence)]
 
     for sentence in waiting:
         sentence.translation = replace(sentence.translation, lost_literals=True)
@@ -199,8 +195,7 @@ def _clause_groups(sentence: str) -> list[str]:
     first, *rest = filter(None, _CLAUSE_END.split(sentence.strip()))
     groups = [first]
     for clause in rest:
-        ends_sentence = ends_with_stop(groups[-1]) and not _ENDS_WITH_NUMBER.search(groups[-1])
-        if len(groups[-1]) + len(clause) < size and not ends_sentence:
+        if len(groups[-1]) + len(clause) < size and not ends_with_sure_stop(groups[-1]):
             groups[-1] += f" {clause}"
         else:
             groups.append(clause)

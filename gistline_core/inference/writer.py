@@ -53,14 +53,20 @@ class Writer:
         `advance` is called as rows are finished. Where the texts are drafts, `sources` holds each row's real source,
         which the outputs are checked against.
         """
+        truncates = self.manifest.decoding.long_inputs == "truncate"
         outputs = [[Output()] * len(texts) for texts in rows]
         parts = []
         for row, texts in enumerate(rows):
             for piece, text in enumerate(texts):
-                spelling, text_parts = self._read(text)
+                if truncates:
+                    text = self.vocabulary.beginning(text, self.manifest.source_limit)
+                spelling = Spelling(text, self.vocabulary)
                 if spelling.is_unreadable:
                     outputs[row][piece] = Output(unreadable=True)
                     continue
+
+                spelled = spelling.encode(text)
+                text_parts = [spelled] if truncates else _source_parts(spelled, self.vocabulary, self.manifest)
                 # Checking each part of a book against all of it would take quadratic time.
                 evidence = sources[row] if sources and len(text_parts) == 1 else None
                 parts += [_Part(row, piece, part, spelling, evidence) for part in text_parts if part.strip()]
@@ -72,17 +78,6 @@ class Writer:
             text = " ".join(output.text for output in written if output.text)
             outputs[row][piece] = replace(joined(text, written), read_in_parts=len(written) > 1)
         return outputs
-
-    def _read(self, text: str) -> tuple[Spelling, list[str]]:
-        """The text's spelling, and the parts in which the model reads it. With `truncate`, that is its beginning."""
-        truncates = self.manifest.decoding.long_inputs == "truncate"
-        if truncates:
-            text = self.vocabulary.beginning(text, self.manifest.source_limit)
-        spelling = Spelling(text, self.vocabulary)
-        if spelling.is_unreadable:
-            return spelling, []
-        spelled = spelling.encode(text)
-        return spelling, [spelled] if truncates else source_parts(spelled, self.vocabulary, self.manifest)
 
     def _write_parts(self, parts: list[_Part], rows: int, advance: ProgressCallback | None) -> list[Output]:
         """An output for each part, in order, with progress reported on the way."""
@@ -143,7 +138,7 @@ class Writer:
         )
 
 
-def source_parts(source: str, vocabulary: Vocabulary, manifest: Manifest) -> list[str]:
+def _source_parts(source: str, vocabulary: Vocabulary, manifest: Manifest) -> list[str]:
     """The source in parts that each fit the model's input. A source that fits is its own only part."""
     if vocabulary.fits(manifest.prompt(source), vocabulary.room(manifest.source_limit)):
         return [source]
