@@ -1,4 +1,4 @@
-"""Finds runs that were killed, and marks them as failed.
+"""Tells the runs that are under way from those that were killed, and marks the killed ones as failed.
 
 ZenML would show a killed run as `running` for ever. So each run leaves a marker file and holds a lock while it lives:
 a marker whose lock is free belongs to a killed run.
@@ -12,8 +12,10 @@ from filelock import FileLock, Timeout
 from zenml.client import Client
 from zenml.orchestrators.publish_utils import publish_failed_pipeline_run, publish_failed_step_run
 
+from gistline_core.errors import InputError
 from gistline_core.home import home, host_lock
 from gistline_core.messages import log
+from steps.runtime.stored_artifacts import unfinished_runs
 
 
 @contextmanager
@@ -32,6 +34,24 @@ def marked_alive(run_name: str) -> Iterator[None]:
     finally:
         with host_lock("liveness"):
             _close_run(run_name)
+
+
+@contextmanager
+def idle_store(client: Client) -> Iterator[None]:
+    """Keeps this machine's runs from starting during the block. Raises InputError if a run is under way.
+
+    A run may take any artifact from the cache and any version from the registry, so both are deleted only in here.
+    """
+    with host_lock("liveness"):
+        fail_killed_runs()
+        if here := sorted(marker.stem for marker in home("running").glob("*.run")):
+            raise InputError(f"Nothing was deleted, because {here[0]} is under way.\nTry again when it has ended.")
+        if elsewhere := unfinished_runs(client):
+            raise InputError(
+                f"Nothing was deleted, because ZenML has {', '.join(elsewhere)} as under way.\n"
+                "Try again when it has ended. If it was killed, remove it with `zenml pipeline runs delete NAME`."
+            )
+        yield
 
 
 def fail_killed_runs() -> None:
