@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from gistline.launch.stack import find_registry
+from gistline_core.addresses import with_secrets_in_variables
 from gistline_core.config import Parameters, RunConfig, config_for
 from gistline_core.config.loading import nested
 from gistline_core.errors import InputError
@@ -35,6 +36,14 @@ class Request(BaseModel):
     """The nested settings, as `read_settings` returns them."""
     stack: str | None = Field(default=None, exclude=True)
     """The ZenML stack, or None for the active one. It is not stored, since a schedule belongs to its stack."""
+
+    @field_validator("settings")
+    @classmethod
+    def _without_typed_secrets(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings with variables in place of their addresses' secrets, since ZenML stores a run's parameters."""
+        if "parameters" not in settings:
+            return settings
+        return settings | {"parameters": with_secrets_in_variables(settings["parameters"])}
 
     def resolve(self) -> RunConfig:
         """The run's whole configuration, with the current defaults. Raises InputError if the request cannot be run."""

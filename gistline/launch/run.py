@@ -1,5 +1,6 @@
 """Hands a request to ZenML, and reads the result back."""
 
+import os
 import secrets
 from contextlib import nullcontext
 from datetime import datetime
@@ -7,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from gistline.launch.request import Request
+from gistline.launch.secret_checks import check_secrets_reach_their_steps
 from gistline.launch.stack import check_not_shadowed, connected, is_own_stack
 from gistline.launch.stack_checks import check_stack
 from gistline.launch.step_placement import zenml_options
+from gistline_core.addresses import variables_in
 from gistline_core.config import SPLITS, RunConfig
+from gistline_core.data.corrections import read_corrections
 from gistline_core.data.loading import clean_rows
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import find_tables
 from gistline_core.data.readers.paths import printable, shown
-from gistline_core.errors import InputError, explaining_failed_writes
+from gistline_core.errors import InputError, Withheld, explaining_failed_writes
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
 
@@ -40,8 +44,11 @@ def run_request(request: Request) -> RunResult:
         pipeline, arguments = configured_pipeline(request.pipeline, config, run_name=run_name)
 
         runs_here = runs_in_this_process(client.active_stack.orchestrator)
-        with marked_alive(run_name) if runs_here else nullcontext():
-            run = pipeline(**arguments)
+        try:
+            with marked_alive(run_name) if runs_here else nullcontext():
+                run = pipeline(**arguments)
+        except Withheld as stored:  # the run is over, so the whole error reaches only the caller
+            raise stored.original or stored from None
         return result_of(run)
 
 
@@ -56,12 +63,18 @@ def check_data(pipeline: str, config: RunConfig) -> None:
             raise InputError(f"{shown(path)}: a run cannot store a name that is not UTF-8.\nRename the file.")
     if pipeline not in TASKS:
         return
+    if any(name not in os.environ for name in variables_in(settings)):  # the step may get it from a ZenML secret
+        return
 
     spec = TASKS[pipeline].columns
     tables, *_ = find_tables(settings, spec, warnings=[]).values()
     # Only plain files are read: a remote one would be downloaded, and reading a pipe would empty it.
     if all(Path(path).is_file() for path in tables[0].paths):
-        next(clean_rows({"train": tables[:1]}, settings, spec, Profile()), None)
+        # Applying the corrections would read the whole table.
+        uncorrected = settings.model_copy(update={"corrections": None})
+        next(clean_rows({"train": tables[:1]}, uncorrected, spec, Profile()), None)
+        if settings.corrections:
+            next(read_corrections(settings, spec, Profile()), None)
 
 
 def configured_pipeline(name: str, config: RunConfig, **options: Any) -> tuple[Any, dict[str, Any]]:
@@ -76,6 +89,7 @@ def configured_pipeline(name: str, config: RunConfig, **options: Any) -> tuple[A
     from steps.runtime.alerts import announce_failure
 
     stack = Client().active_stack
+    check_secrets_reach_their_steps(config, stack)
     configured = pipeline(name=name)(GRAPHS[name]).with_options(
         tags=config.tags or None,
         enable_cache=None if config.enable_cache else False,  # True would also cache the steps that must run

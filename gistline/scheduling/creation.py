@@ -13,6 +13,7 @@ from gistline.scheduling.absolute_paths import with_absolute_paths
 from gistline.scheduling.cron_expression import parse_cron
 from gistline.scheduling.management import PREFIX, Listing, describe
 from gistline.scheduling.stored_request import scheduled_pipeline
+from gistline_core.addresses import with_typed_secrets
 from gistline_core.config import Parameters
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
@@ -77,8 +78,8 @@ def _schedule_name(pipeline: str, parameters: Parameters) -> str:
     elif pipeline in TASKS:
         label = pipeline
     else:
-        job = parameters.output or (parameters.model.name, parameters.data.path, parameters.data.test)
-        label = hash_values(job)[:6]
+        job = parameters.output or [parameters.model.name, parameters.data.path, parameters.data.test]
+        label = hash_values(with_typed_secrets(job))[:6]  # two jobs may differ only in a query
     return PREFIX + (label if label == pipeline else f"{pipeline}-{label}")
 
 

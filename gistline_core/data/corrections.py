@@ -1,5 +1,6 @@
 """Applies `data.corrections`: better targets, each of which replaces its source's targets or becomes a new row."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -7,15 +8,15 @@ from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import complete_rows
 from gistline_core.data.preprocessing import TextFunction, preprocessor
 from gistline_core.data.profile import Corrections, Profile
-from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, read_rows
+from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog, Row, read_rows
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.discovery import tables_named
+from gistline_core.data.readers.spool import Spool
 from gistline_core.data.server_records import Feedback, files_of, read_records, record_folder
-from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import InputError
 
 CORRECTED = "corrections"
-"""The stand-in split of a row that a correction adds. The row's hash decides its real split later."""
+"""The split under which corrections are read, and the stand-in split of a row that one adds. It becomes `train`."""
 
 
 def with_corrections(
@@ -23,20 +24,26 @@ def with_corrections(
 ) -> Iterator[tuple[str, Row]]:
     """The pairs of split and row with their targets corrected, followed by the corrections that match no row.
 
+    A correction matches the rows with its source. Only if there are none does it match those that differ in case.
     The counts, and the log of reading the corrections, are added to the profile.
     """
     reading = ReadingLog()
     # Of several corrections for one source, the last one counts.
-    corrections = {source_key(row.source): row for row in _read_corrections(settings, spec, reading)}
+    corrections = {_spelling(row.source): row for row in read_corrections(settings, spec, reading)}
+
+    spool = Spool(rows)
+    matched = {spelling for _, row in spool if (spelling := _spelling(row.source)) in corrections}
+    in_any_case = {spelling.casefold(): spelling for spelling in corrections if spelling not in matched}
 
     counts = Corrections()
     profile.corrections = counts
-    matched = set()
-    for split, row in rows:
-        key = source_key(row.source)
-        if key in corrections:
-            row = row._replace(targets=corrections[key].targets)
-            matched.add(key)
+    for split, row in spool:
+        spelling = _spelling(row.source)
+        if spelling not in corrections:
+            spelling = in_any_case.get(spelling.casefold(), spelling)
+        if correction := corrections.get(spelling):
+            row = row._replace(targets=correction.targets, origin=Origin.CORRECTION)
+            matched.add(spelling)
             counts.replaced += 1
         yield split, row
 
@@ -44,12 +51,17 @@ def with_corrections(
     profile.files += reading.files
     profile.left_out += reading.left_out
     profile.warnings += reading.warnings
-    for key, row in corrections.items():
-        if key not in matched:
-            yield CORRECTED, row
+    for spelling, row in corrections.items():
+        if spelling not in matched:
+            yield CORRECTED, row._replace(origin=Origin.CORRECTION)
 
 
-def _read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
+def _spelling(source: str) -> str:
+    """The source without differences in spacing and in how accents are encoded. Unlike its key, it keeps every mark."""
+    return " ".join(unicodedata.normalize("NFC", source).split())
+
+
+def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
     """The rows of `data.corrections`, which names tables or a server's record folder.
 
     A table is read with the data's own columns, or else with usual ones such as `source` and `target`.

@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from gistline_core.data.corrections import CORRECTED
 from gistline_core.data.readers import Row
 from gistline_core.data.readers.file_names import split_called
 from gistline_core.data.readers.spool import Spool
-from gistline_core.errors import InputError, excerpt
+from gistline_core.errors import excerpt, line_error
 from gistline_core.inference.records import cell_at, plain_name
 
 SplitRows = Iterator[tuple[str, Row]]
@@ -36,10 +35,10 @@ def by_split_column(rows: SplitRows, file_splits: Collection[str]) -> tuple[set[
 
 def only_test_rows(rows: SplitRows) -> SplitRows:
     """The rows that a split column marks as test, or all rows where it marks none."""
-    relabelled = ((split if split == CORRECTED else "unmarked", row) for split, row in rows)
+    relabelled = (("unmarked", row) for _, row in rows)
     splits, marked = by_split_column(relabelled, ())
     unused = {"train", "validation", "unmarked"} if "test" in splits else set()
-    return ((split if split == CORRECTED else "test", row) for split, row in marked if split not in unused)
+    return (("test", row) for split, row in marked if split not in unused)
 
 
 def _rank(name: str) -> int:
@@ -64,9 +63,12 @@ def _splits_in(rows: Iterator[Row], column: str) -> set[str]:
         else:
             has_blanks = True
     if stranger and ("train" in splits or len(splits) > 1):
-        raise InputError(
-            f"{stranger.file}, line {stranger.line}: {column!r} names splits, but {excerpt(_label(stranger, column))} "
-            "is none.\nWrite train, validation or test there, or rename the column to have it ignored."
+        raise line_error(
+            stranger.file,
+            stranger.line,
+            f"{column!r} names splits, but {excerpt(_label(stranger, column))} is none.\n"
+            "Write train, validation or test there, or rename the column to have it ignored.",
+            "The split column holds a word that is no split.",
         )
     return set() if stranger or len(splits) + has_blanks < 2 else splits
 

@@ -15,10 +15,10 @@ from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.corrections import CORRECTED
 from gistline_core.data.preprocessing import map_cells
 from gistline_core.data.profile import Profile
-from gistline_core.data.readers import Row
+from gistline_core.data.readers import Origin, Row
 from gistline_core.data.readers.paths import printable
 from gistline_core.data.readers.record import jsonable
-from gistline_core.data.rows import WITH_COLUMNS, Splits, row_writer
+from gistline_core.data.rows import WITH_COLUMNS, Rows, Splits, row_writer
 from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import InputError, plural
 from gistline_core.messages import progress_bar
@@ -28,52 +28,51 @@ KEY_RANGE = 2**64
 MIN_ROWS = 20  # for data from which both validation and test are held out
 # With this many rows expected in a split, it comes out empty about once in 400 files.
 SAFE_ROWS_A_SPLIT = 6
-_WITH_PLACES = pa.schema([*WITH_COLUMNS, ("file", pa.string()), ("line", pa.int64())])
+_STAGED = pa.schema([*WITH_COLUMNS, ("file", pa.string()), ("line", pa.int64()), ("origin", pa.string())])
 
 
 def split_rows(rows: Iterable[tuple[str, Row]], settings: DataSettings, profile: Profile, folder: Path) -> Splits:
-    """The splits, which are written into the folder with each row's file and line.
+    """The staged splits, which are written into the folder with each row's file, line and origin.
 
-    A row stays in the held-out split that it was given, and otherwise its hash decides.
-    Raises InputError if there are too few rows to hold some out.
+    A row stays in the held-out split that it was given, a new correction is for training, and otherwise the row's hash
+    decides. Raises InputError if there are too few rows to hold some out.
     """
     missing = profile.hashed_splits
-    splits = _write_splits(_assign_splits(rows, missing, settings), folder)
+    splits = write_splits(_assign_splits(rows, missing, settings), folder)
 
-    # Tiny training data may hold no validation key. With test given, lending one source harms no score.
-    if missing == ["validation"] and not len(splits["validation"]):
-        train_keys = np.unique(splits["train"].keys())
-        if len(train_keys) > 1:
-            profile.warnings.append("Validation is one source from the training data. Give more: data.validation.")
-            splits = _write_splits(_lend_to_validation(splits, int(train_keys[-1])), folder / "lent")
-
-    if missing:
+    # Tiny training data may hold no validation key. With test given, `separated` then takes one source.
+    can_lend = missing == ["validation"] and len(np.unique(splits["train"].keys())) > 1
+    if missing and not can_lend:
         _check_sizes(profile.files[0].name, splits, missing, settings)
     return splits
+
+
+def is_correction(staged: Rows) -> NDArray[np.bool_]:
+    """For each staged row, whether its targets come from a correction."""
+    origins = (origin for batch in staged.batches() for origin in batch["origin"].to_pylist())
+    return np.fromiter((origin == Origin.CORRECTION for origin in origins), bool)
+
+
+def hashes_to_validation(key: int, settings: DataSettings) -> bool:
+    """Whether a key is among the highest, which are those that validation takes."""
+    return key >= (1 - settings.validation_share) * KEY_RANGE
 
 
 def _assign_splits(
     rows: Iterable[tuple[str, Row]], missing: Sequence[str], settings: DataSettings
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """For each row, its final split and its stored form. `missing` names the held-out splits that were not given."""
+    """For each row, its split and its staged form. `missing` names the held-out splits that were not given."""
     for given_split, row in rows:
         key = source_key(row.source)
         if given_split in HELD_OUT:
             split = given_split
         elif given_split == CORRECTED:
-            split = _split_by_hash(key, HELD_OUT, settings)
+            split = "train"
         else:
             split = _split_by_hash(key, missing, settings)
-        columns = None if split == "train" else json.dumps(map_cells(printable, jsonable(_without_targets(row))))
+        may_be_held_out = split in HELD_OUT or hashes_to_validation(key, settings)
+        columns = json.dumps(map_cells(printable, jsonable(_without_targets(row)))) if may_be_held_out else None
         yield split, row._asdict() | {"key": key, "columns": columns}
-
-
-def _lend_to_validation(splits: Splits, key: int) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Every stored row with its split, where the training rows with this key have moved to validation."""
-    for split in SPLITS:
-        for row in splits[split]:
-            is_lent = split == "train" and row["key"] == key
-            yield ("validation" if is_lent else split), row
 
 
 def _split_by_hash(key: int, open_splits: Sequence[str], settings: DataSettings) -> str:
@@ -83,7 +82,7 @@ def _split_by_hash(key: int, open_splits: Sequence[str], settings: DataSettings)
     """
     if "test" in open_splits and key < settings.test_share * KEY_RANGE:
         return "test"
-    if "validation" in open_splits and key >= (1 - settings.validation_share) * KEY_RANGE:
+    if "validation" in open_splits and hashes_to_validation(key, settings):
         return "validation"
     return "train"
 
@@ -93,12 +92,12 @@ def _without_targets(row: Row) -> dict[str, Any]:
     return {name: cell for name, cell in row.columns.items() if name not in row.target_columns}
 
 
-def _write_splits(rows: Iterable[tuple[str, dict[str, Any]]], folder: Path) -> Splits:
-    """New splits in the folder, written from pairs of split and stored row."""
+def write_splits(rows: Iterable[tuple[str, dict[str, Any]]], folder: Path) -> Splits:
+    """New staged splits in the folder, written from pairs of split and staged row."""
     folder.mkdir(exist_ok=True)
     splits = Splits(folder)
     with ExitStack() as stack, progress_bar("Reading") as bar:
-        writers = {split: stack.enter_context(row_writer(splits[split], _WITH_PLACES)) for split in SPLITS}
+        writers = {split: stack.enter_context(row_writer(splits[split], _STAGED)) for split in SPLITS}
         for split, row in rows:
             writers[split](row)
             bar.update()

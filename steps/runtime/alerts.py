@@ -1,4 +1,7 @@
-"""Sends notices of verdicts and failures. A notice that fails never fails the run, and no address is ever shown."""
+"""Sends notices of verdicts and failures. A notice that fails never fails the run, and no address is ever shown.
+
+A notice may go to a public service, so it quotes nothing of the data.
+"""
 
 import logging
 import os
@@ -7,12 +10,14 @@ from collections.abc import Callable
 from zenml import get_step_context
 from zenml.client import Client
 
+from gistline_core.errors import outline_of
 from gistline_core.messages import log
+from gistline_core.promotion.explanation import explain
+from gistline_core.promotion.verdict import Verdict
 
 NOTIFY_VARIABLE = "GISTLINE_NOTIFY_URL"
 SECRET_NAME = "gistline"
 SECRET_KEY = "notify_url"
-_MOST_CAUSE_CHARACTERS = 1000
 
 
 def announce(title: str, body: str) -> None:
@@ -30,6 +35,12 @@ def announce(title: str, body: str) -> None:
             log.warning(f"{name} could not send the notice: {trouble}.")
 
 
+def announce_verdict(model: str, verdict: Verdict) -> None:
+    """Sends a notice of a verdict, with its reason but without the value of any slice."""
+    outcome = "promoted" if verdict.promoted else "not promoted"
+    announce(f"gistline: {model} was {outcome}", explain(verdict, quote=False))
+
+
 def announce_failure(error: BaseException) -> None:
     """Sends a notice that the running step has failed. This is the pipelines' failure hook."""
     context = get_step_context()
@@ -37,15 +48,17 @@ def announce_failure(error: BaseException) -> None:
 
 
 def announce_once(title: str, error: BaseException) -> None:
-    """Sends a notice of the error, unless one was already sent for this exception object.
+    """Sends a notice with the error's outline, unless one was already sent for this exception object.
 
     A scheduled run catches the errors of its steps again, after the failure hook has announced them.
     """
     if vars(error).get("announced"):
         return
     vars(error)["announced"] = True
-    cause = "It was interrupted." if isinstance(error, KeyboardInterrupt) else f"{error}"[:_MOST_CAUSE_CHARACTERS]
-    announce(title, cause or type(error).__name__)
+    outline = outline_of(error)
+    # The file is not named, because in a folder of documents its name is data too.
+    place = f" See line {outline.line}." if outline.line else ""
+    announce(title, f"{outline.cause}{place}\nThe run's log says more.")
 
 
 def _send_with_alerter(title: str, body: str) -> bool:

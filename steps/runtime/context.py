@@ -10,6 +10,7 @@ from typing import Any
 from zenml import get_step_context, log_metadata
 from zenml.client import Client
 
+from gistline_core.addresses import without_secrets
 from gistline_core.config import Parameters, Steps
 from gistline_core.home import home
 from gistline_core.promotion.verdict import Verdict
@@ -53,7 +54,7 @@ def input_uri(name: str) -> str:
 
 
 def resolved_config(parameters: Parameters) -> dict[str, Any]:
-    """The run's parameters and its steps' resources, nested as in a config file."""
+    """The run's parameters and its steps' resources, nested as in a config file, without the secrets of addresses."""
     snapshot = get_step_context().pipeline_run.snapshot
     configurations = snapshot.step_configurations if snapshot else {}
     steps = {}
@@ -63,7 +64,7 @@ def resolved_config(parameters: Parameters) -> dict[str, Any]:
         resources = step.config.resource_settings.model_dump(exclude_defaults=True)
         if resources:
             steps[name] = {"settings": {"resources": resources}}
-    return {"parameters": parameters.model_dump(mode="json"), "steps": steps}
+    return {"parameters": without_secrets(parameters.model_dump(mode="json")), "steps": steps}
 
 
 def show_on_step(facts: Mapping[str, Any]) -> None:

@@ -175,12 +175,13 @@ def test_a_split_as_a_list_or_a_glob(bench):
 
 def test_corrections_replace_or_add(bench):
     pairs, new = bench.pairs(100), bench.pairs(102)[100:]
-    whole = bench.split(bench.write_pairs("whole.jsonl", pairs + new))
+    before = bench.split(path := bench.write_pairs("a.jsonl", pairs))
     fixes = bench.write(
         "fixes.jsonl", lines({"source": a, "target": b} for a, b in [(pairs[0][0].upper(), "better"), *new])
     )
     settings = {"corrections": str(fixes), "source": "text", "target": "summary"}
-    assert bench.split(path := bench.write_pairs("a.jsonl", pairs), **settings) == whole
+    after = bench.split(path, **settings)
+    assert set(after["train"]) == {*before["train"], pairs[0][0], *dict(new)}
     assert bench.profile.corrections.model_dump() == {"replaced": 1, "added": 2}
     assert bench.read(path, **settings) == [(pairs[0][0], "better"), *pairs[1:], *new]
 

@@ -88,6 +88,26 @@ def test_shared_boilerplate_is_no_leak(bench):
     assert sum(bench.profile.rows.values()) == 200
 
 
+def test_validation_rows_that_repeat_a_test_row_are_left_out(bench):
+    train, clean, test = (bench.pairs(20, seed, words=100) for seed in range(3))
+    copies = [(test[0][0].upper(), "x"), (test[1][0] + " by mail", "x")]
+    for name, pairs in {"train": train, "dev": copies + clean, "test": test}.items():
+        bench.write_pairs(f"{name}.jsonl", pairs)
+    splits = bench.split(bench.folder, max_eval_rows=20)
+    assert splits == {"train": list(dict(train)), "validation": list(dict(clean)), "test": list(dict(test))}
+    assert bench.left_out() == {"duplicate of a test row": [1], "near duplicate of a test row": [2]}
+
+
+def test_with_the_test_file_as_validation_the_splits_are_those_without_it(bench):
+    train = bench.write_pairs("a.jsonl", bench.pairs(100))
+    test = str(bench.write_pairs("b.jsonl", bench.pairs(10, seed=1)))
+    expected = bench.split(train, test=test)
+    with_columns = bench.splits.with_columns("validation").path.read_bytes()
+    assert bench.split(train, test=test, validation=test) == expected
+    assert bench.splits.with_columns("validation").path.read_bytes() == with_columns
+    assert "validation is held out from the training data" in bench.profile.warnings[0]
+
+
 def test_splits_that_are_all_the_same_are_refused(bench):
     path = str(bench.write_pairs("a.jsonl", bench.pairs(5)))
     with pytest.raises(InputError, match="none is left to train on"):

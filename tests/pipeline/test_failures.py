@@ -4,13 +4,17 @@ import signal
 import subprocess
 import threading
 import time
+import traceback
 from pathlib import Path
 
 import pytest
 import tiny
+from private_files import files_with
 
 from gistline.launch.stack import connected
+from gistline_core.errors import InputError, Withheld, withholding_messages
 from gistline_core.home import home, zenml_folder
+from gistline_core.promotion.verdict import Rival, SliceHolds, Verdict
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
@@ -78,7 +82,7 @@ def receiver():
             pass
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"json://127.0.0.1:{server.server_port}/hidden-token", notices
         server.shutdown()
 
@@ -96,6 +100,70 @@ def test_a_failure_is_announced_and_registers_nothing(summarize, receiver, regis
     (notice,) = notices
     assert "failed in train_model" in notice["title"]
     assert "The loss became" in notice["message"]
+
+
+MASKING = """
+def mask(text):
+    if "Ostrowska" in text:
+        raise ValueError(text)
+    return text
+"""
+
+
+@pytest.mark.parametrize(
+    ("row", "private", "preprocess"),
+    [
+        ("Mrs Lindqvist, born 4 May 1961, is HIV positive.,Test result.", "Lindqvist", "null"),
+        ("Mr Abernathy, born 4 May 1961, is HIV positive.,Test result.", "Abernathy", "masking.py:mask"),
+        ("Ms Ostrowska is HIV positive.,Test result.", "Ostrowska", "masking.py:mask"),
+    ],
+)
+def test_a_notice_names_the_line_and_quotes_nothing(summarize, receiver, name, monkeypatch, row, private, preprocess):
+    address, notices = receiver
+    monkeypatch.setenv("GISTLINE_NOTIFY_URL", address)
+    Path("masking.py").write_text(MASKING)
+    rows = [f"{order['text']},{order['summary']}" for order in tiny.order_rows(240)]
+    Path("orders.csv").write_text("\n".join(["text,summary", *rows, row]))
+
+    assert private in summarize(data="orders.csv", settings={"data.preprocess": preprocess}).refusal
+    (notice,) = notices
+    assert name in notice["title"]
+    assert "failed in load_data" in notice["title"]
+    assert "line 242" in notice["message"]
+    assert private not in str(notice)
+    if preprocess != "null":
+        assert files_with(private, zenml_folder()) == []
+
+
+@pytest.mark.parametrize("kind", [KeyError, InputError])
+def test_no_message_is_sent_or_stored_unless_it_is_known_to_quote_nothing(receiver, monkeypatch, kind):
+    address, notices = receiver
+    monkeypatch.setenv("GISTLINE_NOTIFY_URL", address)
+    error = kind("Mrs Lindqvist")
+    with connected():
+        from steps.runtime.alerts import announce_once
+
+        announce_once("A schedule failed", error)
+    (notice,) = notices
+    assert "Lindqvist" not in str(notice)
+
+    with pytest.raises(Withheld) as stored, withholding_messages("masking.py:mask"):
+        raise error
+    assert "Lindqvist" not in "".join(traceback.format_exception(stored.value))
+
+
+def test_a_verdicts_notice_does_not_name_a_slices_value(receiver, monkeypatch):
+    address, notices = receiver
+    monkeypatch.setenv("GISTLINE_NOTIFY_URL", address)
+    scores = {"metric": "rougeL", "ours": 10, "theirs": 50, "rows": 20, "max_drop": 5}
+    worse = SliceHolds(passed=False, column="patient", value="Lindqvist", **scores)
+    verdict = Verdict(rival=Rival(kind="untuned"), checks=[worse])
+    with connected():
+        from steps.runtime.alerts import announce_verdict
+
+        announce_verdict("notes@2", verdict)
+    assert "Lindqvist" in verdict.reason
+    assert "where patient is …" in notices[0]["message"]
 
 
 def test_a_verdict_is_announced_a_failed_notice_does_no_harm_and_the_address_stays_secret(

@@ -53,6 +53,23 @@ def test_any_server_takes_feedback_and_the_last_word_is_trained_on(start, orders
     assert counts.added == 1
 
 
+def test_feedback_on_test_rows_is_trained_on_and_flatters_no_model(start, champion, cli, orders, tmp_path):
+    records = tmp_path / "records"
+    server = start(record=records)
+    sources = [json.loads(line)["text"] for line in (orders / "test.jsonl").read_text().splitlines()[:6]]
+    for source in sources:
+        correct(server, source, "the client wants one")
+
+    settings = DataSettings(path=str(orders), corrections=str(records))
+    splits, profile = load_splits(settings, TASKS["summarize"].columns, tmp_path)
+    assert [row["source"] for row in splits["train"] if row["targets"] == ["the client wants one"]] == sources
+    assert profile.rows == {"train": 102, "validation": 12, "test": 24}
+
+    job = ("--pipeline", "evaluate", "--model", "orders", "--data", orders, "--json")
+    scored = cli(*job, settings={"data.corrections": records, "score.judge": "null"}).json
+    assert scored["metrics"]["rougeL"] == champion.metrics["rougeL"]
+
+
 def test_feedback_that_cannot_be_kept_is_refused(start, tmp_path):
     assert "--record" in correct(start(), "a lamp", "better").json()["message"]
     server = start(record=tmp_path)

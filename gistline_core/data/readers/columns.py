@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gistline_core.config import DataSettings
 from gistline_core.data.readers.record import Record
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, with_outline
 from gistline_core.inference.records import Inputs, plain_name
 
 SHOWN_COLUMNS = 20
@@ -120,7 +120,8 @@ class Columns:
         lines = [f"  {column[:60]!r}: {str(self.sample(column))[:60]!r}" for column in self.cells]
         if len(lines) > SHOWN_COLUMNS:
             lines[SHOWN_COLUMNS:] = [f"  and {len(lines) - SHOWN_COLUMNS:,} more"]
-        return ColumnError("\n".join([f"{self.table}: {problem}. Its columns are:", *lines, fix]))
+        error = ColumnError("\n".join([f"{self.table}: {problem}. Its columns are:", *lines, fix]))
+        return with_outline(error, "The columns are missing, or it is unclear which to use.", self.table)
 
 
 class Choice(NamedTuple):

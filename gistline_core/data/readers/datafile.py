@@ -15,7 +15,7 @@ import chardet
 
 from gistline_core.config import DataSettings
 from gistline_core.data.readers.limits import MAX_ROW_CHARACTERS, check_expansion
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, line_error
 
 _BLOCK_BYTES = 2**16
 _HEAD_BYTES = 4096
@@ -47,8 +47,7 @@ class DataFile:
 
     def error(self, line: int | None, problem: str, fix: str) -> InputError:
         """An error that names the file, and the line unless it is None."""
-        place = f"{self.name}, line {line}" if line else self.name
-        return InputError(f"{place}: {problem}.\n{fix}")
+        return line_error(self.name, line, f"{problem}.\n{fix}")
 
     def row_too_long(self, line: int) -> InputError:
         """The error for a line or record of more than `MAX_ROW_CHARACTERS`."""

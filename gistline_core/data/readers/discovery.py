@@ -12,7 +12,7 @@ from gistline_core.data.readers.folders import UNSPLIT, Folder, table_at
 from gistline_core.data.readers.hub import hub_files
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.tables import Table
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, with_outline
 
 
 def find_splits(
@@ -79,10 +79,11 @@ def tables_named(key: str, name: str, base: str | None, settings: DataSettings, 
         if tables := _tables_at(place, settings, spec):
             return tables
     tried = " or ".join(map(paths.shown, places))
-    message = f"{key}: there is no file or folder at {tried}.\nCheck the path."
+    cause = f"{key}: there is no file or folder at {tried}."
+    message = f"{cause}\nCheck the path."
     if key == "data.path":
         message += " For a dataset on the Hugging Face Hub, write hf:ID."
-    raise InputError(message)
+    raise with_outline(InputError(message), cause)
 
 
 def _tables_at(place: str, settings: DataSettings, spec: ColumnSpec) -> list[Table]:

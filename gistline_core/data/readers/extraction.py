@@ -1,6 +1,7 @@
 """From a table's records to rows. Training, batch prediction and scoring all get their text here."""
 
 from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -13,11 +14,19 @@ from gistline_core.data.readers.reading_log import FileUse, ReadingLog
 from gistline_core.data.readers.record import Record
 from gistline_core.data.readers.shapes import shape
 from gistline_core.data.readers.tables import Table
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, line_error
 from gistline_core.inference.records import Inputs, texts_at
 
 HEAD_RECORDS = 200
 MAX_LEADING_EMPTY_ROWS = 100_000
+
+
+class Origin(StrEnum):
+    """Where a row's targets came from."""
+
+    DATA = "data"
+    CORRECTION = "correction"
+    """Often a model's answer with a few words changed, so it is trained on and never serves as a reference."""
 
 
 class Row(NamedTuple):
@@ -30,6 +39,7 @@ class Row(NamedTuple):
     file: str
     line: int
     target_columns: Sequence[str] = ()
+    origin: Origin = Origin.DATA
 
 
 def read_rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
@@ -47,11 +57,15 @@ def has_values(cells: dict[str, Any]) -> bool:
 
 
 def _preprocessed(row: Row, preprocess: TextFunction) -> Row:
-    return row._replace(
-        source=preprocess(row.source),
-        targets=map_cells(preprocess, row.targets),
-        columns=map_cells(preprocess, row.columns),
-    )
+    """The row with the function applied to all its texts. If the function fails, the error names the row's line."""
+    try:
+        return row._replace(
+            source=preprocess(row.source),
+            targets=map_cells(preprocess, row.targets),
+            columns=map_cells(preprocess, row.columns),
+        )
+    except InputError as error:
+        raise line_error(row.file, row.line, str(error), "The function of data.preprocess failed.") from error
 
 
 def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
@@ -80,9 +94,7 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
                 targets = [text for column in choice.targets for text in texts_at(cells, column) if text.strip()]
                 source = inputs.source(cells) if inputs else ""
             except ValueError as error:
-                raise InputError(
-                    f"{name}, line {record.line}: {error}.\nChange it, or choose another column."
-                ) from error
+                raise line_error(name, record.line, f"{error}.\nChange it, or choose another column.") from error
             answers = [chats.without_reasoning(target, source) for target in targets]
             reading.reasoning_blocks += sum(answer != target for answer, target in zip(answers, targets, strict=True))
             targets = [] if annotations.is_rejected_in_prodigy(cells) else [answer for answer in answers if answer]

@@ -20,9 +20,10 @@ import fsspec
 from fsspec.implementations.zip import ZipFileSystem
 from fsspec.utils import glob_translate
 
+from gistline_core.addresses import redacted, with_secrets, without_secrets
 from gistline_core.data.readers.hub import download
 from gistline_core.data.readers.limits import check_expansion
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, with_outline
 
 FOLDER_DEPTH = 2
 STALLED_SECONDS = 120
@@ -30,8 +31,6 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 
 _DISK = fsspec.filesystem("file", skip_instance_cache=True)  # Not the one that `file://` addresses get.
 _ZIP_PATH = re.compile(r"(?P<zip>.*?\.zip(?:\?[^/]*)?)(?:/(?P<member>.*))?", re.IGNORECASE | re.DOTALL)
-# A user and password; the query between a zip file and its member; any other query.
-_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|(?<=\.zip)\?[^/]*(?=/[^/]*$|/[^?&]*\.\w+$)|\?.*")
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX)")
 
 
@@ -60,7 +59,7 @@ def shown(path: str) -> str:
     """The path as it is printed and stored: without a URL's password and query, which may be secrets."""
     path = printable(path)
     if is_remote(path):
-        return _URL_SECRETS.sub("", path)
+        return str(without_secrets(path))
     return path.replace(str(SAMPLES), "(built-in)")
 
 
@@ -126,17 +125,29 @@ def forget_zips() -> None:
 
 @contextmanager
 def explained(path: str) -> Iterator[None]:
-    """Turns any failure of a file system into an `InputError` that names the path, without its secrets."""
+    """Turns any failure of a file system into an `InputError` that names the path, without its secrets.
+
+    The library's own error is not chained, since ZenML would store it with the whole address.
+    """
     try:
         yield
     except InputError:
         raise
-    except FileNotFoundError as error:
+    except FileNotFoundError:
         problem = "was not found, or its server did not answer" if is_remote(path) else "does not exist"
-        raise InputError(f"{shown(path)} {problem}.\nCheck the path.") from error
+        missing = InputError(f"{shown(path)} {problem}.\nCheck the path.")
+        raise with_outline(missing, f"A file {problem}.", shown(path)) from None
     except Exception as error:  # Each file system has errors of its own.
-        cause = str(error).replace(path, shown(path)) or type(error).__name__
-        raise InputError(f"Cannot open {shown(path)}: {cause}\nCheck the path and your access.") from error
+        cause = redacted(str(error), path) or type(error).__name__
+        refused = InputError(f"Cannot open {shown(path)}: {cause}\nCheck the path and your access.")
+        raise with_outline(refused, f"A file cannot be opened ({type(error).__name__}).", shown(path)) from None
+
+
+def file_system(address: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system of a remote address, opened with the address's secrets, and the path within it."""
+    options = _web_options() if _is_web(address) else {}
+    system, inner_path = fsspec.url_to_fs(with_secrets(address), **options)
+    return system, inner_path
 
 
 def _locate(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -151,9 +162,7 @@ def _locate(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
 def _locate_outside_zips(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
     if not is_remote(path):  # Not parsed as a URL: a local name may hold `::`.
         return _DISK, str(Path(path).absolute())
-    options = _web_options() if _is_web(path) else {}
-    system, inner_path = fsspec.url_to_fs(path, **options)
-    return system, inner_path
+    return file_system(path)
 
 
 @lru_cache(maxsize=8)

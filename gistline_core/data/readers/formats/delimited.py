@@ -22,7 +22,7 @@ from gistline_core.data.readers.formats.header import (
 )
 from gistline_core.data.readers.formulas import unescaped
 from gistline_core.data.readers.record import EMPTY_ROW, Record
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, line_error
 from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
 SEPARATORS = ",\t;|"
@@ -102,12 +102,14 @@ def read(file: DataFile) -> Iterator[Record]:
 
 def _wrong_width(file: DataFile, line: int, cells: list[str], width: int, separator: str) -> InputError:
     noun = "cell" if width == 1 else "cells"
-    return file.error(
+    return line_error(
+        file.name,
         line,
         f"the header has {width} {noun} (separated by {separator!r}), "
-        f"but this row has {len(cells)}: {separator.join(cells)[:60]!r}",
+        f"but this row has {len(cells)}: {separator.join(cells)[:60]!r}.\n"
         "Put double quotes around a cell that holds a separator or a line break, add a missing cell, "
         "or remove a line that is no data. If the separator is another, set data.separator.",
+        f"The header has {width} {noun}, but this row has {len(cells)}.",
     )
 
 
