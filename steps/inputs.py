@@ -13,7 +13,7 @@ from gistline_core.config import DataSettings, Parameters
 from gistline_core.data.loading import load_splits
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Rows, Splits
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, withholding_messages
 from gistline_core.files import share_storage
 from gistline_core.home import home
 from gistline_core.inference.manifest import Decoding
@@ -46,7 +46,8 @@ def load_data(
     change.
     """
     check_every_step()
-    splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only)
+    with withholding_messages(settings.preprocess):
+        splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only)
     share_storage(splits.path, home("rows"))
     _show_profile(profile)
     return splits, splits.with_columns("test"), profile

@@ -7,7 +7,7 @@ from zenml.client import Client
 
 from gistline_core.config import Parameters
 from gistline_core.data.server_records import record_folder
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, withholding_messages
 from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
 from gistline_core.monitoring.drift import Drift
@@ -37,7 +37,8 @@ def monitor_drift(
     version = registry.get(model.name)
     predictor = load_predictor(model.fetch(registry), model.manifest, step_device())
 
-    traffic = traffic_cases(parameters.data, model.name, predictor)
+    with withholding_messages(parameters.data.preprocess):
+        traffic = traffic_cases(parameters.data, model.name, predictor)
     tested = tested_cases(registry, version)
     trained = _training_cases(version)
     warnings = []

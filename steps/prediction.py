@@ -11,6 +11,7 @@ from gistline_core.batch.output_file import OutputFile
 from gistline_core.batch.spool import Spool
 from gistline_core.config import DataSettings
 from gistline_core.data.rows import Rows, with_sources_from
+from gistline_core.errors import withholding_messages
 from gistline_core.inference.manifest import Manifest
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder
@@ -66,7 +67,8 @@ def predict_file(model: ModelPin, data: DataSettings, output: str) -> Annotated[
     """Writes each row of the data to the output file, with its prediction and the model's version."""
     OutputFile(output)  # refuses an unusable output path before the model is loaded
     predictor = load_predictor(model.fetch(open_registry()), model.manifest, step_device())
-    written = job.predict_file(predictor, model.name, model.revision, data, output)
+    with withholding_messages(data.preprocess):
+        written = job.predict_file(predictor, model.name, model.revision, data, output)
     show_on_step({"resumed_from_row": written.resumed_from_row, **predictor.method})
     return prediction_result(model, written)
 
@@ -93,11 +95,12 @@ def split_input(
     """
     manifest = _manifest(model)
     folder = scratch()
-    source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs)
-    OutputFile(output, source.files)  # refuses an unusable output path before any shard runs
+    with withholding_messages(data.preprocess):
+        source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs)
+        OutputFile(output, source.files)  # refuses an unusable output path before any shard runs
 
-    with (folder / "sources").open("wb") as sources, (folder / "cells").open("wb") as cells:
-        contents = source.spool(sources, cells)
+        with (folder / "sources").open("wb") as sources, (folder / "cells").open("wb") as cells:
+            contents = source.spool(sources, cells)
     return Spool(folder / "sources"), Spool(folder / "cells"), contents
 
 

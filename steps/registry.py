@@ -12,7 +12,7 @@ from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage, Version
 from gistline_core.scoring.evaluation import Evaluation
 from materializers import RecordMaterializer
-from steps.runtime.alerts import announce
+from steps.runtime.alerts import announce_verdict
 from steps.runtime.context import input_hash, open_registry, show_on_step, show_verdict
 from steps.runtime.model_versions import mirror_champion, mirror_version
 from steps.runtime.stored_weights import check_weights
@@ -44,6 +44,6 @@ def promote_model(version: Version, comparison: Comparison, promote: bool) -> An
     if verdict.promoted:
         mirror_champion(version)
     if version.reason is None:  # only a version's first verdict is announced
-        announce(f"gistline: {version} was {'promoted' if verdict.promoted else 'not promoted'}", verdict.reason)
+        announce_verdict(str(version), verdict)
     show_verdict(verdict)
     return verdict

@@ -14,7 +14,7 @@ from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.data.preprocessing import preprocessor
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, find_splits, read_rows
 from gistline_core.data.readers.in_memory import RecordList
-from gistline_core.errors import InputError, excerpt
+from gistline_core.errors import InputError, excerpt, line_error
 from gistline_core.inference.records import Inputs, records_of, warn_if_composed
 from gistline_core.messages import log
 
@@ -64,7 +64,7 @@ class InputFile:
         for chunk in chunks(self.rows(self.reading), spool.CHUNK_ROWS):
             for row in chunk:
                 if has_broken_unicode(row.source):
-                    raise InputError(f"{row.file}, line {row.line}: the text has broken Unicode. Fix that line.")
+                    raise line_error(row.file, row.line, "the text has broken Unicode. Fix that line.")
                 digest.update(json.dumps(row.source).encode())
                 columns |= dict.fromkeys(row.columns)
             spool.write_chunk(sources, [row.source for row in chunk])

@@ -8,13 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-import fsspec
 import pyarrow as pa
 
 from gistline_core.batch.input_file import Contents
 from gistline_core.batch.spool import chunks
 from gistline_core.data.readers.formulas import escaped
-from gistline_core.data.readers.paths import explained, is_remote, shown
+from gistline_core.data.readers.paths import explained, file_system, is_remote, shown
 from gistline_core.data.readers.record import jsonable
 from gistline_core.errors import InputError
 from gistline_core.files import atomic_file, hash_values
@@ -52,7 +51,7 @@ class OutputFile:
 
         if self.is_remote:
             with explained(output):
-                self._filesystem, self._remote_path = fsspec.url_to_fs(output)
+                self._filesystem, self._remote_path = file_system(output)
                 bucket = self._remote_path.partition("/")[0] or self._remote_path.rpartition("/")[0]
                 self._filesystem.info(bucket)  # fails if the bucket cannot be reached
         elif not path.parent.is_dir() or not os.access(path.parent, os.W_OK):

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from gistline_core import migrations
-from gistline_core.errors import InputError
+from gistline_core.errors import line_error
 
 MARK_FILE = ".gistline-records"
 _ANY_DAY = "????-??-??"
@@ -91,7 +91,5 @@ def read_records(path: Path, kind: type[Kind]) -> Iterator[tuple[int, Kind]]:
             except ValidationError:
                 if not line.endswith(b"\n"):  # it is being written, or its server was killed before answering
                     continue
-                raise InputError(
-                    f"{path}, line {number}: this is not a valid record. Fix or delete the line."
-                ) from None
+                raise line_error(str(path), number, "this is not a valid record. Fix or delete the line.") from None
             yield number, record

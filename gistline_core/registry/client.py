@@ -15,6 +15,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
+from gistline_core.addresses import without_secrets
 from gistline_core.errors import GistlineError, InputError
 from gistline_core.files import atomic_directory, hash_values
 from gistline_core.home import home, host_lock
@@ -263,7 +264,7 @@ class Registry:
 
         They are only to be shown. They may name code, which is never run from here.
         """
-        return dict(json.loads(self.read_file(version, "config.json") or "{}").get("parameters", {}))
+        return dict(without_secrets(json.loads(self.read_file(version, "config.json") or "{}").get("parameters", {})))
 
     def delete_files(self, location: str) -> None:
         """Deletes the artifacts at a location. For a SQLite store, it spares any folder outside gistline's home."""

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from gistline_core import migrations
+from gistline_core.addresses import without_secrets
 from gistline_core.errors import InputError
 from gistline_core.files import atomic_directory
 from gistline_core.inference.engines.conversion import NotConvertible, convert
@@ -58,6 +59,10 @@ def _add_evidence(registry: Registry, version: Version, folder: Path) -> None:
         if registry.has_file(version, name):
             folder.mkdir(exist_ok=True)
             registry.download_file(version, name, folder)
+
+    config = folder / "config.json"
+    if config.exists():  # a version may have been stored with whole addresses
+        config.write_text(json.dumps(without_secrets(json.loads(config.read_bytes())), indent=2))
 
     summary = folder / SUMMARY_FILE
     if not quotes_data and summary.exists():

@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers.optimization import Adafactor, AdafactorSchedule
 
-from gistline_core.errors import TrainingError
+from gistline_core.errors import TrainingError, with_outline
 from gistline_core.files import atomic_directory
 from gistline_core.training.arguments import training_arguments
 from gistline_core.training.batches import Examples, WindowSampler, collate_examples
@@ -99,10 +99,8 @@ class Trainer(OpenTrainer):
         would wait for the GPU.
         """
         if not math.isfinite(loss := logs.get("loss", 0)):
-            raise TrainingError(
-                f"The loss became {loss} by step {self.state.global_step}, so training stopped.\n"
-                "Lower train.learning_rate, or add train.warmup_steps."
-            )
+            cause = f"The loss became {loss} by step {self.state.global_step}, so training stopped."
+            raise with_outline(TrainingError(f"{cause}\nLower train.learning_rate, or add train.warmup_steps."), cause)
         super().log(logs, start_time)
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:

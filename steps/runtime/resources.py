@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-import fsspec
 from zenml import get_step_context
 from zenml.client import Client
 from zenml.config.step_configurations import StepConfiguration
 from zenml.orchestrators import LocalOrchestrator
 
 from gistline_core.config import Resources, TrainSettings
-from gistline_core.data.readers.paths import explained, is_remote
+from gistline_core.data.readers.paths import explained, file_system, is_remote
 from gistline_core.home import home
 from gistline_core.inference.device import Device, resolve_device
 from gistline_core.training.checkpoints.mirror import Mirror
@@ -73,7 +72,7 @@ def _mirror(address: str | None) -> Mirror | None:
     if not is_remote(address):
         return None
     with explained(address):
-        return Mirror(fsspec.url_to_fs(address)[0], address)
+        return Mirror(file_system(address)[0], address)
 
 
 def _cluster() -> Cluster | None:

@@ -21,7 +21,9 @@ def test_corrections_come_back_as_a_new_champion(cli, command, tiny_model, name,
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     rows, records = list(tiny.order_rows(240)), tmp_path / "records"
     data = tiny.write_rows(tmp_path / "orders.jsonl", (row | {"summary": "the customer wants one"} for row in rows))
-    job = ("--pipeline", "summarize", "--data", data, "--model", tiny_model(), "--name", name, "--json")
+    held_out = tiny.write_orders(tmp_path / "held-out")
+    splits = [f"--set=data.{split}={held_out / split}.jsonl" for split in ("validation", "test")]
+    job = ("--pipeline", "summarize", "--data", data, *splits, "--model", tiny_model(), "--name", name, "--json")
     assert cli(*job, settings=tiny.QUICK).json["promoted"]
 
     def fire():
@@ -59,5 +61,6 @@ def test_corrections_come_back_as_a_new_champion(cli, command, tiny_model, name,
         last = server.predict("one more")["results"][0]["id"]
         assert server.post("/feedback", {"id": last, "target": "the last word"}).status_code == 200
     assert server.process.returncode == -9
-    assert cli("data", data, "--json", settings={"data.corrections": records}).json["corrections"]["added"] == 1
+    profile = cli("data", data, *splits, "--json", settings={"data.corrections": records}).json
+    assert profile["corrections"]["added"] == 1
     cli("schedules", "delete", schedule["id"])

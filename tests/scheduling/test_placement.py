@@ -7,6 +7,7 @@ from gistline.launch.run import configured_pipeline
 from gistline.launch.stack import connected
 from gistline.launch.step_placement import pod_resources
 from gistline_core.config import Resources, read_settings
+from gistline_core.errors import InputError
 
 VOLUME = "{volume_mounts: [{name: shared, mountPath: /shared}]}"
 
@@ -72,6 +73,13 @@ def test_a_step_operator_gets_its_step_and_the_resources(stack, name):
     assert [step for step, one in steps.items() if one.config.step_operator] == ["train_model"]
     settings = steps["train_model"].config.settings[f"step_operator:{name}"].model_dump()
     assert settings["pod_settings"]["resources"]["limits"] == {"memory": "16Gi", "nvidia.com/gpu": "1"}
+
+
+def test_a_typed_secret_is_refused_only_for_a_step_that_runs_elsewhere(stack, name):
+    remote, address = stack("step_operator"), "data.path=https://host.invalid/a.csv?sig=typed"
+    assert "typed" not in str(compiled_steps(remote, address, f"steps.train_model.step_operator={name}")["load_data"])
+    with pytest.raises(InputError, match=r"(?s)data\.path has a password.*steps\.load_data\.secrets"):
+        compiled_steps(remote, address, f"steps.load_data.step_operator={name}")
 
 
 def test_a_missing_step_operator_is_refused(cli):
