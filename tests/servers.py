@@ -35,7 +35,7 @@ class Client:
     def begin(self, body, length=None):
         """An open connection with a request on it."""
         connection = socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), timeout=120)
-        head = f"Host: here\r\nContent-Type: application/json\r\nContent-Length: {length or len(body)}"
+        head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {length or len(body)}"
         connection.sendall(f"POST /predict HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
         return connection
 
@@ -49,7 +49,7 @@ def wait_until(condition):
 
 @contextmanager
 def in_a_thread(service, token=""):
-    listener, url = listen("127.0.0.1", 0, bool(token))
+    listener, url = listen("127.0.0.1", 0)
     server = uvicorn.Server(uvicorn.Config(build_app(service, token), log_config=None, timeout_graceful_shutdown=1))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

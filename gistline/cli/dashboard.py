@@ -13,6 +13,7 @@ from gistline.cli.options import add_stack
 from gistline_core.errors import GistlineError, InputError
 
 _HOST = "127.0.0.1"  # the dashboards have no login
+_SERVER_MODULE = "gistline.launch.dashboard_internals"
 _ZENML_PORT = 8237
 _MLFLOW_PORT = 5000
 _HIGHEST_PORT = 65535
@@ -50,9 +51,7 @@ def show_zenml(port: int, verbose: bool) -> None:
         metadata = user.user_metadata | {"finished_onboarding_survey": True}
         client.update_user(user.id, updated_email_opt_in=bool(user.email_opted_in), updated_metadata=metadata)
 
-    # Without --blocking, `zenml login` switches the user's ZenML configuration over to the server.
-    login = ["login", "--local", "--blocking", "--ip-address", _HOST, "--port", str(port)]
-    command = ["-c", "from zenml.cli.cli import cli; cli()", *login]
+    command = ["-m", _SERVER_MODULE, "zenml", _HOST, str(port)]
     variables = {"ZENML_SERVER_CORS_ALLOW_ORIGINS": f"http://{_HOST}:{port}"}  # no other site may call it
     _serve("ZenML", command, variables, port, "/projects/default/runs", verbose)
 
@@ -60,7 +59,6 @@ def show_zenml(port: int, verbose: bool) -> None:
 def show_mlflow(port: int, stack: str | None, verbose: bool) -> None:
     """Serves MLflow's pages until Ctrl-C, or only prints their address if the registry is not an embedded one."""
     from gistline.launch.stack import find_registry
-    from gistline_core.home import home
 
     registry = find_registry(stack)
     if not registry.is_sqlite:
@@ -68,9 +66,8 @@ def show_mlflow(port: int, stack: str | None, verbose: bool) -> None:
         return
 
     registry.names()  # creates the store under our lock, if this is its first use
-    store = ["--backend-store-uri", registry.uri, "--default-artifact-root", home("mlflow").as_uri()]
-    command = ["-m", "mlflow", "server", *store, "--host", _HOST, "--port", str(port), "--workers", "1"]
-    _serve("MLflow", command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, port, "/#/models", verbose)
+    command = ["-m", _SERVER_MODULE, "mlflow", _HOST, str(port), registry.uri]
+    _serve("MLflow", command, {}, port, "/#/models", verbose)
 
 
 def _serve(name: str, arguments: list[str], variables: dict[str, str], port: int, page: str, verbose: bool) -> None:

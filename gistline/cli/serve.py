@@ -1,7 +1,6 @@
 """Answer HTTP requests with a model, and keep it current."""
 
 import argparse
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +13,11 @@ _MOST_KEEP_DAYS = 36_500  # a century
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add = parser.add_argument
-    add("--host", default="127.0.0.1", metavar="H", help="default: this machine only")
+    add("--host", default="127.0.0.1", metavar="H", help="default: this machine only; any other needs a token")
     add("--port", default=5001, type=int, metavar="N", help="default: 5001")
     add("--follow", action="store_true", help="switch to each new champion, with no failed request")
     add("--record", metavar="DIR", help="keep the texts, the answers and their corrections in this folder")
-    add("--keep-days", default=30, type=int, metavar="N", help="how long recorded answers are kept (default: 30)")
+    add("--keep-days", type=int, metavar="N", help="how long the folder keeps answers; it remembers (at first: 30)")
     add_overrides(parser, "generate.num_beams=4")
     add_stack(parser)
 
@@ -32,17 +31,16 @@ def run(args: argparse.Namespace) -> None:
     from gistline_core.inference.device import resolve_device
     from gistline_core.inference.records import Inputs
     from gistline_core.models.loading import load_predictor
-    from gistline_core.serving.access import TOKEN_VARIABLE
+    from gistline_core.serving.callers import token_for
     from gistline_core.serving.following import Follower
     from gistline_core.serving.recorder import Recorder
     from gistline_core.serving.server import listen, serve
     from gistline_core.serving.service import Served, Service
 
-    if not 1 <= args.keep_days <= _MOST_KEEP_DAYS:
+    if args.keep_days is not None and not 1 <= args.keep_days <= _MOST_KEEP_DAYS:
         raise InputError(f"--keep-days must be from 1 to {_MOST_KEEP_DAYS}.")
 
     registry = find_registry(args.stack)
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
     settings = read_settings(overrides=args.set)
     initial = ready_pin(args.model, settings, registry)
     names_champion = initial.origin == "registry" and initial.name != args.model
@@ -67,8 +65,22 @@ def run(args: argparse.Namespace) -> None:
     if names_champion:
         chores.append(Follower(service, registry, args.model, load if args.follow else None).check)
 
-    listener, url = listen(args.host, args.port, bool(token))
-    print(f"Serving {initial.name} at {url}/invocations (Ctrl-C stops it)")
-    print(f"""  curl {url}/predict -H 'Content-Type: application/json' -d '{{"inputs": ["Your text."]}}'""")
-    print(f"  Try it in a browser: {url}/", flush=True)
+    listener, url = listen(args.host, args.port)
+    token = token_for(listener.getsockname()[0])
+    print(format_greeting(initial.name, url, token), flush=True)
     serve(service, listener, token, chores)
+
+
+def format_greeting(model: str, url: str, token: str) -> str:
+    """The lines that say how to call the server. They show a token that the server has made, and never the user's."""
+    from gistline_core.serving.callers import TOKEN_VARIABLE, given_token
+
+    lines = [f"Serving {model} at {url}/invocations (Ctrl-C stops it)"]
+    if token != given_token():
+        lines.append("  Other machines can reach it, so it has made a token. Set your own to keep one over restarts.")
+        lines.append(f"  export {TOKEN_VARIABLE}={token}")
+    login = f' -H "Authorization: Bearer ${TOKEN_VARIABLE}"' if token else ""
+    body = """-H 'Content-Type: application/json' -d '{"inputs": ["Your text."]}'"""
+    lines.append(f"  curl {url}/predict{login} {body}")
+    lines.append(f"  Try it in a browser: {url}/")
+    return "\n".join(lines)

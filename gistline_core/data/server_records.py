@@ -1,17 +1,24 @@
 """A server's record folder: a file of answers and one of feedback for each server and day, as JSON Lines."""
 
 import json
+import stat
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from filelock import FileLock
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from gistline_core import migrations
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, plural
+from gistline_core.files import atomic_file
+from gistline_core.messages import log
 
 MARK_FILE = ".gistline-records"
+DEFAULT_KEEP_DAYS = 30
+_LOCK_FILE = ".gistline-records.lock"
+_LOCK_POLL_SECONDS = 0.005
 _ANY_DAY = "????-??-??"
 
 
@@ -32,6 +39,13 @@ class Feedback(Answer):
     target: str
 
 
+class Mark(BaseModel):
+    """The content of the file that marks a record folder."""
+
+    keep_days: PositiveInt | None = None
+    """How long the folder keeps answers. None if that is not known, and then none is deleted."""
+
+
 Kind = TypeVar("Kind", bound=Answer)
 
 
@@ -46,21 +60,72 @@ def files_of(folder: Path, kind: type[Answer]) -> dict[Path, str]:
     return {path: path.name.partition("-")[2][: len(_ANY_DAY)] for path in paths}
 
 
-def mark(folder: Path) -> None:
-    """Creates a record folder for its owner alone, if it is missing, and gives it the file with its format version."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not is_marked(folder):
-        (folder / MARK_FILE).write_text(json.dumps(migrations.SERVER_RECORDS.stamp({})))
+def locked(folder: Path) -> FileLock:
+    """The folder's lock, not yet acquired. Whoever appends to, rewrites or deletes a record file holds it."""
+    return FileLock(folder / _LOCK_FILE, mode=0o600, poll_interval=_LOCK_POLL_SECONDS)
+
+
+def mark(folder: Path, keep_days: int | None) -> None:
+    """Marks a folder as a record folder that keeps its answers for `keep_days`. The caller holds the folder's lock.
+
+    With None, a folder that is in use keeps what it says, and a new one gets the default. One that is in use and says
+    nothing gets no default, since its answers may have been meant to stay for years.
+    """
+    stored = _read_mark(folder)
+    if keep_days is None and stored:
+        return
+    if keep_days is None and not files_of(folder, Answer):
+        keep_days = DEFAULT_KEEP_DAYS
+    wanted = Mark(keep_days=keep_days)
+    if wanted == stored:
+        return
+
+    with atomic_file(folder / MARK_FILE) as partial:
+        partial.touch(mode=0o600)
+        partial.write_text(json.dumps(migrations.SERVER_RECORDS.stamp(wanted.model_dump())))
+    if keep_days and stored and stored.keep_days:
+        log.info(f"{folder} now keeps answers for {plural(keep_days, 'day')}, in place of {stored.keep_days:,}.")
 
 
 def is_marked(folder: Path) -> bool:
     """Whether the folder has the file that marks it as a record folder. A newer format raises an error."""
+    return _read_mark(folder) is not None
+
+
+def kept_days(folder: Path) -> int | None:
+    """The number of days for which the folder keeps its answers, or None if it does not say."""
+    stored = _read_mark(folder)
+    return stored.keep_days if stored else None
+
+
+def _read_mark(folder: Path) -> Mark | None:
+    """The folder's mark, or None if it has none. Raises InputError if it is damaged, or of a newer format."""
     file = folder / MARK_FILE
     stored = file.read_bytes() if file.is_file() else b""
     if not stored:
-        return False
-    migrations.SERVER_RECORDS.check(json.loads(stored)["format_version"], folder)
-    return True
+        return None
+    try:
+        return Mark(**migrations.SERVER_RECORDS.upgrade(json.loads(stored), folder))
+    except (ValueError, TypeError):
+        raise InputError(f"{file} is damaged. Delete it, and give the next server --keep-days.") from None
+
+
+def make_private(folder: Path) -> None:
+    """Closes the record files to other users, and the folder too, unless it also serves for something else."""
+    own = {*files_of(folder, Answer), *files_of(folder, Feedback), *folder.glob(f"{MARK_FILE}*")}
+    is_shared = folder.stat().st_mode & stat.S_ISVTX  # as /tmp is
+    if not is_shared and own.issuperset(folder.iterdir()):
+        own.add(folder)
+
+    left_open = []
+    for path in sorted(own):
+        if (mode := path.stat().st_mode) & 0o077:
+            try:
+                path.chmod(mode & 0o700)
+            except PermissionError:  # such as the root of a mounted volume
+                left_open.append(path)
+    if left_open:
+        log.warning(f"{left_open[0]} stays open to other users, since this user may not change its mode.")
 
 
 def record_folder(path: str | None) -> Path | None:
@@ -74,7 +139,8 @@ def record_folder(path: str | None) -> Path | None:
     if not folder.is_dir():
         return None
     has_records = is_marked(folder) or files_of(folder, Answer) or files_of(folder, Feedback)
-    return folder if has_records or not any(folder.iterdir()) else None
+    is_empty = all(entry.name == _LOCK_FILE for entry in folder.iterdir())
+    return folder if has_records or is_empty else None
 
 
 def read_records(path: Path, kind: type[Kind]) -> Iterator[tuple[int, Kind]]:

@@ -1,7 +1,6 @@
-"""What wraps every route: the token check, failures as JSON, request metrics and the access log."""
+"""What wraps every route: the check of the caller, failures as JSON, request metrics and the access log."""
 
 import asyncio
-import hmac
 import time
 import traceback
 from collections.abc import Awaitable, Callable
@@ -15,11 +14,11 @@ from starlette.requests import ClientDisconnect
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.serving.batcher import Abandoned
+from gistline_core.serving.callers import has_token, why_foreign
 from gistline_core.serving.limits import Refusal
 from gistline_core.serving.metrics import Metrics
 from gistline_core.serving.service import Served
 
-TOKEN_VARIABLE = "GISTLINE_SERVE_TOKEN"
 _PROBES = ("/health", "/ping")
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
 _MAX_MESSAGE_CHARACTERS = 300
@@ -28,15 +27,18 @@ Route = Callable[[Request, Served], Awaitable[Response]]
 
 
 def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[Request], Awaitable[Response]]:
-    """A FastAPI endpoint that checks the token, runs the route, turns failures into JSON, and logs the request.
+    """A FastAPI endpoint that checks the caller, runs the route, turns failures into JSON, and logs the request.
 
-    An empty token lets everyone in. The route is given the version that was in use when the request arrived.
+    With an empty token, only this machine's own requests are let in. The route is given the version that was in use
+    when the request arrived.
     """
 
     async def endpoint(request: Request) -> Response:
         served = metrics.service.served
         start = time.perf_counter()
-        if not token or path in _PROBES or _has_token(request, token):
+        if not token and (reason := why_foreign(request.headers)):
+            response: Response = refusal(403, reason)
+        elif not token or path in _PROBES or has_token(request.headers, token):
             response = await _response_or_refusal(route(request, served))
         elif path == "/":  # the page holds nothing private, and is where a user enters the token
             response = await route(request, served)
@@ -47,7 +49,7 @@ def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[
 
         status = response.status_code
         response.headers.update(_HEADERS_BY_STATUS.get(status, {}))
-        if status != 401:
+        if status not in (401, 403):
             response.headers["Gistline-Model"] = quote(served.name, safe="/@")
         metrics.count_request(served.name, path, status, seconds)
         if request.method == "POST" or status != 200:
@@ -69,12 +71,6 @@ def _log_request(request: Request, path: str, status: int, model: str, seconds: 
     client = request.client.host if request.client else "-"
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     log.info(f"{now} {client} {request.method} {path} {status} {model} {seconds:.3f}s")
-
-
-def _has_token(request: Request, token: str) -> bool:
-    """Whether the request's Authorization header holds this bearer token."""
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
 
 
 async def _response_or_refusal(pending: Awaitable[Response]) -> Response:

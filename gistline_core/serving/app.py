@@ -94,7 +94,8 @@ def build_app(service: Service, token: str = "") -> FastAPI:
         """Responds with the status, the version, its task and input columns, and whether answers are recorded."""
         manifest = served.predictor.manifest
         columns = manifest.inputs.columns if manifest.inputs and manifest.inputs.is_composed else []
-        facts = {"task": manifest.task, "columns": columns, "recording": bool(service.recorder)}
+        recording = service.recorder is not None and await asyncio.to_thread(service.recorder.can_record)
+        facts = {"task": manifest.task, "columns": columns, "recording": recording}
         return JSONResponse({"status": "ready", "model": served.name, **facts})
 
     @route("GET", "/ping")

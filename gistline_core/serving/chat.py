@@ -110,7 +110,8 @@ def chat_response(body: ChatBody, reply: Reply) -> Response:
     A stream has the text in one piece, since loops are taken out only when the text is whole.
     """
     (result,) = reply.results
-    head = {"id": result.id, "created": int(time.time()), "model": reply.model, "warnings": result.output.warnings}
+    answer_id = result.id or ""  # the protocol has no null here
+    head = {"id": answer_id, "created": int(time.time()), "model": reply.model, "warnings": result.output.warnings}
     message = {"role": "assistant", "content": result.output.text}
     choice = {"index": 0, "finish_reason": "length" if result.output.reached_limit else "stop"}
     usage = {

@@ -1,6 +1,5 @@
 """Runs the HTTP server: opens its socket, repeats the background chores, and drains on SIGTERM."""
 
-import ipaddress
 import socket
 import threading
 from collections.abc import Callable, Iterable
@@ -10,7 +9,6 @@ import uvicorn
 
 from gistline_core.errors import InputError
 from gistline_core.messages import log
-from gistline_core.serving.access import TOKEN_VARIABLE
 from gistline_core.serving.app import build_app
 from gistline_core.serving.limits import DRAIN_SECONDS
 from gistline_core.serving.service import Service
@@ -18,8 +16,8 @@ from gistline_core.serving.service import Service
 _CHORE_SECONDS = 3
 
 
-def listen(host: str, port: int, has_token: bool) -> tuple[socket.socket, str]:
-    """Opens a listening socket, and returns it with its URL. Warns if other machines can reach it without a token."""
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """Opens a listening socket, and returns it with its URL."""
     ipv6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET, backlog=2048)
@@ -28,8 +26,6 @@ def listen(host: str, port: int, has_token: bool) -> tuple[socket.socket, str]:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     address, port = listener.getsockname()[:2]
-    if not has_token and not ipaddress.ip_address(address).is_loopback:
-        log.warning(f"The server has no login, and other machines can reach it. Set {TOKEN_VARIABLE}.")
     url_host = f"[{address}]" if ipv6 else address
     return listener, f"http://{url_host}:{port}"
 
@@ -54,7 +50,15 @@ def serve(service: Service, listener: socket.socket, token: str, chores: Iterabl
 
 
 def _repeat(chore: Callable[[], None], stopping: threading.Event) -> None:
-    """Calls the chore every few seconds, until `stopping` is set."""
+    """Calls the chore every few seconds, until `stopping` is set. A failure is logged once, and ends nothing."""
+    last_failure = None
     while not stopping.is_set():
-        chore()
+        try:
+            chore()
+            last_failure = None
+        except Exception as error:
+            failure = f"{type(error).__name__}: {error}"
+            if failure != last_failure:
+                log.warning(f"The server's upkeep failed, and is tried again every few seconds. {failure}")
+            last_failure = failure
         stopping.wait(_CHORE_SECONDS)

@@ -40,7 +40,8 @@ class Served:
 class Result:
     """The answer to one input: the id that takes feedback, the model's output, and its faithfulness finding."""
 
-    id: str
+    id: str | None
+    """None if the server should have recorded the answer, and could not."""
     output: Output
     finding: Finding
 
@@ -123,7 +124,6 @@ class Service:
             log.warning(warning)
         return Reply(served.name, results, ticket.tokens_read, problems.warnings())
 
-    def _answer_id(self, model: str, source: str, output: Output) -> str:
-        """Records the answer and returns its id. An answer that is not recorded gets a random id."""
-        recorded_id = self.recorder.answered(model, source, output) if self.recorder else None
-        return recorded_id or secrets.token_hex(12)
+    def _answer_id(self, model: str, source: str, output: Output) -> str | None:
+        """Records the answer and returns its id, or None if that fails. Without a recorder, the id is random."""
+        return self.recorder.answered(model, source, output) if self.recorder else secrets.token_hex(12)

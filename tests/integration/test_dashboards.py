@@ -1,0 +1,36 @@
+"""Both dashboards, as the command starts them."""
+
+import os
+import subprocess
+
+import pytest
+import requests
+from integration.services import PATIENCE, free_port, kill_tree
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("flags", "route"), [([], "/api/v1/runs"), (["--mlflow"], "/api/2.0/mlflow/registered-models/search")]
+)
+def test_a_dashboard_answers_only_this_machine_or_the_token(champion, command, flags, route):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    variables = os.environ | {"GISTLINE_SERVE_TOKEN": "secret", "MLFLOW_SERVER_ALLOWED_HOSTS": "*"}
+    line = command("dashboard", "--port", port, *flags)
+    process = subprocess.Popen(line, env=variables, stdout=subprocess.PIPE, text=True, start_new_session=True)
+
+    def get(path, **headers):
+        return requests.get(url + path, headers=headers, timeout=PATIENCE)
+
+    try:
+        assert url in process.stdout.readline()
+        assert "orders" in get(route, Origin=url).text
+        assert "<html" in get("/", Host=f"localhost:{port}").text
+        for path in ("/", "/health", route):
+            assert get(path, Host=f"other.example:{port}").status_code == 403
+            assert get(path, Origin="http://localhost:3000").status_code == 403
+        assert get(route, Host="other.example", Authorization="Bearer wrong").status_code == 403
+        assert "orders" in get(route, Host="other.example", Authorization="Bearer secret").text
+    finally:
+        kill_tree(process)
