@@ -31,6 +31,7 @@ def component_for(step: str, config: RunConfig, stack: Any) -> Any:
 
 def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
     """The `steps`, `settings` and `environment` arguments for the pipeline's `with_options`."""
+    from gistline_core.training.launchers.joining import given_token
     from steps.runtime.resources import runs_in_this_process
 
     given = config.model_dump(include={"steps", "settings"}, exclude_defaults=True)
@@ -43,6 +44,11 @@ def zenml_options(config: RunConfig, stack: Any) -> dict[str, Any]:
             step_settings = steps.setdefault(step, {}).setdefault("settings", {})
             request_resources(component, step_settings, config.resources(step))
     steps |= _inherited_options(steps, config)
+
+    # Elsewhere, or with a ZenML secret, the join token can be checked only once the training step runs.
+    trains_here = runs_in_this_process(components["train_model"])
+    if config.parameters.train.nodes > 1 and trains_here and not config.steps.train_model.secrets:
+        given_token()
 
     if config.schedule and is_kubernetes(stack.orchestrator):  # by default, a CronJob's firings may overlap
         policy = stack.orchestrator.config.concurrency_policy or "Forbid"

@@ -2,57 +2,89 @@
 
 import json
 import time
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from gistline_core.config import TrainSettings
-from gistline_core.errors import Pruned, Stopped
+from gistline_core.errors import Pruned
 from gistline_core.messages import log, progress_bar
 from gistline_core.scoring.metrics import direction, label
+from gistline_core.training.sigterm import on_sigterm, stop
+
+
+class NoStepsLeft(Exception):
+    """A resumed training has ended before its first step. transformers' loop would take one more."""
 
 
 class IntervalCallback(TrainerCallback):
     """Decides when the trainer logs, validates and saves, and stops training on request.
 
-    Everything is decided at the end of a step, so that a checkpoint misses no log and no validation.
+    A validation comes after its step's checkpoint, so it can be given up at any moment and no step is lost. A training
+    that resumes from such a checkpoint begins with that validation.
     """
 
-    def __init__(self, settings: TrainSettings, steps_per_epoch: int) -> None:
+    def __init__(self, settings: TrainSettings, steps_per_epoch: int, evaluate: Callable[[], object]) -> None:
         self.settings = settings
+        self.evaluate = evaluate
         self.eval_steps = {"no": None, "epoch": steps_per_epoch, "steps": settings.eval_steps}[settings.eval_strategy]
         self.last_save = time.monotonic()
         self.asked_to_stop = False  # this process has been asked
-        self.stopping = False  # some process had been asked by the end of the last step
 
     def ask_to_stop(self) -> None:
         """Asks training to save a checkpoint and stop at the end of the current step."""
         self.asked_to_stop = True
 
+    def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        if state.global_step:
+            self._validate_if_due(state)
+            if control.should_training_stop or state.global_step >= state.max_steps:
+                raise NoStepsLeft
+
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        def every(steps: int | None) -> bool:
-            """Whether the current step is a multiple of `steps`. None means never."""
-            return steps is not None and state.global_step % steps == 0
+        timer_expired = time.monotonic() - self.last_save >= 60 * self.settings.save_minutes
+        timer_expired, stopping = _in_any_process(args, timer_expired, self.asked_to_stop)
 
         is_last_step = state.global_step >= state.max_steps
-        control.should_evaluate = every(self.eval_steps) or (is_last_step and self.eval_steps is not None)
-
-        timer_expired = time.monotonic() - self.last_save >= 60 * self.settings.save_minutes
-        timer_expired, self.stopping = _in_any_process(args, timer_expired, self.asked_to_stop)
-        save_due = control.should_evaluate or every(self.settings.save_steps) or timer_expired or self.stopping
-        control.should_save = save_due and not is_last_step
-        control.should_log = save_due or is_last_step or state.global_step == 1 or every(self.settings.logging_steps)
+        routine_save = (timer_expired or _is_multiple(state, self.settings.save_steps)) and not is_last_step
+        control.should_save = routine_save or stopping or self._is_validation_due(state)
+        routine_log = state.global_step == 1 or _is_multiple(state, self.settings.logging_steps)
+        control.should_log = routine_log or control.should_save or is_last_step
 
     def on_save(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        # This also waits for the first process, so that none stops before the checkpoint is whole.
+        (stopping,) = _in_any_process(args, self.asked_to_stop)
+        if stopping:
+            stop()
+        self._validate_if_due(state)
         self.last_save = time.monotonic()
-        if self.stopping:
-            raise sigterm_error(f"The same command goes on from step {state.global_step:,}.")
+
+    def _is_validation_due(self, state: TrainerState) -> bool:
+        """Whether the current step has a validation that is not in the log yet."""
+        is_last_step = state.global_step >= state.max_steps
+        if self.eval_steps is None or not (is_last_step or _is_multiple(state, self.eval_steps)):
+            return False
+        return not any("eval_loss" in line and line["step"] == state.global_step for line in state.log_history)
+
+    def _validate_if_due(self, state: TrainerState) -> None:
+        """Runs the current step's validation. SIGTERM ends it at once, since it may outlast the time that is left."""
+
+        def give_up() -> None:
+            self.ask_to_stop()  # in case a library swallows the error
+            stop()
+
+        if self._is_validation_due(state):
+            with on_sigterm(give_up):
+                if self.asked_to_stop:
+                    stop()
+                self.evaluate()
 
 
-def sigterm_error(advice: str = "The same command goes on from the last checkpoint.") -> Stopped:
-    """The error to raise when SIGTERM has stopped training. `advice` tells the user how to go on."""
-    return Stopped(f"Training was stopped by SIGTERM. {advice}")
+def _is_multiple(state: TrainerState, steps: int | None) -> bool:
+    """Whether the current step is a multiple of `steps`. None means never."""
+    return steps is not None and state.global_step % steps == 0
 
 
 def _in_any_process(args: TrainingArguments, *flags: bool) -> list[bool]:
@@ -89,7 +121,6 @@ class EarlyStopping(TrainerCallback):
     def on_evaluate(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if len(validations_since_best(state, self.metric)) > self.patience:
             control.should_training_stop = True
-            control.should_save = False
 
 
 class Pruning(TrainerCallback):

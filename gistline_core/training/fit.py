@@ -1,6 +1,6 @@
 """The work of one training process, from loading the base model to saving the trained weights."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import pairwise
 from typing import Any
 
@@ -16,12 +16,12 @@ from gistline_core.models.trained_rows import remember_rows
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.batches import Examples
-from gistline_core.training.callbacks import Progress, sigterm_error
+from gistline_core.training.callbacks import NoStepsLeft, Progress
 from gistline_core.training.checkpoints.local import Checkpoints, step_of
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.objective import Objective
 from gistline_core.training.padding_free.forward import is_supported
-from gistline_core.training.sigterm import on_sigterm
+from gistline_core.training.sigterm import on_sigterm, stop
 from gistline_core.training.trainer import WEIGHTS_FILE, Trainer
 from gistline_core.training.validation import validate
 from gistline_core.training.weights import add_adapters, load_for_training, save_model
@@ -63,21 +63,27 @@ def fit(job: Job) -> None:
     if settings.compile:
         _compile_if_worthwhile(objective, trainer.args.max_steps - first_step)
 
-    with closing(progress), on_sigterm(trainer.intervals.ask_to_stop):
-        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
-    trained, savable = unsharded()  # every process takes part in gathering the weights
-    if not trainer.is_world_process_zero():
-        return
+    with on_sigterm(trainer.intervals.ask_to_stop):
+        with closing(progress), suppress(NoStepsLeft):
+            trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+        trained, savable = unsharded()  # every process takes part in gathering the weights
+        if not trainer.is_world_process_zero():
+            return
+        _finish(trainer, trained, savable, _record(trainer, progress, first_step))
+    if trainer.intervals.asked_to_stop:
+        stop()
 
+
+def _finish(trainer: Trainer, trained: Objective, savable: Any, record: TrainingRecord) -> None:
+    """Writes the weights that are kept, the hashes of the training rows, and the record to `job.finished`."""
+    job = trainer.job
     if trainer.best_step and trainer.best_step != trainer.state.global_step:
         log.info(f"Keeping the weights of step {trainer.best_step:,}, the best in validation.")
         trained.load_trainable(load_file(trainer.checkpoints.find(trainer.best_step) / WEIGHTS_FILE))
     with atomic_directory(job.finished) as folder:
         save_model(savable, job, folder / "weights")
         remember_rows(Splits(job.splits)["train"], job.base_folder, folder / "weights")
-        (folder / "record.json").write_text(_record(trainer, progress, first_step).model_dump_json())
-    if trainer.intervals.asked_to_stop:
-        raise sigterm_error("The same command takes up its finished weights.")
+        (folder / "record.json").write_text(record.model_dump_json())
 
 
 def _compile_if_worthwhile(objective: Objective, steps_left: int) -> None:
@@ -114,10 +120,11 @@ def _record(trainer: Trainer, progress: Progress, first_step: int) -> TrainingRe
     losses = [(0, 0.0), *((line["step"], line["loss"]) for line in history if "loss" in line)]
     summed_loss = sum((step - previous_step) * loss for (previous_step, _), (step, loss) in pairwise(losses))
     examples_per_step = (state.epoch or 0) * len(trainer.examples) / state.global_step
+    examples_seen = (state.global_step - first_step) * examples_per_step
     return TrainingRecord(
         steps=state.global_step,
         loss=summed_loss / state.global_step,
-        examples_per_second=(state.global_step - first_step) * examples_per_step / progress.seconds,
+        examples_per_second=examples_seen / progress.seconds if examples_seen else 0.0,
         resumed_from_step=first_step or None,
         best_step=trainer.best_step,
         stopped_early=state.global_step < state.max_steps,

@@ -14,8 +14,8 @@ class Cluster(Protocol):
     def own_address(self) -> str:
         """The address, without a port, at which the cluster's other hosts reach this one."""
 
-    def workers(self, count: int, rendezvous: str) -> AbstractContextManager[None]:
-        """A context in which `count` more hosts like this one run, and join the training at `rendezvous`."""
+    def workers(self, count: int, rendezvous: str, token: str) -> AbstractContextManager[None]:
+        """A context in which `count` more hosts like this one run, and join at `rendezvous` with the join token."""
 
     def was_oom_killed(self, host: str) -> bool:
         """Whether the cluster is known to have killed this host for lack of memory."""

@@ -7,14 +7,21 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gistline_core.errors import OutOfMemory
+from gistline_core.errors import OutOfMemory, Stopped
 from gistline_core.files import link_folder
 from gistline_core.messages import log
-from gistline_core.training.checkpoints.local import recipe_files, workdir_with_recipe, write_recipe
+from gistline_core.training.checkpoints.local import (
+    Checkpoints,
+    recipe_files,
+    step_of,
+    workdir_with_recipe,
+    write_recipe,
+)
 from gistline_core.training.infrastructure import THIS_MACHINE, Infrastructure
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.launchers import launch
 from gistline_core.training.memory import killed_attempt, noting_attempt
+from gistline_core.training.sigterm import on_sigterm, stop
 
 
 def in_its_earlier_folder(job: Job, infrastructure: Infrastructure = THIS_MACHINE) -> Job:
@@ -89,10 +96,28 @@ def _attempt(job: Job, infrastructure: Infrastructure) -> Job:
     """Launches the job once. Returns the same job, or one with a smaller micro-batch if memory ran out."""
     mirroring = infrastructure.mirror.following(job.workdir) if infrastructure.mirror else nullcontext()
     with suppress(OutOfMemory), noting_attempt(job), mirroring:
-        launch(job, infrastructure.cluster)
+        try:
+            with on_sigterm(stop):  # until the first step, there is nothing to save
+                launch(job, infrastructure.cluster)
+        except Stopped as error:
+            raise Stopped(f"{error} {_how_to_go_on(job)}") from None
         return job
     gc.collect()  # the failed trainer holds its tensors in reference cycles
     return _with_smaller_micro_batch(job)
+
+
+def _how_to_go_on(job: Job) -> str:
+    """A sentence that says where the next run takes up a stopped training, by what is on the disk."""
+    if job.finished.is_dir():
+        return "On this machine, the same command takes up its finished weights."
+
+    latest = Checkpoints(job).latest()
+    if job.settings.resume_from_checkpoint:
+        advice = "The same command starts from train.resume_from_checkpoint again."
+        return f"{advice} Leave that key out to go on from step {step_of(latest):,}." if latest else advice
+    if latest:
+        return f"The same command goes on from step {step_of(latest):,}."
+    return "Nothing had been saved yet, so the same command starts from the beginning."
 
 
 def _shrunk_after_oom_kill(job: Job, infrastructure: Infrastructure) -> Job:

@@ -4,6 +4,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NoReturn
+
+from gistline_core.errors import Stopped
+
+
+def stop() -> NoReturn:
+    """Raises `Stopped`. Whoever launched the training adds how to go on, since only its disk can tell."""
+    raise Stopped("Training was stopped by SIGTERM.")
 
 
 @contextmanager

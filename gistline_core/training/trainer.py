@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 import transformers
@@ -19,18 +19,11 @@ from gistline_core.errors import TrainingError
 from gistline_core.files import atomic_directory
 from gistline_core.training.arguments import training_arguments
 from gistline_core.training.batches import Examples, WindowSampler, collate_examples
-from gistline_core.training.callbacks import (
-    EarlyStopping,
-    IntervalCallback,
-    Pruning,
-    sigterm_error,
-    validations_since_best,
-)
+from gistline_core.training.callbacks import EarlyStopping, IntervalCallback, Pruning, validations_since_best
 from gistline_core.training.checkpoints.local import Checkpoints
 from gistline_core.training.job import Job, count_steps
 from gistline_core.training.objective import Objective
 from gistline_core.training.sharding import gather_state, shard, shard_like
-from gistline_core.training.sigterm import on_sigterm
 from gistline_core.training.transformers_internals import OpenTrainer
 
 WEIGHTS_FILE = "trainable.safetensors"
@@ -63,7 +56,7 @@ class Trainer(OpenTrainer):
         self.validate = validate
         self.objective: Objective = objective
         self.checkpoints = Checkpoints(job)
-        self.intervals = IntervalCallback(settings, steps_per_epoch)
+        self.intervals = IntervalCallback(settings, steps_per_epoch, self.evaluate)
         # This makes transformers count the accumulation window's label tokens for `compute_loss`.
         self.model_accepts_loss_kwargs = True
 
@@ -113,17 +106,9 @@ class Trainer(OpenTrainer):
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         """Validates the model, logs the scores, and returns them as `eval_NAME` in every process."""
-
-        def give_up() -> NoReturn:
-            """Raises `Stopped` at once, since a validation may outlast the time that is left after SIGTERM."""
-            raise sigterm_error()
-
-        if self.intervals.stopping:
-            give_up()
-
         # The generators are forked so that validating does not change the random numbers of training.
         gpus = [self.args.device] if self.job.device.kind == "cuda" else []
-        with on_sigterm(give_up), torch.random.fork_rng(gpus):
+        with torch.random.fork_rng(gpus):
             scores = {f"eval_{name}": value for name, value in self.validate().items()}
         scores = dict(broadcast_object_list([scores])[0])
 

@@ -10,7 +10,7 @@ from typing import Any
 from kubernetes import client, config
 
 from gistline_core.errors import InputError
-from gistline_core.training.launchers import worker
+from gistline_core.training.launchers import joining, worker
 
 
 class KubernetesCluster:
@@ -25,12 +25,17 @@ class KubernetesCluster:
         return str(self._own_pod.status.pod_ip)
 
     @contextmanager
-    def workers(self, count: int, rendezvous: str) -> Iterator[None]:
-        """Starts `count` worker pods that join the training at `rendezvous`, and deletes them when the block ends."""
+    def workers(self, count: int, rendezvous: str, token: str) -> Iterator[None]:
+        """Starts `count` worker pods that join the training at `rendezvous`, and deletes them when the block ends.
+
+        The join token is in their environment, where ZenML also puts its own.
+        """
         pod = self._own_pod
         spec = self._api.sanitize_for_serialization(pod.spec)
         main = spec["containers"][0]
         main |= {"command": [main["command"][0], "-m", worker.__name__], "args": [rendezvous]}
+        inherited = [variable for variable in main.get("env", []) if variable["name"] != joining.TOKEN_VARIABLE]
+        main["env"] = [*inherited, {"name": joining.TOKEN_VARIABLE, "value": token}]
         spec |= {"containers": [main], "nodeName": None, "hostname": None, "restartPolicy": "Never"}
 
         name = f"gistline-workers-{secrets.token_hex(4)}"

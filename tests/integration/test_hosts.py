@@ -32,6 +32,7 @@ def start(new_folder):
         def start(*command):
             home = new_folder()
             variables = os.environ | {"HOME": str(home), "ZENML_CONFIG_PATH": str(home), "TMPDIR": str(home)}
+            variables["GISTLINE_JOIN_TOKEN"] = "the token of these tests"
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
             process = subprocess.Popen(command, cwd=home, env=variables, start_new_session=True, **pipes)
             running.callback(kill_tree, process)

@@ -144,7 +144,10 @@ class Checkpoints:
                     "Name another, or leave the key out to go on from this training's last checkpoint."
                 )
             return Path(named)
+        return self.latest()
 
+    def latest(self) -> Path | None:
+        """The newest usable checkpoint in the job's own folder, or None."""
         for step in reversed(steps_in(self.job.workdir)):
             if not (reason := self._why_unusable(self.at(step))):
                 return self.at(step)

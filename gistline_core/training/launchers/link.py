@@ -33,6 +33,13 @@ class Link:
         except ValueError:
             raise ConnectionError("the connection was closed") from None
 
+    def receive_bytes(self, count: int) -> bytes:
+        """Waits for exactly `count` bytes, and returns them."""
+        received = self._reader.read(count)
+        if len(received) < count:
+            raise ConnectionError("the connection was closed")
+        return received
+
     def send_files(self, files: Mapping[str, Path]) -> None:
         """Sends the files' names and sizes, and then their contents. The keys are relative paths for the receiver."""
         self.send({name: path.stat().st_size for name, path in files.items()})

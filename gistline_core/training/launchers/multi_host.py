@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,18 @@ from gistline_core.training.checkpoints.local import Checkpoints
 from gistline_core.training.infrastructure import Cluster
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import torchrun
+from gistline_core.training.launchers.joining import TOKEN_VARIABLE, Admission, given_token, new_token
 from gistline_core.training.launchers.link import Link, gloo_variables
 
 DEFAULT_PORT = 29400
 JOIN_SECONDS = 1800
 _FINAL_REPORT_SECONDS = 10
+_ADMISSION_POLL_SECONDS = 0.2
 
 
 def launch(job: Job, cluster: Cluster | None) -> None:
     """Runs the job as its first host. The cluster starts the other hosts; without a cluster, the user does."""
+    token = new_token() if cluster else given_token()
     default_address = f"{cluster.own_address}:0" if cluster else f"{socket.gethostname()}:{DEFAULT_PORT}"
     with _listen(job.settings.rendezvous or default_address) as listener:
         host, port = listener.getsockname()
@@ -30,9 +33,10 @@ def launch(job: Job, cluster: Cluster | None) -> None:
         other_hosts = job.settings.nodes - 1
         if not cluster:
             noun = "hosts" if other_hosts > 1 else "host"
-            log.info(f"Waiting for {other_hosts} more {noun}. On each: {program()} worker {address}")
-        with cluster.workers(other_hosts, address) if cluster else nullcontext():
-            _Leader(job, listener).run()
+            command = f"{program()} worker {address}"
+            log.info(f"Waiting for {other_hosts} more {noun}. On each, with the same {TOKEN_VARIABLE}: {command}")
+        with cluster.workers(other_hosts, address, token) if cluster else nullcontext():
+            _Leader(job, listener).run(token)
 
 
 def _listen(address: str) -> socket.socket:
@@ -56,16 +60,16 @@ class _Leader:
         self.files = _files_for_others(job)
         self.failures: list[GistlineError] = []
         self.worker_threads: list[threading.Thread] = []
-        self.deadline = time.monotonic() + JOIN_SECONDS
         with socket.create_server((listener.getsockname()[0], 0)) as probe:
             self.torchrun_port = probe.getsockname()[1]
 
-    def run(self) -> None:
-        """Trains on this host while the others join. Raises the failure of any host."""
-        self.listener.setblocking(False)
+    def run(self, token: str) -> None:
+        """Waits for the other hosts, and then trains on this one. Raises the failure of any host."""
         rendezvous = static_rendezvous(self.job, 0, self.listener.getsockname()[0], self.torchrun_port)
         try:
-            torchrun.launch(self.job, rendezvous, gloo_variables(self.listener), self._poll)
+            # torchrun's port takes anyone, so it opens only once every rank has been given out.
+            self._await_workers(Admission(self.listener, token))
+            torchrun.launch(self.job, rendezvous, gloo_variables(self.listener), self._raise_first_failure)
         except torchrun.ProcessDied:
             self._await_final_reports()
             self._raise_first_failure()
@@ -76,22 +80,21 @@ class _Leader:
         finally:
             self._await_final_reports()
 
-    def _poll(self) -> None:
-        """Accepts the hosts that are waiting to join. Raises if a host has failed, or if too few have come in time."""
-        self._raise_first_failure()
-
+    def _await_workers(self, admission: Admission) -> None:
+        """Begins to serve each host that is admitted, until all have come. Raises if one fails, or time runs out."""
         nodes = self.job.settings.nodes
-        joined = len(self.worker_threads) + 1  # with this host, so it is also the rank of the next one
-        with suppress(BlockingIOError):  # no further host is waiting
-            while joined < nodes:
-                connection, (peer, _) = self.listener.accept()
-                thread = threading.Thread(target=self._serve_worker, args=(Link(connection), joined, peer), daemon=True)
+        deadline = time.monotonic() + JOIN_SECONDS
+        joined = 1  # with this host, so it is also the rank of the next one
+        while joined < nodes:
+            self._raise_first_failure()
+            if time.monotonic() > deadline:
+                raise TrainingError(f"Only {joined} of {nodes} hosts came in {JOIN_SECONDS // 60} minutes.")
+            if worker := admission.next_worker(_ADMISSION_POLL_SECONDS):
+                link, peer = worker
+                thread = threading.Thread(target=self._serve_worker, args=(link, joined, peer), daemon=True)
                 self.worker_threads.append(thread)
                 thread.start()
                 joined += 1
-
-        if joined < nodes and time.monotonic() > self.deadline:
-            raise TrainingError(f"Only {joined} of {nodes} hosts came in {JOIN_SECONDS // 60} minutes.")
 
     def _raise_first_failure(self) -> None:
         """Raises the first failure of any host, if there has been one."""
@@ -115,7 +118,7 @@ class _Leader:
                     if failure:
                         return
         except OSError as error:
-            cause = f"Host {rank} ({peer}) was lost: {error}.\nThe same commands go on from the last checkpoint."
+            cause = f"Host {rank} ({peer}) was lost: {error}.\nThe same commands go on from what was saved."
             self.failures.append(TrainingError(cause))
 
     def _await_final_reports(self) -> None:

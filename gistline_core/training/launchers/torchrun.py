@@ -21,7 +21,7 @@ from gistline_core.messages import log
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import in_process
 from gistline_core.training.memory import oom_kills
-from gistline_core.training.sigterm import on_sigterm
+from gistline_core.training.sigterm import on_sigterm, stop
 
 _SINGLE_HOST_RENDEZVOUS = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
 _PEER_IS_GONE = re.compile("Connection|Broken pipe|remote process exited")
@@ -58,10 +58,11 @@ def launch(
     environment = _environment(variables, threads)
     torchrun_log = job.workdir / "torchrun.log"
     oom_kills_before = oom_kills()
+    terminated = threading.Event()
     with (
         torchrun_log.open("w") as log_file,
         subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=_STDERR, stderr=log_file) as torchrun,
-        on_sigterm(lambda: _pass_on_sigterm(torchrun.pid)),
+        on_sigterm(lambda: _pass_on_sigterm(torchrun.pid, terminated)),
     ):
         try:
             while torchrun.poll() is None:
@@ -71,14 +72,16 @@ def launch(
         finally:
             torchrun.kill()  # its processes end when their input closes
 
-    if torchrun.returncode == 0:
-        return
     if failure_file.is_file():
         raise errors.error_of_kind(*json.loads(failure_file.read_bytes()))
+    if terminated.is_set():  # while the processes were starting or ending, when they report nothing
+        stop()
+    if torchrun.returncode == 0:
+        return
     if oom_kills() > oom_kills_before:
         raise errors.OutOfMemory("Out of memory.")
     raise ProcessDied(
-        f"A training process died; {torchrun_log} tells how.\nThe same command goes on from the last checkpoint."
+        f"A training process died; {torchrun_log} tells how.\nThe same command goes on from what was saved."
     )
 
 
@@ -89,11 +92,12 @@ def _environment(defaults: Mapping[str, str], threads: int) -> dict[str, str]:
     return {**defaults, **os.environ, "PYTHONSAFEPATH": "1", "PYTHONPATH": search_path, "OMP_NUM_THREADS": str(threads)}
 
 
-def _pass_on_sigterm(torchrun_pid: int) -> None:
-    """Sends SIGTERM to the training processes, or to torchrun if it has started none yet.
+def _pass_on_sigterm(torchrun_pid: int, terminated: threading.Event) -> None:
+    """Sets `terminated`, and sends SIGTERM to the training processes, or to torchrun if it has started none yet.
 
     They get the signal directly because torchrun would allow them only 30 seconds to save.
     """
+    terminated.set()
     with suppress(psutil.NoSuchProcess):
         for process in psutil.Process(torchrun_pid).children() or [psutil.Process(torchrun_pid)]:
             process.terminate()

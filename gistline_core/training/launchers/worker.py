@@ -11,6 +11,7 @@ from gistline_core.errors import GistlineError, InputError, OutOfMemory, Trainin
 from gistline_core.messages import log, show_messages
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import torchrun
+from gistline_core.training.launchers.joining import given_token, introduce
 from gistline_core.training.launchers.link import Link, gloo_variables
 from gistline_core.training.launchers.multi_host import DEFAULT_PORT, JOIN_SECONDS, error_to_json, static_rendezvous
 
@@ -25,12 +26,14 @@ def join(address: str) -> None:
     host, _, port = address.partition(":")
     if not host or (port and not (port.isdecimal() and 0 < int(port) <= _MAX_PORT)):
         raise InputError(f"{address} is not a valid address. Give the first host's, as HOST or HOST:PORT.")
+    token = given_token()
 
     log.info(f"Waiting for the training at {address}")
     deadline = time.monotonic() + JOIN_SECONDS
     while time.monotonic() < deadline:
         try:
             link = Link(socket.create_connection((host, int(port or DEFAULT_PORT)), timeout=_CONNECT_TIMEOUT_SECONDS))
+            introduce(link, token)
             invitation = link.receive()
         except OSError:
             time.sleep(1)
