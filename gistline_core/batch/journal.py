@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gistline_core import migrations
+from gistline_core.batch.file_modes import set_mode
 from gistline_core.inference.outputs import Output, OutputProblems
 from gistline_core.messages import log
 from gistline_core.models.folder import StoredManifest
@@ -30,7 +31,8 @@ class Journal:
         self.problems = OutputProblems.of([], job.manifest)
         self._job_document = job.model_dump(mode="json")
 
-        path.touch()
+        path.touch(mode=0o600)
+        set_mode(path, 0o600)  # it may be there already
         with path.open("r+b") as file:
             heading = file.readline()
             if self._job_in(heading) != job:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import fsspec
 import pyarrow as pa
 
+from gistline_core.batch.file_modes import private_until_written
 from gistline_core.batch.input_file import Contents
 from gistline_core.batch.spool import chunks
 from gistline_core.data.readers.formulas import escaped
@@ -94,7 +95,7 @@ class OutputFile:
                 with explained(self.address):
                     self._filesystem.put_file(str(local), self._remote_path)
         else:
-            with atomic_file(self.path) as partial:
+            with atomic_file(self.path) as partial, private_until_written(partial, self.path):
                 writer(partial, layout, rows)
 
 
