@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from uuid import UUID
 
@@ -26,6 +26,8 @@ _COPIED_VARIABLES = re.compile(
     re.ASCII,
 )
 _PROCESS_ONLY_VARIABLES = {"ZENML_PREVENT_PIPELINE_EXECUTION"}
+# The value is as `shlex.quote` writes it, and may span lines.
+_EXPORT = re.compile(rb"""^export (\w+)=(?:'[^']*'|"'"|[^\s'"])*\n""", re.MULTILINE)
 
 
 def folder(schedule_id: UUID) -> Path:
@@ -38,16 +40,19 @@ def script(schedule_id: UUID) -> Path:
     return folder(schedule_id) / "fire.sh"
 
 
-def write(schedule_id: UUID, name: str, zenml_choices: Mapping[str, str]) -> None:
-    """Writes a schedule's script, which restores the relevant variables of this process and starts a firing.
+def relevant_variables() -> dict[str, str]:
+    """The variables of this process that a scheduled run might need."""
+    excluded = _PROCESS_ONLY_VARIABLES | FROM_THE_TRACKER
+    return {key: value for key, value in os.environ.items() if _COPIED_VARIABLES.fullmatch(key) and key not in excluded}
+
+
+def write(schedule_id: UUID, name: str, zenml_choices: Mapping[str, str], without: Collection[str] = ()) -> None:
+    """Writes a schedule's script, which restores the relevant variables, but for `without`, and starts a firing.
 
     `zenml_choices` are the `ZENML_ACTIVE_*` variables, such as the stack's id. Variables may hold secrets, so only the
     owner can read the folder and the script.
     """
-    excluded = _PROCESS_ONLY_VARIABLES | FROM_THE_TRACKER
-    variables = {
-        key: value for key, value in os.environ.items() if _COPIED_VARIABLES.fullmatch(key) and key not in excluded
-    }
+    variables = {key: value for key, value in relevant_variables().items() if key not in without}
     variables |= {**zenml_choices, "ZENML_CONFIG_PATH": str(zenml_folder())}
     search_path = ["" if IS_INSTALLED else str(PACKAGE_ROOT), os.environ.get("PYTHONPATH", "")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
@@ -82,7 +87,22 @@ def update_store_paths(schedule_id: UUID) -> None:
     for start, ending in new_endings.items():
         old_line = re.findall(rb"(?m)^%s.*" % start, text)[0]
         text = text.replace(old_line, start + os.fsencode(ending), 1)
+    _replace(schedule_id, text)
 
+
+def variables_in(schedule_id: UUID) -> list[str]:
+    """The names of the variables that a schedule's script sets."""
+    return [name.decode() for name in _EXPORT.findall(script(schedule_id).read_bytes())]
+
+
+def remove_variables(schedule_id: UUID, names: Collection[str]) -> None:
+    """Rewrites a schedule's script without these variables."""
+    text = script(schedule_id).read_bytes()
+    _replace(schedule_id, _EXPORT.sub(lambda line: b"" if line[1].decode() in names else line[0], text))
+
+
+def _replace(schedule_id: UUID, text: bytes) -> None:
+    """Replaces a schedule's script at once, so that cron never starts half of it."""
     with atomic_file(script(schedule_id)) as partial:
         partial.touch(mode=0o600)
         partial.write_bytes(text)

@@ -25,9 +25,13 @@ class CronOrchestrator(LocalOrchestrator):
         if not schedule:
             return super().submit_pipeline(snapshot, *args, **kwargs)
 
+        # ZenML imports this module whenever it loads the stack, and most of those times need none of this.
+        from gistline.scheduling.credentials import unneeded_variables
+
         expression = parse_cron(schedule.cron_expression or "")
         choices = {key: value for key, value in kwargs["base_environment"].items() if key.startswith("ZENML_ACTIVE_")}
-        cron_script.write(schedule.id, schedule.name, choices)
+        unneeded = unneeded_variables(cron_script.relevant_variables(), snapshot, kwargs["stack"])
+        cron_script.write(schedule.id, schedule.name, choices, without=unneeded)
         crontab.add(schedule.id, expression, cron_script.script(schedule.id))
         return None
 

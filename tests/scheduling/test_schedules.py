@@ -83,12 +83,15 @@ def test_a_failed_firing_is_announced_once_and_listed(schedule, cli, table, orde
     assert "secret-token" not in table.read_text()
     assert cron_script.script(UUID(created["id"])).stat().st_mode & 0o077 == 0
     shutil.rmtree("it's 100% data")
+    script = cron_script.script(UUID(created["id"]))
+    script.write_text(script.read_text().replace("\n", "\nexport AWS_SECRET_ACCESS_KEY=unused\n", 1))
 
     with firing_lock(created["name"]):  # as an earlier firing would hold it
         assert fire(table).returncode == 0
     assert cli("schedules", "list", "--json").json == [created]
 
     assert fire(table).returncode == 1
+    assert "AWS_SECRET_ACCESS_KEY" not in script.read_text()
     assert is_own_stack(None), "a firing leaves the user's active stack as it was"
     (listed,) = cli("schedules", "list", "--json").json
     cause = f"no file or folder at {Path.cwd()}/it's 100% data"
