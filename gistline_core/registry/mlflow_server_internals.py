@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import cast
 
 from starlette.types import ASGIApp
 
@@ -17,4 +18,4 @@ def mlflow_app(uri: str, artifact_root: Path) -> ASGIApp:
 
     from mlflow.server.fastapi_app import app
 
-    return app
+    return cast(ASGIApp, app)
