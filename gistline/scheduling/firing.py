@@ -79,6 +79,7 @@ def _run(schedule_id: UUID, firing: Firing, previous_was_killed: bool) -> None:
 
         from gistline.launch.killed_runs import marked_alive
         from gistline.launch.run import result_of
+        from gistline.scheduling.credentials import trim_script
         from gistline.scheduling.stored_request import snapshot_to_run
         from steps.runtime.alerts import announce
 
@@ -93,6 +94,7 @@ def _run(schedule_id: UUID, firing: Firing, previous_was_killed: bool) -> None:
             announce(f"gistline: the previous run of {schedule.name} failed", KILLED)
 
         snapshot = snapshot_to_run(client, schedule)
+        trim_script(snapshot, client.active_stack)
         # Without a schedule, the orchestrator runs it at once. The stored snapshot still links the run to its schedule.
         snapshot.get_resources().schedule = None
         run = create_placeholder_run(snapshot)
