@@ -1,9 +1,10 @@
-"""Hashing, linking and safely writing files and folders."""
+"""Hashing, linking, protecting and safely writing files and folders."""
 
 import hashlib
 import json
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,16 @@ import xxhash
 def files_under(folder: Path) -> list[Path]:
     """All the files below the folder, at any depth, sorted by path."""
     return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def disk_size(paths: Iterable[Path]) -> int:
+    """The bytes in these files. A file with several names counts once, and one that is gone not at all."""
+    sizes = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            sizes[status.st_dev, status.st_ino] = status.st_size
+    return sum(sizes.values())
 
 
 def hash_files(paths: Iterable[Path], root: Path, replaced: Mapping[str, bytes] | None = None) -> str:
@@ -74,11 +85,34 @@ def share_storage(folder: Path, pool: Path) -> None:
                 partial_name(path).replace(path)
             else:
                 os.link(path, first)
+    clear_pool(pool)
 
+
+def clear_pool(pool: Path) -> None:
+    """Deletes the files of a `share_storage` pool that nothing else links to."""
     for pooled in pool.iterdir():
         with suppress(FileNotFoundError):
             if pooled.stat().st_nlink == 1:
                 pooled.unlink()
+
+
+def keep_private(folder: Path) -> bool:
+    """Closes a folder of the user's own to others, and returns whether it was open to them.
+
+    The folder's group keeps its access where that was meant: the folder has the setgid bit, or belongs to another group
+    than the user's own.
+    """
+    status = folder.stat()
+    if os.name != "posix" or status.st_uid != os.geteuid():
+        return False
+
+    is_shared = status.st_mode & stat.S_ISGID or status.st_gid != os.getegid()
+    excess = status.st_mode & (stat.S_IRWXO if is_shared else stat.S_IRWXO | stat.S_IRWXG)
+    if not excess:
+        return False
+    with suppress(OSError):  # some file systems have no modes
+        folder.chmod(stat.S_IMODE(status.st_mode) & ~excess)
+    return folder.stat().st_mode != status.st_mode
 
 
 def partial_name(path: Path) -> Path:
@@ -90,15 +124,22 @@ def partial_name(path: Path) -> Path:
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yields a temporary path to write to, which is renamed to `path` once it is complete and on disk.
 
-    If the block fails, `path` is left as it was.
+    If the block fails, `path` is left as it was. What replaces a file gets that file's mode, owner and group, and until
+    then only its writer can read it.
     """
     partial = partial_name(path)
+    replaced = path.stat() if path.exists() else None
     try:
+        if path.is_file():
+            partial.unlink(missing_ok=True)  # a killed writer's may be wider
+            partial.touch(mode=0o600)
         yield partial
         written_files = files_under(partial) if partial.is_dir() else [partial]
         for written in written_files:
             with written.open("rb") as file:
                 os.fsync(file.fileno())
+        if replaced:
+            _give_access_of(replaced, partial)
         partial.replace(path)
     finally:
         if partial.is_dir():
@@ -112,5 +153,19 @@ def atomic_directory(folder: Path) -> Iterator[Path]:
     """Yields an empty temporary folder to fill, which is renamed to `folder` once it is complete and on disk."""
     with atomic_file(folder) as partial:
         shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
+        partial.mkdir(mode=0o700 if folder.exists() else 0o777, parents=True)
         yield partial
+
+
+def _give_access_of(replaced: os.stat_result, path: Path) -> None:
+    """Gives the path the mode, the group and, where the user may, the owner of what it replaces."""
+    if os.name != "posix":
+        return
+    with suppress(OSError):  # a user can give a file only to a group of their own
+        os.chown(path, replaced.st_uid if os.geteuid() == 0 else -1, replaced.st_gid)
+
+    mode = stat.S_IMODE(replaced.st_mode)
+    if path.stat().st_gid != replaced.st_gid:
+        mode &= ~stat.S_IRWXG  # those rights were another group's
+    with suppress(OSError):  # some file systems have no modes
+        path.chmod(mode)

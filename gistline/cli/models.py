@@ -1,13 +1,12 @@
 """List, show, compare, promote, roll back, export and prune registered models."""
 
 import argparse
-import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gistline.cli.options import add_actions, add_json, add_overrides, add_stack
-from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
+from gistline.cli.terminal import console, plain, print_facts, print_json, score_table, size_text
 from gistline_core.messages import log, program
 from gistline_core.models.folder import read_manifest
 
@@ -56,13 +55,13 @@ def list_(registry: "Registry", args: argparse.Namespace) -> None:
     groups = [versions for versions in groups if versions]
 
     if args.json:
-        print_json([version for versions in groups for version in versions])
+        print_json([_as_json(registry, version) for versions in groups for version in versions])
     elif not groups:
         as_name = f" as {args.name}" if args.name else ""
         print(f"No model is registered{as_name}. Try: {program()} --pipeline summarize")
     else:
         for versions in groups:
-            _print_versions(versions)
+            _print_versions(registry, versions)
 
 
 def show(registry: "Registry", args: argparse.Namespace) -> None:
@@ -86,7 +85,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         log.warning(f"{version} is damaged: {damage}.")
     decoding = {} if damage else read_manifest(folder).decoding.model_dump(exclude_none=True)
     if args.json:
-        print_json(version.model_dump(mode="json") | {"decoding": decoding} | paths)
+        print_json(_as_json(registry, version) | {"decoding": decoding} | paths)
         return
 
     facts = {
@@ -157,61 +156,46 @@ def export(registry: "Registry", args: argparse.Namespace) -> None:
 
 
 def prune(registry: "Registry", args: argparse.Namespace) -> None:
-    """delete all versions but each champion and the one before it"""
-    from gistline.launch.stack import connected
-    from gistline_core.home import home
-    from gistline_core.inference.engines.cache import forget_engines
-    from gistline_core.registry.pruning import delete_version, engine_key, prunable
-    from gistline_core.training.run import discard, idle_workdirs
+    """delete all versions but each champion and the one before it, and old runs' rows and tokens"""
+    from gistline import pruning
 
-    workdirs = idle_workdirs(home("checkpoints"))
-    versions = [version for name in registry.names() for version in prunable(registry, name)]
-    to_delete = [*map(str, versions), *(f"the checkpoints of an unfinished training, {path}" for path in workdirs)]
-    print("\n  ".join(["To be deleted:", *to_delete]) if to_delete else "There is nothing to prune.", flush=True)
-    if not to_delete or not (args.yes or _confirm_deletion()):
-        return
-
-    free_before = shutil.disk_usage(home()).free
-    engine_keys = {str(version): engine_key(registry, version) for version in versions}  # while their files exist
-    deleted = [version for version in versions if delete_version(registry, version)]
-    kept = [version for name in registry.names() for version in registry.versions(name)]
-    needed_engines = {engine_key(registry, version) for version in kept}
-    forget_engines({engine_keys[str(version)] for version in deleted} - needed_engines)
-
-    with connected(args.stack) as client:
-        from steps.runtime.model_versions import mirror_deletion
-        from steps.runtime.stored_weights import delete_weights
-
-        for version in deleted:
-            mirror_deletion(version)
-        delete_weights(client, deleted, kept=kept)
-    for workdir in workdirs:
-        discard(workdir)
-
-    freed = max(0, shutil.disk_usage(home()).free - free_before)
-    deleted_names = ", ".join(map(str, deleted)) or "the checkpoints"
-    print(f"Deleted {deleted_names}; this disk has {freed / 1e6:,.0f} MB more free.")
+    if pruned := pruning.prune(registry, args.stack, lambda unneeded: _confirm(unneeded.descriptions(), args.yes)):
+        deleted = "; ".join(pruned.deleted.descriptions()) or "nothing"
+        print(f"Deleted {deleted}. The store is {size_text(pruned.freed_bytes)} smaller.")
 
 
-def _confirm_deletion() -> bool:
-    """Asks the user whether to delete, and returns the answer. Without a terminal the answer is no."""
+def _confirm(to_delete: list[str], yes: bool) -> bool:
+    """Lists what is to be deleted, and returns whether to go ahead. Without `yes` or a terminal, the answer is no."""
+    if not to_delete:
+        print("There is nothing to prune.")
+        return False
+    print("\n  ".join(["To be deleted:", *to_delete]), flush=True)
+
+    if yes:
+        return True
     if not sys.stdin.isatty():
         print("Nothing was deleted. Add --yes to go ahead.")
         return False
     return input("Delete these? [y/N] ").strip().lower() in ("y", "yes")
 
 
-def _print_versions(versions: list["Version"]) -> None:
+def _as_json(registry: "Registry", version: "Version") -> dict[str, Any]:
+    """A version's fields for JSON, with the size of its model files."""
+    return version.model_dump(mode="json") | {"size_bytes": registry.size(version)}
+
+
+def _print_versions(registry: "Registry", versions: list["Version"]) -> None:
     """Prints one name's versions as a table, with a column for each of the last version's main metrics."""
     metrics = [name for name in versions[-1].metrics if name not in _UNLISTED_METRICS][:_MOST_METRICS_LISTED]
-    table = score_table(("Version", "Alias", "Created"), metrics)
+    table = score_table(("Version", "Alias", "Created", "Size"), metrics)
     for version in versions:
         aliases = ", ".join(version.aliases)
         if version.promoted_by == "hand" and "champion" in version.aliases:
             aliases += " (by hand)"
         scores = (f"{version.metrics[name]:.1f}" if name in version.metrics else "" for name in metrics)
         created = f"{version.created.astimezone():%Y-%m-%d %H:%M}"
-        table.add_row(plain(str(version)), plain(aliases), created, *scores)
+        size = registry.size(version)
+        table.add_row(plain(str(version)), plain(aliases), created, "" if size is None else size_text(size), *scores)
     console().print(table)
 
     if len({version.data_fingerprint for version in versions}) > 1:

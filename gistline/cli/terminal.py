@@ -54,6 +54,11 @@ def print_facts(facts: Iterable[tuple[str, str]]) -> None:
     console().print(table)
 
 
+def size_text(size_bytes: int) -> str:
+    """A size in decimal units, such as `4.6 MB` or `1.2 GB`."""
+    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.1f} MB"
+
+
 def print_json(value: object) -> None:
     """Prints a value as indented JSON. The value may be, or contain, pydantic models."""
     print(json.dumps(value, indent=2, default=lambda record: record.model_dump(mode="json")))

@@ -4,8 +4,9 @@ import importlib.util
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML
@@ -13,10 +14,11 @@ from ruamel.yaml import YAML
 from gistline_core.environment import environment_variable
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
-from gistline_core.home import home, host_lock, zenml_folder
+from gistline_core.home import CONFIG_VARIABLE, home, host_lock, only_reading, stored, zenml_folder
 from gistline_core.messages import log
 from gistline_core.registry.client import Registry
 from gistline_core.registry.embedded_store import embedded_uri
+from gistline_core.relocation import copy_settings, kept_in_place
 
 if TYPE_CHECKING:
     from zenml.client import Client
@@ -26,6 +28,7 @@ IS_INSTALLED = PACKAGE_ROOT.name in ("site-packages", "dist-packages")
 CRON_FLAVOR = "gistline_cron"
 _TOP_LEVEL_PACKAGES = ("pipelines", "steps", "materializers")
 _STACK_VARIABLE = "ZENML_ACTIVE_STACK_ID"
+_LOCAL_STORES_VARIABLE = "ZENML_LOCAL_STORES_PATH"
 
 
 @contextmanager
@@ -35,18 +38,34 @@ def connected(stack: str | None = None) -> Iterator["Client"]:
     If the active stack is ZenML's default, gistline's own stack is used instead. The choice holds only for the block:
     the user's active stack is not changed.
     """
-    with host_lock("zenml"):  # two first runs on a new store would crash one of them
-        with environment_variable(_STACK_VARIABLE, None):  # or ZenML saves it as the user's active stack
+    with kept_in_place(home().parent):
+        with host_lock("zenml"):  # two first runs on a new store would crash one of them
+            if not (zenml_folder() / "config.yaml").exists():
+                log.info(f"Setting up a store in {zenml_folder()}")
             client = _open_client()
-            _ = client.zen_store  # opens the store, which ZenML does lazily
-        chosen = _named_stack(client, stack) if stack else client.active_stack_model
-        if chosen.name == "default":
-            (home() / "default_stack_id").write_text(str(chosen.id))  # for `_default_stack_is_active`
-            if not stack:
-                chosen = _own_stack(client, chosen)
+            _set_source_root()
+            chosen = _named_stack(client, stack) if stack else client.active_stack_model
+            if chosen.name == "default":
+                (home() / "default_stack_id").write_text(str(chosen.id))  # for `_default_stack_is_active`
+                if not stack:
+                    chosen = _own_stack(client, chosen)
 
-    with environment_variable(_STACK_VARIABLE, str(chosen.id)):
-        yield client
+        with environment_variable(_STACK_VARIABLE, str(chosen.id)):
+            yield client
+
+
+@contextmanager
+def reading(stack: str | None = None) -> Iterator["Client"]:
+    """Yields a ZenML client on the named stack or the active one, which leaves the user's store as it is.
+
+    ZenML writes whenever it opens a store, so it is given a temporary copy of the settings and the database. The
+    client, and what it has returned, must not be used after the block.
+    """
+    with only_reading(), _zenml_on_a_copy():
+        client = _open_client()
+        chosen = _named_stack(client, stack) if stack else client.active_stack_model
+        with environment_variable(_STACK_VARIABLE, str(chosen.id)):
+            yield client
 
 
 def find_registry(stack: str | None = None) -> Registry:
@@ -56,7 +75,7 @@ def find_registry(stack: str | None = None) -> Registry:
     """
     if os.environ.get("MLFLOW_TRACKING_URI") or is_own_stack(stack):
         return Registry.for_tracker()
-    with connected(stack) as client:
+    with reading(stack) as client:
         return Registry.for_tracker(client.active_stack.experiment_tracker)
 
 
@@ -84,26 +103,51 @@ def check_not_shadowed() -> None:
             )
 
 
+@contextmanager
+def _zenml_on_a_copy() -> Iterator[None]:
+    """Points ZenML at a temporary copy of its store for the block, unless this process has the store open already."""
+    root = zenml_folder()
+    with TemporaryDirectory(prefix="gistline-") as copy, ExitStack() as undo:
+        with environment_variable(CONFIG_VARIABLE, copy):  # importing ZenML may write its settings
+            from steps.runtime.zenml_internals import close_store, store_is_open
+
+        if not store_is_open():
+            copy_settings(root, Path(copy))
+            undo.enter_context(environment_variable(CONFIG_VARIABLE, copy))
+            if (root / "local_stores").is_dir() and _LOCAL_STORES_VARIABLE not in os.environ:
+                undo.enter_context(environment_variable(_LOCAL_STORES_VARIABLE, str(root / "local_stores")))
+            close_store()
+            undo.callback(close_store)
+        yield
+
+
 def _open_client() -> "Client":
-    """A ZenML client, with ZenML's console logging removed and its source root set to gistline's."""
-    if not (zenml_folder() / "config.yaml").exists():
-        log.info(f"Setting up a store in {zenml_folder()}")
+    """A ZenML client with its store open, and with ZenML's console logging removed."""
     from zenml.client import Client
     from zenml.logger import ZenMLConsoleHandler
-    from zenml.utils.source_utils import set_custom_source_root
 
     for handler in logging.getLogger().handlers[:]:
         if isinstance(handler, ZenMLConsoleHandler):  # it writes to standard output
             logging.getLogger().removeHandler(handler)
 
-    # The root goes first on `sys.path` and into remote images: never the user's folder, nor all of site-packages.
-    set_custom_source_root(str(home("source") if IS_INSTALLED else PACKAGE_ROOT))
+    with ExitStack() as undo:
+        undo.enter_context(environment_variable(_STACK_VARIABLE, None))  # or ZenML saves it as the user's active stack
+        repository = Client.find_repository()
+        if repository and not (repository / ".zen" / "config.yaml").exists():  # or ZenML writes one there
+            undo.enter_context(environment_variable("ZENML_REPOSITORY_PATH", str(Path(__file__).parent)))
+        client = Client()
+        _ = client.zen_store  # opens the store, which ZenML does lazily
+    return client
 
-    repository = Client.find_repository()
-    if repository and not (repository / ".zen" / "config.yaml").exists():
-        with environment_variable("ZENML_REPOSITORY_PATH", str(home())):  # or ZenML writes one there
-            return Client()
-    return Client()
+
+def _set_source_root() -> None:
+    """Sets the folder that ZenML puts first on `sys.path` and into remote images.
+
+    It is never the user's folder, nor all of site-packages.
+    """
+    from zenml.utils.source_utils import set_custom_source_root
+
+    set_custom_source_root(str(home("source") if IS_INSTALLED else PACKAGE_ROOT))
 
 
 def _named_stack(client: "Client", name: str) -> Any:
@@ -153,6 +197,6 @@ def _default_stack_is_active() -> bool:
             continue
         contents = YAML(typ="safe").load(config) or {}
         if active_id := contents.get("active_stack_id"):
-            default_id_file = home() / "default_stack_id"
+            default_id_file = stored("default_stack_id")
             return default_id_file.is_file() and default_id_file.read_text() == active_id
     return True

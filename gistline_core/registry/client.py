@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -16,15 +17,23 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from gistline_core.errors import GistlineError, InputError
-from gistline_core.files import atomic_directory, hash_values
-from gistline_core.home import home, host_lock
+from gistline_core.files import atomic_directory, disk_size, files_under, hash_values
+from gistline_core.home import home, host_lock, stored, zenml_folder
 from gistline_core.messages import log
 from gistline_core.models.folder import changed_file, evident_damage, fingerprint
 from gistline_core.models.pins import ModelPin
-from gistline_core.registry.embedded_store import SqliteReader, embedded_database, embedded_uri, upgrade_embedded_store
+from gistline_core.registry.embedded_store import (
+    EmbeddedCopy,
+    SqliteReader,
+    embedded_database,
+    embedded_uri,
+    upgrade_embedded_store,
+)
 from gistline_core.registry.lease import SUFFIX, leased
 from gistline_core.registry.mlflow_internals import keep_artifacts_in
 from gistline_core.registry.version import CHAMPION, Version
+from gistline_core.relocation import own_location
+from gistline_core.user_cache import cache_folder, user_lock
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -32,6 +41,7 @@ if TYPE_CHECKING:
 MODEL_SUBFOLDER = "artifacts/model"
 FROM_THE_TRACKER: set[str] = set()
 """The environment variables that this process has filled with a stack's credentials, which MLflow reads only there."""
+_MODEL_ID = re.compile(r"(?<=/)m-[0-9a-f]{32}(?=/|$)")
 
 
 def local_path(uri: str) -> Path | None:
@@ -44,13 +54,23 @@ def local_path(uri: str) -> Path | None:
     return None
 
 
+def download_folder(version: Version) -> Path:
+    """The folder that the files of a version in a remote store are downloaded to."""
+    return cache_folder("downloads") / version.fingerprint
+
+
 class Registry:
-    """One MLflow model registry: its names, their versions, and the versions' files."""
+    """One MLflow model registry: its names, their versions, and the versions' files.
+
+    Reading changes nothing in the user's store. Only `client` and the locks open it for writing.
+    """
 
     def __init__(self, uri: str) -> None:
         self.uri = uri
         # Given None, MLflow derives the registry from the tracking URI. For Databricks, that is Unity Catalog.
         self.registry_uri = os.environ.get("MLFLOW_REGISTRY_URI") or (None if uri.startswith("databricks") else uri)
+        self._is_embedded = uri == embedded_uri()
+        self._is_open = False
         self._intact_fingerprints: set[str] = set()
 
     @classmethod
@@ -87,9 +107,11 @@ class Registry:
         from mlflow.exceptions import MlflowException
 
         if self.is_sqlite:
-            keep_artifacts_in(home("mlflow"))
+            keep_artifacts_in(stored("mlflow"))
+        # Two first openings of a SQLite store collide.
+        lock = self.lock("open") if self._is_embedded else user_lock(f"registry-{hash_values(self.uri)[:16]}")
         try:
-            with self.lock("open"):  # two first openings of a SQLite store collide
+            with lock:
                 client = self._connect()
                 client.search_registered_models(max_results=1)
         except MlflowException as error:
@@ -98,6 +120,7 @@ class Registry:
                 f"MLflow at {self.address} cannot be used: {cause}\n"
                 "Check MLFLOW_TRACKING_URI, or the stack's experiment tracker."
             ) from error
+        self._is_open = True
         return client
 
     def _connect(self) -> "MlflowClient":
@@ -108,7 +131,7 @@ class Registry:
         try:
             return MlflowClient(self.uri, self.registry_uri)
         except MlflowException as error:
-            if self.uri != embedded_uri() or "out-of-date database schema" not in error.message:
+            if not self._is_embedded or "out-of-date database schema" not in error.message:
                 raise
         upgrade_embedded_store()
         return MlflowClient(self.uri, self.registry_uri)
@@ -116,13 +139,29 @@ class Registry:
     @cached_property
     def _reader(self) -> SqliteReader | None:
         """The quick reader of the embedded registry. None for any other, which is read through MLflow."""
-        if self.uri == self.registry_uri == embedded_uri():
+        if self._is_embedded and self.registry_uri == self.uri:
             return SqliteReader.open(embedded_database())
         return None
 
+    @cached_property
+    def _copy(self) -> EmbeddedCopy:
+        return EmbeddedCopy(embedded_database())
+
+    @property
+    def _reading_client(self) -> "MlflowClient":
+        """MLflow's client, for reading. It is on a copy of the embedded store, until that is opened for writing."""
+        if self._is_open or not self._is_embedded or self.registry_uri != self.uri:
+            return self.client
+        from mlflow import MlflowClient
+
+        keep_artifacts_in(stored("mlflow"))
+        copy = self._copy.uri()
+        return MlflowClient(copy, copy)
+
     def lock(self, purpose: str) -> FileLock:
         """A file lock, not yet acquired, that this host's processes share for this registry and purpose."""
-        return host_lock(f"registry-{hash_values(self.uri, purpose)[:16]}")
+        registry = "embedded" if self._is_embedded else self.uri  # the store may be mounted at several paths
+        return host_lock(f"registry-{hash_values(registry, purpose)[:16]}")
 
     @contextmanager
     def exclusive(self, purpose: str, name: str) -> Iterator[Callable[[], None]]:
@@ -140,29 +179,54 @@ class Registry:
         if self._reader:
             names = self._reader.names()
         else:
-            names = [model.name for model in _all_pages(self.client.search_registered_models)]
+            names = [model.name for model in _all_pages(self._reading_client.search_registered_models)]
         return [name for name in names if not name.endswith(SUFFIX)]
 
     def entry(self, name: str) -> Any:
         """MLflow's registered model of this name, with its aliases and tags. None if there is no such name."""
+        if self._reader:
+            return self._reader.entry(name)
         from mlflow.exceptions import MlflowException
 
         try:
-            return self.client.get_registered_model(name)
+            return self._reading_client.get_registered_model(name)
         except MlflowException as error:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":
                 return None
             raise
 
     def versions(self, name: str) -> list[Version]:
-        """The versions that gistline registered under this name, oldest first. Empty for an unknown name."""
-        versions: list[Version | None] = []
+        """The versions of gistline's models under this name, oldest first. Empty for an unknown name.
+
+        A copy that MLflow made of a version is among them, and names the same logged model as its original.
+        """
+        versions = []
+        for found in self.mlflow_versions(name):
+            if version := Version.from_mlflow(found, found.aliases):
+                if model_ids := _MODEL_ID.findall(found.storage_location):
+                    version.model_uri = f"models:/{model_ids[-1]}"
+                versions.append(version)
+        return sorted(versions, key=lambda version: version.version)
+
+    def mlflow_versions(self, name: str) -> list[SimpleNamespace]:
+        """MLflow's record of each version of a name, whichever tool registered it.
+
+        Each has its `source` as it was given, the `storage_location` that this leads to, and the name's `aliases`.
+        """
         if self._reader:
-            versions = self._reader.versions(name)
-        elif entry := self.entry(name):
-            found = _all_pages(self.client.search_model_versions, filter_string=f'name = "{name}"')
-            versions = [Version.from_mlflow(model_version, entry.aliases) for model_version in found]
-        return sorted(filter(None, versions), key=lambda version: version.version)
+            return self._reader.versions(name)
+        if not (entry := self.entry(name)):
+            return []
+
+        client = self._reading_client
+        versions = []
+        quoted_name = f"'{name}'" if '"' in name else f'"{name}"'
+        for found in _all_pages(client.search_model_versions, filter_string=f"name = {quoted_name}"):
+            location = found.source
+            if location.startswith("models:/") and not _MODEL_ID.search(location):  # a copy of another version
+                location = client.get_model_version_download_uri(name, found.version)
+            versions.append(SimpleNamespace(**dict(found) | {"storage_location": location, "aliases": entry.aliases}))
+        return versions
 
     def champion(self, name: str) -> Version | None:
         """The version of this name that has the `champion` alias, or None."""
@@ -182,7 +246,21 @@ class Registry:
 
     def has(self, name: str) -> bool:
         """Whether a model is registered under this name."""
-        return name in self._reader.names() if self._reader else self.entry(name) is not None
+        return self.entry(name) is not None
+
+    def has_run(self, run_id: str) -> bool:
+        """Whether this MLflow has the run, which outlasts the version that it made."""
+        if self._reader:
+            return self._reader.run_location(run_id) is not None
+        from mlflow.exceptions import MlflowException
+
+        try:
+            self._reading_client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                return False
+            raise
+        return True
 
     def pin(self, reference: str) -> ModelPin:
         """A pin of the version that the reference names at this moment, with that version's fingerprint."""
@@ -195,9 +273,21 @@ class Registry:
 
     def location(self, version: Version) -> str:
         """The URI of the version's MLflow pyfunc model in the artifact store."""
-        if self._reader and (location := self._reader.location(version.model_id)):
-            return location
-        return str(self.client.get_logged_model(version.model_id).artifact_location)
+        location = self._reader.location(version.model_id) if self._reader else None
+        return self._here(location or self._reading_client.get_logged_model(version.model_id).artifact_location)
+
+    def _here(self, uri: str) -> str:
+        """An artifact URI as MLflow records it, pointed at this store's own files if the embedded store has moved."""
+        return own_location(zenml_folder(), uri) if self._is_embedded else uri
+
+    def size(self, version: Version) -> int | None:
+        """The bytes in the version's model files. None if they are in a bucket, which may need other credentials."""
+        location = self.location(version)
+        if root := local_path(location):
+            return disk_size(files_under(root / MODEL_SUBFOLDER))
+        if location.startswith(("mlflow-artifacts:", "http:", "https:")):
+            return sum(file.file_size or 0 for file in self.repository(location).list_artifacts(MODEL_SUBFOLDER))
+        return None
 
     def folder(self, version: Version) -> Path:
         """The version's local Hugging Face folder, checked to be intact. Raises InputError if it is damaged."""
@@ -220,8 +310,8 @@ class Registry:
         """
         location = self.location(version)
         if (root := local_path(location)) is None:
-            root = home("downloads") / version.fingerprint
-            with host_lock("downloads"):
+            root = download_folder(version)
+            with user_lock("downloads"):
                 if _folder_damage(root / MODEL_SUBFOLDER, version):
                     shutil.rmtree(root, ignore_errors=True)
                     with atomic_directory(root) as partial:
@@ -240,16 +330,23 @@ class Registry:
 
     def files(self, version: Version) -> str:
         """The path or URI of the folder with the version's config, report, model card and test predictions."""
-        location = self.client.get_run(version.mlflow_run_id).info.artifact_uri
+        location = self._reader.run_location(version.mlflow_run_id) if self._reader else None
+        location = self._here(location or self._reading_client.get_run(version.mlflow_run_id).info.artifact_uri)
         return str(local_path(location) or location)
 
     def has_file(self, version: Version, name: str) -> bool:
         """Whether the version's MLflow run has a file of this name."""
-        return name in [file.path for file in self.client.list_artifacts(version.mlflow_run_id)]
+        files = self.files(version)
+        if Path(files).is_absolute():
+            return Path(files, name).is_file()
+        return name in [file.path for file in self.repository(files).list_artifacts()]
 
     def download_file(self, version: Version, name: str, folder: Path) -> Path:
         """Copies a file of the version's MLflow run into the folder, and returns the copy's path."""
-        return Path(self.client.download_artifacts(version.mlflow_run_id, name, str(folder)))
+        files = self.files(version)
+        if Path(files).is_absolute():
+            return shutil.copyfile(Path(files, name), folder / name)
+        return Path(self.repository(files).download_artifacts(name, str(folder)))
 
     def read_file(self, version: Version, name: str) -> bytes | None:
         """The content of a file of the version's MLflow run. None if there is no such file."""

@@ -1,11 +1,11 @@
 """Deletes versions that are not needed, with their files. Their MLflow runs and reports stay."""
 
 import shutil
+from types import SimpleNamespace
 
-from gistline_core.home import home
-from gistline_core.inference.engines.cache import model_key
+from gistline_core.inference.engines.cache import forget_engines, model_key
 from gistline_core.models.folder import checksums
-from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
+from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, download_folder, local_path
 from gistline_core.registry.history import champions
 from gistline_core.registry.version import CHALLENGER, Version
 
@@ -13,16 +13,41 @@ from gistline_core.registry.version import CHALLENGER, Version
 def prunable(registry: Registry, name: str) -> list[Version]:
     """The versions of a name that may be deleted, oldest first.
 
-    Those are all but the champion, the champion before it, any with a user's own alias, and any that the gate has not
-    judged yet.
+    Those are all but the champion, the champion before it, any with a user's own alias, any that the gate has not
+    judged yet, and any whose files are not its own alone.
     """
     newest_first = dict.fromkeys(version.version for version in reversed(champions(registry, name)))
     last_two = list(newest_first)[:2]
-    return [
+    unused = [
         version
         for version in registry.versions(name)
         if version.version not in last_two and set(version.aliases) <= {CHALLENGER} and version.reason is not None
     ]
+    everything = [found for other in registry.names() for found in registry.mlflow_versions(other)] if unused else []
+    return [version for version in unused if _owns_its_files(version, everything)]
+
+
+def _owns_its_files(version: Version, mlflow_versions: list[SimpleNamespace]) -> bool:
+    """Whether the version is no copy, and no other version of any name or tool leads to its files.
+
+    MLflow keeps no model id with a version, so it is looked for in the version's location. A source that names only
+    the MLflow run leads to that run's logged model too.
+    """
+    sharing = [
+        found
+        for found in mlflow_versions
+        if version.model_id in found.storage_location or found.source.startswith(f"runs:/{version.mlflow_run_id}")
+    ]
+    return [found.source for found in sharing] == [version.model_uri]
+
+
+def delete_versions(registry: Registry, versions: list[Version]) -> list[Version]:
+    """Deletes those of the versions that are still prunable, with the engines that only they use, and returns them."""
+    engine_keys = {str(version): engine_key(registry, version) for version in versions}  # while their files exist
+    deleted = [version for version in versions if delete_version(registry, version)]
+    needed = {engine_key(registry, version) for name in registry.names() for version in registry.versions(name)}
+    forget_engines({engine_keys[str(version)] for version in deleted} - needed)
+    return deleted
 
 
 def delete_version(registry: Registry, version: Version) -> bool:
@@ -35,7 +60,7 @@ def delete_version(registry: Registry, version: Version) -> bool:
 
     registry.client.delete_logged_model(version.model_id)
     registry.delete_files(location)
-    shutil.rmtree(home("downloads") / version.fingerprint, ignore_errors=True)
+    shutil.rmtree(download_folder(version), ignore_errors=True)
     return True
 
 
@@ -44,5 +69,5 @@ def engine_key(registry: Registry, version: Version) -> str:
     if version.checksums:
         return model_key(version.checksums)
     # Nothing is downloaded for this, since a version whose files never came here has no engine either.
-    root = local_path(registry.location(version)) or home("downloads") / version.fingerprint
+    root = local_path(registry.location(version)) or download_folder(version)
     return model_key(checksums(root / MODEL_SUBFOLDER))

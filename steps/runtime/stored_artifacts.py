@@ -20,6 +20,11 @@ def own_artifacts(client: Client) -> list[Any]:
     return [artifact for artifact in artifacts if artifact.materializer.module in _OWN_MATERIALIZERS]
 
 
+def has_files(client: Client, artifact: Any) -> bool:
+    """Whether the artifact's files are still in its artifact store."""
+    return load_artifact_store(artifact.artifact_store_id, client.zen_store).exists(artifact.uri)
+
+
 def discard(client: Client, artifact: Any) -> None:
     """Deletes an artifact's files, and drops it from the cache. Its record stays, for the runs' history."""
     expire_cache(client, artifact)

@@ -6,6 +6,8 @@ from uuid import UUID
 
 from zenml import get_step_context
 from zenml.client import Client
+from zenml.config.global_config import GlobalConfiguration
+from zenml.login.credentials_store import CredentialsStore
 from zenml.models import CodeReferenceRequest, PipelineSnapshotBase, PipelineSnapshotRequest, PipelineSnapshotResponse
 from zenml.pipelines.pipeline_definition import Pipeline
 
@@ -16,6 +18,19 @@ def at_step_end(action: Callable[[], None]) -> None:
     ZenML's success hook runs before the outputs are stored, which is too early to delete anything.
     """
     get_step_context()._cleanup_registry.register_callback(action)
+
+
+def store_is_open() -> bool:
+    """Whether ZenML has opened a store in this process."""
+    configuration = GlobalConfiguration.get_instance()
+    return configuration is not None and configuration.is_initialized
+
+
+def close_store() -> None:
+    """Makes ZenML forget its store, its settings and its logins, so that its next use reads them afresh."""
+    Client._reset_instance()
+    GlobalConfiguration._reset_instance()
+    CredentialsStore._clear()
 
 
 def compile_for_schedule(pipeline: Pipeline, arguments: dict[str, Any], schedule_id: UUID) -> PipelineSnapshotResponse:

@@ -14,12 +14,19 @@ from stored_example import EXAMPLES, unpack
 
 import gistline
 from gistline_core.files import hash_folder
+from gistline_core.home import home
 from gistline_core.promotion.champion import roll_back
 from gistline_core.registry.client import Registry
 from gistline_core.registry.embedded_store import embedded_uri
 
 SECOND = pytest.param("release_2", marks=pytest.mark.slow)
 SCHEDULES = ["summarize", "evaluate", "predict", "shards", "monitor", "search"]
+READ_THROUGH_ZENML = """
+from gistline.cli import execute
+
+assert execute(["schedules", "list"]) == 0
+assert execute(["models", "show", "orders", "--stack", "gistline"]) == 0
+"""
 LOAD_EVERY_ARTIFACT = """
 import json, pathlib
 from zenml.client import Client
@@ -65,6 +72,46 @@ def result_of(firing):
     log = Path(firing["log"]).read_text()
     assert firing["status"] == "completed", log
     return json.loads(log[log.rindex('{\n  "run_id"') :])
+
+
+def state_of(folder):
+    """The bytes of all files, and the mode and the time of the last change of every file and folder."""
+    marks = {path: (path.stat().st_mode, path.stat().st_mtime_ns) for path in (folder, *folder.rglob("*"))}
+    return hash_folder(folder), marks
+
+
+def test_reading_a_moved_store_changes_nothing_and_writing_adopts_it(example, cli, monkeypatch):
+    moved = (example / "store").rename(example / "moved ü")
+    monkeypatch.setenv("ZENML_CONFIG_PATH", str(moved))
+    before = state_of(moved)
+    assert len(cli("models", "list", "orders", "--json").json) == 2
+    shown = cli("models", "show", "orders", "--json").json
+    assert Path(shown["model_dir"]).is_relative_to(moved)
+    assert Path(shown["report"]).is_file()
+    assert cli("models", "export", "orders", "exported").code == 0
+    assert Path("exported/README.md").is_file()
+    assert cli("predict", "orders", "--data", example / "orders", "--output", "out.csv").code == 0
+    assert cli("data", example / "orders").code == 0
+    assert state_of(moved) == before
+
+    registry = Registry.for_tracker()
+    restored = roll_back(registry, "orders")[1]
+    assert registry.client.get_logged_model(restored.model_id).artifact_location.startswith(moved.as_uri())
+    assert moved.stat().st_mode & 0o777 == 0o700
+    assert not (example / "store").exists()
+
+
+@pytest.mark.parametrize("example", [SECOND], indirect=True)
+def test_zenml_reads_a_copied_store_without_a_change_to_it_or_to_the_original(example, monkeypatch):
+    subprocess.run(["cp", "-a", example / "store", example / "copy"], check=True)
+    monkeypatch.setenv("ZENML_CONFIG_PATH", str(example / "copy"))
+    before = state_of(example / "store"), state_of(example / "copy")
+    Path("read.py").write_text(READ_THROUGH_ZENML)
+    done = subprocess.run([sys.executable, "read.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "gistline-summarize-orders: active" in done.stdout
+    assert f"Model dir: {example / 'copy'}" in done.stdout
+    assert (state_of(example / "store"), state_of(example / "copy")) == before
 
 
 def test_the_registry_and_its_models(example, cli):
@@ -205,12 +252,16 @@ def test_the_store_of_an_older_mlflow_is_upgraded(own_store, cli):
     from alembic.script import ScriptDirectory
     from mlflow.store.db import utils
 
+    home()
     config = utils._get_alembic_config(embedded_uri())
     utils.InitialBase.metadata.create_all(utils.create_sqlalchemy_engine(embedded_uri()))
     command.upgrade(config, ScriptDirectory.from_config(config).get_revision("head").down_revision)
     with closing(sqlite3.connect(own_store / "store/gistline/mlflow.db")) as database, database:
         database.execute("INSERT INTO registered_models (name) VALUES ('kept')")
+    before = state_of(own_store / "store")
     assert Registry.for_tracker().names() == ["kept"]
+    assert state_of(own_store / "store") == before
+    assert Registry.for_tracker().client.get_registered_model("kept").name == "kept"
 
 
 def test_the_store_of_a_newer_mlflow_is_refused(example, cli):
