@@ -143,9 +143,11 @@ def _is_in_use(root: Path) -> bool:
     for file in (root / _WRITERS).glob("*.lock"):
         try:
             with FileLock(file).acquire(blocking=False):
-                file.unlink(missing_ok=True)
+                pass
         except Timeout:
             in_use = True
+        else:
+            file.unlink(missing_ok=True)
     return in_use
 
 

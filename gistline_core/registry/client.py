@@ -25,6 +25,7 @@ from gistline_core.models.pins import ModelPin
 from gistline_core.registry.embedded_store import (
     EmbeddedCopy,
     SqliteReader,
+    create_embedded_store,
     embedded_database,
     embedded_uri,
     upgrade_embedded_store,
@@ -124,10 +125,12 @@ class Registry:
         return client
 
     def _connect(self) -> "MlflowClient":
-        """A new MLflow client. The embedded store is migrated first, if its schema is out of date."""
+        """A new MLflow client. The embedded store is created first, or migrated if its schema is out of date."""
         from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
 
+        if self._is_embedded:
+            create_embedded_store()
         try:
             return MlflowClient(self.uri, self.registry_uri)
         except MlflowException as error:
@@ -150,13 +153,13 @@ class Registry:
     @property
     def _reading_client(self) -> "MlflowClient":
         """MLflow's client, for reading. It is on a copy of the embedded store, until that is opened for writing."""
-        if self._is_open or not self._is_embedded or self.registry_uri != self.uri:
+        if self._is_open or not self._is_embedded or not embedded_database().exists():
             return self.client
         from mlflow import MlflowClient
 
         keep_artifacts_in(stored("mlflow"))
         copy = self._copy.uri()
-        return MlflowClient(copy, copy)
+        return MlflowClient(copy, copy if self.registry_uri == self.uri else self.registry_uri)
 
     def lock(self, purpose: str) -> FileLock:
         """A file lock, not yet acquired, that this host's processes share for this registry and purpose."""

@@ -10,14 +10,23 @@ from typing import Any, Self
 
 from gistline_core.databases import copy_database, read_only
 from gistline_core.errors import InputError
+from gistline_core.files import atomic_file
 from gistline_core.home import stored
 from gistline_core.messages import log
-from gistline_core.registry.mlflow_internals import upgrade_schema
+from gistline_core.registry.mlflow_internals import create_tables, upgrade_schema
 
 
 def embedded_uri() -> str:
     """The `sqlite:` URI of the embedded store."""
     return f"sqlite:///{embedded_database()}"
+
+
+def create_embedded_store() -> None:
+    """Creates the embedded store if it is missing. Readers take no lock, so it appears only once it is whole."""
+    if not embedded_database().exists():
+        with atomic_file(embedded_database()) as partial:
+            partial.unlink(missing_ok=True)  # a killed process may have left half the tables
+            create_tables(f"sqlite:///{partial}")
 
 
 def upgrade_embedded_store() -> None:

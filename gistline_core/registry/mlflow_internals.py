@@ -28,6 +28,17 @@ def tracking_at(uri: str) -> Iterator[None]:
         yield
 
 
+def create_tables(uri: str) -> None:
+    """Creates the tables of a new store, as MLflow does when it first opens one."""
+    from mlflow.store.db import utils
+
+    engine = utils.create_sqlalchemy_engine(uri)
+    try:
+        utils._initialize_tables(engine)
+    finally:
+        engine.dispose()
+
+
 def upgrade_schema(uri: str, back_up: Callable[[str], None]) -> None:
     """Migrates a store's schema as `mlflow db upgrade` does, after calling `back_up` with the old revision."""
     from mlflow.store.db import utils

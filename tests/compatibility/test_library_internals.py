@@ -52,6 +52,12 @@ def test_mlflow_follows_our_address_and_artifact_folder(tmp_path, monkeypatch):
     assert [bool(revision) for revision in revisions] == [True]
 
 
+def test_zenml_says_that_its_store_is_open(champion):
+    from steps.runtime.zenml_internals import store_is_open
+
+    assert store_is_open()
+
+
 def test_zenml_runs_our_cleanup_after_it_has_stored_the_outputs(champion):
     assert Path(champion.report).is_file()
     assert not list(home("scratch").glob(f"{champion.run_id}*"))
