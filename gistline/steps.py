@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from gistline.launch.stack import check_not_shadowed
+from gistline_core.home import home
 
 check_not_shadowed()  # first, or the imports below could find the user's own `steps` or `pipelines`
+home()  # the imports below open the store, which must by then be private and use its own files
 
 from gistline.launch.request import Request
 from gistline.launch.run import result_of

@@ -22,6 +22,7 @@ from gistline_core.models.folder import read_manifest, stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.models.trained_rows import shares_rows
 from gistline_core.registry.client import Registry
+from gistline_core.registry.support import check_can_register
 from gistline_core.registry.version import Version
 from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.preparation import check_columns, pin_metrics
@@ -90,6 +91,8 @@ def resolve_models(
     """
     parameters = parameters.with_decoding(decoding)
     registry = open_registry()
+    if splits:
+        check_can_register(registry)
     model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     folder = model.fetch(registry, weights=False)
     tuned = tuned_decoding(model, folder, parameters)

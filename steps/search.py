@@ -18,6 +18,7 @@ from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, read_manifest
 from gistline_core.models.loading import load_predictor
+from gistline_core.registry.support import check_can_register
 from gistline_core.report.recipe import ConfigFile, spelled, write_config
 from gistline_core.scoring.metrics import direction, figure, label
 from gistline_core.search import decoding as decodings
@@ -72,7 +73,9 @@ def choose_decoding(
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def plan_search(parameters: Parameters) -> Annotated[Plan, "search_plan"]:
     """Checks the search space, pins each model in it, and returns the plan for the trials."""
-    return Plan.of(parameters, open_registry())
+    registry = open_registry()
+    check_can_register(registry)
+    return Plan.of(parameters, registry)
 
 
 @step(cache_policy=keyed_on(choosing_code), output_materializers=RecordMaterializer)

@@ -18,6 +18,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
 from gistline_core.registry.client import Registry
+from gistline_core.registry.support import check_can_register
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
@@ -89,6 +90,7 @@ def _plan_training(
     parameters: Parameters, registry: Registry, splits: Splits, profile: Profile, folder: Path
 ) -> dict[str, Any]:
     """The `rows`, `plan` and `facts` of a training. The splits are tokenized into `folder` for the estimate."""
+    check_can_register(registry)
     pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     base = pin.fetch(registry, weights=False)
     scratch = Path(mkdtemp(dir=folder))

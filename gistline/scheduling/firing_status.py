@@ -3,13 +3,14 @@
 It is kept in a file, because a firing can fail before ZenML has a run to show for it.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 from uuid import UUID
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from pydantic import BaseModel
 
 from gistline.scheduling import cron_script
@@ -54,13 +55,25 @@ def last_firing(schedule_id: UUID, schedule_name: str) -> Firing | None:
 
     A firing that was killed, or that could not even start, is reported as failed.
     """
-    with suppress(Timeout), firing_lock(schedule_name).acquire(blocking=False):
+    with suppress(BlockingIOError), _no_firing(schedule_name):
         if failed := _failed_start(cron_script.folder(schedule_id) / cron_script.START_LOG):
             return failed
         last = Firing.read(schedule_id)
         if last and last.status == "running":  # yet the lock was free, so its process is gone
             return last.model_copy(update={"status": "failed", "error": KILLED})
     return Firing.read(schedule_id)
+
+
+@contextmanager
+def _no_firing(schedule_name: str) -> Iterator[None]:
+    """Keeps a firing from starting during the block, and writes nothing. Raises BlockingIOError if one is at work."""
+    import fcntl
+
+    lock_file = Path(firing_lock(schedule_name).lock_file)
+    with ExitStack() as held:
+        with suppress(FileNotFoundError):  # it has never fired
+            fcntl.flock(held.enter_context(lock_file.open("rb")), fcntl.LOCK_SH | fcntl.LOCK_NB)
+        yield
 
 
 def _failed_start(log: Path) -> Firing | None:

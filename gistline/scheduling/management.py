@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from gistline.launch.stack import connected
+from gistline.launch.stack import connected, reading
 from gistline.scheduling import cron_script, crontab
 from gistline.scheduling.cron_expression import next_times, portable, system_zone
 from gistline.scheduling.firing_status import Firing, last_firing
@@ -36,7 +36,7 @@ class Listing(BaseModel):
 
 def list_schedules() -> list[Listing]:
     """The listing of each of gistline's schedules."""
-    with connected() as client:
+    with reading() as client:
         return [describe(client, schedule) for schedule in _gistline_schedules(client)]
 
 

@@ -17,11 +17,11 @@ from gistline_core.batch.spool import read_chunks
 from gistline_core.config import DataSettings
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
-from gistline_core.home import host_lock
 from gistline_core.inference.outputs import Output
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, progress_bar
 from gistline_core.tasks import TASKS
+from gistline_core.user_cache import user_lock
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
     source = InputFile(data, TASKS[predictor.manifest.task].columns, predictor.manifest.inputs)
     output = OutputFile(address, source.files)
     try:
-        lock = host_lock(f"output-{hash_values(output.journal)}").acquire(blocking=False)
+        lock = user_lock(f"output-{hash_values(output.journal)}").acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another job is writing {output}. Wait for it, or choose another name.") from None
 

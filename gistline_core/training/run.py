@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gistline_core.errors import OutOfMemory, Stopped
-from gistline_core.files import link_folder
+from gistline_core.files import keep_private, link_folder
 from gistline_core.messages import log
 from gistline_core.training.checkpoints.local import (
     Checkpoints,
@@ -46,6 +46,7 @@ def train(job: Job, folder: Path, infrastructure: Infrastructure = THIS_MACHINE)
 
     with _lock(job.workdir):
         job.workdir.mkdir(exist_ok=True)
+        keep_private(job.workdir)
         write_recipe(job)
         if job.finished.is_dir():
             log.info("This training was finished by an earlier run. Taking its weights.")

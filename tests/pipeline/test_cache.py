@@ -23,6 +23,8 @@ PLUMBING = (
     "registry/",
     "home.py",
     "relocation.py",
+    "databases.py",
+    "user_cache.py",
     "report/recipe.py",
     "training/resources.py",
 )

@@ -67,7 +67,7 @@ def model_key(checksums: dict[str, str]) -> str:
 
 def forget_engines(model_keys: Iterable[str]) -> None:
     """Deletes the cached conversions of the models that have these keys."""
-    if engine_cache().is_dir():
+    if os.access(engine_cache(), os.W_OK):
         with _lock():
             for key in model_keys:
                 for engine in _engines(f"{key}-*"):
@@ -107,9 +107,10 @@ def _lock() -> FileLock:
 
 
 def _is_writable(folder: Path) -> bool:
-    """Whether the folder can be written to. It is created if it is missing."""
+    """Whether the folder can be written to. It is created if it is missing, and closed to other users."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(folder.stat().st_mode & 0o700)  # weights can give away the texts that they learnt
     except OSError:
         return False
     return os.access(folder, os.W_OK)
