@@ -24,6 +24,7 @@ from gistline_core.tasks.task import Example
 _SCHEMA = pa.schema([("input_ids", pa.list_(pa.int32())), ("labels", pa.list_(pa.int32()))])
 _TEXTS_SEARCHED_FOR_CHARACTERS = 5000
 _MOST_UNKNOWN_CHARACTERS = 100
+_MAX_UNREADABLE_SHARE = 0.05  # of the sources; a few strays do not stop a training
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class TokenProfile(BaseModel):
     """The characters that the vocabulary lacks, the commonest first."""
     rows_left_out: int = 0
     """How many training rows gave no example, because no part of their long source supports their target."""
+    unreadable_sources: int = 0
+    """How many sources are in a script that the vocabulary lacks. The model gives such a source no output."""
 
     def facts(self) -> list[tuple[str, str]]:
         """Pairs of a label and a text, for display: the long sources, the cut targets, and the unknown tokens."""
@@ -73,11 +76,19 @@ class TokenProfile(BaseModel):
         if self.rows_left_out:
             left_out = plural(self.rows_left_out, "training row")
             too_long["sources"] += f". Left out, as no part supports the target: {left_out}"
-        return [
+        facts = [
             ("Read in parts", too_long["sources"]),
             ("Cut by length", too_long["targets"]),
             ("Unknown tokens", self._describe_unknown_tokens()),
         ]
+        if self.unreadable_sources:
+            facts.append(("No output", self._describe_unreadable_sources()))
+        return facts
+
+    def _describe_unreadable_sources(self) -> str:
+        """A text with the number of sources that the model cannot read."""
+        count = f"{self.unreadable_sources:,} of {self.sides['sources'].texts:,} sources"
+        return f"{count}, which are in a script that the model cannot read"
 
     def _describe_unknown_tokens(self) -> str:
         """A text with each side's share of unknown tokens and the characters behind them, or `nothing`."""
@@ -89,13 +100,25 @@ class TokenProfile(BaseModel):
         return f"{', '.join(shares)}: {spelled_out(self.unknown_characters)}"
 
     def check_unknown_tokens(self, manifest: Manifest, max_share: float) -> None:
-        """Raises InputError if more than `max_share` of the sources' or the targets' tokens are unknown."""
-        if any(side.unknown_share > max_share for side in self.sides.values()):
+        """Raises InputError if more than `max_share` of the sources' or the targets' tokens are unknown.
+
+        Whatever `max_share` is, it also refuses data in which more than a few sources would get no output.
+        """
+        task = TASKS[manifest.task]
+        cause = f"{manifest.base_model} has no tokens for {self._describe_unknown_tokens()}"
+        advice = f"Use a model that has these characters, such as {task.multilingual_model}"
+        if self.unreadable_sources > _MAX_UNREADABLE_SHARE * self.sides["sources"].texts:
             raise InputError(
-                f"{manifest.base_model} has no tokens for {self._describe_unknown_tokens()}\n"
-                f"Use a model that has these characters, such as {TASKS[manifest.task].multilingual_model}, "
-                f"or train with stand-ins for them by raising model.max_unknown_share from {max_share:g}."
+                f"{cause}\nEven after training, there would be no output for {self._describe_unreadable_sources()}.\n"
+                f"{advice}, or take those rows out."
             )
+
+        if any(side.unknown_share > max_share for side in self.sides.values()):
+            outcome = "with stand-ins for them" if task.writes_text else "with the unknown token in their place"
+            message = f"{cause}\n{advice}, or train {outcome} by raising model.max_unknown_share from {max_share:g}."
+            if self.unreadable_sources:
+                message += f"\nThere would still be no output for {self._describe_unreadable_sources()}."
+            raise InputError(message)
 
 
 def tokenize(
@@ -103,8 +126,8 @@ def tokenize(
 ) -> tuple[Tokenized, TokenProfile]:
     """The train and validation examples, which are written into `folder`, and the token counts of all splits.
 
-    Test rows are only counted. Raises InputError if more than `max_unknown_share` of a side's tokens are unknown, or if
-    most training rows are too long to learn from.
+    Test rows are only counted. Raises InputError if more than `max_unknown_share` of a side's tokens are unknown, if
+    the model cannot read the sources' script, or if most training rows are too long to learn from.
     """
     vocabulary = family_of(base_folder, manifest.prompt_template).vocabulary()
     encoder = _CountingEncoder(vocabulary, manifest)
@@ -156,6 +179,7 @@ class _CountingEncoder:
         # The characters of texts with an unknown token. Targets (True) are apart: they may have their own tokenizer.
         self.suspect_characters: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
         self.texts_searched = 0
+        self.unreadable_sources = 0
 
     def examples(self, rows: pa.RecordBatch) -> list[list[Example]]:
         """For each row, its training examples. The list is empty for a row that is left out."""
@@ -173,6 +197,8 @@ class _CountingEncoder:
         manifest = self.manifest
         sources = rows["source"].to_pylist()
         encoded_sources = self._encode(list(map(manifest.prompt, sources)), is_target=False)
+        if self.task.writes_text:
+            self.unreadable_sources += sum(map(self._is_unreadable, sources, encoded_sources))
 
         targets_by_row = rows["targets"].to_pylist()
         if not manifest.all_references:
@@ -184,6 +210,10 @@ class _CountingEncoder:
             _EncodedRow(source, source_ids, targets, [next(encoded_targets) for _ in targets])
             for source, source_ids, targets in zip(sources, encoded_sources, targets_by_row, strict=True)
         ]
+
+    def _is_unreadable(self, source: str, source_ids: list[int]) -> bool:
+        """Whether the model would give this source no output. Only one with an unknown token is worth a look."""
+        return self.unknown_id in source_ids and Spelling(source, self.vocabulary).is_unreadable
 
     def _pairs(self, row: _EncodedRow) -> Iterator[tuple[list[int], list[int]]]:
         """Yields the token ids of each source and target to learn from a row, as the model will meet them in use."""
@@ -215,6 +245,7 @@ class _CountingEncoder:
             sides={name: side for name, side in sides.items() if side.texts},
             unknown_characters=self._unknown_characters(),
             rows_left_out=rows_left_out,
+            unreadable_sources=self.unreadable_sources,
         )
 
     def _encode(self, texts: list[str], is_target: bool) -> list[list[int]]:
