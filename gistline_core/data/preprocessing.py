@@ -1,38 +1,16 @@
-"""Loads and applies a user's text-to-text function, such as one that masks names."""
+"""Applies a user's text-to-text function, such as one that masks names, to the cells of rows."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from gistline_core.errors import InputError, excerpt
-from gistline_core.user_code import load_function
+from gistline_core.inference.preprocessing import TextFunction as TextFunction
+from gistline_core.inference.preprocessing import preprocessor as preprocessor
+from gistline_core.inference.preprocessing import returning_text as returning_text
 
-TextFunction = Callable[[str], str]
-
-
-def preprocessor(reference: str | None) -> TextFunction:
-    """The function that a `FILE.py:FUNCTION` reference names, or without a reference one that changes nothing."""
-    if not reference:
-        return lambda text: text
-    return returning_text(load_function(reference))
-
-
-def returning_text(function: TextFunction) -> TextFunction:
-    """A wrapper of the function, which raises InputError if the function fails or returns anything but a text.
-
-    The wrapper returns a blank text unchanged.
-    """
-    name = getattr(function, "__name__", "The function")
-
-    def call(text: str) -> str:
-        try:
-            result = function(text) if text.strip() else text
-        except Exception as error:
-            raise InputError(f"{name} failed on a text: {type(error).__name__}: {error}") from error
-        if not isinstance(result, str):
-            raise InputError(f"{name} must return a text, and returned {excerpt(result)}.")
-        return result
-
-    return call
+_FUNCTIONS_FILE = "functions.json"
+_UNNAMED = "preprocess"
 
 
 def map_cells(function: TextFunction, cells: Any) -> Any:
@@ -45,3 +23,19 @@ def map_cells(function: TextFunction, cells: Any) -> Any:
     if isinstance(cells, list):
         return [map_cells(function, cell) for cell in cells]
     return function(cells) if isinstance(cells, str) else cells
+
+
+def applied_functions(folder: Path) -> list[str]:
+    """The names of the functions that `Splits.map` has applied to the splits in this folder, in order."""
+    file = folder / _FUNCTIONS_FILE
+    return list(json.loads(file.read_bytes())) if file.is_file() else []
+
+
+def record_function(function: TextFunction, original: Path, mapped: Path) -> None:
+    """Notes in the folder `mapped` that its splits are those of the folder `original`, after this function.
+
+    A function without a name that a setting could give, such as a lambda, is recorded as `preprocess`.
+    """
+    name = getattr(function, "__name__", "")
+    names = [*applied_functions(original), name if name.isidentifier() else _UNNAMED]
+    (mapped / _FUNCTIONS_FILE).write_text(json.dumps(names))

@@ -1,5 +1,6 @@
 """Opens the right kind of predictor for a model folder."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from .families import family_of
 from .generator import Generator
 from .manifest import MANIFEST_FILE, Manifest
 from .predictor import Predictor
+from .preprocessing import VARIABLE, TextFunction, preprocessor, require_function
 
 
 def open_predictor(
@@ -33,6 +35,13 @@ def open_predictor(
     return Generator(family, manifest, opener)
 
 
-def open_bundled_model(folder: Path) -> Predictor:
-    """The predictor for the model folder that this copy of the code was registered with."""
-    return open_predictor(folder, Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes()))
+def open_bundled_model(folder: Path) -> tuple[Predictor, TextFunction]:
+    """The predictor for the model folder that this copy of the code was registered with, and its texts' function.
+
+    A model that was trained with a function is refused until the environment names it or turns it off. Any other model
+    ignores the variable, since one process may load several.
+    """
+    manifest = Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
+    reference = os.environ.get(VARIABLE) if manifest.preprocess else None
+    require_function("This model", manifest.preprocess, reference, key=VARIABLE)
+    return open_predictor(folder, manifest), preprocessor(reference)

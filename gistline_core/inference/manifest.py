@@ -111,7 +111,7 @@ class Manifest(BaseModel):
     """The length in characters of the shortest source that the model was trained on. None if that is unknown."""
     prompt_template: PromptTemplate | None = None
     preprocess: str | None = None
-    """The name of the function that its texts went through. Only a reminder: it is never loaded from here."""
+    """The name of the function that its texts went through. The user must name it again: it is never loaded."""
 
     @property
     def source_limit(self) -> int:

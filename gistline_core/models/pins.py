@@ -106,9 +106,9 @@ def pin_model(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:
     path = Path(name).expanduser()
     if name in list(T5Model):
         return _pin_hub_model(T5Model(name).hub_id, settings, registry)
-    if path.is_dir() and ((path / "config.json").is_file() or not _is_registry_reference(name, registry)):
+    if path.is_dir() and ((path / "config.json").is_file() or not is_registry_reference(name, registry)):
         return _pin_folder(path.resolve())
-    if _is_registry_reference(name, registry):
+    if is_registry_reference(name, registry):
         return registry.pin(name)
     if not HUB_ID.fullmatch(name) or path.is_file():
         raise InputError(f"There is no model folder at {path.absolute()}.\nGive the folder that holds config.json.")
@@ -130,7 +130,7 @@ def _pin_hub_model(hub_id: str, settings: ModelSettings, registry: RegisteredMod
     return pin
 
 
-def _is_registry_reference(name: str, registry: RegisteredModels) -> bool:
+def is_registry_reference(name: str, registry: RegisteredModels) -> bool:
     """Whether the name is a registered model's, or has the form `NAME@VERSION`, registered or not."""
     match = re.fullmatch(rf"{NAME_PATTERN}(@\w+)?", name)
     return bool(match and (match[1] or registry.has(name)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from gistline_core.batch.input_file import InputFile
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
+from gistline_core.data.preprocessing import TextFunction, preprocessor
 from gistline_core.data.server_records import Answer, Feedback, files_of, read_records, record_folder
 from gistline_core.data.source_hashes import source_key
 from gistline_core.inference.predictor import Predictor
@@ -50,23 +51,27 @@ def traffic_cases(settings: DataSettings, model: str, predictor: Predictor) -> l
     """The distinct texts to monitor: the latest in a server's records, newest first, or a sample of a table."""
     most = settings.max_eval_rows or MOST_ROWS
     if folder := record_folder(settings.path):
-        return _recorded_cases(folder, model, most)
+        return _recorded_cases(folder, model, most, preprocessor(settings.preprocess))
     manifest = predictor.manifest
     rows = InputFile(settings, TASKS[manifest.task].columns, manifest.inputs).rows()
     return sample((Case(row.source) for row in rows if not has_broken_unicode(row.source)), most)
 
 
-def _recorded_cases(folder: Path, model: str, most: int) -> list[Case]:
-    """Up to `most` distinct texts from a server's records, newest first. Only the answers of `model` are kept."""
+def _recorded_cases(folder: Path, model: str, most: int, preprocess: TextFunction) -> list[Case]:
+    """Up to `most` distinct, preprocessed texts from a server's records, newest first.
+
+    An answer is kept only if `model` gave it, and to that very text: a server may have run without the function.
+    """
     corrected_ids: set[str] = set()
     for path in files_of(folder, Feedback):
         corrected_ids.update(feedback.id for _, feedback in read_records(path, Feedback))
 
     cases: dict[int, Case] = {}
     for record in _newest_first(folder):
-        if record.source.strip():
-            answer = record.text if record.model == model else None
-            case = cases.setdefault(source_key(record.source), Case(record.source, answer, record.cut_off, record.id))
+        source = preprocess(record.source)
+        if source.strip():
+            answer = record.text if record.model == model and source == record.source else None
+            case = cases.setdefault(source_key(source), Case(source, answer, record.cut_off, record.id))
             if record.id in corrected_ids:
                 case.corrected = True
         if len(cases) == most:

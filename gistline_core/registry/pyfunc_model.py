@@ -16,14 +16,15 @@ class TextModel(PythonModel):
 
     def load_context(self, context: Any) -> None:
         loading = importlib.import_module(f"{context.model_config['package']}.loading")
-        self.predictor = loading.open_bundled_model(Path(context.artifacts["model"]))
+        self.predictor, self.preprocess = loading.open_bundled_model(Path(context.artifacts["model"]))
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         # No type hints, since MLflow would take them for the signature. It has checked the input against ours.
         decoding = dict(params or {})
+        sources = [self.preprocess(source) for source in self.predictor.sources_of(model_input)]
         if not decoding.pop("warnings", False):
-            return self.predictor.predict(model_input, **decoding)
-        outputs = self.predictor.run(self.predictor.sources_of(model_input), **decoding)
+            return self.predictor.predict(sources, **decoding)
+        outputs = self.predictor.run(sources, **decoding)
         return [{"text": output.text, "warnings": output.warnings} for output in outputs]
 
 

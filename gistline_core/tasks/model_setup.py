@@ -6,15 +6,18 @@ from typing import Any
 import pyarrow.compute as pc
 
 from gistline_core.config import Parameters
+from gistline_core.data.preprocessing import applied_functions
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.manifest import GENERATION_FILE, Decoding, Manifest
+from gistline_core.inference.preprocessing import joint_name, require_function
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, RegisteredModels
+from gistline_core.models.trained_rows import trained_keys
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.lengths import fitted_lengths
 
@@ -33,14 +36,18 @@ def set_up(
 ) -> ModelPin:
     """The pin, with a manifest that says how to run the model.
 
-    With `splits`, the manifest is for training on those rows. Without, it is for using the model as it is.
+    With `splits`, the manifest is for training on those rows. Without, it is for using the model as it is. A model
+    that was trained with a `data.preprocess` function is refused without it.
     """
     folder = pin.fetch(registry, weights=False)
     stored = stored_manifest(folder)
-    if stored and stored.preprocess and not parameters.data.preprocess:
+    if stored:
+        later = applied_functions(splits.path) if splits else []
+        require_function(pin.name, stored.preprocess, parameters.data.preprocess, later)
+    if stored and profile and not len(trained_keys(folder)):
         log.warning(
-            f"{pin.name} was trained on texts that went through {stored.preprocess}, and these do not. "
-            f"If they should, set data.preprocess=FILE.py:{stored.preprocess}."
+            f"{pin.name} has no hashes of its training rows, so any that are among the test rows will flatter the "
+            "scores. Use the registered version, or an export made --with-data."
         )
     if stored and not splits:
         return pin.run_as(stored.with_decoding(**parameters.fixed_decoding))
@@ -111,10 +118,9 @@ def _new_manifest(
 
     most_references = pc.max(pc.list_value_length(splits["train"].table()["targets"])).as_py()
     line_break = parent.line_break if parent else None
-    preprocess = parameters.data.preprocess
     from_the_rows = {
         "inputs": profile.inputs if profile else None,
-        "preprocess": preprocess.rpartition(":")[2] if preprocess else None,
+        "preprocess": joint_name(parameters.data.preprocess, applied_functions(splits.path)),
         "all_references": settings.all_references and most_references > 1,
         "shortest_source": pc.min(pc.utf8_length(splits["train"].table()["source"])).as_py(),
         "line_break": line_break or _line_break_mark(family, splits, settings.keep_line_breaks),

@@ -1,6 +1,6 @@
 """Finds and loads a user's function, which is named as `FILE.py:FUNCTION` or `MODULE:FUNCTION`.
 
-Such a function is loaded only from a run's settings, never from a model or a request.
+Such a function is loaded only from the user's own settings, never from a model or a request.
 """
 
 import importlib.util
@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gistline_core.errors import InputError
+from .errors import InputError
 
 
 def file_of(reference: str) -> Path:
