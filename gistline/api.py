@@ -15,7 +15,6 @@ from gistline.launch.stack import connected, find_registry
 from gistline_core.batch.input_file import sources_of
 from gistline_core.config import DataSettings, config_for, load_config, read_settings
 from gistline_core.data.readers.in_memory import save_as_files
-from gistline_core.errors import InputError
 from gistline_core.files import atomic_file, hash_values
 from gistline_core.home import home
 from gistline_core.inference.outputs import Output
@@ -23,10 +22,12 @@ from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, quiet_libraries, show_messages
 from gistline_core.promotion import two_models
 from gistline_core.promotion.champion import promote_by_hand, roll_back
+from gistline_core.registry.privacy import with_text_setting_of
 from gistline_core.registry.version import Version
 from gistline_core.report.contents import ReportContents
 from gistline_core.report.pages import write_page
 from gistline_core.report.result import CompareResult, RunResult
+from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.audit import summaries_in
 from gistline_core.scoring.bootstrap import Score
 from gistline_core.scoring.evaluation import score_all
@@ -180,9 +181,7 @@ def compare(
     registry = find_registry(stack)
     with as_path(data) as path, TemporaryDirectory(prefix="gistline-") as folder:
         report = Path(output or home("comparisons") / f"{hash_values(first, second, path, settings)[:12]}.html")
-        if report.is_dir() or not report.absolute().parent.is_dir():
-            raise InputError(f"--output {report}: give a file in a folder that exists.")
-
+        report = report.expanduser()
         given = read_settings(flags=settings)
         baseline = two_models.ComparedModel(ready_pin(str(first), given, registry), registry)
         candidate = two_models.ComparedModel(ready_pin(str(second), given, registry), registry)
@@ -191,6 +190,8 @@ def compare(
         defaults = {"data.path": path, "score.slices": [] if path else candidate.settings.get("score.slices", [])}
         parameters = load_config(task, flags=defaults | dict(settings or {})).parameters
         parameters = parameters.model_copy(update={"score": TASKS[task].prepare(parameters).score})
+        parameters = with_text_setting_of([baseline.pin, candidate.pin], registry, parameters)
+        two_models.check_report_path(report, parameters.data, [baseline, candidate])
 
         comparison, profile = two_models.compare(baseline, candidate, parameters, Path(folder))
         differences = two_models.differences(baseline, candidate)
@@ -206,8 +207,11 @@ def compare(
         with atomic_file(report) as partial:
             shutil.copyfile(write_page(contents, Path(folder)).path, partial)
 
+        outcome = dict(contents.outcome())
+        if not parameters.report.text:
+            outcome |= unquoted_fields(contents)
         return CompareResult(
-            **dict(contents.outcome()),
+            **outcome,
             models=[baseline.pin.name, candidate.pin.name],
             metrics=[comparison.baselines["champion"].summary.values, comparison.summary.values],
             settings=differences,

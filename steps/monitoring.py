@@ -12,6 +12,7 @@ from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
 from gistline_core.monitoring.drift import Drift
 from gistline_core.monitoring.traffic import FEWEST_ROWS, Case, find_drift, sample, tested_cases, traffic_cases
+from gistline_core.registry.privacy import with_text_setting_of
 from gistline_core.registry.version import Version
 from gistline_core.report.pages import Report, write_drift_page
 from gistline_core.report.result import RunResult
@@ -54,6 +55,10 @@ def monitor_drift(
     else:
         raise InputError(f"The data has {len(traffic)} different texts, and at least {FEWEST_ROWS} are needed.")
 
+    quotes = with_text_setting_of([model], registry, parameters).report.text
+    if not quotes:
+        drift = drift.unquoted()
+
     result = RunResult(
         run_id=str(context.pipeline_run.id),
         **model.name_and_version,
@@ -66,7 +71,7 @@ def monitor_drift(
     show_on_run({"model": model.name, "drift": drift.detected, "verdict": drift.reason, "rows": len(traffic)})
     if drift.detected:
         announce(f"gistline: the traffic of {model.name} has drifted", drift.reason)
-    return write_drift_page(result, parameters.report.text, scratch()), result
+    return write_drift_page(result, quotes, scratch()), result
 
 
 def _training_cases(version: Version) -> list[Case]:

@@ -1,7 +1,7 @@
 """Statistical tests of whether a model's traffic is unlike its training data, and whether its answers got worse."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,7 @@ class Unusual(BaseModel):
     """A text of the traffic that is unlike the training texts, and so is worth labelling."""
 
     source: str
+    """Empty where texts are not to be quoted."""
     similarity: float
     """The similarity to the nearest training text, from 0 to 100."""
     id: str | None = None
@@ -56,6 +57,11 @@ class Drift(BaseModel):
             return "There are too few texts yet to look for drift."
         found = "; ".join(str(check) for check in self.checks if check.detected)
         return f"Drift was found. {found}." if found else "No drift was found."
+
+    def unquoted(self) -> Self:
+        """A copy without any text of the traffic. An unusual text stays only as the id of its record, if it has one."""
+        unusual = [row.model_copy(update={"source": ""}) for row in self.unusual if row.id]
+        return self.model_copy(update={"unusual": unusual})
 
 
 def check_length(known: Sequence[str], new: Sequence[str]) -> DriftCheck:

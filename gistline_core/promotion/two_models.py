@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import IO, Any
 
-from gistline_core.config import Parameters
+from gistline_core.batch.overwriting import check_output, named_inputs
+from gistline_core.config import DataSettings, Parameters
 from gistline_core.config.section import flatten
 from gistline_core.data.loading import load_splits
+from gistline_core.data.preprocessing import TextFunction, map_cells, preprocessor
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.reading_log import FileUse
@@ -33,6 +35,8 @@ from gistline_core.tasks import TASKS
 
 # The fields of a stored prediction, besides its scores, that are not columns of the user's data.
 _OWN_FIELDS = ("source", "targets", "prediction", "unsupported_spans")
+# What the report of a comparison has, and that of a training or an evaluation has not.
+_REPORT_MARK = b'<span class="badge">Compared with '
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class ComparedModel:
             "base_model": self.manifest.base_model,
             "data_fingerprint": self.manifest.data_fingerprint,
         }
-        return dict(flatten(stored | actual))
+        return {"report.text": True} | dict(flatten(stored | actual))  # that key is stored only where it was set
 
     @cached_property
     def stored_predictions(self) -> list[dict[str, Any]]:
@@ -107,6 +111,23 @@ class ComparedModel:
             for row, stored, seen in zip(rows, self.stored_predictions, seen_flags, strict=True)
         ]
         return Predictions(rows=predictions, method={"outputs": "the outputs stored with it"})
+
+
+def check_report_path(report: Path, data: DataSettings, models: list[ComparedModel]) -> None:
+    """Raises InputError unless the report can be written there, replacing no file of the data or of a model."""
+    inputs = named_inputs(data)
+    for model in models:
+        inputs.append(str(model.folder))
+        if model.version:
+            inputs.append(model.registry.files(model.version))
+    check_output(str(report), inputs, _is_comparison_report)
+
+    if report.suffix.lower() != ".html" or report.is_dir() or not report.absolute().parent.is_dir():
+        raise InputError(f"--output {report}: give a file that ends in .html, in a folder that exists.")
+
+
+def _is_comparison_report(file: IO[bytes]) -> bool:
+    return any(_REPORT_MARK in line for line in file)
 
 
 def compare(
@@ -161,15 +182,21 @@ def _test_rows(
 
     for model in (second, first):
         if model.stored_predictions and model.version:
-            return _stored_test_rows(model.stored_predictions, model.version, folder)
+            return _stored_test_rows(model.stored_predictions, model.version, preprocessor(data.preprocess), folder)
     raise InputError("Neither model has stored test rows. Give some with --data PATH.")
 
 
-def _stored_test_rows(records: list[dict[str, Any]], version: Version, folder: Path) -> tuple[Rows, Profile]:
-    """The test rows rebuilt in `folder` from a version's stored predictions, and their profile."""
+def _stored_test_rows(
+    records: list[dict[str, Any]], version: Version, preprocess: TextFunction, folder: Path
+) -> tuple[Rows, Profile]:
+    """The test rows rebuilt in `folder` from a version's stored predictions, and their profile.
+
+    They are preprocessed, since this version may have been trained without the function that the other one needs.
+    """
     rows = Rows(folder / "test.arrow")
     with row_writer(rows, WITH_COLUMNS) as write:
-        for record in records:
+        for stored in records:
+            record = map_cells(preprocess, stored)
             columns = {name: cell for name, cell in record.items() if name not in (*_OWN_FIELDS, *version.metrics)}
             write(record | {"key": source_key(record["source"]), "columns": json.dumps(columns)})
     origin = FileUse(split="test", name=f"the test rows of {version}", source="source", targets=["targets"])

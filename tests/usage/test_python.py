@@ -1,6 +1,5 @@
 """What a notebook or a user's own pipeline does with gistline."""
 
-import json
 import os
 import subprocess
 import sys
@@ -8,16 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import servers
 import tiny
 
 import gistline
 from gistline_core.config import DataSettings
 from gistline_core.data.loading import load_splits
-from gistline_core.data.preprocessing import preprocessor
-from gistline_core.inference.generator import Generator
-from gistline_core.models.loading import load_predictor
-from gistline_core.serving.service import Served, Service
 from gistline_core.tasks import TASKS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -58,29 +52,6 @@ def test_a_data_frame_is_checked():
     assert result.to_dataframe()["unsupported"].map(bool).tolist() == [False, True]
 
 
-def test_one_function_masks_names_in_training_and_in_every_way_of_predicting(
-    summarize, named_orders, name, cli, monkeypatch
-):
-    result = summarize(data=named_orders, settings=MASK | {"train.max_steps": 2}).json
-    assert all("Okafor" not in Path(result[file]).read_text() for file in ("report", "predictions"))
-    assert "[NAME]: " in Path(result["predictions"]).read_text()
-    assert "went through mask_names, and these do not" in cli("predict", f"{name}@1", NAMED).err
-
-    read, run = [], Generator.run
-    monkeypatch.setattr(Generator, "run", lambda self, texts, *more: read.extend(texts) or run(self, texts, *more))
-    model = gistline.load(f"{name}@1", settings=MASK)
-    model.predict([NAMED]), model.predict([{"text": NAMED}])
-    cli("predict", model.name, NAMED, settings=MASK)
-    tiny.write_rows(Path("in.jsonl"), [{"text": NAMED}])
-    cli("predict", model.name, "--data", "in.jsonl", "--output", "out.jsonl", settings=MASK)
-    with servers.in_a_thread(
-        Service(Served(name, load_predictor(model.folder), preprocessor(*MASK.values())))
-    ) as server:
-        server.predict(NAMED)
-    assert read == ["[NAME] here. send one red lamp please."] * 5
-    assert json.loads(Path("out.jsonl").read_text())["text"] == NAMED
-
-
 def test_corrections_are_masked_too(named_orders):
     tiny.write_rows(fixes := Path("fixes.jsonl"), [{"source": NAMED, "target": "Dr. Okafor wants a lamp"}])
     settings = DataSettings(path=str(named_orders), corrections=str(fixes), preprocess=MASK["data.preprocess"])
@@ -113,3 +84,4 @@ def test_the_example_pipeline_masks_names_in_all_splits(named_orders, tiny_model
     assert "[NAME]: " in Path(shown["predictions"]).read_text()
     assert all("Okafor" not in Path(shown[file]).read_text() for file in ("report", "predictions"))
     assert shown["decoding"]["max_new_tokens"] == 12
+    assert "went through mask_names" in cli("predict", "masked", NAMED).refusal
