@@ -169,10 +169,19 @@ def test_plain_mlflow_asks_for_the_function(private, registry, monkeypatch):
 
 def test_a_version_without_a_manifest_in_its_tags_keeps_its_function(private, registry, name):
     version = add_copy(registry, "private", name)
-    registry.client.set_model_version_tag(name, "1", f"{TAG}format_version", "1")
+    folder = Path(private.model_dir)
+    old_fingerprint, *_ = migrations.format_1_fingerprints(folder, version.manifest.model_dump())
+    for key, value in {"format_version": "1", "fingerprint": old_fingerprint}.items():
+        registry.client.set_model_version_tag(name, "1", TAG + key, value)
     assert registry.get(str(version)).manifest is None
     with pytest.raises(gistline.InputError, match="went through mask_names"):
         check_name(registry, name, None)
+
+    # Registering it again gives it today's code for plain MLflow.
+    script = Path(registry.location(version).removeprefix("file://"), "pyfunc_model.py")
+    script.unlink()
+    assert register(registry, name, folder, Lineage(**version.model_dump()), {}, "test").version == 1
+    assert "self.preprocess" in script.read_text()
 
 
 def test_a_pipeline_of_ones_own_is_refused_before_it_stores_a_row(private, tiny_model, tmp_path):
