@@ -13,6 +13,7 @@ from typing import TypeVar
 from gistline_core.inference.errors import GistlineError as GistlineError
 from gistline_core.inference.errors import InputError as InputError
 from gistline_core.inference.errors import excerpt as excerpt
+from gistline_core.inference.preprocessing import OFF
 
 # Each library has its own words for a full disk or a limit on the size of files.
 _FAILED_WRITE = re.compile(
@@ -101,7 +102,7 @@ def withholding_messages(preprocess: str | None) -> Iterator[None]:
         with explaining_failed_writes():
             yield
     except Exception as error:
-        if not preprocess:
+        if not preprocess or preprocess == OFF:
             raise
         outline = outline_of(error)
         message = f"{_place(outline.file, outline.line)}: {outline.cause}" if outline.file else outline.cause

@@ -283,6 +283,11 @@ def _verdict_to_2(verdict: Document) -> Document:
     return kept | {"date": None, "rival": rival, "checks": [check]}
 
 
+def unquoted_card(card: str) -> str:
+    """A stored model card without the value of a slice, which format 1 quoted in the verdict."""
+    return re.sub(r"""(worse than .+? where .+? is )['"].*(: [^:]+ against )""", r"\1…\2", card)
+
+
 # A schedule. Format 1 stored a compiled graph, and its arguments hold every setting as it was then.
 
 _STEPS_1 = {
@@ -312,6 +317,8 @@ def _request_to_2(snapshot: Document) -> Document:
     parameters["model"] = {"keep_line_breaks": False, "all_references": False} | parameters["model"]
     if parameters["data"].get("printed_lists") is None:
         parameters["data"] = parameters["data"] | {"printed_lists": False}
+    if parameters.get("report", {}).get("text"):  # the default, which must not count as leave to quote a model's texts
+        parameters["report"] = {key: value for key, value in parameters["report"].items() if key != "text"}
     if "decoding" in pipeline["parameters"]:
         parameters["generate"] = pipeline["parameters"]["decoding"]
     else:

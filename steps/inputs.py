@@ -11,6 +11,7 @@ from zenml.materializers import BuiltInContainerMaterializer, BuiltInMaterialize
 
 from gistline_core.config import DataSettings, Parameters
 from gistline_core.data.loading import load_splits
+from gistline_core.data.preprocessing import applied_functions
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.errors import InputError, withholding_messages
@@ -22,6 +23,7 @@ from gistline_core.models.folder import read_manifest, stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.models.trained_rows import shares_rows
 from gistline_core.registry.client import Registry
+from gistline_core.registry.privacy import check_name
 from gistline_core.registry.support import check_can_register
 from gistline_core.registry.version import Version
 from gistline_core.scoring.metrics.metric import Scoring
@@ -33,6 +35,7 @@ from gistline_core.tasks.model_setup import set_up, tuned_decoding
 from gistline_core.training.job import TrainingStart, ValidationSettings
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.runtime.context import open_registry, scratch, show_on_step
+from steps.runtime.masking import check_later_steps
 from steps.runtime.resources import check_every_step
 from steps.runtime.stored_weights import forget_damaged_weights
 
@@ -47,6 +50,7 @@ def load_data(
     change.
     """
     check_every_step()
+    check_later_steps(settings.preprocess)
     with withholding_messages(settings.preprocess):
         splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only)
     share_storage(splits.path, home("rows"))
@@ -108,6 +112,7 @@ def resolve_models(
     validation = ValidationSettings()
     note = f"Model: {model.name} ({model.revision[:8]})"
     if splits:
+        check_name(registry, parameters.registered_name, parameters.data.preprocess, applied_functions(splits.path))
         if model.origin != "registry" and not parameters.train.trains:
             raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
         validation = ValidationSettings.of(parameters.train, tuned, splits)

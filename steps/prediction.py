@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from zenml import get_step_context, step
+from zenml.client import Client
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.batch import job, shards
@@ -24,6 +25,7 @@ from materializers import RecordMaterializer, SpoolMaterializer
 from steps.runtime.cache_keys import keyed_on, prediction_code
 from steps.runtime.context import input_hash, open_registry, scratch, show_on_run, show_on_step
 from steps.runtime.resources import step_device
+from steps.runtime.stored_artifacts import discard
 from steps.runtime.stored_weights import check_weights
 
 _SYSTEMS = {"predict_with_base": "the untuned model", "predict_with_champion": "the champion"}
@@ -94,10 +96,11 @@ def split_input(
     Returns a spool of the sources, a spool of the rows' cells, and a description of the input's contents.
     """
     manifest = _manifest(model)
+    model_folder = model.fetch(open_registry(), weights=False)
     folder = scratch()
     with withholding_messages(data.preprocess):
         source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs)
-        OutputFile(output, source.files)  # refuses an unusable output path before any shard runs
+        OutputFile(output, [*source.files, str(model_folder)])  # refuses an unusable output before any shard runs
 
         with (folder / "sources").open("wb") as sources, (folder / "cells").open("wb") as cells:
             contents = source.spool(sources, cells)
@@ -117,7 +120,10 @@ def join_shards(
     model: ModelPin, parts: list[Spool], cells: Spool, contents: Contents, output: str
 ) -> Annotated[RunResult, "run_result"]:
     """Writes the rows to the output file in their original order, each with its prediction from the shards."""
-    written = shards.join(parts, cells, contents, OutputFile(output), _manifest(model), model.name)
+    manifest = _manifest(model)
+    written = shards.join(parts, cells, contents, OutputFile(output), manifest, model.name)
+    if manifest.preprocess:  # the cells go into the output unmasked, and must not stay in the store
+        discard(Client(), get_step_context().inputs["cells"][0])
     return prediction_result(model, written)
 
 

@@ -10,10 +10,12 @@ from gistline_core.data.profile import Profile
 from gistline_core.models.pins import ModelPin
 from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.verdict import Verdict
+from gistline_core.registry.privacy import with_text_setting_of
 from gistline_core.report.contents import ReportContents
 from gistline_core.report.mlflow_log import log_to_mlflow
 from gistline_core.report.pages import Report, write_page
 from gistline_core.report.result import RunResult
+from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
@@ -43,6 +45,7 @@ def write_report(
     if isinstance(subject, ModelPin):
         verdict = None
         model = subject
+        parameters = with_text_setting_of([model], registry, parameters)
     else:
         verdict = subject
         model = registry.pin(str(subject.model))
@@ -74,6 +77,8 @@ def write_report(
         predictions=f"{EvaluationMaterializer.location(input_uri('candidate'))}/{PREDICTIONS_FILE}",
         **model.name_and_version,
     )
+    if not verdict and not parameters.report.text:
+        result = result.model_copy(update=unquoted_fields(contents) | {"samples": []})
     log_to_mlflow(registry, contents, report, resolved_config(parameters), context.pipeline_run.name)
 
     # The open-source dashboard has no pages for models, so the run itself says what came of it.

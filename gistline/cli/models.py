@@ -28,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parsers[name].add_argument("model", metavar="MODEL", help="NAME@N, or NAME for its champion")
     parsers["export"].add_argument("folder", metavar="DIR", type=Path)
     parsers["export"].add_argument("--ctranslate2", action="store_true", help="also convert it, into DIR/ctranslate2")
+    parsers["export"].add_argument(
+        "--with-data", action="store_true", help="add the test rows, the report and the hashes of the training rows"
+    )
     parsers["promote"].add_argument("model", metavar="NAME@N")
     parsers["rollback"].add_argument("name", metavar="NAME")
     parsers["prune"].add_argument("--yes", action="store_true", help="do not ask first")
@@ -151,7 +154,7 @@ def export(registry: "Registry", args: argparse.Namespace) -> None:
     from gistline_core.registry.export import export
 
     version = registry.get(args.model)
-    export(registry, version, args.folder, args.ctranslate2)
+    export(registry, version, args.folder, args.ctranslate2, args.with_data)
     print(f"Exported {version} to {args.folder}")
 
 

@@ -18,6 +18,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
 from gistline_core.registry.client import Registry
+from gistline_core.registry.privacy import check_training
 from gistline_core.registry.support import check_can_register
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.preparation import check_columns, pin_metrics
@@ -69,11 +70,12 @@ def _plan_prediction(parameters: Parameters, registry: Registry) -> dict[str, An
     """The `rows` and `facts` of the predict pipeline. The whole input is read, to count its rows."""
     spec = TASKS[parameters.task].columns
     stored = stored_manifest(pin_model(parameters.model, registry).fetch(registry, weights=False))
+    source = InputFile(parameters.data, spec, stored.inputs if stored else None)
     with Path(os.devnull).open("wb") as nowhere:
-        rows = InputFile(parameters.data, spec, stored.inputs if stored else None).spool(nowhere, nowhere).rows
+        rows = source.spool(nowhere, nowhere).rows
     return {
         "rows": {"predicted": rows},
-        "facts": {"Rows": f"{rows:,}", "Output": str(OutputFile(parameters.output or ""))},
+        "facts": {"Rows": f"{rows:,}", "Output": str(OutputFile(parameters.output or "", source.files))},
     }
 
 
@@ -91,6 +93,7 @@ def _plan_training(
 ) -> dict[str, Any]:
     """The `rows`, `plan` and `facts` of a training. The splits are tokenized into `folder` for the estimate."""
     check_can_register(registry)
+    check_training(registry, parameters)
     pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     base = pin.fetch(registry, weights=False)
     scratch = Path(mkdtemp(dir=folder))

@@ -12,6 +12,7 @@ from gistline_core.errors import InputError
 from gistline_core.inference.device import Device
 from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.predictor import Predictor
+from gistline_core.inference.preprocessing import require_function
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
@@ -55,7 +56,8 @@ class Request(BaseModel):
         if self.pipeline in USES_A_MODEL:
             given = config_for(None, self.settings).parameters
             self._check_required(given)
-            _, task, stored = _identify_model(given, find_registry(self.stack))
+            pin, task, stored = _identify_model(given, find_registry(self.stack))
+            require_function(pin.name, stored.preprocess if stored else None, given.data.preprocess)
 
         config = config_for(task, self.settings)
         if config.parameters.task != task:

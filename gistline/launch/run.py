@@ -9,7 +9,7 @@ from typing import Any
 
 from gistline.launch.request import Request
 from gistline.launch.secret_checks import check_secrets_reach_their_steps
-from gistline.launch.stack import check_not_shadowed, connected, is_own_stack
+from gistline.launch.stack import check_not_shadowed, connected, find_registry, is_own_stack
 from gistline.launch.stack_checks import check_stack
 from gistline.launch.step_placement import zenml_options
 from gistline_core.addresses import variables_in
@@ -20,6 +20,7 @@ from gistline_core.data.profile import Profile
 from gistline_core.data.readers import find_tables
 from gistline_core.data.readers.paths import printable, shown
 from gistline_core.errors import InputError, Withheld, explaining_failed_writes
+from gistline_core.registry.privacy import check_training
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
 
@@ -33,6 +34,8 @@ def run_request(request: Request) -> RunResult:
     check_not_shadowed()
     if is_own_stack(request.stack):  # a mistyped path or column should not wait for ZenML to start
         check_data(request.pipeline, config)
+        if request.pipeline in TASKS:
+            check_training(find_registry(), config.parameters)
 
     with connected(request.stack) as client:
         from gistline.launch.killed_runs import marked_alive

@@ -9,8 +9,8 @@ from typing import Any
 from gistline_core.config import SPLITS
 from gistline_core.data.readers import is_local
 from gistline_core.data.readers.paths import is_file, matching
+from gistline_core.inference.user_code import from_anywhere
 from gistline_core.models.pins import is_model_folder
-from gistline_core.user_code import from_anywhere
 
 
 def with_absolute_paths(settings: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import xxhash
 from pydantic import BaseModel
 
 from gistline_core.batch import spool
+from gistline_core.batch.overwriting import named_inputs
 from gistline_core.batch.spool import chunks
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
@@ -50,8 +51,8 @@ class InputFile:
 
     @property
     def files(self) -> list[str]:
-        """The paths of the files that are read."""
-        return [name for table in self.tables for name in table.paths]
+        """The paths of the files that are read, and of all the files and folders that the settings name."""
+        return [name for table in self.tables for name in table.paths] + named_inputs(self.settings)
 
     def spool(self, sources: IO[bytes], cells: IO[bytes]) -> Contents:
         """Writes every row's source and cells to the two spool files, and returns what the input holds.

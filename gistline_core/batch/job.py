@@ -40,7 +40,7 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
     An interrupted job is resumed. `version` is written into each row, and `revision` identifies the model's files.
     """
     source = InputFile(data, TASKS[predictor.manifest.task].columns, predictor.manifest.inputs)
-    output = OutputFile(address, source.files)
+    output = OutputFile(address, [*source.files, str(predictor.family.folder)])
     try:
         lock = user_lock(f"output-{hash_values(output.journal)}").acquire(blocking=False)
     except Timeout:

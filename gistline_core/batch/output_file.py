@@ -6,12 +6,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
 from gistline_core.batch.file_modes import private_until_written
 from gistline_core.batch.input_file import Contents
+from gistline_core.batch.overwriting import check_output
 from gistline_core.batch.spool import chunks
 from gistline_core.data.readers.formulas import escaped
 from gistline_core.data.readers.paths import explained, file_system, is_remote, shown
@@ -41,7 +42,7 @@ class OutputFile:
     """The file that predictions are written to. Its extension chooses the format."""
 
     def __init__(self, output: str, inputs: Iterable[str] = ()) -> None:
-        """Raises an InputError if the output cannot be written, or is one of the `inputs`."""
+        """Raises an InputError if the output cannot be written, or would replace a file of the `inputs`."""
         self.path = path = Path(output).expanduser().absolute()
         self.is_remote = is_remote(output)
         self.address = output if self.is_remote else str(path)
@@ -58,9 +59,16 @@ class OutputFile:
         elif not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             raise InputError(f"--output {output}: {path.parent} is not a folder that can be written to. Make it first.")
 
-        for name in inputs:
-            if name == output or (path.exists() and Path(name).exists() and path.samefile(name)):
-                raise InputError(f"--output {shown(output)} is the input itself. Choose another name.")
+        check_output(output, inputs, self._holds_predictions)
+
+    def _holds_predictions(self, file: IO[bytes]) -> bool:
+        """Whether an existing file of this format has the columns that gistline adds, and so is an earlier output."""
+        from pyarrow.parquet import read_schema
+
+        if self.path.suffix.lower() == ".parquet":
+            return {"prediction", "model_version"} <= set(read_schema(file).names)
+        first_line = file.readline()
+        return b'"prediction"' in first_line and b'"model_version"' in first_line
 
     def __str__(self) -> str:
         return shown(self.address)

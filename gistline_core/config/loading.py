@@ -26,6 +26,7 @@ def read_settings(
     `flags` maps dotted keys to values, and `overrides` are `KEY=VALUE`. Later sources win, and all problems are
     reported at once.
     """
+    files = list(files)
     problems: list[str] = []
     merged: dict[str, Any] = {}
     for file in files:
@@ -40,7 +41,12 @@ def read_settings(
             merged = _merge(merged, _nest(*_parse(override)))
         except InputError as error:
             problems.append(str(error))
-    return _validated(merged, problems).model_dump(mode="json", exclude_unset=True)
+    config = _validated(merged, problems)
+
+    output = Path(config.parameters.output or "").expanduser()
+    if output.is_file() and any(output.samefile(_find(Path(file))) for file in files):
+        raise InputError(f"--output {output} is one of the config files. Choose another name.")
+    return config.model_dump(mode="json", exclude_unset=True)
 
 
 def config_for(task: str | None, settings: dict[str, Any]) -> RunConfig:

@@ -11,6 +11,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    SerializerFunctionWrapHandler,
     field_serializer,
     field_validator,
     model_validator,
@@ -19,6 +20,7 @@ from pydantic import (
 from gistline_core.config.section import Section
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Decoding
+from gistline_core.inference.preprocessing import OFF
 from gistline_core.inference.records import Inputs, template_columns
 
 SPLITS = ("train", "validation", "test")
@@ -37,7 +39,7 @@ class DataSettings(Section):
     template: str | None = None
     target: str | list[str] | None = None
     preprocess: str | None = None
-    """`FILE.py:FUNCTION`, from a text to a text."""
+    """`FILE.py:FUNCTION`, from a text to a text. `off` uses a model that was trained with one without it."""
     encoding: str | None = None
     max_train_rows: PositiveInt | None = None
     max_eval_rows: PositiveInt | None = None
@@ -58,6 +60,13 @@ class DataSettings(Section):
     """The key of a JSON document that holds the records. A dot reaches into an inner object."""
     hub_config: str | None = None
     hub_revision: str | None = None
+
+    @field_validator("preprocess", mode="before")
+    @classmethod
+    def _off_in_any_spelling(cls, preprocess: object) -> object:
+        """`off` for `false`, `none` or `off` in any case. None only means that nothing was said, so it stays."""
+        is_off = preprocess is not None and str(preprocess).lower() in ("false", "none", OFF)
+        return OFF if is_off else preprocess
 
     @model_validator(mode="after")
     def _template_fits(self) -> Self:
@@ -190,7 +199,7 @@ class ReportSettings(Section):
     """What the report shows of the data."""
 
     text: bool = True
-    """Whether the report may quote the data."""
+    """Whether the report may quote the data. Unless it is set, a run that uses a version follows that version's."""
     max_rows: NonNegativeInt = 1000
 
 
@@ -425,6 +434,14 @@ class Parameters(Section):
         A step gets its arguments as JSON, and must still be able to tell a set key from a default.
         """
         return self.fixed_decoding
+
+    @field_serializer("report", mode="wrap")
+    def _text_only_if_it_was_set(
+        self, report: ReportSettings, serialize: SerializerFunctionWrapHandler
+    ) -> dict[str, Any]:
+        """Serializes `report` without `text` unless that was set, so that a step can tell it from the default."""
+        left_out = {"text"} - report.model_fields_set
+        return {key: value for key, value in serialize(report).items() if key not in left_out}
 
     @property
     def fixed_decoding(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gistline_core.data.preprocessing import TextFunction, map_cells, returning_text
+from gistline_core.data.preprocessing import TextFunction, map_cells, record_function, returning_text
 from gistline_core.data.source_hashes import source_key
 from gistline_core.inference.records import Inputs, cell_at
 
@@ -77,11 +77,13 @@ class Splits:
     def map(self, function: TextFunction) -> "Splits":
         """New splits, with the function applied to every source, target and other text of every row.
 
-        The new splits are in a temporary folder, which is deleted when the process exits.
+        The new splits are in a temporary folder, which is deleted when the process exits. They record the function's
+        name, so that a model that is trained on them asks for it.
         """
-        function = returning_text(function)
         mapped = Splits(Path(mkdtemp(prefix="gistline-")))
         atexit.register(shutil.rmtree, mapped.path, ignore_errors=True)
+        record_function(function, self.path, mapped.path)
+        function = returning_text(function)
 
         for file in self.path.glob("*.arrow"):
             with row_writer(mapped[file.stem], Rows(file).table().schema) as write:

@@ -26,7 +26,8 @@ def register(
             version = _version_holding(folder, registry.versions(name))
             if version is None:
                 return _add_version(registry, name, folder, lineage, metrics, run_name)
-            if registry.damage(version):
+            # The code that a version in format 1 carries does not ask for its `data.preprocess`, and today's does.
+            if registry.damage(version) or (version.manifest is None and read_manifest(folder).preprocess):
                 _restore(registry, version, folder)
             return version
     except (MlflowException, OSError) as error:

@@ -26,6 +26,8 @@ def log_to_mlflow(
         scores |= {f"{key}/{name}": value for name, value in baseline.summary.values.items()}
 
     if not contents.verdict:
+        if not contents.parameters.report.text:
+            files = [report.path]
         with tracked_run(registry, "evaluate", run_name, {"model": contents.model}) as run_id:
             log_run(registry, run_id, config, scores, [], files)
         return

@@ -148,6 +148,8 @@ def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops,
     )
     assert cli("models", "export", f"{name}@3", "out").code == 0
     shared = [Path("out/README.md"), *Path("out/evidence").iterdir()]
-    assert {path.name for path in shared} == {"README.md", "config.json", "evaluation.json", "report.html"}
+    assert {path.name for path in shared} == {"README.md", "config.json", "evaluation.json"}
     assert "--set generate.num_beams=1" in Path("out/README.md").read_text()
-    assert not re.search("customer|south|lamp|chair|李", "".join(path.read_text() for path in shared))
+    assert not re.search(
+        "customer|south|lamp|chair|李", "".join(path.read_text() for path in [*shared, Path(result["report"])])
+    )

@@ -13,9 +13,9 @@ import numpy as np
 from gistline_core.config import ScoreSettings
 from gistline_core.errors import InputError, excerpt
 from gistline_core.files import hash_files
+from gistline_core.inference.user_code import file_of, load_function
 from gistline_core.scoring.metrics.metric import Metric, Statistics
 from gistline_core.scoring.predictions import Prediction, Predictions
-from gistline_core.user_code import file_of, load_function
 
 _ARGUMENTS = ("source", "prediction", "references", "row")
 
