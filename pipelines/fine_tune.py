@@ -3,10 +3,18 @@
 from typing import Any
 
 from gistline_core.config import Parameters
+from gistline_core.scoring.metrics.length import SECONDS
 from gistline_core.tasks import TASKS
-from steps.evaluation import compare_models, evaluate_incumbent, evaluate_lead, evaluate_model, evaluate_references
+from steps.evaluation import (
+    challenge_champion,
+    compare_models,
+    evaluate_incumbent,
+    evaluate_lead,
+    evaluate_model,
+    evaluate_references,
+)
 from steps.inputs import load_data, resolve_metrics, resolve_models, take_test_rows, take_validation_rows
-from steps.prediction import predict_with_model
+from steps.prediction import predict_with_model, time_models
 from steps.registry import promote_model, register_model
 from steps.report import write_report
 from steps.search import choose_decoding, choose_trial, plan_search, run_trial
@@ -31,7 +39,7 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
     validation_rows = take_validation_rows(splits)
 
     if parameters.search.most_trials:
-        scoring, selection = resolve_metrics(parameters, test_rows)
+        scoring, selection = resolve_metrics(parameters, test_rows, for_gate=False)
         chosen, train, dropout, _, _ = _search(parameters, splits, validation_rows, profile, selection)
         base, untuned, champion, decoding, other_decodings = resolve_models(chosen, profile, splits)
     else:
@@ -40,7 +48,7 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
         dropout = parameters.model.dropout
         base, untuned, champion, decoding, other_decodings = resolve_models(chosen, profile, splits)
         # The models are resolved first, so that a wrong model name is reported before the judge is downloaded.
-        scoring, selection = resolve_metrics(parameters, test_rows, after="resolve_models")
+        scoring, selection = resolve_metrics(parameters, test_rows, for_gate=False, after="resolve_models")
 
     tokenized, _ = tokenize_data(splits, base, parameters.model.max_unknown_share, after="resolve_metrics")
     weights, _ = train_model(tokenized, splits, base, train, parameters.model.random_init, dropout)
@@ -48,23 +56,32 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
         decoding, _ = choose_decoding(weights, validation_rows, decoding, other_decodings, selection)
     model = package_model(weights, decoding)
 
-    def test(name: str, system: Any) -> Any:
+    # Only the model and the champion are judged on more rows, so that the other baselines stay cached.
+    gate_scoring, job = challenge_champion(model, champion, splits, scoring, parameters)
+
+    def test(name: str, system: Any, settings: Any) -> Any:
         """Adds the two steps that test one system, and returns its evaluation."""
         seed = task.prediction_seed(parameters)
         # Tokenizing comes first, since it refuses a model that does not fit the data.
         predictions = predict_with_model(system, test_rows, seed, id=f"predict_with_{name}", after="tokenize_data")
-        return evaluate_model(predictions, scoring, id=f"evaluate_{name}")
+        return evaluate_model(predictions, settings, id=f"evaluate_{name}")
 
-    evaluations = [test("model", model), test("base", untuned), test("champion", champion)]
-    baselines = {}
+    evaluations = [
+        test("model", model, gate_scoring),
+        test("base", untuned, scoring),
+        test("champion", champion, gate_scoring),
+    ]
+    evidence = {"job": job}
     for_scale = {}
     if task.has_lead_baseline:
-        baselines["lead"] = evaluate_lead(validation_rows, test_rows, gate.metric, scoring)
+        evidence["lead"] = evaluate_lead(validation_rows, test_rows, gate.metric, scoring)
         for_scale["references"] = evaluate_references(test_rows, scoring, after="tokenize_data")
     if gate.incumbent:
-        baselines["incumbent"] = evaluate_incumbent(test_rows, gate.incumbent, scoring)
+        evidence["incumbent"] = evaluate_incumbent(test_rows, gate.incumbent, scoring)
+    if gate.primary == SECONDS:
+        evidence["timings"] = time_models(model, champion, untuned, test_rows)
 
-    comparison = compare_models(*evaluations, parameters, **baselines)
+    comparison = compare_models(*evaluations, parameters, **evidence)
     version = register_model(model, comparison, parameters.registered_name)
     verdict = promote_model(version, comparison, parameters.promote)
     write_report(verdict, comparison, chosen, **for_scale)
@@ -76,7 +93,7 @@ def _search(parameters: Parameters, splits: Any, validation_rows: Any, profile: 
     Trials come in waves of `search.parallel`, and each wave learns from those before it.
     """
     settings = parameters.search
-    plan = plan_search(parameters)
+    plan = plan_search(parameters, splits)
     numbers = range(1, settings.most_trials + 1)
     wave: list[Any] = []
     for first in range(0, len(numbers), settings.parallel):

@@ -12,12 +12,12 @@ choose_model = resolve_models.with_options(substitutions={"role": "chosen"})
 
 
 def evaluate(parameters: Parameters) -> None:
-    """Scores any model on any data, and changes nothing in the registry."""
+    """Scores any model on those rows of any data that it was not trained on, and changes nothing in the registry."""
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
     _, model, *_ = choose_model(parameters, profile)
-    scoring, _ = resolve_metrics(parameters, test_rows, after="resolve_models")
+    scoring, _ = resolve_metrics(parameters, test_rows, for_gate=False, after="resolve_models")
     seed = TASKS[parameters.task].prediction_seed(parameters)
-    predictions = predict_with_model(model, test_rows, seed, after="resolve_metrics")
+    predictions = predict_with_model(model, test_rows, seed, unseen_only=True, after="resolve_metrics")
     write_report(model, evaluate_model(predictions, scoring), parameters)
 
 

@@ -6,20 +6,26 @@ from zenml import step
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters
-from gistline_core.data.rows import Rows
+from gistline_core.data.rows import Rows, Splits
+from gistline_core.inference.device import Device
+from gistline_core.models.folder import ModelFolder
+from gistline_core.models.pins import ModelPin
 from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.gate import Pair, decide
+from gistline_core.promotion.jobs import Challenge
 from gistline_core.promotion.tries import count_tries, sketch_of
-from gistline_core.promotion.verdict import Rival
+from gistline_core.promotion.verdict import Rival, SameJob
 from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.predictions import Predictions
-from materializers import ComparisonMaterializer, EvaluationMaterializer
+from gistline_core.scoring.timing import Timings
+from materializers import ComparisonMaterializer, EvaluationMaterializer, RecordMaterializer
 from steps.runtime.cache_keys import keyed_on, scoring_code
-from steps.runtime.context import open_registry, scratch, show_on_step, show_verdict
+from steps.runtime.context import input_hash, open_registry, scratch, show_on_step, show_verdict
 from steps.runtime.resources import step_device
+from steps.runtime.stored_weights import check_weights
 
 _evaluation_step = step(
     cache_policy=keyed_on(scoring_code), output_materializers=(EvaluationMaterializer, BuiltInMaterializer)
@@ -57,6 +63,28 @@ def evaluate_references(test_rows: Rows, settings: Scoring) -> Annotated[Evaluat
     return _evaluate(reference_predictions(test_rows), source_based)
 
 
+@step(enable_cache=False, output_materializers=(RecordMaterializer, BuiltInMaterializer))
+def challenge_champion(
+    model: ModelFolder, champion: ModelPin | None, splits: Splits, settings: Scoring, parameters: Parameters
+) -> tuple[Annotated[Scoring, "gate_scoring"], Annotated[SameJob | None, "job_check"]]:
+    """Works out what it takes for the model to replace the champion, if it is not that champion itself.
+
+    Returns the settings by which both are scored, and the check that the model can do the champion's job.
+    """
+    device = step_device()
+    if settings.judge_pin:
+        # The judge's precision follows from the device, so scores from another kind must not come from the cache.
+        settings = settings.model_copy(update={"device": Device(device.kind)})
+    if champion is None or champion.revision == input_hash("model"):
+        return settings, None
+
+    check_weights(model, "model")
+    registry = open_registry()
+    challenge = Challenge.of_splits(registry, registry.get(champion.name), splits, scratch())
+    job = challenge.check(model.path, parameters.gate, parameters.score.seed, device)
+    return settings.against_champion(parameters.score), job
+
+
 @step(enable_cache=False, output_materializers=ComparisonMaterializer)
 def compare_models(
     candidate: Evaluation,
@@ -65,10 +93,13 @@ def compare_models(
     parameters: Parameters,
     lead: Evaluation | None = None,
     incumbent: Evaluation | None = None,
+    job: SameJob | None = None,
+    timings: Timings | None = None,
 ) -> Annotated[Comparison, "comparison"]:
     """Runs the gate on the candidate, and returns the verdict together with the evaluations.
 
-    The candidate's rival is the champion, or else the incumbent, or else the untuned model.
+    The candidate's rival is the champion, or else the incumbent, or else the untuned model. `job` comes from
+    `challenge_champion`, and `timings` from `time_models`.
     """
     gate = parameters.gate
     name = parameters.registered_name
@@ -92,7 +123,12 @@ def compare_models(
     if gate.count_tries:
         tries = count_tries(registry, name, rival.name if champion else None, test_rows, candidate.summary.model)
 
-    verdict = decide(pair, rival, gate, lead, parameters.score.seed, parameters.score.slices, tries)
+    if rival.kind == "incumbent":
+        timings = None  # they are of the untuned model, and a column of outputs cannot be timed
+    score = parameters.score
+    verdict = decide(
+        pair, rival, gate, lead, score.seed, score.slices, tries, incumbent=incumbent, job=job, timings=timings
+    )
     verdict.test_rows = test_rows
     show_verdict(verdict)
     return Comparison.gather(

@@ -20,7 +20,7 @@ from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import read_manifest, stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
-from gistline_core.models.trained_rows import shares_rows
+from gistline_core.promotion.jobs import Challenge
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
 from gistline_core.scoring.metrics.metric import Scoring
@@ -118,16 +118,20 @@ def resolve_models(
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def resolve_metrics(
-    parameters: Parameters, test_rows: Rows
+    parameters: Parameters, test_rows: Rows, for_gate: bool = True
 ) -> tuple[Annotated[Scoring, "scoring"], Annotated[Selection, "selection"]]:
     """Pins the judge and the code of the user's metrics, so that a wrong one is reported before training.
 
-    Returns the settings for scoring the test rows, and the settings for choices on the validation rows.
+    Returns the settings for scoring the test rows, and the settings for choices on the validation rows. With
+    `for_gate`, the former judge as many rows as it takes to replace a champion, if there is one.
     """
     score, gate = parameters.test_scores, parameters.gate
     check_columns(test_rows, score.slices, gate.incumbent)
     scoring = pin_metrics(score, [gate.metric, *gate.floors], parameters.model.local_files_only)
-    return scoring, Selection.of(scoring, gate.primary)
+    selection = Selection.of(scoring, gate.primary)
+    if for_gate and open_registry().champion(parameters.registered_name):
+        scoring = scoring.against_champion(score)
+    return scoring, selection
 
 
 def _show_profile(profile: Profile) -> None:
@@ -164,8 +168,7 @@ def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Ver
             f"{champion} is damaged: {registry.damage(champion)}. If this run makes the same model, it is restored."
         )
         return None
-    if not shares_rows(splits, registry.place(champion)):
-        log.warning(f"This data has no row in common with that of {champion}. If it is another job, use --name.")
+    Challenge.of_splits(registry, champion, splits, scratch()).warn(parameters.gate)
     return champion
 
 

@@ -16,8 +16,10 @@ from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder
 from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
+from gistline_core.models.trained_rows import unseen_rows
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.predictions import Predictions
+from gistline_core.scoring.timing import Timings, time_in_turns
 from gistline_core.tasks import TASKS
 from materializers import RecordMaterializer, SpoolMaterializer
 from steps.runtime.cache_keys import keyed_on, prediction_code
@@ -30,11 +32,12 @@ _SYSTEMS = {"predict_with_base": "the untuned model", "predict_with_champion": "
 
 @step(cache_policy=keyed_on(prediction_code), output_materializers=(RecordMaterializer, BuiltInMaterializer))
 def predict_with_model(
-    model: ModelFolder | ModelPin | None, test_rows: Rows, seed: int = 0
+    model: ModelFolder | ModelPin | None, test_rows: Rows, seed: int = 0, unseen_only: bool = False
 ) -> Annotated[Predictions | None, "predictions"]:
     """Runs a model on the test rows with its own settings, and returns the predictions.
 
     Returns None if `model` is None, as when there is no champion. The seed places a masked-LM model's blanks.
+    `unseen_only` leaves out the rows that the model was trained on.
     """
     if model is None:
         show_on_step({"skipped": "There is no champion yet."})
@@ -50,6 +53,10 @@ def predict_with_model(
             test_rows = with_sources_from(test_rows, predictor.manifest.inputs, scratch())
             fingerprint = model.revision
 
+    given_rows = len(test_rows)
+    if unseen_only:
+        test_rows = unseen_rows(test_rows, predictor.family.folder, scratch())
+
     system = _SYSTEMS.get(get_step_context().step_name, "the model")
     log.info(f"Testing {system} on {len(test_rows):,} rows")
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
@@ -58,7 +65,25 @@ def predict_with_model(
     if counts["read_in_parts"]:
         log.info(f"{counts['read_in_parts']:,} of them were too long, and read in parts (generate.long_inputs).")
     show_on_step({"sources_cut": counts["source_was_cut"], **predictions.method})
-    return predictions.model_copy(update={"model": fingerprint})
+    return predictions.model_copy(update={"model": fingerprint, "rows_left_out": given_rows - len(test_rows)})
+
+
+@step(cache_policy=keyed_on(prediction_code), output_materializers=RecordMaterializer)
+def time_models(
+    model: ModelFolder, champion: ModelPin | None, untuned: ModelPin, test_rows: Rows
+) -> Annotated[Timings, "timings"]:
+    """Times the model in turns with the champion, or else with the untuned model.
+
+    It is cached, so that repeating a run cannot draw luckier timings.
+    """
+    check_weights(model, "model")
+    rival = champion or untuned
+    ours = load_predictor(model.path, device=step_device())
+    theirs = load_predictor(rival.fetch(open_registry()), rival.manifest, step_device())
+    their_rows = test_rows
+    if rival.reads_own_columns and theirs.manifest.inputs:
+        their_rows = with_sources_from(test_rows, theirs.manifest.inputs, scratch())
+    return time_in_turns(ours, [row["source"] for row in test_rows], theirs, [row["source"] for row in their_rows])
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)

@@ -4,17 +4,21 @@ from typing import Annotated
 
 from zenml import get_step_context, step
 
+from gistline_core.config import GateSettings
 from gistline_core.models.folder import ModelFolder, read_manifest
-from gistline_core.promotion.champion import apply_verdict
+from gistline_core.promotion.champion import apply_verdict, is_news
 from gistline_core.promotion.comparison import Comparison
-from gistline_core.promotion.verdict import PromotionOn, Verdict
+from gistline_core.promotion.jobs import Challenge
+from gistline_core.promotion.verdict import PromotionOn, SameJob, Verdict
+from gistline_core.registry.client import Registry
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage, Version
 from gistline_core.scoring.evaluation import Evaluation
 from materializers import RecordMaterializer
 from steps.runtime.alerts import announce
-from steps.runtime.context import input_hash, open_registry, show_on_step, show_verdict
+from steps.runtime.context import input_hash, open_registry, scratch, show_on_step, show_verdict
 from steps.runtime.model_versions import mirror_champion, mirror_version
+from steps.runtime.resources import step_device
 from steps.runtime.stored_weights import check_weights
 
 
@@ -38,12 +42,27 @@ def register_model(model: ModelFolder, evaluation: Evaluation, name: str) -> Ann
 def promote_model(version: Version, comparison: Comparison, promote: bool) -> Annotated[Verdict, "verdict"]:
     """Makes the version the champion if it has passed the gate and `promote` is on, and else the challenger.
 
-    Returns the final verdict.
+    Returns the final verdict, which is announced unless it only repeats how the version stood.
     """
-    verdict = apply_verdict(open_registry(), version, comparison.verdict.with_check(PromotionOn(passed=promote)))
+    registry = open_registry()
+    verdict = _with_job_check(registry, version, comparison).with_check(PromotionOn(passed=promote))
+    verdict = apply_verdict(registry, version, verdict)
     if verdict.promoted:
         mirror_champion(version)
-    if version.reason is None:  # only a version's first verdict is announced
+    if is_news(verdict, version):
         announce(f"gistline: {version} was {'promoted' if verdict.promoted else 'not promoted'}", verdict.reason)
     show_verdict(verdict)
     return verdict
+
+
+def _with_job_check(registry: Registry, version: Version, comparison: Comparison) -> Verdict:
+    """The comparison's verdict, with the check on the champion's job if it would promote without having had one.
+
+    That is so in a user's own pipeline of single steps, which has no `challenge_champion`.
+    """
+    verdict = comparison.verdict
+    if not verdict.promoted or not verdict.champion or verdict.first(SameJob):
+        return verdict
+    model = registry.folder(version)
+    challenge = Challenge.of_model(registry, registry.get(verdict.champion), model, comparison, scratch())
+    return verdict.with_check(challenge.check(model, GateSettings(), seed=0, device=step_device()))

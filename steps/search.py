@@ -18,6 +18,7 @@ from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, read_manifest
 from gistline_core.models.loading import load_predictor
+from gistline_core.promotion.jobs import warn_of_another_job
 from gistline_core.report.recipe import ConfigFile, spelled, write_config
 from gistline_core.scoring.metrics import direction, figure, label
 from gistline_core.search import decoding as decodings
@@ -70,9 +71,11 @@ def choose_decoding(
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
-def plan_search(parameters: Parameters) -> Annotated[Plan, "search_plan"]:
+def plan_search(parameters: Parameters, splits: Splits) -> Annotated[Plan, "search_plan"]:
     """Checks the search space, pins each model in it, and returns the plan for the trials."""
-    return Plan.of(parameters, open_registry())
+    registry = open_registry()
+    warn_of_another_job(registry, parameters, splits, scratch())  # `resolve_models` says so only after the trials
+    return Plan.of(parameters, registry)
 
 
 @step(cache_policy=keyed_on(choosing_code), output_materializers=RecordMaterializer)

@@ -7,7 +7,6 @@ from rich.table import Table
 from gistline.cli.terminal import console, plain, print_facts, score_table
 from gistline_core.messages import program, visible
 from gistline_core.monitoring.drift import Drift
-from gistline_core.promotion.gate import loses_to_lead
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.metrics import figure
 
@@ -98,10 +97,7 @@ def _next_commands(result: RunResult) -> list[str]:
     if result.champion:
         return [*commands, f"models compare {result.name}@{result.champion} {version}"]
 
-    metric = result.comparison.metric if result.comparison else None
-    if metric and not loses_to_lead(result.metrics, result.baselines.get("lead", {}), metric):
-        return [*commands, f"models promote {version}"]
-    return [*commands, f"models show {version}"]
+    return [*commands, f"models show {version}", f"models promote {version}"]
 
 
 def _shortened(text: str, keep_lines: bool) -> str:

@@ -17,6 +17,7 @@ from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
+from gistline_core.promotion.jobs import warn_of_another_job
 from gistline_core.registry.client import Registry
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.preparation import check_columns, pin_metrics
@@ -61,6 +62,7 @@ def _plan(request: Request, parameters: Parameters, folder: Path) -> dict[str, A
     _check_scoring(parameters, splits)
     if request.pipeline == "evaluate":
         return {"rows": profile.rows, "facts": dict(profile.facts())}
+    warn_of_another_job(registry, parameters, splits, Path(mkdtemp(dir=folder)))
     return _plan_training(parameters, registry, splits, profile, folder)
 
 
@@ -79,7 +81,7 @@ def _plan_prediction(parameters: Parameters, registry: Registry) -> dict[str, An
 def _check_scoring(parameters: Parameters, splits: Splits) -> None:
     """Raises InputError if the test rows lack a column that scoring needs, or if a metric cannot be used."""
     score = parameters.test_scores
-    check_columns(splits["test"], score.slices, parameters.gate.incumbent)
+    check_columns(splits.with_columns("test"), score.slices, parameters.gate.incumbent)
     # Faithfulness is left out, because pinning it would download its judge.
     metrics = [name for name in score.metrics if not metric_for(name).needs_judge]
     pin_metrics(score.model_copy(update={"metrics": metrics}))

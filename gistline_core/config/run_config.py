@@ -26,6 +26,8 @@ from gistline_core.errors import InputError
 
 _TESTING = (
     "choose_decoding",
+    "challenge_champion",
+    "time_models",
     "evaluate_references",
     "evaluate_incumbent",
     "evaluate_base",

@@ -129,6 +129,8 @@ class ModelSettings(Section):
 
 
 DEFAULT_JUDGE = "google/flan-t5-base"
+JUDGE_ROWS = 40
+JUDGE_ROWS_AGAINST_CHAMPION = 200
 BY_LENGTH = "source_length"
 """The name of the built-in slice, which groups rows by the length of their sources."""
 
@@ -144,8 +146,8 @@ class ScoreSettings(Section):
     seed: NonNegativeInt = 0
     judge: str | None = Field(default=DEFAULT_JUDGE, min_length=1)
     """None turns the judge off."""
-    judge_rows: PositiveInt | None = 40
-    """None: all rows."""
+    judge_rows: PositiveInt | Literal["auto"] | None = "auto"
+    """None: all rows. `auto`: `JUDGE_ROWS`, and `JUDGE_ROWS_AGAINST_CHAMPION` where a champion is at stake."""
     slices: list[str] = Field(default_factory=list)
 
     @field_validator("judge", mode="before")

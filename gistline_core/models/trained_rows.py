@@ -1,6 +1,7 @@
 """A model remembers hashes of the sources that it was trained on, so that it is never tested on them."""
 
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,10 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from gistline_core.config import SPLITS
 from gistline_core.data.near_duplicates import BAND_HASHES, BANDS, MIN_SIMILARITY, SignatureIndex, Sketches
-from gistline_core.data.rows import Rows, Splits
+from gistline_core.data.rows import WITH_COLUMNS, Rows, row_writer
 from gistline_core.data.source_hashes import normalise
+from gistline_core.errors import InputError
 
 KEYS_FILE = "trained_rows.npy"
 SIGNATURES_FILE = "trained_signatures.npy"
@@ -44,11 +45,19 @@ def seen_in_training(rows: Rows, folder: Path) -> NDArray[np.bool_]:
     return seen
 
 
-def shares_rows(splits: Splits, folder: Path) -> bool:
-    """Whether the model in this folder was trained on a source of any split, or on a near copy of a test source."""
-    keys = trained_keys(folder)
-    is_exact = any(np.isin(splits[split].keys(), keys).any() for split in SPLITS)
-    return is_exact or bool(seen_in_training(splits["test"], folder).any())
+def unseen_rows(rows: Rows, model_folder: Path, folder: Path) -> Rows:
+    """A copy in `folder` of those rows that the model was not trained on. Raises InputError if there are none."""
+    seen = seen_in_training(rows, model_folder)
+    if seen.all():
+        raise InputError(
+            f"The model was trained on all {len(rows):,} of these rows, so their scores would flatter it.\n"
+            "Give rows that are new to it. To score these all the same, use `predict` and then `score`."
+        )
+    unseen = Rows(folder / "unseen.arrow")
+    with row_writer(unseen, WITH_COLUMNS) as write:
+        for row in compress(rows, ~seen):
+            write(row)
+    return unseen
 
 
 def _keys_without_ends(source: str) -> Iterator[int]:

@@ -10,10 +10,17 @@ from gistline_core import migrations
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Decoding
 from gistline_core.promotion.tries import record_try
-from gistline_core.promotion.verdict import ChampionIntact, NewModel, NotRolledBack, SameChampion, Verdict
+from gistline_core.promotion.verdict import (
+    ChampionIntact,
+    NewModel,
+    NotReplacedByHand,
+    NotRolledBack,
+    SameChampion,
+    Verdict,
+)
 from gistline_core.registry.client import Registry
 from gistline_core.registry.history import champions, write_history
-from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, Version
+from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, TAG_DATE, Version
 
 _ROLLBACK_TAG = f"{TAG}rolled_back."
 _MAX_REASON_CHARACTERS = 4000
@@ -35,33 +42,54 @@ class Rollback(BaseModel):
 def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
     """Makes the version the champion or the challenger, and returns the verdict with the registry's checks added.
 
-    A version that has had a verdict before is left as it is. The registry's checks are made under the lock, since the
-    registry may have changed while the run worked.
+    A version may be judged any number of times. Nothing changes if it is the champion already, or if it is refused for
+    the same reason as last time. The registry's checks are made under the lock, since the registry may have changed
+    while the run worked.
     """
     with registry.exclusive("promote", version.name) as confirm_lock:
         version = registry.get(str(version))
         verdict = _with_registry_checks(registry, version, verdict.model_copy(update={"model": str(version)}))
-        if verdict.first_failed(NewModel):
+        if not verdict.first_failed(NewModel):
+            record_try(registry, version, verdict)
+        if not is_news(verdict, version):
             return verdict
         if verdict.promoted:
             _make_champion(registry, version, "gate", confirm_lock)
         else:
             registry.client.set_registered_model_alias(version.name, CHALLENGER, str(version.version))
-        record_try(registry, version, verdict)
-        _set_tag(registry, version, "reason", verdict.reason)
+        _record_verdict(registry, version, verdict)
         return verdict
+
+
+def is_news(verdict: Verdict, version: Version) -> bool:
+    """Whether a final verdict changes anything about the version, as that stood before."""
+    if verdict.first_failed(NewModel):
+        return False
+    return verdict.promoted or verdict.reason != version.reason
+
+
+def _record_verdict(registry: Registry, version: Version, verdict: Verdict) -> None:
+    """Tags the version with its latest verdict and that one's date, and keeps the verdict before among the earlier."""
+    if version.verdicts:
+        previous = version.verdicts[-1]
+        _set_tag(registry, version, f"verdict.{previous.date:{TAG_DATE}}", previous.reason)
+    _set_tag(registry, version, "judged", f"{datetime.now(UTC):{TAG_DATE}}")
+    _set_tag(registry, version, "reason", verdict.reason)
 
 
 def _with_registry_checks(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
     """The gate's verdict with the checks that only the registry can make."""
     champion = registry.champion(version.name)
-    new = NewModel(passed=version.reason is None, is_champion=version == champion)
-    # A new model is the champion already if an earlier run stopped between setting the alias and the tags.
-    if not new.passed or new.is_champion:
-        return verdict.model_copy(update={"checks": [new], "remarks": []})
-    verdict = verdict.with_check(new)
+    if version == champion:
+        # It has no verdict yet if an earlier run stopped between setting the alias and the tags.
+        new = NewModel(passed=version.reason is None, is_champion=True)
+        return verdict.model_copy(update={"checks": [new]})
+    verdict = verdict.with_check(NewModel(passed=True, is_champion=False))
     if verdict.promoted:
         verdict = verdict.with_check(NotRolledBack(passed=not _was_rolled_back(registry, version)))
+    if verdict.promoted and champion and champion.promoted_by != "gate":
+        was_champion = version in champions(registry, version.name)
+        verdict = verdict.with_check(NotReplacedByHand(passed=not was_champion, champion=str(champion)))
     if champion and not verdict.champion:
         verdict = verdict.with_check(ChampionIntact(passed=not registry.damage(champion), champion=str(champion)))
     if verdict.promoted:
@@ -128,7 +156,7 @@ def _check_reason_length(reason: str | None) -> None:
 def _add_note(registry: Registry, version: Version, action: str, reason: str | None) -> None:
     """Tags the version with a dated note of the action and its reason. Does nothing without a reason."""
     if reason:
-        _set_tag(registry, version, f"note.{datetime.now(UTC):%Y-%m-%d-%H%M%S-%f}", f"{action}: {reason}")
+        _set_tag(registry, version, f"note.{datetime.now(UTC):{TAG_DATE}}", f"{action}: {reason}")
 
 
 def _record_rollback(registry: Registry, version: Version) -> None:

@@ -5,22 +5,29 @@ from collections.abc import Iterator
 from gistline_core.errors import excerpt
 from gistline_core.promotion.verdict import (
     AsFaithful,
+    BeatsIncumbent,
     BeatsLead,
     Better,
     ChampionIntact,
     Comparable,
     EnoughRows,
+    Faster,
     Floor,
+    Judged,
     NewModel,
     NotDegenerate,
+    NotReplacedByHand,
     NotRolledBack,
     PromotionOn,
     Recorded,
     Rival,
     SameChampion,
+    SameJob,
     SliceHolds,
+    Supported,
     Verdict,
 )
+from gistline_core.scoring.bootstrap import PairedTest
 from gistline_core.scoring.metrics import direction, figure, label, metric_for
 
 
@@ -35,6 +42,7 @@ def explain(verdict: Verdict, quote: bool = True) -> str:
         clauses = list(_gate_clauses(verdict, quote))
         if verdict.first_failed(PromotionOn):
             clauses.insert(0, "promotion is off (--no-promote)")
+    clauses += [_incumbent_clause(remark) for remark in verdict.remarks if isinstance(remark, BeatsIncumbent)]
     sentence = "; ".join(clauses)
     return f"{sentence[0].upper()}{sentence[1:]}."
 
@@ -56,12 +64,13 @@ def _registry_clause(verdict: Verdict) -> str:
     """The clause on a registry check that settled the verdict regardless of the scores. Empty if none did."""
     new = verdict.first(NewModel)
     if new and not new.passed:
-        standing = "the champion" if new.is_champion else "not the champion"
-        return f"this model is registered already, as {verdict.model} ({standing})"
+        return f"this model is the champion already, as {verdict.model}"
     if new and new.is_champion:
         return "it is the champion"
     if verdict.first_failed(NotRolledBack):
         return "this model was rolled back before, so it can only be promoted by hand"
+    if replaced := verdict.first_failed(NotReplacedByHand):
+        return f"{replaced.champion} was chosen over this model by hand, so it can only be promoted by hand"
     if damaged := verdict.first_failed(ChampionIntact):
         return f"the champion {damaged.champion} is damaged, so the two could not be compared"
     if changed := verdict.first_failed(SameChampion):
@@ -73,29 +82,44 @@ def _gate_clauses(verdict: Verdict, quote: bool) -> Iterator[str]:
     """Yields the clauses on the gate's own checks, the most important first."""
     rival = rival_in_words(verdict.rival)
     failed_remarks = [remark for remark in verdict.remarks if not remark.passed]
-    if unfaithful := verdict.first_failed(AsFaithful):
-        yield _faithfulness_clause(unfaithful, rival)
-        yield f"otherwise, {_gain_clause(verdict, rival)}"
-    elif flaw := _flaw_clause(verdict, rival, quote):
+    lead_clauses = [
+        f"it loses to simply copying the lead sentences ({remark.ours:.1f} against {remark.lead:.1f})"
+        for remark in failed_remarks
+        if isinstance(remark, BeatsLead)
+    ]
+    objections = list(filter(None, [_objection(verdict, rival)]))
+    flaw = _flaw_clause(verdict, rival, quote)
+    if verdict.first_failed(BeatsLead) and not flaw:
+        objections += lead_clauses
+        lead_clauses = []
+
+    yield from objections
+    if flaw:
         yield flaw
+    elif objections:
+        yield f"otherwise, {_gain_clause(verdict, rival)}"
     else:
         yield _gain_clause(verdict, rival)
         if unfaithful := next((remark for remark in failed_remarks if isinstance(remark, AsFaithful)), None):
             yield f"but {_faithfulness_clause(unfaithful, rival)}"
-
-    for remark in failed_remarks:
-        if isinstance(remark, BeatsLead):
-            yield f"it loses to simply copying the lead sentences ({remark.ours:.1f} against {remark.lead:.1f})"
+    yield from lead_clauses
 
 
 def _gain_clause(verdict: Verdict, rival: str) -> str:
     """The clause on whether the candidate was shown to be better in the gate's metric."""
     if incomparable := verdict.first_failed(Comparable):
-        return f"its {label(incomparable.metric)} cannot be compared with that of {rival}, which has another vocabulary"
+        cause = (
+            "had another judge or precision"
+            if metric_for(incomparable.metric).needs_judge
+            else "has another vocabulary"
+        )
+        return f"its {label(incomparable.metric)} cannot be compared with that of {rival}, which {cause}"
 
     rows = verdict.first(EnoughRows)
     better = verdict.first(Better)
     assert rows, "the gate counts the rows of any two systems that it can compare"
+    if faster := verdict.first(Faster):
+        return _speed_clause(faster, rows, rival)
     if not better:
         return f"not enough evidence: no test row is new to both models, and at least {rows.min_rows} are needed"
     clause = _paired_test_clause(better, rows, rival)
@@ -128,6 +152,60 @@ def _paired_test_clause(better: Better, rows: EnoughRows, rival: str) -> str:
         f"not enough evidence: {scores} for {rival} {on_rows} could be chance ({chance}), "
         f"and about {test.rows_needed(better.level, better.min_gain):,} rows would tell"
     )
+
+
+def _speed_clause(faster: Faster, rows: EnoughRows, rival: str) -> str:
+    """The clause that gives both timings, and says whether the candidate was shown to be faster."""
+    test = faster.comparison
+    if not test:
+        return f"not enough evidence: it was not timed in turns with {rival}, and a single timing could be noise"
+    if not rows.passed:
+        return f"not enough evidence: {rows.rows:,} test rows are new to both, and at least {rows.min_rows} are needed"
+    timings = f"{test.ours:.3g} against {test.theirs:.3g} seconds a row, in {test.rows} rounds"
+    if faster.passed:
+        return f"it is faster than {rival}: {timings} ({_format_p_value(test.p_value)})"
+    return f"it is not clearly faster than {rival}: {timings}, and a saving of {faster.min_gain:.2g} must be shown"
+
+
+def _objection(verdict: Verdict, rival: str) -> str | None:
+    """The clause on what holds the candidate back whatever its gain: its job, its faithfulness or the judge."""
+    if other_job := verdict.first_failed(SameJob):
+        return f"{_job_clause(other_job, rival)}, so give it its own --name, or promote it by hand"
+    if unfaithful := verdict.first_failed(AsFaithful):
+        return _faithfulness_clause(unfaithful, rival)
+    if invents := verdict.first_failed(Supported):
+        return (
+            f"{invents.ours:.0f}% of its summaries have a number or name that the source lacks, against "
+            f"{invents.references:.0f}% of the references ({_format_p_value(invents.p_value)})"
+        )
+    if unjudged := verdict.first_failed(Judged):
+        if unjudged.judge_missing:
+            return f"the judge is missing, so {rival} stays until a run has it, or sets score.judge=null"
+        return f"it and {rival} were judged by different judges or precisions, so run again with --no-cache"
+    return None
+
+
+def _job_clause(check: SameJob, rival: str) -> str:
+    """The clause on why the candidate was not shown to do the champion's job."""
+    if check.relation == "sample_against_user":
+        return f"it learnt from the built-in sample, and {rival} from your data"
+    if test := check.comparison:
+        return f"it learnt from other data than {rival}, and is worse on that one's test rows ({_scores(test)})"
+    return f"it learnt from other data than {rival}, and too few of that one's test rows are left to compare them"
+
+
+def _incumbent_clause(remark: BeatsIncumbent) -> str:
+    """The clause on how the candidate stands against the incumbent."""
+    incumbent = rival_in_words(Rival(kind="incumbent", name=remark.column))
+    standing = "is behind"
+    if remark.passed:
+        standing = "is ahead of" if remark.comparison.gain else "is level with"
+    return f"it {standing} {incumbent}: {_scores(remark.comparison)}"
+
+
+def _scores(test: PairedTest) -> str:
+    """Both scores of a paired test and its size, such as `ROUGE-L 31.0 against 35.2 on 200 rows`."""
+    return f"{label(test.metric)} {figure(test.ours)} against {figure(test.theirs)} on {test.rows:,} rows"
 
 
 def _faithfulness_clause(check: AsFaithful, rival: str) -> str:

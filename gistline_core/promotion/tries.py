@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable
 
 from gistline_core.data.source_hashes import source_key
+from gistline_core.files import hash_values
 from gistline_core.promotion.verdict import Verdict
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import TAG, Version
@@ -46,22 +47,30 @@ def are_mostly_the_same(sketch: list[int], other: list[int]) -> bool:
 def count_tries(
     registry: Registry, name: str, champion: str | None, test_rows: list[int], fingerprint: str | None
 ) -> int:
-    """The number of attempts against this champion on about these test rows, the present attempt included.
+    """Which attempt this is against this champion on about these test rows, counted from 1. `test_rows` is a sketch.
 
-    `test_rows` is a sketch. An earlier attempt by the model with this `fingerprint` is not counted again.
+    The model with this `fingerprint` keeps the number of an earlier attempt of its own, and so the same level.
     """
     entry = registry.entry(name)
     tags = entry.tags if entry else {}
-    tries = 1
+    other_models = set()
     for key, value in tags.items():
-        if key.startswith(_TRY_TAG) and key != f"{_TRY_TAG}{fingerprint}":
-            attempt = json.loads(value)
-            if attempt["champion"] == champion and are_mostly_the_same(attempt["rows"], test_rows):
-                tries += 1
-    return tries
+        if not key.startswith(_TRY_TAG):
+            continue
+        attempt = json.loads(value)
+        if attempt["champion"] != champion or not are_mostly_the_same(attempt["rows"], test_rows):
+            continue
+        model = key.removeprefix(_TRY_TAG).partition(".")[0]
+        if model != fingerprint:
+            other_models.add(model)
+        elif "number" in attempt:  # an attempt that was stored without its number counts as the latest
+            return int(attempt["number"])
+    return len(other_models) + 1
 
 
 def record_try(registry: Registry, version: Version, verdict: Verdict) -> None:
-    """Tags the registered name with this version's attempt: the verdict's champion and its sketch of the test rows."""
-    attempt = json.dumps({"champion": verdict.champion, "rows": verdict.test_rows})
-    registry.client.set_registered_model_tag(version.name, _TRY_TAG + version.fingerprint, attempt)
+    """Tags the registered name with this version's attempt: its champion, its sketch of the rows, and its number."""
+    number = count_tries(registry, version.name, verdict.champion, verdict.test_rows, version.fingerprint)
+    attempt = {"champion": verdict.champion, "rows": verdict.test_rows}
+    key = f"{_TRY_TAG}{version.fingerprint}.{hash_values(attempt)[:8]}"
+    registry.client.set_registered_model_tag(version.name, key, json.dumps(attempt | {"number": number}))

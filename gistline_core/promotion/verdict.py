@@ -44,6 +44,22 @@ class Better(Check):
     """The significance level for this attempt."""
 
 
+class Faster(Check):
+    """Timed in turns with its rival, the candidate saves more than `min_gain` seconds a row. It stands for `Better`."""
+
+    name: Literal["faster"] = "faster"
+    comparison: PairedTest | None = None
+    """A paired test whose rows are the rounds of timing. None if the two were not timed in turns."""
+    min_gain: float = 0.0
+
+
+class Judged(Check):
+    """The judge read the summaries of both systems, and was the same judge in the same precision."""
+
+    name: Literal["judged"] = "judged"
+    judge_missing: bool
+
+
 class AsFaithful(Check):
     """The paired test does not show the candidate to be worse in one metric of faithfulness."""
 
@@ -51,6 +67,15 @@ class AsFaithful(Check):
     metric: str
     ours: float
     theirs: float
+    p_value: float
+
+
+class Supported(Check):
+    """A first model's summaries are not clearly more often unsupported than the references are."""
+
+    name: Literal["supported"] = "supported"
+    ours: float
+    references: float
     p_value: float
 
 
@@ -85,12 +110,36 @@ class SliceHolds(Check):
 
 
 class BeatsLead(Check):
-    """The candidate scores at least as well as the first sentences of each source do."""
+    """The candidate does not lose to the first sentences of each source.
+
+    As a first model's check it fails only for a clear loss, and as a remark for any.
+    """
 
     name: Literal["beats_lead"] = "beats_lead"
     metric: str
     ours: float
     lead: float
+
+
+class BeatsIncumbent(Check):
+    """The candidate scores at least as well as the incumbent. It is a remark, made where the rival is a champion."""
+
+    name: Literal["beats_incumbent"] = "beats_incumbent"
+    column: str | None
+    comparison: PairedTest
+
+
+Relation = Literal["same_data", "other_data", "sample_against_user", "user_against_sample"]
+"""How a candidate's data stands to the champion's. The last two say which of them is the built-in sample."""
+
+
+class SameJob(Check):
+    """The candidate can do the champion's job: it has its data, or holds its own on its test rows."""
+
+    name: Literal["same_job"] = "same_job"
+    relation: Relation
+    comparison: PairedTest | None = None
+    """The paired test on the champion's test rows. None if none was needed, or if too few of them could be used."""
 
 
 class PromotionOn(Check):
@@ -100,7 +149,7 @@ class PromotionOn(Check):
 
 
 class NewModel(Check):
-    """The model has had no verdict before."""
+    """The model is not the champion already."""
 
     name: Literal["new_model"] = "new_model"
     is_champion: bool
@@ -110,6 +159,13 @@ class NotRolledBack(Check):
     """The model was never withdrawn by a rollback."""
 
     name: Literal["not_rolled_back"] = "not_rolled_back"
+
+
+class NotReplacedByHand(Check):
+    """The model is no former champion over which a person chose the present one."""
+
+    name: Literal["not_replaced_by_hand"] = "not_replaced_by_hand"
+    champion: str
 
 
 class ChampionIntact(Check):
@@ -140,14 +196,20 @@ AnyCheck = Annotated[
     Comparable
     | EnoughRows
     | Better
+    | Faster
+    | Judged
     | AsFaithful
+    | Supported
     | NotDegenerate
     | Floor
     | SliceHolds
     | BeatsLead
+    | BeatsIncumbent
+    | SameJob
     | PromotionOn
     | NewModel
     | NotRolledBack
+    | NotReplacedByHand
     | ChampionIntact
     | SameChampion
     | Recorded,
@@ -173,7 +235,7 @@ class Verdict(BaseModel):
     rival: Rival
     checks: list[AnyCheck]
     remarks: list[AnyCheck] = []
-    """Checks that are worth a mention if they fail, but decide nothing."""
+    """Checks that are worth a mention, but decide nothing."""
     model: str | None = None
     """The candidate as `NAME@N`, once it is registered."""
     test_rows: list[int] = []
@@ -199,7 +261,7 @@ class Verdict(BaseModel):
     @property
     def comparison(self) -> PairedTest | None:
         """The paired test in the gate's metric. None if none could be made."""
-        check = self.first(Better) or self.first(Recorded)
+        check = self.first(Better) or self.first(Faster) or self.first(Recorded)
         return check.comparison if check else None
 
     def first(self, kind: type[Kind]) -> Kind | None:

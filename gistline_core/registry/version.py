@@ -13,6 +13,8 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 TAG = "gistline."
 """The prefix of every MLflow tag that gistline writes."""
+TAG_DATE = "%Y-%m-%d-%H%M%S-%f"
+"""How a tag spells a moment, which is in UTC."""
 
 # The files that are kept with a version's MLflow run.
 REPORT_FILE = "report.html"
@@ -31,6 +33,13 @@ class Lineage(BaseModel):
     zenml_run_id: str
 
 
+class DatedVerdict(BaseModel):
+    """One of the gate's verdicts on a version, in a sentence."""
+
+    date: datetime
+    reason: str
+
+
 class Version(Lineage):
     """One registered version of a model: its lineage, aliases, scores and verdict. It prints as `NAME@N`."""
 
@@ -40,7 +49,9 @@ class Version(Lineage):
     metrics: dict[str, float]
     created: datetime
     reason: str | None = None
-    """The gate's verdict. None until the gate has judged the version."""
+    """The gate's latest verdict. None until the gate has judged the version."""
+    verdicts: list[DatedVerdict] = []
+    """All of the gate's verdicts, oldest first."""
     promoted_by: str | None = None
     notes: list[str] = []
     """Why the version was promoted by hand or rolled back, oldest first."""
@@ -76,6 +87,7 @@ class Version(Lineage):
         tags["format_version"] = int(tags["format_version"])
         tags = migrations.VERSION_TAGS.upgrade(tags, f"{mlflow_version.name}@{mlflow_version.version}")
 
+        created = datetime.fromtimestamp(mlflow_version.creation_timestamp // 1000, UTC)
         facts = {
             "name": mlflow_version.name,
             "version": mlflow_version.version,
@@ -84,11 +96,27 @@ class Version(Lineage):
             "checksums": json.loads(tags["checksums"]),
             "manifest": json.loads(tags["manifest"]),
             "notes": _notes(tags),
-            "created": datetime.fromtimestamp(mlflow_version.creation_timestamp // 1000, UTC),
+            "verdicts": _verdicts(tags, created),
+            "created": created,
             "mlflow_run_id": mlflow_version.run_id,
             "model_uri": mlflow_version.source,
         }
         return cls.model_validate(tags | facts)
+
+
+def _verdicts(tags: dict[str, Any], created: datetime) -> list[DatedVerdict]:
+    """A version's verdicts, oldest first.
+
+    Each earlier one is a tag whose key is `verdict.` and a timestamp. The latest is `reason`, of the date `judged`, or
+    without that as old as the version.
+    """
+    reasons = {key.removeprefix("verdict."): tags[key] for key in tags if key.startswith("verdict.")}
+    if "reason" in tags:
+        reasons[tags.get("judged", f"{created:{TAG_DATE}}")] = tags["reason"]
+    return [
+        DatedVerdict(date=datetime.strptime(date, TAG_DATE).replace(tzinfo=UTC), reason=reason)
+        for date, reason in sorted(reasons.items())
+    ]
 
 
 def _notes(tags: dict[str, Any]) -> list[str]:

@@ -54,6 +54,14 @@ class ReportContents:
             return self.verdict.rival.name
         return None
 
+    @property
+    def rows(self) -> dict[str, int]:
+        """The number of rows in each split. Test rows that were not scored are counted apart, as `left_out`."""
+        summary = self.candidate.summary
+        if summary.rows_left_out:
+            return self.profile.rows | {"test": summary.rows, "left_out": summary.rows_left_out}
+        return self.profile.rows
+
     @cached_property
     def baselines(self) -> dict[str, Evaluation]:
         """The evaluations that the candidate was compared with, by key: `champion`, `incumbent`, `base` or `lead`."""
@@ -129,6 +137,8 @@ class ReportContents:
             facts.append(("Cut in testing", f"{cut:,} sources, to {self.manifest.source_limit:,} tokens"))
         if split := problems["read_in_parts"]:
             facts.append(("Read in parts in testing", f"{split:,} sources over {self.manifest.source_limit:,} tokens"))
+        if left_out := self.candidate.summary.rows_left_out:
+            facts.append(("Seen in training", f"{left_out:,} rows, which are left out of the scores"))
         for title, system in self.systems.items():
             if seen := int(system.seen.sum()):
                 facts.append(("Seen in training", f"{seen:,} test rows, by {title}"))
@@ -167,7 +177,7 @@ class ReportContents:
             references=self.candidate.references.summary.values if self.candidate.references else {},
             advice=self.advice,
             search=self.search,
-            rows=self.profile.rows,
+            rows=self.rows,
             train=self.training.model_dump(exclude={"history"}) if self.training else {},
             samples=self.samples(_SAMPLES_IN_RESULT),
             **known,

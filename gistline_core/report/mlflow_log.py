@@ -1,14 +1,22 @@
 """Logs a run's scores and files to MLflow: with the version that it made, or as a run of its own."""
 
+import json
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from gistline_core.config.loading import nested, with_settings
 from gistline_core.registry.client import Registry
 from gistline_core.registry.tracking import log_run, tracked_run
-from gistline_core.registry.version import REPORT_FILE, Version
+from gistline_core.registry.version import REPORT_FILE, TAG, Version
 from gistline_core.report.contents import ReportContents
-from gistline_core.report.pages import Report, write_model_card
+from gistline_core.report.pages import Report, write_model_card, write_page
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
 from gistline_core.search.trials import Search
+
+_REPORTED_TAG = f"{TAG}reported_verdicts"
+"""The tag of a version's MLflow run that says how many verdicts the version had when its report was written."""
 
 
 def log_to_mlflow(
@@ -17,27 +25,57 @@ def log_to_mlflow(
     """Logs a run's settings, scores, predictions and report to MLflow.
 
     An evaluation gets a new MLflow run named `run_name`. A training is logged to the run of its version, with the model
-    card, the training history and any trials. A version that has a report already is left as it is.
+    card, the training history and any trials. A version that has a report already gets new files and scores only
+    for a new verdict.
     """
-    candidate = contents.candidate
-    files = [candidate.path / PREDICTIONS_FILE, candidate.path / SUMMARY_FILE, report.path]
-    scores = candidate.summary.values
-    for key, baseline in contents.baselines.items():
-        scores |= {f"{key}/{name}": value for name, value in baseline.summary.values.items()}
-
     if not contents.verdict:
         with tracked_run(registry, "evaluate", run_name, {"model": contents.model}) as run_id:
-            log_run(registry, run_id, config, scores, [], files)
+            log_run(registry, run_id, config, _scores(contents), [], _files(contents, report))
         return
 
     version = registry.get(contents.model)
-    if registry.has_file(version, REPORT_FILE):
+    verdict_count = str(len(version.verdicts))
+    if not registry.has_file(version, REPORT_FILE):
+        card = write_model_card(contents, report.path.parent)
+        history = contents.training.history if contents.training else []
+        log_run(registry, version.mlflow_run_id, config, _scores(contents), history, [card, *_files(contents, report)])
+        if contents.search:
+            _log_trials(registry, version, contents.search, contents.metric)
+    elif contents.verdict.reason != version.reason:  # it is the champion already, or a later run has judged it
         return
-    card = write_model_card(contents, report.path.parent)
-    history = contents.training.history if contents.training else []
-    log_run(registry, version.mlflow_run_id, config, scores, history, [card, *files])
-    if contents.search:
-        _log_trials(registry, version, contents.search, contents.metric)
+    elif registry.client.get_run(version.mlflow_run_id).data.tags.get(_REPORTED_TAG) != verdict_count:
+        _replace_report(registry, version, contents, config)
+    registry.client.set_tag(version.mlflow_run_id, _REPORTED_TAG, verdict_count)
+
+
+def _replace_report(registry: Registry, version: Version, contents: ReportContents, config: dict[str, Any]) -> None:
+    """Replaces a version's stored files and scores with those of its latest verdict.
+
+    A version that was stored with `report.text` off stays so.
+    """
+    if not registry.parameters(version).get("report", {}).get("text", True):
+        without_text = {"report.text": False}
+        contents = replace(contents, parameters=with_settings(contents.parameters, without_text))
+        config = nested(without_text, config)
+
+    with TemporaryDirectory() as folder:
+        files = [write_model_card(contents, Path(folder)), *_files(contents, write_page(contents, Path(folder)))]
+        log_run(registry, version.mlflow_run_id, config, _scores(contents), [], files)
+    metrics = json.dumps(contents.candidate.summary.values)
+    registry.client.set_model_version_tag(version.name, str(version.version), f"{TAG}metrics", metrics)
+
+
+def _files(contents: ReportContents, report: Report) -> list[Path]:
+    """The candidate's predictions, its scores and the report. The report is last, and so marks a finished upload."""
+    return [contents.candidate.path / PREDICTIONS_FILE, contents.candidate.path / SUMMARY_FILE, report.path]
+
+
+def _scores(contents: ReportContents) -> dict[str, float]:
+    """The candidate's scores by name, and each baseline's as `BASELINE/NAME`."""
+    scores = contents.candidate.summary.values
+    for key, baseline in contents.baselines.items():
+        scores |= {f"{key}/{name}": value for name, value in baseline.summary.values.items()}
+    return scores
 
 
 def _log_trials(registry: Registry, version: Version, search: Search, metric: str) -> None:

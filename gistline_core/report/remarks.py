@@ -30,6 +30,11 @@ def score_warnings(
     scores = candidate.summary.values
     yield from _unsupported_warning(candidate, quote)
     yield from _judge_warning(candidate)
+    if left_out := candidate.summary.rows_left_out:
+        yield (
+            f"The model was trained on {left_out:,} of the rows, which are left out. "
+            f"The scores are of the other {candidate.summary.rows:,}."
+        )
     if not candidate.baselines and (seen := int(candidate.seen.sum())):
         yield f"The model was trained on {seen:,} of these rows, so the scores flatter it."
     for name in dict.fromkeys([metric, UNSUPPORTED, "at_limit"]):
@@ -61,8 +66,9 @@ def _judge_warning(candidate: Evaluation) -> Iterator[str]:
         return
     sentence = f"The judge doubts a sentence in {doubted:,} of the {len(judged):,} summaries that it read."
     if candidate.references:
-        references = sum(finding.doubted_by_judge for finding in candidate.references.findings if finding)
-        sentence += f" It doubts {references:,} of their references."
+        references = [finding for finding in candidate.references.findings if finding and finding.judged]
+        doubted = sum(finding.doubted_by_judge for finding in references)
+        sentence += f" It doubts {doubted:,} of {len(references):,} references."
     yield sentence
 
 

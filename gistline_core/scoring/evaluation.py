@@ -19,7 +19,7 @@ from gistline_core.scoring.bootstrap import Score, Scores, estimate
 from gistline_core.scoring.hf_evaluate import extra_scores
 from gistline_core.scoring.metrics import measure, metric_for
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED, findings_in
-from gistline_core.scoring.metrics.metric import Statistics
+from gistline_core.scoring.metrics.metric import Scoring, Statistics
 from gistline_core.scoring.predictions import Prediction, Predictions
 
 BASELINES = ("champion", "incumbent", "base", "lead")
@@ -41,6 +41,10 @@ class EvaluationRecord(Scores):
     model: str | None = None
     """The fingerprint of the model that wrote the outputs."""
     problems: OutputProblems = OutputProblems()
+    rows_left_out: int = 0
+    """How many further rows were not scored, because the model was trained on them."""
+    judge_missing: bool = False
+    """Whether faithfulness was asked for, and its judge was not available."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ class Evaluation:
             method=predictions.method,
             model=predictions.model,
             problems=predictions.problems,
+            rows_left_out=predictions.rows_left_out,
+            judge_missing=isinstance(settings, Scoring) and settings.judge_missing,
         )
 
         document = migrations.EVALUATION.stamp(summary.model_dump(mode="json"))

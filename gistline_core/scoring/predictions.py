@@ -12,6 +12,8 @@ class Prediction(BaseModel):
     """One row with a system's output for it, which is `text`."""
 
     source: str = ""
+    key: int | None = None
+    """The row's key, which stays when a model builds its source from other columns. None: the key of `source`."""
     references: list[str]
     """The row's targets as they were read. Decoded labels would be cut to the length limit."""
     text: str
@@ -41,6 +43,8 @@ class Predictions(BaseModel):
     masking: str = ""
     """For masked-LM, a signature of the masking. Scores can be compared only where it is the same."""
     seconds: float = 0.0
+    rows_left_out: int = 0
+    """How many further rows were not run, because the model was trained on them."""
     problems: OutputProblems = OutputProblems()
 
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, ModelSettings, listed
+from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, JUDGE_ROWS, ModelSettings, listed
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.faithfulness.judge import judge_class
@@ -46,7 +46,9 @@ def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bo
         "metrics": measurable or ["gen_len"],
         "extra_metrics": extra,
         "slices": [],  # they only regroup the scores
+        "judge_rows": JUDGE_ROWS if settings.judge_rows == "auto" else settings.judge_rows,
         "judge_pin": judge,
+        "judge_missing": measurable != names,
         "code": {function.name: function.code_hash for function in functions},
     }
     return Scoring.model_validate(dict(settings) | pinned)
@@ -86,7 +88,10 @@ def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None
         if needed or name != DEFAULT_JUDGE:
             raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error
         cause = str(error).splitlines()[0]
-        log.warning(f"Faithfulness is not measured: {cause} To do without this warning, set score.judge=null.")
+        log.warning(
+            f"Faithfulness is not measured: {cause} While the judge is missing, the gate replaces no champion. "
+            "To do without a judge, set score.judge=null."
+        )
         return None
     return pin
 

@@ -50,6 +50,7 @@ CODE = {
         "steps/prediction.py",
         "gistline_core/batch/shards.py",
         "gistline_core/batch/spool.py",
+        "gistline_core/scoring/timing.py",
         *_PREDICTING,
     ),
     "scoring": (
@@ -57,6 +58,7 @@ CODE = {
         "gistline_core/scoring",
         "gistline_core/inference",
         "gistline_core/data/rows.py",
+        "gistline_core/data/source_hashes.py",
     ),
     "choosing": ("steps/search.py", "gistline_core/search"),
 }

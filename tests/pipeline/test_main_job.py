@@ -81,7 +81,10 @@ def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, regi
     first = summarize(data=data).json
     assert first["promoted"]
 
+    stored = registry.get(name), registry.read_file(registry.get(name), "report.html")
     again = summarize(data=data).json
+    assert again["reason"] == f"This model is the champion already, as {name}@1."
+    assert (registry.get(name), registry.read_file(registry.get(name), "report.html")) == stored
     assert ran(again) == set()
     assert again["version"] == 1
     assert again["promoted"] is False
@@ -118,24 +121,20 @@ def test_the_terminal_shows_scores_examples_and_what_to_do_next(champion, cli, t
     assert cli("models", "list", name, "--json").json[0]["aliases"] == ["challenger"]
 
 
-def test_evaluate_scores_any_rows_and_leaves_the_registry_alone(champion, cli, registry, orders):
+def test_evaluate_scores_the_rows_new_to_a_model_and_leaves_the_registry_alone(champion, cli, registry, orders):
     before = registry.versions("orders"), registry.names()
     done = cli("--pipeline", "evaluate", "--model", "orders", "--data", orders / "test.jsonl", "--json").json
     assert done["metrics"] == champion.metrics
     assert done["version"] == 1
 
-    seen = cli(
-        "--pipeline",
-        "evaluate",
-        "--model",
-        "orders@1",
-        "--data",
-        orders / "train.jsonl",
-        "--json",
-        settings={"generate.max_new_tokens": 2},
-    )
-    assert "was trained on 96 of these rows" in seen.err
-    assert seen.json["metrics"]["at_limit"] == 100
+    evaluate = ("--pipeline", "evaluate", "--model", "orders@1", "--json", "--data")
+    Path("all.jsonl").write_text((orders / "train.jsonl").read_text() + (orders / "test.jsonl").read_text())
+    mixed = cli(*evaluate, "all.jsonl", settings={"generate.max_new_tokens": 2, "score.judge": "off"})
+    assert "was trained on 96 of the rows, which are left out" in mixed.err
+    assert mixed.json["rows"] == {"test": 30, "left_out": 96}
+    assert len(Path(mixed.json["predictions"]).read_text().splitlines()) == 30
+    assert mixed.json["metrics"]["at_limit"] == 100
+    assert "trained on all 96 of these rows" in cli(*evaluate, orders / "train.jsonl").refusal
     assert (registry.versions("orders"), registry.names()) == before
 
 

@@ -8,13 +8,19 @@ from pathlib import Path
 import pytest
 import tiny
 
+from gistline_core.config.settings import DEFAULT_JUDGE
 from gistline_core.promotion.verdict import Better
+from gistline_core.scoring.timing import ROUNDS
 
 METRIC = """
 def brevity(prediction, row):
     assert row["shop"] in ("north", "<b>south</b>")
     return 100 - 10 * len(prediction.split())
 """
+
+
+def failed(result):
+    return [check["name"] for check in result["checks"] if not check["passed"]]
 
 
 def orders_with(folder, summary, test_summary=None):
@@ -58,10 +64,45 @@ def test_a_gain_that_comes_with_invented_numbers_is_refused(summarize, tmp_path,
     assert [note[12:] for note in notes] == ["Promoted by hand: 7 is our code", "Rolled back: it is not"]
 
 
-def test_a_first_model_that_invents_is_promoted_with_a_warning(summarize, tmp_path):
-    result = summarize(data=orders_with(tmp_path / "a", lambda row: f"{row['summary']} 7")).json
-    assert result["promoted"] is True
-    assert "but it is less faithful than the untuned model" in result["reason"]
+def test_a_first_model_that_invents_stays_a_challenger(summarize, tmp_path, registry, name):
+    data = orders_with(tmp_path / "a", lambda row: f"{row['summary']} 7", lambda row: row["summary"])
+    result = summarize(data=data).json
+    assert failed(result) == ["supported"]
+    assert "against 0% of the references" in result["reason"]
+    assert registry.get(f"{name}@1").aliases == ["challenger"]
+
+
+def test_a_version_is_judged_again_until_it_is_the_champion(summarize, shops, cli, name):
+    summarize(data=shops, settings={"generate.max_new_tokens": 2})
+    no_judge = summarize(data=shops, settings={"score.judge": DEFAULT_JUDGE, "report.text": "false"})
+    assert "the gate replaces no champion" in no_judge.err
+    assert failed(no_judge.json) == ["judged"]
+
+    again = summarize(data=shops, settings={"gate.incumbent": "today", "score.metrics": "[chrf]"}).json
+    assert again["version"] == 2
+    assert again["promoted"] is True
+    assert next(check for check in again["checks"] if check["name"] == "better")["tries"] == 1
+    assert "the incumbent (today): ROUGE-L" in again["reason"]
+
+    shown = cli("models", "show", name, "--json").json
+    assert [verdict["reason"] for verdict in shown["verdicts"]] == [no_judge.json["reason"], again["reason"]]
+    assert shown["metrics"] == again["metrics"]
+    assert f"It beats the champion {name}@1" in Path(shown["model_card"]).read_text()
+    report = Path(shown["report"]).read_text()
+    assert "Promoted to champion" in report
+    assert "customer" not in report
+
+
+def test_speed_is_judged_by_rounds_of_timing(summarize, shops):
+    result = summarize(data=shops, settings={"gate.metric": "seconds", "gate.min_gain": 1000}).json
+    assert failed(result) == ["faster"]
+    assert result["comparison"]["rows"] == ROUNDS
+
+
+def test_a_dry_run_finds_an_incumbent_that_only_the_test_file_has(summarize, shops, tmp_path):
+    data = tiny.write_orders(tmp_path / "data")
+    shutil.copy(shops / "test.jsonl", data)
+    assert summarize("--dry-run", data=data, settings={"gate.incumbent": "today"}).json["rows"]["test"] == 30
 
 
 def test_a_users_function_decides_and_two_versions_are_compared(summarize, shops, cli, name):

@@ -1,16 +1,22 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 
 from gistline_core.config import GateSettings, ScoreSettings
 from gistline_core.promotion.explanation import explain
-from gistline_core.promotion.gate import Pair, decide, is_better
+from gistline_core.promotion.gate import Pair, decide, is_better, is_faster
 from gistline_core.promotion.tries import are_mostly_the_same, level_for, sketch_of
-from gistline_core.promotion.verdict import EnoughRows, Rival, SliceHolds, Verdict
+from gistline_core.promotion.verdict import BeatsLead, EnoughRows, Judged, Rival, SliceHolds, Supported, Verdict
 from gistline_core.scoring.bootstrap import PairedTest, estimate, paired_test
-from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
 from gistline_core.scoring.metrics import METRICS_BY_NAME
-from gistline_core.scoring.metrics.metric import Metric
+from gistline_core.scoring.metrics.faithfulness import rows_to_judge
+from gistline_core.scoring.metrics.metric import Metric, Scoring
 from gistline_core.scoring.predictions import Prediction, Predictions
+from gistline_core.scoring.preparation import pin_metrics
+from gistline_core.scoring.timing import Timings
 
 NOISE = np.random.default_rng(0).normal(0, 10, 200)
 NOISE -= NOISE.mean()
@@ -82,7 +88,7 @@ def test_degenerate_outputs_are_refused_whatever_they_score(system, text):
     assert "degenerate" in verdict.reason
 
 
-def test_losing_to_the_lead_is_said_but_does_not_refuse(system):
+def test_against_a_champion_losing_to_the_lead_is_said_but_does_not_refuse(system):
     verdict = against_champion(system(RIVAL + 5), system(RIVAL), GateSettings(), system(RIVAL + 9))
     assert verdict.promoted
     assert "loses to simply copying the lead sentences (35.0 against 39.0)" in verdict.reason
@@ -151,3 +157,91 @@ def test_a_verdict_without_quotes_hides_a_slices_value(value):
         "It is worse than the untuned model where patient is …: ROUGE-L 20.0 against 30.0 on 12 rows, "
         "beyond the allowed 5."
     )
+
+
+@pytest.mark.parametrize(("lead_gain", "promoted"), [(0.5, True), (4, False)])
+def test_a_first_model_is_refused_only_if_it_clearly_loses_to_the_lead(system, lead_gain, promoted):
+    pair = Pair(system(RIVAL + 5), system(RIVAL))
+    verdict = decide(pair, Rival(kind="untuned"), GateSettings(), system(RIVAL + 5 + NOISE + lead_gain))
+    assert verdict.promoted is promoted
+    assert verdict.first(BeatsLead).passed is promoted
+    assert verdict.reason.count("loses to simply copying") == 1
+
+
+@pytest.mark.parametrize(("ours", "references", "passed"), [(60, 0, False), (4, 0, True), (30, 30, True)])
+def test_a_first_model_may_invent_about_as_often_as_the_references(tmp_path, ours, references, passed):
+    texts = ["Send the lamps.", "Send 7 lamps."]
+    rows = [
+        Prediction(source="Send the lamps.", text=texts[row < ours], references=[texts[row < references]])
+        for row in range(60)
+    ]
+    model = Evaluation.write(tmp_path, Predictions(rows=rows), ScoreSettings(metrics=["rougeL", "unsupported"]))
+    assert decide(Pair(model, model), Rival(kind="untuned"), GateSettings()).first(Supported).passed is passed
+
+
+@pytest.mark.parametrize(("gain", "standing"), [(9, "behind"), (1, "ahead of")])
+def test_the_incumbent_is_mentioned_beside_a_champion(system, gain, standing):
+    pair = Pair(system(RIVAL + 5), system(RIVAL))
+    verdict = decide(pair, Rival(kind="champion", name="a@1"), GateSettings(), incumbent=system(RIVAL + gain))
+    assert verdict.promoted
+    assert f"it is {standing} the incumbent" in verdict.reason
+    assert f"ROUGE-L 35.0 against {30 + gain}.0 on 200 rows" in verdict.reason
+
+
+def test_only_a_saving_of_time_beyond_the_noise_promotes():
+    chance = np.random.default_rng(0)
+
+    def share_promoted(seconds):
+        rounds = chance.lognormal(sigma=0.2, size=(100, 2, 12))
+        timings = [Timings(ours=seconds * ours, theirs=theirs) for ours, theirs in rounds]
+        return np.mean([is_faster(one, GateSettings()).passed for one in timings])
+
+    assert share_promoted(1) <= 0.02
+    assert share_promoted(0.5) >= 0.95
+    assert not is_faster(Timings(ours=[0.95] * 12, theirs=[1] * 12), GateSettings()).passed
+
+
+def test_a_single_timing_never_promotes(tmp_path_factory):
+    def timed(seconds):
+        predictions = Predictions.of(["A summary."] * 30, [["target"]] * 30).model_copy(update={"seconds": seconds})
+        return Evaluation.write(tmp_path_factory.mktemp("timed"), predictions, ScoreSettings(metrics=["seconds"]))
+
+    verdict = against_champion(timed(0.9), timed(1), GateSettings(metric="seconds"))
+    assert not verdict.promoted
+    assert "a single timing could be noise" in verdict.reason
+
+
+def test_the_judged_rows_stay_when_a_row_is_added():
+    def judged(numbers):
+        rows = [Prediction(source=f"order {number}", references=["a"], text="a") for number in numbers]
+        return {numbers[row] for row in rows_to_judge(Predictions(rows=rows), Scoring())}
+
+    before = judged(range(1, 300))
+    assert len(before) == 40
+    assert judged(range(300)) - before <= {0}
+    assert judged(range(299, 0, -1)) == before
+
+
+def test_more_rows_are_judged_against_a_champion_unless_the_user_chose(tiny_model):
+    for asked, first, later in (("auto", 40, 200), (40, 40, 40), (None, None, None)):
+        settings = ScoreSettings(metrics=["faithfulness"], judge=str(tiny_model()), judge_rows=asked)
+        scoring = pin_metrics(settings)
+        assert scoring.judge_rows == first
+        assert scoring.against_champion(settings).judge_rows == later
+
+
+def test_a_judges_scores_in_two_precisions_are_not_paired(tiny_model, tmp_path):
+    scoring = pin_metrics(ScoreSettings(metrics=["rougeL", "faithfulness"], judge=str(tiny_model())))
+    rows = [Prediction(source="send one lamp", references=["a lamp"], text="a lamp")] * 3
+    (tmp_path / "ours").mkdir()
+    ours = Evaluation.write(tmp_path / "ours", Predictions(rows=rows), scoring)
+    theirs = Evaluation(shutil.copytree(ours.path, tmp_path / "theirs"))
+    stored = json.loads((theirs.path / SUMMARY_FILE).read_text())
+    score = stored["scores"]["faithfulness"]
+    score["signature"] = score["signature"].replace("precision:", "precision:another-")
+    (theirs.path / SUMMARY_FILE).write_text(json.dumps(stored))
+
+    assert against_champion(ours, ours, GateSettings()).first(Judged).passed
+    verdict = against_champion(ours, theirs, GateSettings())
+    assert not verdict.first(Judged).passed
+    assert "as_faithful" not in [check.name for check in verdict.checks]

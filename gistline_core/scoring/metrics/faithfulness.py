@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gistline_core.config import ScoreSettings
+from gistline_core.data.source_hashes import source_key
+from gistline_core.files import hash_values
 from gistline_core.inference.device import resolve_device
 from gistline_core.inference.faithfulness.finding import Finding, check_summary
 from gistline_core.inference.faithfulness.judge import load_judge
@@ -26,6 +28,7 @@ class Unsupported(Metric):
     """The percentage of summaries with a number, unit, date or name that their source lacks."""
 
     needs_source = True
+    measures_quality = False
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
         """Statistics that hold 100 for each row in which the rules find something, and 0 for the others."""
@@ -39,6 +42,7 @@ class Faithfulness(Metric):
 
     needs_source = True
     needs_judge = True
+    measures_quality = False
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
         """Statistics that hold the judge's confidence in each sampled row. The other rows count as not measured."""
@@ -47,7 +51,7 @@ class Faithfulness(Metric):
         judge = load_judge(pin.fetch(NoRegistry()), settings.device or resolve_device())
 
         rows = predictions.rows
-        sample = _rows_to_judge(predictions, settings)
+        sample = rows_to_judge(predictions, settings)
         findings: list[Finding | None] = [None] * len(rows)
         with progress_bar("Judging", len(sample)) as bar:
             for start in range(0, len(sample), _ROWS_AT_ONCE):
@@ -59,7 +63,7 @@ class Faithfulness(Metric):
 
         confidences = [(finding.confidence or 0) if finding else 0 for finding in findings]
         is_judged = [finding is not None for finding in findings]
-        signature = f"judge:{pin.name}@{pin.revision[:8]}|sentences:weakest"
+        signature = f"judge:{pin.name}@{pin.revision[:8]}|precision:{judge.precision}|sentences:weakest"
         return replace(self.mean_of(confidences, signature, is_judged), findings=findings)
 
 
@@ -72,13 +76,14 @@ def findings_in(measured: Mapping[str, Statistics], rows: int) -> list[Finding |
     return findings
 
 
-def _rows_to_judge(predictions: Predictions, settings: ScoreSettings) -> list[int]:
+def rows_to_judge(predictions: Predictions, settings: Scoring) -> list[int]:
     """The sorted indices of the rows for the judge: a seeded sample of those that have an output.
 
-    The sample has at most `judge_rows` rows, or all of them if that is None. Rows are drawn in the same order for every
-    system, so that the systems can be compared in pairs.
+    The sample has at most `judge_rows` rows, or all of them if that is None. Rows are drawn in the order of a seeded
+    hash of their keys. So every system gets the same rows, and a row that is added to the data moves no other.
     """
-    order = np.random.default_rng(settings.seed).permutation(len(predictions.rows))
+    keys = [source_key(row.source) if row.key is None else row.key for row in predictions.rows]
+    order = np.argsort([hash_values(settings.seed, key) for key in keys], kind="stable")
     is_present = [not predictions.rows[row].absent for row in order]
     sample = order[is_present][: settings.judge_rows]
     if settings.judge_rows:

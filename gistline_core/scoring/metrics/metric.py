@@ -5,12 +5,14 @@ Every score is a function of its rows' summed statistics, so resampling or slici
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import PositiveInt
 
 from gistline_core.config import ScoreSettings
+from gistline_core.config.settings import JUDGE_ROWS, JUDGE_ROWS_AGAINST_CHAMPION
 from gistline_core.inference.device import Device
 from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.models.pins import ModelPin
@@ -35,6 +37,8 @@ class Metric:
     needs_source: ClassVar[bool] = False
     """Whether the metric compares an output with its source, and not with a reference."""
     needs_judge: ClassVar[bool] = False
+    measures_quality: ClassVar[bool] = True
+    """Whether a better score means a job better done. A fast, short or copied output need not do the job at all."""
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> "Statistics":
         """Each row's statistics in this metric. By default, those of a mean of the count that has the metric's name."""
@@ -89,7 +93,16 @@ class Statistics:
 class Scoring(ScoreSettings):
     """Score settings with the judge and the user's code pinned, so that a change to either causes a new scoring."""
 
+    judge_rows: PositiveInt | None = JUDGE_ROWS
     judge_pin: ModelPin | None = None
+    judge_missing: bool = False
+    """Whether faithfulness was asked for, and dropped because its judge is not available."""
     code: dict[str, str] = {}
     """For each of the user's metrics, a hash of its file."""
     device: Device | None = None
+
+    def against_champion(self, asked: ScoreSettings) -> Self:
+        """These settings for two models of which one is the champion, given what the user `asked` for."""
+        if self.judge_pin and asked.judge_rows == "auto":
+            return self.model_copy(update={"judge_rows": JUDGE_ROWS_AGAINST_CHAMPION})
+        return self
