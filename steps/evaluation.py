@@ -82,7 +82,9 @@ def challenge_champion(
     registry = open_registry()
     challenge = Challenge.of_splits(registry, registry.get(champion.name), splits, scratch())
     job = challenge.check(model.path, parameters.gate, parameters.score.seed, device)
-    return settings.against_champion(parameters.score), job
+    if job.passed and job.relation != "user_against_sample":  # otherwise the judge decides nothing
+        settings = settings.against_champion(parameters.score)
+    return settings, job
 
 
 @step(enable_cache=False, output_materializers=ComparisonMaterializer)

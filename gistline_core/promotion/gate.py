@@ -87,18 +87,20 @@ def decide(
     checks = list(_gain_checks(pair, gate, seed, tries, timings))
     remarks: list[AnyCheck] = []
     # An untuned model copies its source and so is trivially faithful. Losing to it in that is only a remark.
-    if gate.keep_faithful and rival.kind != "untuned":
+    # On a user's data, a model of the built-in sample is as good as untuned.
+    is_untuned = rival.kind == "untuned" or (job is not None and job.relation == "user_against_sample")
+    if gate.keep_faithful and not is_untuned:
         checks += _faithfulness_checks(pair, gate.level, seed)
     else:
         remarks += _faithfulness_checks(pair, gate.level, seed)
-    if gate.keep_faithful and rival.kind == "champion":
+    if gate.keep_faithful and rival.kind == "champion" and not is_untuned:
         checks += _judge_checks(pair)
     checks += _limit_checks(pair.candidate, gate)
     checks += _slice_checks(pair, gate, slices or [BY_LENGTH])
 
     if job:
         checks.append(job)
-    if rival.kind in ("untuned", "incumbent") or (job and job.relation == "user_against_sample"):
+    if is_untuned or rival.kind == "incumbent":
         checks += _first_model_checks(pair.candidate, lead, gate, seed)
     remarks += _baseline_remarks(pair.candidate, lead, incumbent if rival.kind == "champion" else None, gate, seed)
     return Verdict(rival=rival, checks=checks, remarks=remarks)

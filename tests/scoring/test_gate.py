@@ -8,7 +8,16 @@ from gistline_core.config import GateSettings, ScoreSettings
 from gistline_core.promotion.explanation import explain
 from gistline_core.promotion.gate import Pair, decide, is_better, is_faster
 from gistline_core.promotion.tries import are_mostly_the_same, level_for, sketch_of
-from gistline_core.promotion.verdict import BeatsLead, EnoughRows, Judged, Rival, SliceHolds, Supported, Verdict
+from gistline_core.promotion.verdict import (
+    BeatsLead,
+    EnoughRows,
+    Judged,
+    Rival,
+    SameJob,
+    SliceHolds,
+    Supported,
+    Verdict,
+)
 from gistline_core.scoring.bootstrap import PairedTest, estimate, paired_test
 from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
 from gistline_core.scoring.metrics import METRICS_BY_NAME
@@ -245,3 +254,14 @@ def test_a_judges_scores_in_two_precisions_are_not_paired(tiny_model, tmp_path):
     verdict = against_champion(ours, theirs, GateSettings())
     assert not verdict.first(Judged).passed
     assert "as_faithful" not in [check.name for check in verdict.checks]
+
+
+@pytest.mark.parametrize(("relation", "promoted"), [("same_data", False), ("user_against_sample", True)])
+def test_a_missing_judge_protects_any_champion_but_the_samples(tmp_path_factory, relation, promoted):
+    def evaluation(text):
+        scoring = Scoring(metrics=["rougeL"], judge_missing=True)
+        return Evaluation.write(tmp_path_factory.mktemp("one"), Predictions.of([text] * 20, [["a lamp"]] * 20), scoring)
+
+    pair = Pair(evaluation("a lamp"), evaluation("a chair"))
+    job = SameJob(passed=True, relation=relation)
+    assert decide(pair, Rival(kind="champion", name="a@1"), GateSettings(), job=job).promoted is promoted
