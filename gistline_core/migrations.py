@@ -310,11 +310,13 @@ def _request_to_2(snapshot: Document) -> Document:
     """The request that a ZenML snapshot was compiled from.
 
     Every setting that the snapshot states counts as the user's. Of the settings that it lacks, those that change what a
-    model learns or writes get the values that format 1 implied. The others, such as the judge, take today's defaults.
+    model learns or writes get the values that format 1 implied. So does the judge, for lack of which a schedule that
+    never had one would stop promoting. The others take today's defaults.
     """
     pipeline = snapshot["pipeline_configuration"]
     parameters = dict(pipeline["parameters"]["parameters"])
     parameters["model"] = {"keep_line_breaks": False, "all_references": False} | parameters["model"]
+    parameters["score"] = {"judge": None} | parameters["score"]
     if parameters["data"].get("printed_lists") is None:
         parameters["data"] = parameters["data"] | {"printed_lists": False}
     if parameters.get("report", {}).get("text"):  # the default, which must not count as leave to quote a model's texts

@@ -91,11 +91,13 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         print_json(_as_json(registry, version) | {"decoding": decoding} | paths)
         return
 
+    earlier_verdicts = [f"{one.date.astimezone():%Y-%m-%d %H:%M}: {one.reason}" for one in version.verdicts[:-1]]
     facts = {
         "Version": " ".join([str(version), *(f"({alias})" for alias in version.aliases)]),
         "Created": f"{version.created.astimezone():%Y-%m-%d %H:%M %Z}",
         "Scores": ", ".join(f"{label(name)} {value:.1f}" for name, value in version.metrics.items()),
         "Verdict": version.reason or "none yet",
+        **({"Earlier verdicts": "\n".join(earlier_verdicts)} if earlier_verdicts else {}),
         "Promoted": {"gate": "by the gate", "hand": "by hand"}.get(version.promoted_by or "", "never"),
         **({"Notes": "\n".join(version.notes)} if version.notes else {}),
         "Base model": f"{version.base_model}, revision {version.base_revision}",

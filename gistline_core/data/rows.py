@@ -125,7 +125,8 @@ def columns_of(row: dict[str, Any]) -> dict[str, Any]:
 def with_sources_from(rows: Rows, inputs: Inputs, folder: Path) -> Rows:
     """A copy of the rows in `folder`, with each source rebuilt from the columns that `inputs` names.
 
-    This serves a model that was trained on other columns. A row that lacks those columns keeps its source.
+    This serves a model that was trained on other columns. A row that lacks those columns keeps its source. Every row
+    keeps its key, by which it is paired with other systems' outputs.
     """
     rebuilt = Rows(folder / "rows.arrow")
     with row_writer(rebuilt, WITH_COLUMNS) as write:
@@ -133,6 +134,5 @@ def with_sources_from(rows: Rows, inputs: Inputs, folder: Path) -> Rows:
             cells = columns_of(row)
             if all(isinstance(cell_at(cells, name), str | int | float) for name in inputs.columns):
                 row["source"] = inputs.source(cells) or row["source"]
-                row["key"] = source_key(row["source"])
             write(row)
     return rebuilt

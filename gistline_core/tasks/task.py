@@ -157,6 +157,7 @@ class Task(ABC):
 
         seen = seen_in_training(rows, predictor.family.folder).tolist()
         for prediction, row, was_seen in zip(predictions.rows, rows, seen, strict=True):
+            prediction.key = row["key"]
             prediction.seen = was_seen
             prediction.columns = columns_of(row)
         return predictions.model_copy(update={"method": predictor.method})

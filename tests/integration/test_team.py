@@ -157,6 +157,7 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         limits = {step: one.spec.template.spec.containers[0].resources.limits or {} for step, one in jobs.items()}
         asked = {
             "train_model",
+            "challenge_champion",
             "evaluate_references",
             *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
         }

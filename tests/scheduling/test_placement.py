@@ -59,6 +59,7 @@ def test_resources_join_the_pod_settings_of_every_level(stack, name):
     assert with_gpus == {
         "train_model",
         "choose_decoding",
+        "challenge_champion",
         "evaluate_references",
         *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
     }

@@ -48,6 +48,8 @@ class Judge(ABC):
     vocabulary: Vocabulary
     limit: int
     """The most tokens that a part of a source and a sentence may have together."""
+    precision: str
+    """`int8` or `fp32`. A judge's scores in the two differ too much to be paired."""
 
     @abstractmethod
     def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
@@ -111,6 +113,7 @@ class YesNoJudge(Judge):
         self.vocabulary = family.vocabulary()
         self.limit = _window(family)
         quantization = "int8" if family.converts and device.kind == "cpu" else "none"
+        self.precision = quantization.replace("none", "fp32")
         self.engine = open_engine(family, quantization, device)
         # Each answer's first token that is more than a space.
         self.answers = [
@@ -137,6 +140,7 @@ class EntailmentJudge(Judge):
         self.vocabulary = family.vocabulary()
         self.limit = _window(family) - 2  # RoBERTa and its kin cannot use two of their positions
         self.label = entailment_label(family)
+        self.precision = "fp32"
         self.model = (
             AutoModelForSequenceClassification.from_pretrained(family.folder, dtype="float32").to(device.kind).eval()
         )
