@@ -362,6 +362,7 @@ VERDICT = Format([_verdict_to_2])
 REQUEST = Format([_request_to_2])
 CRON_LINE = Format()
 SERVER_RECORDS = Format()
+FORGOTTEN = Format()
 
 MOVED_TYPES = {
     "gistline_core.config.run": ["gistline_core.config.settings:Parameters"],

@@ -23,6 +23,7 @@ from gistline_core.models.folder import read_manifest, stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.promotion.jobs import Challenge
 from gistline_core.registry.client import Registry
+from gistline_core.registry.forgetting.ledger import all_forgotten, has_learnt
 from gistline_core.registry.privacy import check_name
 from gistline_core.registry.support import check_can_register
 from gistline_core.registry.version import Version
@@ -51,8 +52,9 @@ def load_data(
     """
     check_every_step()
     check_later_steps(settings.preprocess)
+    forgotten = all_forgotten(open_registry())
     with withholding_messages(settings.preprocess):
-        splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only)
+        splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only, forgotten)
     share_storage(splits.path, home("rows"))
     _show_profile(profile)
     return splits, splits.with_columns("test"), profile
@@ -113,6 +115,11 @@ def resolve_models(
     note = f"Model: {model.name} ({model.revision[:8]})"
     if splits:
         check_name(registry, parameters.registered_name, parameters.data.preprocess, applied_functions(splits.path))
+        if has_learnt(folder, all_forgotten(registry)):
+            raise InputError(
+                f"{model.name} learnt a text that was forgotten, and so would any model that is trained from it.\n"
+                "Start from its base model, with --model."
+            )
         if model.origin != "registry" and not parameters.train.trains:
             raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
         validation = ValidationSettings.of(parameters.train, tuned, splits)

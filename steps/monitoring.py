@@ -12,6 +12,7 @@ from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
 from gistline_core.monitoring.drift import Drift
 from gistline_core.monitoring.traffic import FEWEST_ROWS, Case, find_drift, sample, tested_cases, traffic_cases
+from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.privacy import with_text_setting_of
 from gistline_core.registry.version import Version
 from gistline_core.report.pages import Report, write_drift_page
@@ -40,6 +41,8 @@ def monitor_drift(
 
     with withholding_messages(parameters.data.preprocess):
         traffic = traffic_cases(parameters.data, model.name, predictor)
+    forgotten = all_forgotten(registry)
+    traffic = [case for case in traffic if not forgotten.covers(case.source, [])]
     tested = tested_cases(registry, version)
     trained = _training_cases(version)
     warnings = []

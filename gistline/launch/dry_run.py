@@ -19,6 +19,7 @@ from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
 from gistline_core.promotion.jobs import warn_of_another_job
 from gistline_core.registry.client import Registry
+from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.privacy import check_training
 from gistline_core.registry.support import check_can_register
 from gistline_core.scoring.metrics import metric_for
@@ -58,7 +59,8 @@ def _plan(request: Request, parameters: Parameters, folder: Path) -> dict[str, A
     if request.pipeline == "predict":
         return _plan_prediction(parameters, registry)
 
-    splits, profile = load_splits(parameters.data, spec, folder, test_only=request.pipeline == "evaluate")
+    test_only = request.pipeline == "evaluate"
+    splits, profile = load_splits(parameters.data, spec, folder, test_only, all_forgotten(registry))
     for warning in profile.warnings:
         log.warning(warning)
     _check_scoring(parameters, splits)

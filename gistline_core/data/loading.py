@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.cleaning import complete_rows
 from gistline_core.data.corrections import with_corrections
+from gistline_core.data.forgotten import Forgotten, without_forgotten
 from gistline_core.data.held_out import separated
 from gistline_core.data.leakage import find_leaks
 from gistline_core.data.profile import Profile
@@ -24,11 +25,12 @@ from gistline_core.errors import InputError, plural
 
 
 def load_splits(
-    settings: DataSettings, spec: ColumnSpec, folder: Path, test_only: bool = False
+    settings: DataSettings, spec: ColumnSpec, folder: Path, test_only: bool = False, forgotten: Forgotten | None = None
 ) -> tuple[Splits, Profile]:
     """The cleaned splits, which are written into the folder, and the profile of what was read.
 
-    With `test_only`, only the test split, or a lone file, is read and written, and it keeps its own targets.
+    With `test_only`, only the test split, or a lone file, is read and written, and it keeps its own targets. Rows
+    that are `forgotten` are left out.
     """
     profile = Profile()
     splits = Splits(folder)
@@ -37,6 +39,8 @@ def load_splits(
         settings = settings.model_copy(update={"corrections": None})
     tables = find_splits(settings, spec, profile.warnings, test_only)
     rows = clean_rows(tables, settings, spec, profile)
+    if forgotten and forgotten.texts:
+        rows = without_forgotten(rows, forgotten, profile)
     if not test_only:
         marked_splits, rows = by_split_column(rows, tables)
         profile.hashed_splits = [split for split in HELD_OUT if split not in {*tables, *marked_splits}]

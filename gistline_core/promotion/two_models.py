@@ -27,6 +27,7 @@ from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.gate import Pair, decide
 from gistline_core.promotion.verdict import Rival
 from gistline_core.registry.client import Registry
+from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.version import Version
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.scoring.predictions import Prediction, Predictions
@@ -173,11 +174,14 @@ def _test_rows(
     data = parameters.data.reading(second.manifest.inputs)
     spec = TASKS[parameters.task].columns
     if data.path or data.test:
+        forgotten = all_forgotten(second.registry)
         try:
-            splits, profile = load_splits(data, spec, folder, test_only=True)
+            splits, profile = load_splits(data, spec, folder, test_only=True, forgotten=forgotten)
         except ColumnError:  # the data may have the columns that the model was trained on
             columns = {key: getattr(data, key) or second.settings.get(f"data.{key}") for key in ("source", "target")}
-            splits, profile = load_splits(data.model_copy(update=columns), spec, folder, test_only=True)
+            splits, profile = load_splits(
+                data.model_copy(update=columns), spec, folder, test_only=True, forgotten=forgotten
+            )
         return splits.with_columns("test"), profile
 
     for model in (second, first):

@@ -266,6 +266,17 @@ class Registry:
             raise
         return True
 
+    def runs(self, experiment: str) -> list[Any]:
+        """The runs of the MLflow experiment of this name, deleted ones included. Empty if there is no such name."""
+        if self._reader and not self._reader.has_experiment(experiment):
+            return []
+        from mlflow.entities import ViewType
+
+        client = self._reading_client
+        if not (found := client.get_experiment_by_name(experiment)):
+            return []
+        return list(_all_pages(client.search_runs, experiment_ids=[found.experiment_id], run_view_type=ViewType.ALL))
+
     def pin(self, reference: str) -> ModelPin:
         """A pin of the version that the reference names at this moment, with that version's fingerprint."""
         version = self.get(reference)
@@ -334,8 +345,12 @@ class Registry:
 
     def files(self, version: Version) -> str:
         """The path or URI of the folder with the version's config, report, model card and test predictions."""
-        location = self._reader.run_location(version.mlflow_run_id) if self._reader else None
-        location = self._here(location or self._reading_client.get_run(version.mlflow_run_id).info.artifact_uri)
+        return self.run_files(version.mlflow_run_id)
+
+    def run_files(self, run_id: str) -> str:
+        """The path or URI of the folder with an MLflow run's files."""
+        location = self._reader.run_location(run_id) if self._reader else None
+        location = self._here(location or self._reading_client.get_run(run_id).info.artifact_uri)
         return str(local_path(location) or location)
 
     def has_file(self, version: Version, name: str) -> bool:

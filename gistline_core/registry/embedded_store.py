@@ -141,6 +141,10 @@ class SqliteReader:
         """The artifact URI of a run. None if that run is unknown."""
         return next((row[0] for row in self._rows("SELECT artifact_uri FROM runs WHERE run_uuid = ?", run_id)), None)
 
+    def has_experiment(self, name: str) -> bool:
+        """Whether there is an experiment of this name, even a deleted one."""
+        return bool(self._rows("SELECT 1 FROM experiments WHERE name = ?", name))
+
     def _entities(self, query: str, name: str) -> list[SimpleNamespace]:
         """The rows of a query as objects like MLflow's, with their `tags` and `aliases` parsed."""
         return [

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from gistline_core.inference.engines.cache import forget_engines, model_key
 from gistline_core.models.folder import checksums
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, download_folder, local_path
+from gistline_core.registry.forgetting.ledger import all_forgotten, learners
 from gistline_core.registry.history import champions
 from gistline_core.registry.version import CHALLENGER, Version
 
@@ -14,14 +15,18 @@ def prunable(registry: Registry, name: str) -> list[Version]:
     """The versions of a name that may be deleted, oldest first.
 
     Those are all but the champion, the champion before it, any with a user's own alias, any that the gate has not
-    judged yet, and any whose files are not its own alone.
+    judged yet, and any whose files are not its own alone. The champion before is not kept if it learnt a text that has
+    been forgotten.
     """
     newest_first = dict.fromkeys(version.version for version in reversed(champions(registry, name)))
-    last_two = list(newest_first)[:2]
+    kept = list(newest_first)[:2]
+    if (forgotten := all_forgotten(registry)).row_keys:
+        learnt = {version.version for version in learners(registry, registry.versions(name), forgotten)}
+        kept = [number for number in kept if number not in learnt]
     unused = [
         version
         for version in registry.versions(name)
-        if version.version not in last_two and set(version.aliases) <= {CHALLENGER} and version.reason is not None
+        if version.version not in kept and set(version.aliases) <= {CHALLENGER} and version.reason is not None
     ]
     everything = [found for other in registry.names() for found in registry.mlflow_versions(other)] if unused else []
     return [version for version in unused if _owns_its_files(version, everything)]

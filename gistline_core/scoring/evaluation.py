@@ -25,7 +25,7 @@ from gistline_core.scoring.predictions import Prediction, Predictions
 BASELINES = ("champion", "incumbent", "base", "lead")
 PREDICTIONS_FILE = "predictions.jsonl"
 SUMMARY_FILE = "evaluation.json"
-_STATISTICS_FILE = "statistics.arrow"
+STATISTICS_FILE = "statistics.arrow"
 _FINDING_COLUMN = "the finding"  # with a space, which no metric's name can have
 
 _SHORTEST_LOOP = 32  # in characters; a shorter text is degenerate only if it is blank
@@ -74,7 +74,7 @@ class Evaluation:
 
         document = migrations.EVALUATION.stamp(summary.model_dump(mode="json"))
         (path / SUMMARY_FILE).write_text(json.dumps(document, indent=2))
-        _write_statistics(path / _STATISTICS_FILE, rows, measured, findings)
+        _write_statistics(path / STATISTICS_FILE, rows, measured, findings)
         _write_predictions(path / PREDICTIONS_FILE, rows, measured, findings)
         return cls(path)
 
@@ -132,7 +132,7 @@ class Evaluation:
     @cached_property
     def _statistics(self) -> pa.Table:
         """The stored table of each row's statistics, finding, columns and `seen` flag."""
-        with pa.OSFile(str(self.path / _STATISTICS_FILE)) as file:
+        with pa.OSFile(str(self.path / STATISTICS_FILE)) as file:
             return pa.ipc.open_file(file).read_all()
 
 

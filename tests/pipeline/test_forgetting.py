@@ -1,0 +1,101 @@
+"""`forget`, on a real store."""
+
+import json
+import shlex
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import tiny
+
+import gistline
+from gistline_core.data.server_records import Answer, Feedback, file_of, mark
+from gistline_core.home import zenml_folder
+
+
+def files_with(word, *roots):
+    files = (path for root in roots for path in root.rglob("*") if path.is_file())
+    return [path for path in files if word.lower().encode() in path.read_bytes().lower()]
+
+
+def made_up_word():
+    return "Q" + "".join(chr(ord("a") + int(digit, 16)) for digit in uuid.uuid4().hex[:9])
+
+
+def write_records(folder, private_source):
+    folder.mkdir(exist_ok=True)
+    mark(folder, keep_days=30)
+    now = datetime.now(UTC)
+    fields = {"time": now, "model": "orders@1", "text": "the customer wants a lamp", "cut_off": False}
+    for kind, more in ((Answer, {}), (Feedback, {"target": "the customer wants a red lamp"})):
+        records = [
+            kind(id="private", source=private_source, **fields, **more),
+            kind(id="other", source="well hello. send one red lamp, and be quick.", **fields, **more),
+        ]
+        lines = "".join(record.model_dump_json() + "\n" for record in records)
+        file_of(folder, kind, f"{now:%Y-%m-%d}", "server").write_text(lines)
+    return folder
+
+
+def test_a_forgotten_text_leaves_every_byte_of_the_store_and_stays_out(summarize, cli, registry, name, tmp_path):
+    person, illness, tested_illness, address = (made_up_word() for _ in range(4))
+    data = tiny.write_orders(tmp_path / "orders")
+    trained = {"text": f"hello, {person} here, ill with {illness}. send one red lamp.", "summary": "a red lamp"}
+    tested = {"text": f"now {tested_illness} is over, send one blue chair.", "summary": "a blue chair"}
+    tiny.write_rows(data / "train.jsonl", [trained, *tiny.order_rows(96)])
+    others = [row | {"email": "shop@example.com"} for row in tiny.order_rows(30, seed=2)]
+    tiny.write_rows(data / "test.jsonl", [tested | {"email": f"{person}@{address}.example"}, *others])
+    records = write_records(tmp_path / "records", f"it is {person.upper()} again, still with {illness}. send one lamp.")
+    settings = {"data.corrections": records, "score.slices": "[email]", "model.max_unknown_share": 1}
+    first = summarize(data=data, settings=settings).json
+    summarize(data=data, model=f"{name}@1", settings=settings | {"train.max_steps": 2, "data.max_train_rows": 20})
+    answers = gistline.load(name).predict(["hello. send one red lamp now."])
+    held = set(files_with(person, zenml_folder(), records))
+
+    preview = cli("forget", "--text", person, "--record", records, "--json").json
+    assert set(files_with(person, zenml_folder(), records)) == held
+    assert preview["versions"] == [f"{name}@1", f"{name}@2"]
+    assert preview["rows"] == 3
+    assert {"rows", "tokens", "predictions", "reports", "results", "records", "MLflow"} <= set(preview["places"])
+
+    receipt = cli("forget", "--text", person, "--record", records, "--yes", "--json").json
+    assert receipt["places"] == preview["places"]
+    assert not [line for line in receipt["not_reached"] if "holds it" in line]
+    for word in (person, illness, tested_illness, address):
+        assert files_with(word, zenml_folder(), records) == []
+
+    assert len(files_with("be quick", records)) == 2
+    assert len(Path(first["predictions"]).read_text().splitlines()) == len(others)
+    shown = cli("models", "show", name, "--json").json
+    assert Path(shown["report"]).read_text().count("<article") == len(others)
+    assert gistline.load(name).predict(["hello. send one red lamp now."]) == answers
+    assert cli("forget", "--text", person, "--json").json["versions"] == receipt["versions"]
+    assert "learnt a text that was forgotten" in summarize(data=data, model=f"{name}@1").refusal
+
+    # The data still has the rows, and a correction brings one again.
+    write_records(records, trained["text"])
+    train, promote, _ = (shlex.split(command)[1:] for command in receipt["commands"])
+    replacement = cli(*train, "--json").json
+    assert replacement["rows"]["test"] == len(others)
+    assert cli(*promote).code == 0
+    assert registry.champion(name).version == replacement["version"]
+    assert f"{name}@3" not in cli("forget", "--text", person, "--json").json["versions"]
+    for word in (person, illness, tested_illness):
+        assert files_with(word, zenml_folder()) == []
+
+
+def test_a_file_names_the_texts_to_forget(cli, champion, orders, tmp_path):
+    rows = [json.loads(line) for line in (orders / "train.jsonl").read_text().splitlines()[:2]]
+    receipt = cli("forget", "--data", tiny.write_rows(tmp_path / "gone.jsonl", rows), "--json").json
+    assert receipt["texts"] == 2
+    assert "orders@1" in receipt["versions"]
+    assert not receipt["removed"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--text", " ?"], "letter or digit"), (["--text", "Anna", "--record", "none"], "no folder")],
+)
+def test_a_mistake_is_refused(cli, arguments, cause):
+    assert cause in cli("forget", *arguments, "--yes").refusal
