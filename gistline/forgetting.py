@@ -18,16 +18,27 @@ from gistline_core.registry.client import Registry, local_path
 from gistline_core.registry.forgetting import databases, ledger, places
 from gistline_core.registry.forgetting.leftovers import files_holding
 from gistline_core.registry.forgetting.places import StoredFile
-from gistline_core.registry.forgetting.receipt import Receipt, out_of_reach, replacing_commands
+from gistline_core.registry.forgetting.receipt import (
+    Receipt,
+    out_of_reach,
+    replacing_commands,
+    unchecked_versions,
+    unmatched_sources,
+)
 from gistline_core.registry.forgetting.traces import Traces, find_traces
 
 if TYPE_CHECKING:
     from zenml.client import Client
 
 
-def forget(texts: Sequence[str], records: Sequence[Path], remove: bool, stack: str | None = None) -> Receipt:
-    """Finds the texts in the store and in the record folders, and returns the receipt. `remove` erases them."""
-    if not texts or not all(map(words_of, texts)):
+def forget(
+    phrases: Sequence[str], sources: Sequence[str], records: Sequence[Path], remove: bool, stack: str | None = None
+) -> Receipt:
+    """Finds some texts in the store and in the record folders, and returns the receipt. `remove` erases them.
+
+    `phrases` may be any part of a row, while `sources` are those of whole rows.
+    """
+    if not all(map(words_of, phrases)):
         raise InputError("A text to forget needs at least one letter or digit.")
     for folder in records:
         if not record_folder(str(folder)):
@@ -41,16 +52,18 @@ def forget(texts: Sequence[str], records: Sequence[Path], remove: bool, stack: s
             held.enter_context(idle_store(client))
         downloads = Path(held.enter_context(TemporaryDirectory(prefix="gistline-")))
         store = _Store.open(client, records, downloads)
-        traces = find_traces(texts, ledger.entries(store.registry), lambda: places.stored_rows(store.files))
+        registry = store.registry
+        earlier = ledger.entries(registry)
+        traces = find_traces(phrases, sources, earlier, lambda: places.stored_rows(store.files))
         found = store.search(traces)
+        versions = [version for name in registry.names() for version in registry.versions(name)]
+        learnt = ledger.learners(registry, versions, traces.forgotten)
 
         run_id = None
         if remove:
-            run_id = ledger.add_entry(store.registry, traces.forgotten)  # first, so that an interruption leaves the ban
+            run_id = ledger.add_entry(registry, traces.forgotten)  # first, so that an interruption leaves the ban
             store.erase(found, traces)
 
-        versions = [version for name in store.registry.names() for version in store.registry.versions(name)]
-        learnt = ledger.learners(store.registry, versions, traces.forgotten)
         accounted_for = set() if remove else {*(file.path for file in found.files), *found.databases}
         leftovers = [
             f"{path} holds it, in a form that gistline does not edit."
@@ -58,19 +71,26 @@ def forget(texts: Sequence[str], records: Sequence[Path], remove: bool, stack: s
             for path in files_holding(root, traces.forgotten, accounted_for)
         ]
 
+        in_doubt = [version for version in versions if version not in learnt] if phrases else []
         receipt = Receipt(
             time=datetime.now(UTC),
             removed=remove,
-            texts=len(texts),
+            texts=len(phrases) + len(sources),
             rows=traces.row_count,
             places=found.addresses(),
             versions=list(map(str, learnt)),
-            commands=replacing_commands(store.registry, learnt),
-            not_reached=[*leftovers, *out_of_reach(store.registry, versions, learnt, records), *store.limits()],
+            commands=replacing_commands(registry, versions, learnt),
+            not_reached=[
+                *leftovers,
+                *unmatched_sources(sources, traces),
+                *unchecked_versions(registry, in_doubt, traces, earlier),
+                *out_of_reach(registry, versions, learnt, records),
+                *store.limits(),
+            ],
             mlflow_run_id=run_id,
         )
         if run_id:
-            ledger.add_receipt(store.registry, run_id, receipt.model_dump(mode="json"), traces.forgotten)
+            ledger.add_receipt(registry, run_id, receipt.model_dump(mode="json"), traces.forgotten)
     return receipt
 
 
@@ -83,6 +103,8 @@ class _Found:
     """The ZenML artifacts that some of those files belong to."""
     discarded: list[Any]
     """The artifacts that were made from the rows and cannot be edited, which a later run makes again."""
+    unverifiable: list[Any]
+    """Such artifacts whose rows are gone, so that they may hold anything. They are discarded too."""
     databases: list[Path]
 
     def addresses(self) -> dict[str, list[str]]:
@@ -135,10 +157,15 @@ class _Store:
         edited = [artifact for artifact, own in self.artifacts if any(file.path in paths for file in own)]
 
         runs_with_rows = {_run(artifact) for artifact, _ in self.artifacts if _holds(artifact, "Splits", "Spool")}
-        clean_runs = runs_with_rows - {_run(artifact) for artifact in edited if _holds(artifact, "Splits", "Spool")}
+        runs_with_traces = {_run(artifact) for artifact in edited if _holds(artifact, "Splits", "Spool")}
         derived = [artifact for artifact, _ in self.artifacts if _holds(artifact, "Tokenized", "Spool")]
-        discarded = [artifact for artifact in derived if _run(artifact) not in clean_runs]
-        return _Found(files, edited, discarded, [path for path in _databases() if databases.has_traces(path, traces)])
+        return _Found(
+            files,
+            edited,
+            discarded=[artifact for artifact in derived if _run(artifact) in runs_with_traces],
+            unverifiable=[artifact for artifact in derived if _run(artifact) not in runs_with_rows],
+            databases=[path for path in _databases() if databases.has_traces(path, traces)],
+        )
 
     def erase(self, found: _Found, traces: Traces) -> None:
         """Removes what was found. No later run takes an edited artifact from the cache."""
@@ -146,7 +173,7 @@ class _Store:
 
         for artifact in found.edited:
             expire_cache(self.client, artifact)
-        for artifact in found.discarded:
+        for artifact in (*found.discarded, *found.unverifiable):
             discard(self.client, artifact)
         for path in _databases():
             databases.erase(path, traces)

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ class StandardError:
             text = text.replace(_CURSOR_UP, "").strip()  # a nested bar moves the cursor up
             if text:
                 text += "\n"
-        os.write(2, text.encode(self.encoding, "backslashreplace"))
+        with suppress(OSError):  # a log on a full disk must not fail the work that it tells of
+            os.write(2, text.encode(self.encoding, "backslashreplace"))
 
     def flush(self) -> None:
         """Does nothing, since nothing is buffered."""

@@ -21,6 +21,7 @@ from gistline_core.inference.manifest import Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import read_manifest, stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
+from gistline_core.models.trained_rows import trained_keys
 from gistline_core.promotion.jobs import Challenge
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.ledger import all_forgotten, has_learnt
@@ -51,8 +52,11 @@ def load_data(
     change.
     """
     check_every_step()
+    registry = open_registry()
+    if not test_only:
+        check_can_register(registry)
     check_later_steps(settings.preprocess)
-    forgotten = all_forgotten(open_registry())
+    forgotten = all_forgotten(registry)
     with withholding_messages(settings.preprocess):
         splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only, forgotten)
     share_storage(splits.path, home("rows"))
@@ -97,8 +101,6 @@ def resolve_models(
     """
     parameters = parameters.with_decoding(decoding)
     registry = open_registry()
-    if splits:
-        check_can_register(registry)
     model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     folder = model.fetch(registry, weights=False)
     tuned = tuned_decoding(model, folder, parameters)
@@ -115,7 +117,7 @@ def resolve_models(
     note = f"Model: {model.name} ({model.revision[:8]})"
     if splits:
         check_name(registry, parameters.registered_name, parameters.data.preprocess, applied_functions(splits.path))
-        if has_learnt(folder, all_forgotten(registry)):
+        if has_learnt(trained_keys(folder), all_forgotten(registry)):
             raise InputError(
                 f"{model.name} learnt a text that was forgotten, and so would any model that is trained from it.\n"
                 "Start from its base model, with --model."

@@ -19,7 +19,6 @@ from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, read_manifest
 from gistline_core.models.loading import load_predictor
 from gistline_core.promotion.jobs import warn_of_another_job
-from gistline_core.registry.support import check_can_register
 from gistline_core.report.recipe import ConfigFile, spelled, write_config
 from gistline_core.scoring.metrics import direction, figure, label
 from gistline_core.search import decoding as decodings
@@ -75,7 +74,6 @@ def choose_decoding(
 def plan_search(parameters: Parameters, splits: Splits) -> Annotated[Plan, "search_plan"]:
     """Checks the search space, pins each model in it, and returns the plan for the trials."""
     registry = open_registry()
-    check_can_register(registry)
     warn_of_another_job(registry, parameters, splits, scratch())  # `resolve_models` says so only after the trials
     return Plan.of(parameters, registry)
 

@@ -18,7 +18,7 @@ _SHOWN_PLACES = 3
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     texts = parser.add_mutually_exclusive_group(required=True)
     texts.add_argument("--text", metavar="TEXT", action="append", help="a source, or a part of one such as a name")
-    texts.add_argument("--data", metavar="PATH", help="a file of such texts, read as `predict` reads it")
+    texts.add_argument("--data", metavar="PATH", help="a file of whole rows, read as `predict` reads it")
     parser.add_argument(
         "--record", metavar="DIR", type=Path, action="append", default=[], help="a server's records, to search too"
     )
@@ -32,14 +32,15 @@ def run(args: argparse.Namespace) -> None:
     """Forgets the texts, or only finds them, and prints the receipt."""
     from gistline.forgetting import forget
 
-    receipt = forget(args.text or _texts_in(args.data, args.set), args.record, args.yes, args.stack)
+    sources = _sources_in(args.data, args.set) if args.data is not None else []
+    receipt = forget(args.text or [], sources, args.record, args.yes, args.stack)
     if args.json:
         print_json(receipt)
     else:
         print(visible("\n\n".join(_paragraphs(receipt))))
 
 
-def _texts_in(path: str, overrides: list[str]) -> list[str]:
+def _sources_in(path: str, overrides: list[str]) -> list[str]:
     """The source of each row of a file that has one."""
     from gistline_core.batch.input_file import InputFile
     from gistline_core.config import load_config
@@ -65,7 +66,7 @@ def _paragraphs(receipt: "Receipt") -> list[str]:
         learnt = f"Learnt by {', '.join(receipt.versions)}. Weights cannot forget, so replace them"
         paragraphs.append(_listed(learnt + (":" if receipt.removed else " afterwards:"), receipt.commands))
     else:
-        paragraphs.append("No version was trained on it.")
+        paragraphs.append("No version is known to have learnt it.")
     paragraphs.append(_listed("Not reached:", receipt.not_reached))
 
     if receipt.removed:

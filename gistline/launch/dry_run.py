@@ -60,11 +60,13 @@ def _plan(request: Request, parameters: Parameters, folder: Path) -> dict[str, A
         return _plan_prediction(parameters, registry)
 
     test_only = request.pipeline == "evaluate"
+    if not test_only:
+        check_can_register(registry)
     splits, profile = load_splits(parameters.data, spec, folder, test_only, all_forgotten(registry))
     for warning in profile.warnings:
         log.warning(warning)
     _check_scoring(parameters, splits)
-    if request.pipeline == "evaluate":
+    if test_only:
         return {"rows": profile.rows, "facts": dict(profile.facts())}
     warn_of_another_job(registry, parameters, splits, Path(mkdtemp(dir=folder)))
     return _plan_training(parameters, registry, splits, profile, folder)
@@ -96,7 +98,6 @@ def _plan_training(
     parameters: Parameters, registry: Registry, splits: Splits, profile: Profile, folder: Path
 ) -> dict[str, Any]:
     """The `rows`, `plan` and `facts` of a training. The splits are tokenized into `folder` for the estimate."""
-    check_can_register(registry)
     check_training(registry, parameters)
     pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     base = pin.fetch(registry, weights=False)

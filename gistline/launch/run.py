@@ -21,6 +21,7 @@ from gistline_core.data.readers import find_tables
 from gistline_core.data.readers.paths import printable, shown
 from gistline_core.errors import InputError, Withheld, explaining_failed_writes
 from gistline_core.registry.privacy import check_training
+from gistline_core.registry.support import check_can_register
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
 
@@ -35,7 +36,9 @@ def run_request(request: Request) -> RunResult:
     if is_own_stack(request.stack):  # a mistyped path or column should not wait for ZenML to start
         check_data(request.pipeline, config)
         if request.pipeline in TASKS:
-            check_training(find_registry(), config.parameters)
+            registry = find_registry()
+            check_can_register(registry)
+            check_training(registry, config.parameters)
 
     with connected(request.stack) as client:
         from gistline.launch.killed_runs import marked_alive

@@ -22,6 +22,7 @@ from gistline_core.messages import log
 from gistline_core.models.pins import pin_model
 from gistline_core.registry.client import Registry
 from gistline_core.registry.privacy import check_training
+from gistline_core.registry.support import check_can_register
 from gistline_core.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -57,9 +58,10 @@ def create(request: Request) -> Listing:
         if by_cron:  # the runs will be on this machine, so a mistyped path or model can be refused at once
             check_data(request.pipeline, config)
             registry = Registry.for_tracker(stack.experiment_tracker)
-            pin_model(config.parameters.model, registry)
             if request.pipeline in TASKS:
+                check_can_register(registry)
                 check_training(registry, config.parameters)
+            pin_model(config.parameters.model, registry)
 
         pipeline, arguments = scheduled_pipeline(
             request, config, schedule=Schedule(name=name, cron_expression=expression)

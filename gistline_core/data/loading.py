@@ -39,7 +39,7 @@ def load_splits(
         settings = settings.model_copy(update={"corrections": None})
     tables = find_splits(settings, spec, profile.warnings, test_only)
     rows = clean_rows(tables, settings, spec, profile)
-    if forgotten and forgotten.texts:
+    if forgotten and forgotten.row_keys:
         rows = without_forgotten(rows, forgotten, profile)
     if not test_only:
         marked_splits, rows = by_split_column(rows, tables)

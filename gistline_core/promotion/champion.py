@@ -109,7 +109,7 @@ def promote_by_hand(registry: Registry, reference: str, reason: str | None = Non
         if CHAMPION not in version.aliases:
             _make_champion(registry, version, "hand", confirm_lock)
         _add_note(registry, version, "Promoted by hand", reason)
-        return registry.get(reference)
+        return registry.get(str(version))  # an alias such as `challenger` has gone with the promotion
 
 
 def roll_back(registry: Registry, name: str, reason: str | None = None) -> tuple[Version, Version]:

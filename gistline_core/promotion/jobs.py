@@ -20,12 +20,13 @@ from gistline_core.data.rows import WITH_COLUMNS, Rows, Splits, row_writer, with
 from gistline_core.data.source_hashes import source_key
 from gistline_core.inference.device import Device
 from gistline_core.messages import log
+from gistline_core.models.folder import read_manifest
 from gistline_core.models.loading import load_predictor
-from gistline_core.models.trained_rows import seen_in_training, trained_keys
+from gistline_core.models.trained_rows import KEYS_FILE, seen_in_training, trained_keys
 from gistline_core.promotion.gate import Pair
 from gistline_core.promotion.verdict import Relation, SameJob
 from gistline_core.registry.client import Registry
-from gistline_core.registry.version import Version
+from gistline_core.registry.version import Version, is_version_name
 from gistline_core.scoring.bootstrap import paired_test
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.search.selection import validation_sample
@@ -62,7 +63,8 @@ class Challenge:
     ) -> Self:
         """The challenge by a trained model, from its record of its training rows and from its evaluation."""
         test_rows = _write_rows(evaluation.predictions(), scratch / "tested.arrow")
-        return cls(registry, champion, trained_keys(model), test_rows, scratch)
+        keys = test_rows.keys() if _inherits_rows(model) else trained_keys(model)
+        return cls(registry, champion, np.unique(keys), test_rows, scratch)
 
     @cached_property
     def relation(self) -> Relation:
@@ -73,11 +75,12 @@ class Challenge:
         if is_sample != _is_sample(trained, self.champion.task):
             return "sample_against_user" if is_sample else "user_against_sample"
 
-        shared = np.isin(self.keys, trained).sum()
-        if shared and shared >= _MIN_SHARED * min(len(self.keys), len(trained)):
-            return "same_data"
-        if seen_in_training(self.test_rows, folder).mean() >= _MIN_SHARED:  # near copies count here
-            return "same_data"
+        if not _inherits_rows(folder):  # an ancestor's rows may be those of another job
+            shared = np.isin(self.keys, trained).sum()
+            if shared and shared >= _MIN_SHARED * min(len(self.keys), len(trained)):
+                return "same_data"
+            if seen_in_training(self.test_rows, folder).mean() >= _MIN_SHARED:  # near copies count here
+                return "same_data"
         tested = self._champions_rows.keys()
         if len(tested) and np.isin(tested, self.test_rows.keys()).mean() >= _MIN_RETESTED:
             return "same_data"
@@ -153,6 +156,12 @@ def _write_rows(records: Iterable[dict[str, Any]], path: Path) -> Rows:
         for record in records:
             write(record | {"key": source_key(record["source"]), "columns": json.dumps(record)})
     return rows
+
+
+def _inherits_rows(model: Path) -> bool:
+    """Whether the model in this folder was trained from another of gistline's, whose rows its record then includes."""
+    base = read_manifest(model).base_model
+    return is_version_name(base) or (Path(base) / KEYS_FILE).is_file()
 
 
 def _is_sample(keys: NDArray[np.uint64], task: str) -> bool:

@@ -22,7 +22,7 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
-from gistline_core.models.trained_rows import seen_in_training
+from gistline_core.models.trained_rows import unseen_rows
 from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.gate import Pair, decide
 from gistline_core.promotion.verdict import Rival
@@ -99,17 +99,15 @@ class ComparedModel:
 
     def _reuse_stored_outputs(self, rows: Rows) -> Predictions:
         """Predictions that join the stored outputs to these rows' references and columns."""
-        seen_flags = seen_in_training(rows, self.folder).tolist()
         predictions = [
             Prediction(
                 source=row["source"],
                 references=row["targets"],
                 columns=columns_of(row),
                 text=stored["prediction"],
-                seen=seen,
                 counts={"tokens": stored["gen_len"], "reached_limit": stored["at_limit"] / 100},
             )
-            for row, stored, seen in zip(rows, self.stored_predictions, seen_flags, strict=True)
+            for row, stored in zip(rows, self.stored_predictions, strict=True)
         ]
         return Predictions(rows=predictions, method={"outputs": "the outputs stored with it"})
 
@@ -134,13 +132,22 @@ def _is_comparison_report(file: IO[bytes]) -> bool:
 def compare(
     first: ComparedModel, second: ComparedModel, parameters: Parameters, folder: Path
 ) -> tuple[Comparison, Profile]:
-    """The comparison of the second model with the first, made as the gate would, and the profile of the rows used."""
+    """The comparison of the second model with the first, made as the gate would, and the profile of the rows used.
+
+    Only rows that neither model was trained on are scored.
+    """
     if first.manifest.task != second.manifest.task:
         raise InputError(
             f"{first.pin.name} is a {first.manifest.task} model, and {second.pin.name} a {second.manifest.task} model."
         )
     rows, profile = _test_rows(first, second, parameters, folder)
     check_columns(rows, parameters.score.slices)
+    for model in (first, second):
+        unseen = unseen_rows(rows, model.folder, _new_subfolder(folder))
+        if seen := len(rows) - len(unseen):
+            profile.warnings.append(f"{model.pin.name} was trained on {seen:,} of the rows, which are left out.")
+        rows = unseen
+    profile.rows["test"] = len(rows)
     scoring = pin_metrics(parameters.test_scores, [parameters.gate.metric], parameters.model.local_files_only)
 
     def evaluate(model: ComparedModel) -> Evaluation:

@@ -38,7 +38,9 @@ from gistline_core.relocation import own_location
 from gistline_core.user_cache import cache_folder, user_lock
 
 if TYPE_CHECKING:
+    import numpy as np
     from mlflow import MlflowClient
+    from numpy.typing import NDArray
 
 MODEL_SUBFOLDER = "artifacts/model"
 FROM_THE_TRACKER: set[str] = set()
@@ -332,6 +334,17 @@ class Registry:
                     with atomic_directory(root) as partial:
                         self.repository(location).download_artifacts(MODEL_SUBFOLDER, str(partial))
         return root / MODEL_SUBFOLDER
+
+    def trained_keys(self, version: Version) -> "NDArray[np.uint64]":
+        """The hashes of the sources that a version and its ancestors were trained on. No weights are downloaded."""
+        from gistline_core.models.trained_rows import KEYS_FILE, trained_keys
+
+        location = self.location(version)
+        if root := local_path(location):
+            return trained_keys(root / MODEL_SUBFOLDER)
+        with TemporaryDirectory() as folder:
+            file = self.repository(location).download_artifacts(f"{MODEL_SUBFOLDER}/{KEYS_FILE}", folder)
+            return trained_keys(Path(file).parent)
 
     def damage(self, version: Version, thorough: bool = True) -> str | None:
         """A phrase that says what is wrong with the version's model files, or None if nothing is.

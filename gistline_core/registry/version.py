@@ -1,6 +1,7 @@
 """A registered version, as its MLflow tags describe it."""
 
 import json
+import re
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -102,6 +103,11 @@ class Version(Lineage):
             "model_uri": mlflow_version.source,
         }
         return cls.model_validate(tags | facts)
+
+
+def is_version_name(base_model: str) -> bool:
+    """Whether a model's recorded base is a registered version, `NAME@N`, and not a folder or a hub model."""
+    return bool(re.fullmatch(r"[^/\\]+@\d+", base_model))
 
 
 def _verdicts(tags: dict[str, Any], created: datetime) -> list[DatedVerdict]:

@@ -29,10 +29,9 @@ def log_to_mlflow(
     for a new verdict.
     """
     if not contents.verdict:
-        if not contents.parameters.report.text:
-            files = [report.path]
+        files = _files(contents, report) if contents.parameters.report.text else [report.path]
         with tracked_run(registry, "evaluate", run_name, {"model": contents.model}) as run_id:
-            log_run(registry, run_id, config, _scores(contents), [], _files(contents, report))
+            log_run(registry, run_id, config, _scores(contents), [], files)
         return
 
     version = registry.get(contents.model)

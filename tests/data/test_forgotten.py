@@ -12,6 +12,7 @@ from gistline_core.errors import InputError
 from gistline_core.registry.forgetting import databases, places
 from gistline_core.registry.forgetting.erasers import FORGOTTEN, erased_document
 from gistline_core.registry.forgetting.leftovers import files_holding
+from gistline_core.registry.forgetting.receipt import unmatched_sources
 from gistline_core.registry.forgetting.traces import find_traces
 
 GREETING = "Good morning, and thank you for calling us today."
@@ -20,7 +21,7 @@ OTHER = {"source": f"{GREETING} My parcel is late.", "targets": ["Late."]}
 
 
 def traces_of(text, rows=(PRIVATE, OTHER)):
-    return find_traces([text], [], lambda: rows)
+    return find_traces([text], [], [], lambda: rows)
 
 
 def erase_in(folder, traces):
@@ -58,7 +59,14 @@ def test_a_common_word_is_refused_but_whole_rows_are_not():
     rows = [{"source": f"the order {number}", "targets": []} for number in range(20)]
     with pytest.raises(InputError, match="20 of the 20"):
         traces_of("the", rows)
-    assert find_traces([row["source"] for row in rows], [], lambda: rows).row_count == 20
+    assert find_traces([], [row["source"] for row in rows], [], lambda: rows).row_count == 20
+
+
+def test_a_short_source_takes_no_other_row_and_a_long_one_takes_its_copies():
+    rows = [{"source": source} for source in ("Thanks!", "Thanks, it came.", f"Fwd: {PRIVATE['source']}", "???")]
+    traces = find_traces([], ["thanks", "???", PRIVATE["source"], "Anna"], [], lambda: rows)
+    assert [traces.cover(row) for row in rows] == [True, False, True, True]
+    assert "1 short text" in next(unmatched_sources(["thanks", "Anna"], traces))
 
 
 def test_a_name_that_the_model_wrote_bans_no_row_and_costs_no_correction(tmp_path):
@@ -76,6 +84,10 @@ def test_a_name_that_the_model_wrote_bans_no_row_and_costs_no_correction(tmp_pat
 def test_keywords_stay_and_cells_go():
     verdict = {"kind": "champion", "slices": {"Champion": 1}}
     assert erased_document(verdict, traces_of("Champion")) == {"kind": "champion", "slices": {FORGOTTEN: 1}}
+    assert erased_document(["/home/anna/a.csv", "/a.csv: it has Anna"], traces_of("Anna")) == [
+        "/home/anna/a.csv",
+        FORGOTTEN,
+    ]
     assert erased_document({"anna": 1}, traces_of("Anna", [OTHER | {"agent": "anna"}])) == {FORGOTTEN: 1}
 
 

@@ -125,7 +125,7 @@ def test_a_notice_names_the_line_and_quotes_nothing(summarize, receiver, name, m
     rows = [f"{order['text']},{order['summary']}" for order in tiny.order_rows(240)]
     Path("orders.csv").write_text("\n".join(["text,summary", *rows, row]))
 
-    assert private in summarize(data="orders.csv", settings={"data.preprocess": preprocess}).refusal
+    assert "line 242" in summarize(data="orders.csv", settings={"data.preprocess": preprocess}).refusal
     (notice,) = notices
     assert name in notice["title"]
     assert "failed in load_data" in notice["title"]

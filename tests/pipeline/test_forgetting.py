@@ -1,6 +1,5 @@
 """`forget`, on a real store."""
 
-import json
 import shlex
 import uuid
 from datetime import UTC, datetime
@@ -38,6 +37,7 @@ def write_records(folder, private_source):
     return folder
 
 
+@pytest.mark.slow
 def test_a_forgotten_text_leaves_every_byte_of_the_store_and_stays_out(summarize, cli, registry, name, tmp_path):
     person, illness, tested_illness, address = (made_up_word() for _ in range(4))
     data = tiny.write_orders(tmp_path / "orders")
@@ -75,22 +75,35 @@ def test_a_forgotten_text_leaves_every_byte_of_the_store_and_stays_out(summarize
 
     # The data still has the rows, and a correction brings one again.
     write_records(records, trained["text"])
-    train, promote, _ = (shlex.split(command)[1:] for command in receipt["commands"])
+    train, promote, prune = (shlex.split(command)[1:] for command in receipt["commands"])
     replacement = cli(*train, "--json").json
     assert replacement["rows"]["test"] == len(others)
     assert cli(*promote).code == 0
     assert registry.champion(name).version == replacement["version"]
-    assert f"{name}@3" not in cli("forget", "--text", person, "--json").json["versions"]
+    assert cli(*prune, "--yes").code == 0
+    assert [version.version for version in registry.versions(name)] == [3]
     for word in (person, illness, tested_illness):
         assert files_with(word, zenml_folder()) == []
 
 
-def test_a_file_names_the_texts_to_forget(cli, champion, orders, tmp_path):
-    rows = [json.loads(line) for line in (orders / "train.jsonl").read_text().splitlines()[:2]]
-    receipt = cli("forget", "--data", tiny.write_rows(tmp_path / "gone.jsonl", rows), "--json").json
-    assert receipt["texts"] == 2
-    assert "orders@1" in receipt["versions"]
-    assert not receipt["removed"]
+@pytest.mark.slow
+def test_a_version_whose_ancestor_was_pruned_is_named_as_unchecked(summarize, cli, tiny_model, name, tmp_path):
+    person = made_up_word()
+    row = {"text": f"hello, this is {person} again. send one red lamp.", "summary": "a red lamp"}
+    data = tiny.write_orders(tmp_path / "orders")
+    tiny.write_rows(data / "train.jsonl", [row, *tiny.order_rows(20)])
+    brief = {"train.max_steps": 2, "promote": False}
+    summarize(data=data, settings=brief)
+    summarize(model=f"{name}@1", settings=brief)
+    cli("models", "promote", f"{name}@2")
+    cli("models", "prune", "--yes")
+
+    by_name = cli("forget", "--text", person, "--json").json
+    assert (by_name["versions"], by_name["places"]) == ([], {})
+    assert any(line.startswith(f"{name}@2 learnt 1 row that") for line in by_name["not_reached"])
+    by_row = cli("forget", "--data", tiny.write_rows(tmp_path / "gone.jsonl", [row]), "--json").json
+    assert by_row["versions"] == [f"{name}@2"]
+    assert f"--model {tiny_model()} " in by_row["commands"][0]
 
 
 @pytest.mark.parametrize(

@@ -135,6 +135,9 @@ def test_evaluate_scores_the_rows_new_to_a_model_and_leaves_the_registry_alone(c
     assert len(Path(mixed.json["predictions"]).read_text().splitlines()) == 30
     assert mixed.json["metrics"]["at_limit"] == 100
     assert "trained on all 96 of these rows" in cli(*evaluate, orders / "train.jsonl").refusal
+    compared = cli("models", "compare", "orders", "orders", "--data", "all.jsonl", "--json", "--set", "score.judge=off")
+    assert compared.json["metrics"] == [champion.metrics, champion.metrics]
+    assert "orders@1 was trained on 96 of the rows, which are left out." in compared.json["warnings"]
     assert (registry.versions("orders"), registry.names()) == before
 
 

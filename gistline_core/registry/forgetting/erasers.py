@@ -18,7 +18,7 @@ FORGOTTEN = "[forgotten]"
 Eraser = Callable[[Path, Path, Traces], bool]
 """Copies the first file to the second without its traces, and returns whether it had any."""
 
-_KEYWORD_OR_PATH = re.compile(r"[a-z0-9_]+|/.*|\w+://.*")
+_KEYWORD_OR_PATH = re.compile(r"[a-z0-9_]+|(/|\w+://)\S*")
 _JSON_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]")
 _INLINE_TAG = re.compile(r"</?(?:mark|span)\b[^>]*>")
 _MARKUP_OR_TEXT = re.compile(r"<(?:style|script)\b.*?</(?:style|script)>|<[^>]*>|(?P<text>[^<]+)", re.DOTALL)

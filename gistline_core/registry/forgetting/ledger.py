@@ -11,9 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gistline_core import migrations
 from gistline_core.data.forgotten import Forgotten
-from gistline_core.models.trained_rows import trained_keys
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
 
@@ -54,11 +56,11 @@ def add_receipt(registry: Registry, run_id: str, receipt: dict[str, Any], forgot
     registry.client.log_dict(run_id, receipt | {"not_reached": not_reached}, _RECEIPT_FILE)
 
 
-def has_learnt(folder: Path, forgotten: Forgotten) -> bool:
-    """Whether the model in this folder, or a model that it was trained from, was trained on a forgotten row."""
-    return bool(forgotten.row_keys) and not forgotten.row_keys.isdisjoint(trained_keys(folder).tolist())
+def has_learnt(trained_keys: NDArray[np.uint64], forgotten: Forgotten) -> bool:
+    """Whether a model with these keys of training rows, which include its ancestors', learnt a forgotten row."""
+    return bool(forgotten.row_keys) and not forgotten.row_keys.isdisjoint(trained_keys.tolist())
 
 
 def learners(registry: Registry, versions: list[Version], forgotten: Forgotten) -> list[Version]:
     """Those of the versions that were trained on a forgotten row, or from a model that was."""
-    return [version for version in versions if has_learnt(registry.place(version), forgotten)]
+    return [version for version in versions if has_learnt(registry.trained_keys(version), forgotten)]

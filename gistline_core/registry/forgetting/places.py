@@ -12,8 +12,10 @@ from gistline_core.messages import progress_bar
 from gistline_core.registry.client import Registry, local_path
 from gistline_core.registry.forgetting.erasers import eraser_for, rows_in
 from gistline_core.registry.forgetting.traces import StoredRow, Traces
+from gistline_core.registry.version import REPORT_FILE
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, STATISTICS_FILE
 
+_OWN_RUN_FILES = {PREDICTIONS_FILE, REPORT_FILE}  # a shared experiment may hold other tools' runs too
 _KINDS = {".arrow": "rows", ".html": "reports", ".md": "reports", ".log": "logs", ".json": "results"}
 
 
@@ -64,14 +66,14 @@ def mlflow_files(registry: Registry, downloads: Path) -> list[StoredFile]:
         address = registry.run_files(run.info.run_id)
         if folder := local_path(address):
             run_files = files_in(folder, kind="MLflow")
-        elif PREDICTIONS_FILE in [file.path for file in registry.repository(address).list_artifacts()]:
+        elif _OWN_RUN_FILES & {file.path for file in registry.repository(address).list_artifacts()}:
             folder = downloads / run.info.run_id
             folder.mkdir()
             registry.repository(address).download_artifacts("", str(folder))
             run_files = files_in(folder, address, "MLflow", publish)
         else:
             continue
-        if (folder / PREDICTIONS_FILE).is_file():  # a shared experiment may hold other tools' runs
+        if _OWN_RUN_FILES & {file.path.name for file in run_files}:
             files += run_files
     return files
 

@@ -1,17 +1,21 @@
 """The receipt of `forget`: where a text was, which versions learnt it, and what is left for the user to do."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from gistline_core.config import SPLITS
+from gistline_core.data.forgotten import Forgotten, words_of
 from gistline_core.data.server_records import record_folder
+from gistline_core.data.source_hashes import source_key
+from gistline_core.errors import plural
 from gistline_core.messages import program
 from gistline_core.registry.client import Registry
-from gistline_core.registry.version import CHALLENGER, CHAMPION, Version
+from gistline_core.registry.forgetting.traces import LONG_SOURCE_WORDS, Traces
+from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, Version, is_version_name
 
 
 class Receipt(BaseModel):
@@ -34,16 +38,37 @@ class Receipt(BaseModel):
     """The MLflow run that keeps the hashes and this receipt."""
 
 
-def replacing_commands(registry: Registry, learnt: list[Version]) -> list[str]:
+def replacing_commands(registry: Registry, versions: list[Version], learnt: list[Version]) -> list[str]:
     """The commands that train each name again without the forgotten rows, promote the result, and delete `learnt`."""
+    clean = {str(version) for version in versions if version not in learnt}
     commands = []
     for name in dict.fromkeys(version.name for version in learnt):
         in_use = registry.champion(name) or registry.versions(name)[-1]
         if in_use in learnt:
-            commands += [_training(registry, in_use, learnt), f"models promote {name}@{CHALLENGER}"]
+            commands += [_training(registry, in_use, clean), f"models promote {name}@{CHALLENGER}"]
     if learnt:
         commands.append("models prune")
     return [f"{program()} {command}" for command in commands]
+
+
+def unmatched_sources(sources: Sequence[str], traces: Traces) -> Iterator[str]:
+    """Yields a sentence if some short sources are those of no stored row, since they may be meant as names."""
+    short = [source for source in sources if len(words_of(source)) < LONG_SOURCE_WORDS]
+    if count := sum(source_key(source) not in traces.stored_keys for source in short):
+        yield f"No stored row has {plural(count, 'short text')} as its whole source. To search inside rows, use --text."
+
+
+def unchecked_versions(
+    registry: Registry, versions: list[Version], traces: Traces, earlier: list[Forgotten]
+) -> Iterator[str]:
+    """Yields a sentence for each version that learnt rows which are no longer stored, and so were not searched."""
+    known = traces.stored_keys.union(*(entry.row_keys for entry in earlier))
+    for version in versions:
+        if count := sum(key not in known for key in registry.trained_keys(version).tolist()):
+            yield (
+                f"{version} learnt {plural(count, 'row')} that this store does not have, and the text may be in one. "
+                "To find out, give the rows that hold it with --data."
+            )
 
 
 def out_of_reach(registry: Registry, versions: list[Version], learnt: list[Version], records: list[Path]) -> list[str]:
@@ -69,17 +94,26 @@ def _notes_on(registry: Registry, version: Version, records: list[Path]) -> Iter
         yield f"{version.name} stores texts as {function} gave them. To find one, give it in that form."
 
 
-def _training(registry: Registry, version: Version, learnt: list[Version]) -> str:
-    """The arguments of a run that trains the version again, from the nearest model that has not learnt the text."""
+def _training(registry: Registry, version: Version, clean: set[str]) -> str:
+    """The arguments of a run that trains the version again. `clean` names the versions that it may start from."""
     config = f"{registry.files(version)}/config.json"
-    arguments = ["--pipeline", version.task, "--config", config, "--name", version.name, "--no-promote"]
-
-    learnt_by_name = {str(learner): learner for learner in learnt}
-    first = version
-    while first.base_model in learnt_by_name:
-        first = learnt_by_name[first.base_model]
-    if first != version:
-        arguments += ["--model", first.base_model]
+    base = _clean_base(registry, version, clean)
+    arguments = ["--pipeline", version.task, "--config", config, "--model", base, "--name", version.name]
     if registry.parameters(version).get("train", {}).get("num_train_epochs") == 0:  # it only changed the decoding
         arguments += ["--set", "train.num_train_epochs=null"]
-    return shlex.join(arguments)
+    return shlex.join([*arguments, "--no-promote"])
+
+
+def _clean_base(registry: Registry, version: Version, clean: set[str]) -> str:
+    """The version's nearest ancestor that is a `clean` version, a folder or a hub model. `MODEL` if that is unknown.
+
+    Ancestors are followed through their MLflow runs, which outlast pruning.
+    """
+    base, fingerprint = version.base_model, version.base_revision
+    while is_version_name(base) and base not in clean:
+        all_tags = (run.data.tags for run in registry.runs(base.partition("@")[0]))
+        tags = next((tags for tags in all_tags if tags.get(f"{TAG}fingerprint") == fingerprint), None)
+        if tags is None:
+            return "MODEL"
+        base, fingerprint = tags[f"{TAG}base_model"], tags[f"{TAG}base_revision"]
+    return base

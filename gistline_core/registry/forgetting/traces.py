@@ -15,6 +15,7 @@ from gistline_core.errors import InputError
 StoredRow = dict[str, Any]
 """A row of data, a prediction or a server's record. Each has a `source`."""
 
+LONG_SOURCE_WORDS = 8
 _PASSAGE_WORDS = 5
 _MODEL_OUTPUTS = ("prediction", "unsupported_spans", "text")
 _FEW_ROWS = 10
@@ -25,12 +26,17 @@ class Traces:
     """The forgotten texts, with what the rows that held them may have left elsewhere."""
 
     forgotten: Forgotten
-    row_count: int
-    """How many different stored rows hold a forgotten text."""
+    stored_keys: set[int]
+    """The keys of all the rows that were searched."""
     cells: set[str]
     """The texts of those rows."""
     passages: set[tuple[str, ...]]
     """The runs of words that only those rows have."""
+
+    @property
+    def row_count(self) -> int:
+        """How many different stored rows hold a forgotten text."""
+        return len(self.forgotten.row_keys & self.stored_keys)
 
     def found_in(self, text: str) -> bool:
         """Whether the text holds a forgotten text, or quotes a row that held one."""
@@ -45,13 +51,21 @@ class Traces:
         return self.found_in(row["source"]) or any(map(self.forgotten.found_in, texts_in(cells)))
 
 
-def find_traces(texts: Sequence[str], earlier: Sequence[Forgotten], rows: Callable[[], Iterable[StoredRow]]) -> Traces:
-    """The traces of these texts. `rows` gives all the stored rows, and `earlier` what was forgotten before.
+def find_traces(
+    phrases: Sequence[str],
+    sources: Sequence[str],
+    earlier: Sequence[Forgotten],
+    rows: Callable[[], Iterable[StoredRow]],
+) -> Traces:
+    """The traces of some texts. `rows` gives all the stored rows, and `earlier` what was forgotten before.
 
-    Raises InputError if the texts are a part of most rows, as a common word is.
+    `phrases` are sought inside every cell. `sources` name whole rows, and only a long one is also sought inside others,
+    so that one person's "Thanks!" costs nobody else a row. Raises InputError if the texts are a part of most rows.
     """
-    whole_texts = set(map(source_key, texts))
-    sought = Forgotten(texts=set(map(HashedText.of, texts)), row_keys=whole_texts)
+    texts = [*phrases, *sources]
+    whole_texts = frozenset(map(source_key, texts))
+    distinctive = [source for source in sources if len(words_of(source)) >= LONG_SOURCE_WORDS]
+    sought = Forgotten(texts=set(map(HashedText.of, [*phrases, *distinctive])), row_keys=set(whole_texts))
     for entry in earlier:  # their rows are gone, but the versions that learnt them may remain
         if not entry.texts.isdisjoint(sought.texts):
             sought.row_keys |= entry.row_keys
@@ -75,7 +89,7 @@ def find_traces(texts: Sequence[str], earlier: Sequence[Forgotten], rows: Callab
         if source_key(row["source"]) not in found_keys:
             for text in texts_in(own_cells(row)):
                 passages.difference_update(_passages(text))
-    return Traces(sought | Forgotten(row_keys=found_keys), len(found_keys), cells, passages)
+    return Traces(sought | Forgotten(row_keys=found_keys), all_keys, cells, passages)
 
 
 def own_cells(row: StoredRow) -> dict[str, Any]:
