@@ -23,8 +23,8 @@ def test_every_row_is_accounted_for(bench, public_data, name, settings, rows):
     bench.split(public_data / name, bench.plain_text if name == "wikitext-2" else bench.summaries, **settings)
     profile = bench.profile
     assert [file.rows for file in profile.files] == rows
-    repeats = sum(entry.count for entry in profile.left_out if "a test row" in entry.reason)
-    assert sum(profile.rows.values()) + repeats + profile.leakage.exact + profile.leakage.near == sum(rows)
+    repeats = sum(entry.count for entry in profile.left_out if "duplicate of" in entry.reason)
+    assert sum(profile.rows.values()) + repeats == sum(rows)
 
 
 def test_csv_spectrum(public_data):

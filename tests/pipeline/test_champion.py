@@ -11,7 +11,7 @@ from gistline_core.config import DataSettings, GateSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.inference.device import Device
 from gistline_core.inference.manifest import Decoding
-from gistline_core.models.folder import fingerprint, package
+from gistline_core.models.folder import fingerprint, package, read_manifest
 from gistline_core.models.trained_rows import KEYS_FILE, SIGNATURES_FILE
 from gistline_core.promotion.champion import apply_verdict, promote_by_hand
 from gistline_core.promotion.jobs import Challenge
@@ -82,6 +82,19 @@ def test_new_rows_of_the_same_job_need_the_champions_test_rows(champion, add_ver
     without_rows = check_against(add_version(12))
     assert not without_rows.passed
     assert without_rows.comparison is None
+
+
+def test_the_rows_of_a_champions_parent_make_no_common_job(
+    champion, add_version, registry, splits_of, orders, tmp_path
+):
+    weights = Path(shutil.copytree(champion.model_dir, tmp_path / "weights"))
+    read_manifest(weights).model_copy(update={"base_model": "orders@1"}).write(weights)
+
+    def relation_to(version):
+        return Challenge.of_splits(registry, version, splits_of(orders), tmp_path).relation
+
+    assert relation_to(add_version(12)) == "same_data"
+    assert relation_to(add_version(12, weights)) == "other_data"
 
 
 def test_the_samples_model_gives_way_to_a_users_and_never_replaces_one(
