@@ -142,17 +142,15 @@ def compare(
         )
     rows, profile = _test_rows(first, second, parameters, folder)
     check_columns(rows, parameters.score.slices)
+    given_rows = len(rows)
     for model in (first, second):
-        unseen = unseen_rows(rows, model.folder, _new_subfolder(folder))
-        if seen := len(rows) - len(unseen):
-            profile.warnings.append(f"{model.pin.name} was trained on {seen:,} of the rows, which are left out.")
-        rows = unseen
-    profile.rows["test"] = len(rows)
+        rows = unseen_rows(rows, model.folder, _new_subfolder(folder))
     scoring = pin_metrics(parameters.test_scores, [parameters.gate.metric], parameters.model.local_files_only)
 
     def evaluate(model: ComparedModel) -> Evaluation:
         """The model's evaluation on the test rows."""
         predictions = model.predictions(rows, parameters, _new_subfolder(folder))
+        predictions.rows_left_out = given_rows - len(rows)
         return Evaluation.write(_new_subfolder(folder), predictions, scoring)
 
     theirs = evaluate(first)

@@ -31,8 +31,9 @@ def score_warnings(
     yield from _unsupported_warning(candidate, quote)
     yield from _judge_warning(candidate)
     if left_out := candidate.summary.rows_left_out:
+        learner = "One of the models" if candidate.baselines else "The model"
         yield (
-            f"The model was trained on {left_out:,} of the rows, which are left out. "
+            f"{learner} was trained on {left_out:,} of the rows, which are left out. "
             f"The scores are of the other {candidate.summary.rows:,}."
         )
     if not candidate.baselines and (seen := int(candidate.seen.sum())):

@@ -57,7 +57,13 @@ def keys(shared, prefix):
     return [one["Key"] for one in listing.get("Contents", [])]
 
 
-def test_empty_clients_resume_a_killed_training_and_use_its_model(shared, tiny_model, tmp_path):
+def keys_holding(shared, text):
+    s3 = team.s3_client(shared.s3)
+    everything = (key for prefix in ("mlflow/", "orders/", "zenml/") for key in keys(shared, prefix))
+    return [key for key in everything if text.encode() in s3.get_object(Bucket=team.BUCKET, Key=key)["Body"].read()]
+
+
+def test_empty_clients_resume_a_killed_training_and_use_its_model(shared, tiny_model, orders, tmp_path):
     doomed, first, second = (shared.new_client() for _ in range(3))
     team.register_stack("team", shared.stores | {"orchestrator": ("gistline_cron", {})}, first)
     job = [*shared.job, "--model", tiny_model(), "--stack", "team", "--set=train.max_steps=200"]
@@ -85,6 +91,12 @@ def test_empty_clients_resume_a_killed_training_and_use_its_model(shared, tiny_m
     run("env", "-i", "sh", "-c", (tmp_path / "table").read_text().split(" ", 5)[5])
     (log,) = Path(second["ZENML_CONFIG_PATH"]).rglob("firing-*.log")
     assert '"train_model": "cached"' in log.read_text()
+
+    # The host of the killed run can settle that run, and so forget a text.
+    text = json.loads((orders / "test.jsonl").read_text().splitlines()[0])["text"]
+    assert {"evaluation", "mlflow", "rows.arrow"} <= set("/".join(keys_holding(shared, text)).split("/"))
+    assert json.loads(gistline("forget", "--text", text, "--yes", "--json", "--stack", "team", env=doomed))["rows"] == 1
+    assert keys_holding(shared, text) == ["orders/test.jsonl"]
 
 
 RACE = """

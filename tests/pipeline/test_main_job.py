@@ -137,7 +137,7 @@ def test_evaluate_scores_the_rows_new_to_a_model_and_leaves_the_registry_alone(c
     assert "trained on all 96 of these rows" in cli(*evaluate, orders / "train.jsonl").refusal
     compared = cli("models", "compare", "orders", "orders", "--data", "all.jsonl", "--json", "--set", "score.judge=off")
     assert compared.json["metrics"] == [champion.metrics, champion.metrics]
-    assert "orders@1 was trained on 96 of the rows, which are left out." in compared.json["warnings"]
+    assert "One of the models was trained on 96 of the rows" in compared.json["warnings"][0]
     assert (registry.versions("orders"), registry.names()) == before
 
 
