@@ -99,7 +99,8 @@ def test_a_version_whose_ancestor_was_pruned_is_named_as_unchecked(summarize, cl
     cli("models", "prune", "--yes")
 
     by_name = cli("forget", "--text", person, "--json").json
-    assert (by_name["versions"], by_name["places"]) == ([], {})
+    assert by_name["versions"] == []
+    assert list(by_name["places"]) == ["results"]  # the example in the pruned run's profile
     assert any(line.startswith(f"{name}@2 learnt 1 row that") for line in by_name["not_reached"])
     by_row = cli("forget", "--data", tiny.write_rows(tmp_path / "gone.jsonl", [row]), "--json").json
     assert by_row["versions"] == [f"{name}@2"]
