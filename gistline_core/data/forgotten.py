@@ -23,7 +23,7 @@ _OPENING_HASHES = 2**24  # too few to tell which words a text began with
 
 def words_of(text: str) -> list[str]:
     """A text's words, without case, punctuation or Unicode form. In scripts without spaces, each character is one."""
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return list(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
 
 
 def texts_in(cells: Any) -> Iterator[str]:

@@ -70,7 +70,9 @@ def find_traces(
         if not entry.texts.isdisjoint(sought.texts):
             sought.row_keys |= entry.row_keys
 
-    all_keys, found_keys, cells = set(), set(), set()
+    all_keys: set[int] = set()
+    found_keys: set[int] = set()
+    cells: set[str] = set()
     for row in rows():
         key = source_key(row["source"])
         all_keys.add(key)
