@@ -59,7 +59,7 @@ def write(schedule_id: UUID, name: str, zenml_choices: Mapping[str, str], withou
 
     lines = [
         f"exec >{shlex.quote(str(folder(schedule_id) / START_LOG))} 2>&1",
-        *(f"export {key}={shlex.quote(value)}" for key, value in sorted(variables.items())),
+        *(_export(key, value) for key, value in sorted(variables.items())),
         f"cd {shlex.quote(str(Path.cwd()))} 2>/dev/null  # only for variables that hold a relative path",
         f'exec {shlex.join([sys.executable, "-P", "-m", "gistline.scheduling.firing", name])} "$@"\n',
     ]
@@ -95,10 +95,23 @@ def variables_in(schedule_id: UUID) -> list[str]:
     return [name.decode() for name in _EXPORT.findall(script(schedule_id).read_bytes())]
 
 
+def add_variables(schedule_id: UUID, variables: Mapping[str, str]) -> None:
+    """Adds to a schedule's script those of the variables that it does not set yet."""
+    held = variables_in(schedule_id)
+    if lines := "".join(f"\n{_export(name, value)}" for name, value in variables.items() if name not in held):
+        start, first_export, rest = script(schedule_id).read_bytes().partition(b"\nexport ")
+        _replace(schedule_id, start + os.fsencode(lines) + first_export + rest)
+
+
 def remove_variables(schedule_id: UUID, names: Collection[str]) -> None:
     """Rewrites a schedule's script without these variables."""
     text = script(schedule_id).read_bytes()
     _replace(schedule_id, _EXPORT.sub(lambda line: b"" if line[1].decode() in names else line[0], text))
+
+
+def _export(name: str, value: str) -> str:
+    """The line of a script that sets a variable."""
+    return f"export {name}={shlex.quote(value)}"
 
 
 def _replace(schedule_id: UUID, text: bytes) -> None:

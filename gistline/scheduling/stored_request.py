@@ -1,7 +1,6 @@
 """The user's request, as a schedule stores it in its ZenML snapshots. Each firing compiles a fresh graph from it."""
 
 import os
-import shlex
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -12,7 +11,6 @@ from gistline.scheduling.management import PREFIX
 from gistline_core import migrations
 from gistline_core.addresses import variables_in
 from gistline_core.config import RunConfig
-from gistline_core.files import atomic_file
 
 if TYPE_CHECKING:
     from zenml.client import Client
@@ -74,13 +72,5 @@ def _keep_secrets_in_script(request: Request, schedule_id: UUID) -> None:
 
     A snapshot that holds a whole address is followed by one that holds only the names of these variables.
     """
-    names = [name for name in dict.fromkeys(variables_in(request.settings)) if name in os.environ]
-    if not names:
-        return
-    script = cron_script.script(schedule_id)
-    first_line, _, rest = os.fsdecode(script.read_bytes()).partition("\nexport ")
-    lacking = [f"{name}={shlex.quote(os.environ[name])}" for name in names if f"{name}=" not in rest]
-    if lacking:
-        with atomic_file(script) as partial:
-            partial.touch(mode=0o600)
-            partial.write_bytes(os.fsencode("\nexport ".join([first_line, *lacking, rest])))
+    if secrets := {name: os.environ[name] for name in variables_in(request.settings) if name in os.environ}:
+        cron_script.add_variables(schedule_id, secrets)

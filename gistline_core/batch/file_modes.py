@@ -14,14 +14,13 @@ def set_mode(path: Path, mode: int) -> None:
 
 @contextmanager
 def private_until_written(partial: Path, output: Path) -> Iterator[None]:
-    """Creates `partial` for its owner alone. After the block it gets the mode of `output`, or that of any new file."""
+    """Creates the `partial` of a new output for its owner alone. After the block it gets the mode of any new file."""
+    if output.exists():  # `atomic_file` protects what replaces a file
+        yield
+        return
     partial.unlink(missing_ok=True)  # a killed job may have left it
-    if output.exists():
-        partial.touch(mode=0o600)
-        final_mode = output.stat().st_mode
-    else:
-        partial.touch()
-        final_mode = partial.stat().st_mode
-        set_mode(partial, 0o600)
+    partial.touch()
+    final_mode = partial.stat().st_mode
+    set_mode(partial, 0o600)
     yield
     set_mode(partial, final_mode)

@@ -3,7 +3,7 @@
 import atexit
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -120,6 +120,16 @@ def row_writer(rows: Rows, schema: pa.Schema = SCHEMA) -> Iterator[Callable[[dic
 def columns_of(row: dict[str, Any]) -> dict[str, Any]:
     """A stored row's other cells, by column name. Empty if the row was stored without them."""
     return dict(json.loads(row.get("columns") or "{}"))
+
+
+def rows_of_predictions(records: Iterable[dict[str, Any]], path: Path, not_columns: Collection[str] = ()) -> Rows:
+    """The test rows of stored predictions, written to a file. Each field but `not_columns` becomes a column."""
+    rows = Rows(path)
+    with row_writer(rows, WITH_COLUMNS) as write:
+        for record in records:
+            columns = {name: cell for name, cell in record.items() if name not in not_columns}
+            write(record | {"key": source_key(record["source"]), "columns": json.dumps(columns)})
+    return rows
 
 
 def with_sources_from(rows: Rows, inputs: Inputs, folder: Path) -> Rows:

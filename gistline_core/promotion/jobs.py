@@ -4,19 +4,18 @@ A model of other data beats the champion on its own test rows as a matter of cou
 """
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gistline_core.config import SPLITS, DataSettings, GateSettings, Parameters, ScoreSettings
 from gistline_core.data.readers import ReadingLog, find_tables, read_rows
-from gistline_core.data.rows import WITH_COLUMNS, Rows, Splits, row_writer, with_sources_from
+from gistline_core.data.rows import Rows, Splits, rows_of_predictions, with_sources_from
 from gistline_core.data.source_hashes import source_key
 from gistline_core.inference.device import Device
 from gistline_core.messages import log
@@ -62,7 +61,7 @@ class Challenge:
         cls, registry: Registry, champion: Version, model: Path, evaluation: Evaluation, scratch: Path
     ) -> Self:
         """The challenge by a trained model, from its record of its training rows and from its evaluation."""
-        test_rows = _write_rows(evaluation.predictions(), scratch / "tested.arrow")
+        test_rows = rows_of_predictions(evaluation.predictions(), scratch / "tested.arrow")
         keys = test_rows.keys() if _inherits_rows(model) else trained_keys(model)
         return cls(registry, champion, np.unique(keys), test_rows, scratch)
 
@@ -130,7 +129,7 @@ class Challenge:
     def _champions_rows(self) -> Rows:
         """The champion's test rows, from the predictions in its MLflow run. There are none if those are gone."""
         stored = self.registry.read_file(self.champion, PREDICTIONS_FILE) or b""
-        return _write_rows(map(json.loads, stored.splitlines()), self.scratch / "champion.arrow")
+        return rows_of_predictions(map(json.loads, stored.splitlines()), self.scratch / "champion.arrow")
 
     def _evaluate(self, model: Path, rows: Rows, settings: ScoreSettings, device: Device) -> Evaluation:
         """The evaluation of the model in this folder, which reads its own columns of the rows where they have them."""
@@ -147,15 +146,6 @@ def warn_of_another_job(registry: Registry, parameters: Parameters, splits: Spli
     champion = registry.champion(parameters.registered_name)
     if champion and champion.task == parameters.task and not registry.damage(champion):
         Challenge.of_splits(registry, champion, splits, scratch).warn(parameters.gate)
-
-
-def _write_rows(records: Iterable[dict[str, Any]], path: Path) -> Rows:
-    """The test rows of an evaluation's stored predictions, written to a file."""
-    rows = Rows(path)
-    with row_writer(rows, WITH_COLUMNS) as write:
-        for record in records:
-            write(record | {"key": source_key(record["source"]), "columns": json.dumps(record)})
-    return rows
 
 
 def _inherits_rows(model: Path) -> bool:

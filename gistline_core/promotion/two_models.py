@@ -15,8 +15,7 @@ from gistline_core.data.preprocessing import TextFunction, map_cells, preprocess
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.reading_log import FileUse
-from gistline_core.data.rows import WITH_COLUMNS, Rows, columns_of, row_writer, with_sources_from
-from gistline_core.data.source_hashes import source_key
+from gistline_core.data.rows import Rows, columns_of, rows_of_predictions, with_sources_from
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Manifest
 from gistline_core.models.folder import stored_manifest
@@ -202,12 +201,8 @@ def _stored_test_rows(
 
     They are preprocessed, since this version may have been trained without the function that the other one needs.
     """
-    rows = Rows(folder / "test.arrow")
-    with row_writer(rows, WITH_COLUMNS) as write:
-        for stored in records:
-            record = map_cells(preprocess, stored)
-            columns = {name: cell for name, cell in record.items() if name not in (*_OWN_FIELDS, *version.metrics)}
-            write(record | {"key": source_key(record["source"]), "columns": json.dumps(columns)})
+    preprocessed = (map_cells(preprocess, record) for record in records)
+    rows = rows_of_predictions(preprocessed, folder / "test.arrow", not_columns=(*_OWN_FIELDS, *version.metrics))
     origin = FileUse(split="test", name=f"the test rows of {version}", source="source", targets=["targets"])
     return rows, Profile(files=[origin], rows={"test": len(rows)})
 

@@ -44,12 +44,17 @@ def check_models(registry: Registry, parameters: Parameters, preprocess: str | N
             require_function(str(version), _function_of(registry, version), preprocess)
 
 
+def may_quote(registry: Registry, version: Version) -> bool:
+    """Whether a version was trained with `report.text` on, as it is by default."""
+    return bool(registry.parameters(version).get("report", {}).get("text", True))
+
+
 def with_text_setting_of(models: Iterable[ModelPin], registry: Registry, parameters: Parameters) -> Parameters:
     """The parameters with `report.text` off if any of the models was trained so, unless the user has set that key."""
     if "text" in parameters.report.model_fields_set:
         return parameters
     versions = [registry.get(model.name) for model in models if model.origin == "registry"]
-    quotes = all(registry.parameters(version).get("report", {}).get("text", True) for version in versions)
+    quotes = all(may_quote(registry, version) for version in versions)
     return parameters.model_copy(update={"report": parameters.report.model_copy(update={"text": quotes})})
 
 

@@ -3,17 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from zenml.artifacts.utils import load_artifact_store
 from zenml.client import Client
 from zenml.io import fileio
 from zenml.utils.io_utils import copy_dir, is_remote
+
+from steps.runtime.stored_artifacts import has_files
 
 
 def local_copy(client: Client, artifact: Any, downloads: Path) -> Path | None:
     """A local artifact's own folder, or a remote one's copy below `downloads`. None if its files are gone."""
     if not is_remote(artifact.uri):
         return Path(artifact.uri) if Path(artifact.uri).is_dir() else None
-    if not load_artifact_store(artifact.artifact_store_id, client.zen_store).exists(artifact.uri):
+    if not has_files(client, artifact):
         return None
     copy_dir(artifact.uri, str(downloads / str(artifact.id)))
     return downloads / str(artifact.id)
