@@ -6,7 +6,7 @@ from gistline_core.config import ScoreSettings
 from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, JUDGE_ROWS, ModelSettings, listed
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
-from gistline_core.inference.faithfulness.judge import judge_class
+from gistline_core.inference.faithfulness.judges import judge_class
 from gistline_core.inference.families import family_of
 from gistline_core.inference.records import cell_at
 from gistline_core.messages import log

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from ..sentences import sentence_spans
+from .evidence import Passages
 from .rules import Span, unsupported_spans
 
 DOUBTFUL_BELOW = 50
@@ -20,6 +21,8 @@ class Sentence(BaseModel):
     """The numbers, units, dates and names in it that the source lacks."""
     score: float | None = None
     """The judge's belief that the source implies it, from 0 to 100. None if the judge did not read it."""
+    evidence: list[Span] = []
+    """The passages that support it or come nearest, as offsets into the source."""
 
     @property
     def doubted_by_judge(self) -> bool:
@@ -70,7 +73,11 @@ class Finding(BaseModel):
 
 def check_summary(summary: str, source: str, sentence_scores: Sequence[float] | None = None) -> Finding:
     """The finding for a summary: what the rules find against the source, and the judge's scores if those are given."""
-    sentences = [Sentence(span=span) for span in sentence_spans(summary)]
+    passages = Passages(source)
+    sentences = [
+        Sentence(span=(start, end), evidence=passages.evidence(summary[start:end]))
+        for start, end in sentence_spans(summary)
+    ]
     starts = [sentence.span[0] for sentence in sentences]
     for start, end in unsupported_spans(summary, source):
         sentences[bisect_right(starts, start) - 1].unsupported.append((start, end))

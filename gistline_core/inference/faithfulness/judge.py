@@ -3,15 +3,9 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
-import numpy as np
 import regex
 
-from ..device import Device
-from ..engines import open_engine
-from ..errors import InputError
-from ..families import family_of
 from ..families.family import Family
 from ..sentences import split_sentences, split_to_fit
 from ..spelling import Spelling
@@ -28,13 +22,9 @@ OPTIONS:
 - Yes
 - It's impossible to say
 - No"""
-# The first word of each option, in both cases.
-_YES_ANSWERS = ["Yes", "yes"]
-_ANSWERS = [*_YES_ANSWERS, "No", "no", "It", "it"]
 DOUBT_PER_SPAN = 0.3
 """The factor on a sentence's score for each unsupported number or name in it, since the judge overlooks many."""
 _SPEAKER = re.compile(r"^[\w ]{1,20}: ")
-_ENTAILMENT_LABEL = re.compile("entail|support|consistent|faithful")
 _WINDOW_TOKENS = 1024  # the most that a judge reads at once
 _SPARE_TOKENS = 8  # left free in the window, for special tokens
 _SENTENCE_CHARACTERS = 600  # a longer sentence is cut
@@ -106,85 +96,7 @@ class Judge(ABC):
         return sorted(parts, key=lambda part: len(words.intersection(_words(part))))
 
 
-class YesNoJudge(Judge):
-    """A judge that asks an instruction-tuned model, such as flan-T5, and reads the probability of "Yes"."""
-
-    def __init__(self, family: Family, device: Device) -> None:
-        self.vocabulary = family.vocabulary()
-        self.limit = _window(family)
-        quantization = "int8" if family.converts and device.kind == "cpu" else "none"
-        self.precision = quantization.replace("none", "fp32")
-        self.engine = open_engine(family, quantization, device)
-        # Each answer's first token that is more than a space.
-        self.answers = [
-            next(token for token in ids if self.vocabulary.decode([token]))
-            for ids in self.vocabulary.encode(_ANSWERS, target=True)
-        ]
-
-    def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
-        questions = self.vocabulary.encode(
-            [QUESTION.format(source=source, sentence=sentence) for source, sentence in pairs]
-        )
-        framed = [self.vocabulary.frame(ids, self.limit) for ids in questions]
-        for logits in self.engine.first_logits(framed, self.answers):
-            odds = np.exp(np.subtract(logits, max(logits)))
-            yield float(odds[: len(_YES_ANSWERS)].sum() / odds.sum())
-
-
-class EntailmentJudge(Judge):
-    """A judge that is a classifier of premises and hypotheses (natural language inference)."""
-
-    def __init__(self, family: Family, device: Device) -> None:
-        from transformers import AutoModelForSequenceClassification
-
-        self.vocabulary = family.vocabulary()
-        self.limit = _window(family) - 2  # RoBERTa and its kin cannot use two of their positions
-        self.label = entailment_label(family)
-        self.precision = "fp32"
-        self.model = (
-            AutoModelForSequenceClassification.from_pretrained(family.folder, dtype="float32").to(device.kind).eval()
-        )
-
-    def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
-        import torch
-
-        for pair in pairs:
-            texts = map(self.vocabulary.as_plain_text, pair)
-            inputs = self.vocabulary.tokenizer(
-                *texts, truncation=True, max_length=self.limit, split_special_tokens=True, return_tensors="pt"
-            )
-            with torch.inference_mode():
-                probabilities = self.model(**inputs.to(self.model.device)).logits[0].softmax(-1)
-            yield probabilities[self.label].item()
-
-
-def judge_class(family: Family) -> type[YesNoJudge | EntailmentJudge] | None:
-    """The kind of judge that this model can be, or None if it can be none."""
-    if family.labels and entailment_label(family) is not None:
-        return EntailmentJudge
-    if family.is_encoder_decoder and not family.labels:
-        return YesNoJudge
-    return None
-
-
-def entailment_label(family: Family) -> int | None:
-    """The index of the classifier's label that means entailment, or None if it has no such label."""
-    for index, label in family.labels.items():
-        if _ENTAILMENT_LABEL.match(label.lower()):
-            return index
-    return None
-
-
-def load_judge(folder: Path, device: Device) -> Judge:
-    """The judge whose model is in this folder."""
-    family = family_of(folder)
-    kind = judge_class(family)
-    if kind is None:
-        raise InputError(f"The model in {folder} cannot judge.")
-    return kind(family, device)
-
-
-def _window(family: Family) -> int:
+def window_of(family: Family) -> int:
     """The most tokens that this model reads at once as a judge."""
     return int(min(_WINDOW_TOKENS, family.positions("encoder")))
 

@@ -10,7 +10,7 @@ from gistline_core.data.source_hashes import source_key
 from gistline_core.files import hash_values
 from gistline_core.inference.device import resolve_device
 from gistline_core.inference.faithfulness.finding import Finding, check_summary
-from gistline_core.inference.faithfulness.judge import load_judge
+from gistline_core.inference.faithfulness.judges import load_judge
 from gistline_core.messages import progress_bar
 from gistline_core.models.pins import NoRegistry
 from gistline_core.scoring.metrics.metric import Metric, Scoring, Statistics

@@ -1,0 +1,45 @@
+"""The judge that is an entailment classifier."""
+
+import re
+from collections.abc import Iterable
+
+from ...device import Device
+from ...families.family import Family
+from ..judge import Judge, window_of
+
+_ENTAILMENT_LABEL = re.compile("entail|support|consistent|faithful")
+
+
+class EntailmentJudge(Judge):
+    """A judge that is a classifier of premises and hypotheses (natural language inference)."""
+
+    def __init__(self, family: Family, device: Device) -> None:
+        from transformers import AutoModelForSequenceClassification
+
+        self.vocabulary = family.vocabulary()
+        self.limit = window_of(family) - 2  # RoBERTa and its kin cannot use two of their positions
+        self.label = entailment_label(family)
+        self.precision = "fp32"
+        self.model = (
+            AutoModelForSequenceClassification.from_pretrained(family.folder, dtype="float32").to(device.kind).eval()
+        )
+
+    def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
+        import torch
+
+        for pair in pairs:
+            texts = map(self.vocabulary.as_plain_text, pair)
+            inputs = self.vocabulary.tokenizer(
+                *texts, truncation=True, max_length=self.limit, split_special_tokens=True, return_tensors="pt"
+            )
+            with torch.inference_mode():
+                probabilities = self.model(**inputs.to(self.model.device)).logits[0].softmax(-1)
+            yield probabilities[self.label].item()
+
+
+def entailment_label(family: Family) -> int | None:
+    """The index of the classifier's label that means entailment, or None if it has no such label."""
+    for index, label in family.labels.items():
+        if _ENTAILMENT_LABEL.match(label.lower()):
+            return index
+    return None
