@@ -21,7 +21,17 @@ from gistline_core.models.folder import read_manifest
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
 
 # Listed here because MLflow's inference of requirements is slow, and omits torch or pins a local build.
-REQUIREMENTS = ("mlflow", "torch", "transformers", "ctranslate2", "sentencepiece", "pydantic", "regex", "xxhash")
+REQUIREMENTS = (
+    "mlflow",
+    "torch",
+    "transformers",
+    "ctranslate2",
+    "sentencepiece",
+    "py3langid",
+    "pydantic",
+    "regex",
+    "xxhash",
+)
 _INFERENCE = Path(__file__).parents[1] / "inference"
 
 
