@@ -19,8 +19,9 @@ _TOKENIZING = (
     "gistline_core/tasks",
     "gistline_core/data/rows.py",
     "gistline_core/inference/*.py",
+    "gistline_core/inference/faithfulness/folding.py",
     "gistline_core/inference/faithfulness/numbers.py",
-    "gistline_core/inference/faithfulness/rules.py",
+    "gistline_core/inference/faithfulness/rules",
     "gistline_core/inference/families",
     "gistline_core/models/pins.py",
 )

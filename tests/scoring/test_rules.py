@@ -4,6 +4,8 @@ import pytest
 
 from gistline_core.inference.faithfulness.finding import check_summary
 from gistline_core.inference.faithfulness.numbers import numbers_in
+from gistline_core.inference.faithfulness.rules import unsupported_spans
+from gistline_core.inference.sentences import sentence_spans
 
 
 def unsupported_texts(summary, source):
@@ -26,6 +28,12 @@ def unsupported_texts(summary, source):
         ("1,250.5", 1250.5),
         ("1.5 million", 1_500_000),
         ("3rd", 3),
+        ("two point five million", 2_500_000),
+        ("two and a half million", 2_500_000),
+        ("two dozen", 24),
+        ("1 1/2", 1.5),
+        ("fıve", 5),
+        ("٤٢", 42),
     ],
 )
 def test_numbers(words, value):
@@ -53,32 +61,143 @@ def test_unsupported_spans(source, summary, spans):
     assert unsupported_texts(summary, source) == spans
 
 
-def test_a_copy_is_never_flagged_and_no_text_crashes():
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("We paid $75 for 75 items.", "We paid £75.", ["£75"]),
+        ("We paid 75 euros.", "We paid 75 dollars.", ["75 dollars"]),
+        ("We paid €75.", "We paid EUR 75, or 75 euros.", []),
+        ("The total is 75.", "The total is $75.", []),
+        ("It was 50 cents.", "It was $0.50.", []),
+        ("It stands at -12 today.", "It stands at 12 today.", ["12"]),
+        ("It stands at $12 today.", "It stands at -$12 today.", ["-$12"]),
+        ("It is minus 12 outside.", "It is −12 outside.", []),
+        ("Sales changed by -5%.", "Sales fell 5%.", []),
+        ("Take 5 mg, then 10 mg.", "Doses:\n-5 mg\n- 10 mg", []),
+        ("It has 12M users.", "It has 12B users.", ["12B"]),
+        ("It cost $12 million.", "It cost $12.", ["$12"]),
+        ("It cost 1,100,000 dollars.", "It cost $1.1MM, or $1.1 mn.", []),
+        ("The wall is 5 metres high.", "The wall is 5m high.", []),
+        ("We expect between 6 and 8 billion.", "We expect 6 billion to 8 billion.", []),
+        ("We expect $6 billion to $8 billion.", "We expect $6–8 million.", ["$6–8 million"]),
+        ("It seats 9,870 people.", "It seats nearly 10,000, not over 10,000.", ["10,000"]),
+        (
+            "Order 12345678901234567891 came.",
+            "Orders 12345678901234567891 and 12345678901234567892.",
+            ["12345678901234567892"],
+        ),
+    ],
+)
+def test_currencies_signs_scales_and_ranges(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("Take a pill of 20 mg.", "Take 1 mg.", ["1 mg"]),
+        ("Both took 20 mg.", "The two took 2 mg.", ["2 mg"]),
+        ("It took a week and half an hour.", "It took 1 week and 30 minutes.", []),
+        ("It took two weeks.", "It took 14 days.", []),
+        ("Bake it at 180 °C.", "Bake it at 180 degrees Fahrenheit.", ["180 degrees Fahrenheit"]),
+        ("Bake it at 180 degrees.", "Bake it at 180°C.", []),
+        ("The plan has 5 GB.", "The plan has 5 MB.", ["5 MB"]),
+        ("It is ſeven pounds.", "It is £7.", []),
+    ],
+)
+def test_units_and_implied_numbers(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("Come at 9 a.m. sharp.", "Come at 9 PM sharp.", ["9 PM"]),
+        ("Come at 16:30.", "Come at 4:30 p.m., or half past four.", []),
+        ("Come at 16:30.", "Come at 4:45 pm.", ["4:45 pm"]),
+        ("Come at four in the afternoon.", "Come at 16:00.", []),
+        ("Come at four thirty.", "Come at 4.30pm.", []),
+        ("Come from 14:00 to 16:00.", "Come 2-4 pm.", []),
+        ("Come at noon.", "Come at 12 pm, not 12 am.", ["12 am"]),
+        ("It is due Tues., Oct. 6.", "It is due on Tuesday, October 6.", []),
+        ("It is due on Thursday 6 February.", "It is due Thu, Feb 6, not Fri or in Dec.", ["Fri", "Dec"]),
+        ("It is due 2024-03-06.", "It is due on March 6, not in June.", ["June"]),
+        ("It may come soon.", "It comes in May.", ["May"]),
+    ],
+)
+def test_times_and_dates(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("He moved to Slovakia.", "He moved to Slovenia.", ["Slovenia"]),
+        ("He met a Nigerian.", "He went to Niger.", ["Niger"]),
+        ("He met Christina.", "He met Christopher.", ["Christopher"]),
+        ("She left Scotland for France and Paris.", "The Scottish woman is French, a Parisian, and not in the UK.", []),
+        ("The United States and the World Health Organization agree.", "The US and the WHO agree with NASA.", ["NASA"]),
+        ("We saw that Acme has bought the mill.", "Globex buys nothing. Initech has bought the mill.", ["Initech"]),
+        ("The parcel is late.", "Priya says that it is late. Tracking shows nothing. Weather delayed it.", ["Priya"]),
+        ("We asked John Smith.", "We asked Peter Smith.", ["Peter"]),
+        ("We asked President Obama.", "We asked Barack Obama.", []),
+        ("It was Leeds City Council.", "It was Bristol City Council.", ["Bristol"]),
+        ("We saw the doctor.", "We saw Dr. Patel.", ["Patel"]),
+        ("The boss wants to know when it comes.", "The CEO wants an ETA by SMS, ASAP.", []),
+    ],
+)
+def test_names(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("Tom sent it.", "Sure! Here is a 2-sentence summary:\n\nTom sent it.", []),
+        (
+            "Tom sent it.",
+            "## Quick Rundown\n**Shipping Woes:** Tom sent it.\n**1. Remedy Chosen**\n(2) He sent it.",
+            [],
+        ),
+        ("The shop sent a lamp.", "Retailer Dispatches Replacement Lamp To Shopper", []),
+        ("The shop sent a lamp.", "Retailer Dispatches 3 Lamps To Spain", ["3", "Spain"]),
+        ("Tom sent it.", "Key Points: Tom sent it to Bob Stone.", ["Bob Stone"]),
+    ],
+)
+def test_preambles_headings_and_title_case(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize(
+    ("amount", "spans"), [("1000,5", []), ("1 000,50", []), ("1,000.5", []), ("1.000,6", ["1.000,6"]), ("5", ["5"])]
+)
+def test_in_another_language_only_digits_are_compared(amount, spans):
+    source = "Der Kunde hat die Rechnung über 1.000,5 Euro noch nicht bezahlt und möchte mit uns darüber sprechen."
+    summary = f"Die Zahlung von {amount} Euro steht noch aus, und der Käufer wünscht ein Gespräch mit der Buchhaltung."
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize("piece", ["9", "9,", "one ", "hundred ", "point one ", "\n", "Ab ", "a\u0301\u0316"])
+def test_long_runs_are_read(piece):
+    text = f"The number is {piece * 1000}"
+    assert unsupported_spans(text, text) == []
+
+
+def test_a_copy_is_never_marked_and_spans_start_in_sentences_in_order():
     chance = random.Random(0)
-    pieces = [
-        "point",
-        "hundred",
-        "and",
-        "a",
-        "half",
-        "oh",
-        "one",
-        "7",
-        "1,000",
-        ".5",
-        "mg",
-        "%",
-        "May",
-        "Zoë",
-        "ß",
-        "İki",
-        "-",
-        "/",
-        "\n",
-        "²",
-        "9" * 400,
-    ]
-    for _ in range(500):
-        text, other = (" ".join(chance.choices(pieces, k=chance.randint(0, 12))) for _ in range(2))
-        assert unsupported_texts(text, text) == []
-        assert all(span in text for span in unsupported_texts(text, other))
+    words = (
+        "point hundred and a half oh one 7 1,000 .5 mg % May may Sept. Zoë ß İki ſix ² ½ ٣ ９ $ € m pm 3:30 US the Dr."
+    )
+    pieces = [*words.split(), "-", "/", ":", ". ", "\n", "\x1c", "\ud800", "ﷺ", "about", "9" * 400]
+    for _ in range(200):
+        text, other = (
+            "".join(piece + chance.choice(["", " ", " "]) for piece in chance.choices(pieces, k=chance.randint(0, 12)))
+            for _ in range(2)
+        )
+        assert unsupported_spans(text, text) == []
+
+        spans = unsupported_spans(text, other)
+        offsets = [offset for span in spans for offset in span]
+        assert offsets == sorted(offsets)
+        assert all(0 <= start < end <= len(text) for start, end in spans)
+        assert all(any(first <= start < last for first, last in sentence_spans(text)) for start, _ in spans)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .folding import lowered
+
 _SMALL = """zero one two three four five six seven eight nine ten
     eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -12,30 +14,21 @@ _ORDINALS = {"first": 1, "second": 2, "third": 3, "fifth": 5, "eighth": 8, "nint
 _VALUES = {word: value for value, word in enumerate(_SMALL.split())}
 _VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 _VALUES |= {re.sub("y$", "ie", word) + "th": value for word, value in _VALUES.items()} | _ORDINALS
-_SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_SHORT_SCALES = {"k": 10**3, "m": 10**6, "bn": 10**9}
-# Words that imply a number without being one.
-IMPLIED = {
-    "once": 1,
-    "single": 1,
-    "a": 1,
-    "an": 1,
-    "twice": 2,
-    "both": 2,
-    "couple": 2,
-    "pair": 2,
-    "dozen": 12,
-    "half": 0.5,
-}
+SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_FRACTIONS = {"½": 0.5, "¼": 0.25, "¾": 0.75, "1/2": 0.5, "1/4": 0.25, "3/4": 0.75}
+_EXACT_DIGITS = 15  # a float holds this many
 
-_WORD = "|".join(sorted([*_VALUES, *_SCALES], key=len, reverse=True))
+_WORD = "|".join(sorted([*_VALUES, *SCALES], key=len, reverse=True))
+# A longer run of number words is read as several numbers, which keeps the work for each one small.
 _NUMBER = re.compile(
-    rf"""(?P<digits>\d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)
-         (?:st\b|nd\b|rd\b|th\b|[ ]?(?P<scale>{"|".join([*_SCALES, *_SHORT_SCALES])})\b)?
-       | \b(?:point[ ])?(?:{_WORD})\b(?:(?:[ -]|[ ](?:point|oh|o)[ ]|(?<=ndred|usand)[ ]and[ ])(?:{_WORD})\b)*
-       (?:[ ]and[ ]a[ ]half\b)?""",
-    re.VERBOSE | re.IGNORECASE,
+    rf"""(?:(?P<whole>\d{{1,3}})[ -]?)?(?P<fraction>[½¼¾]|(?<![\d/])(?:1/2|1/4|3/4)(?![\d/]))
+       | (?P<digits>\d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:(?:st|nd|rd|th)\b)?
+       | \b(?:point[ ])?(?:{_WORD})\b
+         (?:(?:[ -]|[ ](?:point|oh|o)[ ]|(?<=ndred|usand)[ ]and[ ])(?:{_WORD})\b){{0,20}}
+         (?:[ ]and[ ]a[ ]half\b)?""",
+    re.VERBOSE,
 )
+_SCALE = re.compile(rf"[ -]?({'|'.join([*SCALES, 'dozen'])})\b")
 
 
 class Number(NamedTuple):
@@ -44,39 +37,51 @@ class Number(NamedTuple):
     start: int
     end: int
     readings: frozenset[float]
-    """The words `one twenty` may be 120, or 1 and 20."""
+    """The words `one twenty` may be 120, or 1 and 20. Too many digits for a float have no reading."""
+    scale: int = 1
+    """What its last word multiplied it by, such as a million."""
 
 
 def numbers_in(text: str) -> Iterator[Number]:
     """Each number in the text, in digits or in words, in order."""
-    for match in _NUMBER.finditer(text):
-        if match["digits"]:
-            readings = _digit_readings(match["digits"], (match["scale"] or "").lower())
-        else:
-            readings = _word_readings(match[0].lower())
-        yield Number(match.start(), match.end(), frozenset(round(value, 6) for value in readings))
+    text = lowered(text)
+    end = 0
+    while match := _NUMBER.search(text, end):
+        end = match.end()
+        readings, scale = _readings(match), SCALES.get(match[0].split()[-1], 1)
+        if scale_word := _SCALE.match(text, end):
+            end, scale = scale_word.end(), SCALES.get(scale_word[1], 12)
+            readings = {value * scale for value in readings}
+        yield Number(match.start(), end, frozenset(map(exact, readings)), scale)
 
 
-def _digit_readings(digits: str, scale: str) -> set[float]:
-    """The values that digits may mean, given the scale after them, such as "million", "k" or none."""
-    value = float(digits.replace(",", ""))
-    if scale in _SCALES:
-        return {value * _SCALES[scale]}
-    if scale in _SHORT_SCALES:  # it may be a unit instead, as in 5m
-        return {value, value * _SHORT_SCALES[scale]}
-    return {value}
+def exact(value: float) -> float:
+    """The value without the error of float arithmetic, so that 1.1 million equals 1,100,000."""
+    return float(f"{value:.{_EXACT_DIGITS}g}")
+
+
+def _readings(match: re.Match[str]) -> set[float]:
+    """The values that a match of `_NUMBER` may mean."""
+    if match["fraction"]:
+        return {int(match["whole"] or 0) + _FRACTIONS[match["fraction"]]}
+    if match["digits"]:
+        digits = match["digits"].replace(",", "")
+        return {float(digits)} if len(digits) <= _EXACT_DIGITS else set()
+    return _word_readings(match[0])
 
 
 def _word_readings(words: str) -> set[float]:
     """The values that a number in words may mean: each group alone and their digits joined, or else one decimal."""
-    whole, *decimals = (_groups(re.findall(r"\w+", part)) for part in words.split("point"))
-    digits = "".join(map(str, whole))
+    whole, *decimals = (part.replace("-", " ").split() for part in words.split("point"))
+    groups = _groups(whole)
+    digits = "".join(map(str, groups))
     if decimals:
-        decimal_digits = "".join(map(str, decimals[0]))
-        return {float(f"{digits}.{decimal_digits}0")}
+        scale = SCALES.get(decimals[0][-1], 1)
+        decimal_digits = "".join(map(str, _groups([word for word in decimals[0] if word not in SCALES])))
+        return {float(f"{digits}.{decimal_digits}0") * scale}
 
     half = 0.5 if words.endswith("half") else 0.0
-    return {value + half for value in (*whole, float(digits))}
+    return {value + half for value in (*groups, float(digits))}
 
 
 def _groups(words: list[str]) -> list[int]:
@@ -87,9 +92,9 @@ def _groups(words: list[str]) -> list[int]:
     groups: list[int] = []
     for word in words:
         last = groups[-1] if groups else 0
-        if word in _SCALES:
+        if word in SCALES:
             # A scale multiplies only the lower digits: in "two thousand three hundred", the three.
-            scale = _SCALES[word]
+            scale = SCALES[word]
             lower = last % (1000 if scale == 100 else 1000 * scale)
             groups = [*groups[:-1], last - lower + (lower or 1) * scale]
         elif word in ("oh", "o"):

@@ -1,0 +1,120 @@
+"""Whether a source has the amounts of a summary, with the same sign, scale, and unit or currency."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..folding import lowered
+from ..numbers import SCALES, exact
+from .amounts import Amount, amounts_in, implied_readings
+from .dates import Dates
+from .digits import Digits
+from .mentions import Mention
+from .times import times_in, without_times
+from .units import YEAR, Unit, units_in
+
+# Numbers that state no fact: an item's number, an idiom, and what an LLM says of its own answer.
+_NO_FACT = re.compile(
+    r"""(?:^[ \t*#(]{0,8}|[.:;][ ]{1,4}\(?|[ ]\()\d{1,2}[.)](?=\**[ ]+[\w*"])
+      | \b(?:step|point|item)[ ]\d{1,2}: | \b24/7\b | \b1:1\b
+      | \bhere(?:'s|[ ]is|[ ]are)\b[^:.\n]{0,60}\b(?:sentence|word|point|bullet|takeaway)s?\b""",
+    re.MULTILINE | re.VERBOSE,
+)
+_ALSO_ORDINARY_WORDS = ("one", "first", "second")
+# For each way to say that a number is rounded, the least and the most that the true one may be, as a multiple of it.
+_HEDGES = {
+    re.compile(r"(?:\b(?:about|around|roughly|approximately|some) |~)$"): (0.95, 1.05),
+    re.compile(r"\b(?:over|more than|at least) $"): (1.0, 1.1),
+    re.compile(r"\b(?:nearly|almost|under|less than) $"): (0.9, 1.0),
+}
+_WINDOW = 16  # how many characters before an amount are looked at
+
+
+class Quantities:
+    """The amounts in a source."""
+
+    def __init__(self, source: str) -> None:
+        text = without_times(lowered(source))
+        self._digits = Digits(source)
+        self._mentioned = units_in(text)
+        self._has_currency = any(unit.kind == "money" for unit in self._mentioned)
+
+        stated = {reading for amount in amounts_in(text) for reading in amount.readings}
+        self._units_by_value: dict[float, set[Unit | None]] = defaultdict(set)
+        for value, unit in stated:
+            self._units_by_value[value].add(unit)
+        self._sorted_values = sorted(self._units_by_value)
+
+        implied = set(implied_readings(text))
+        self._measures = {_measure(value, unit) for value, unit in stated | implied if unit}
+        self._counts = {value for value, unit in implied if not unit}
+        self._counts |= {number for time in times_in(source) for number in time.numbers}
+        # 04/15/98 may come from "April fifteenth, 1998", and the other way round.
+        short_years = {year % 100 for year in self._units_by_value if 1900 <= year < 2100}
+        self._date_parts = short_years | Dates(source).month_numbers
+        for year in re.findall(r"(?:\d/\d\d?/|')(\d\d)\b", text):
+            self._counts |= {1900 + int(year), 2000 + int(year)}
+
+    def check(self, summary: str) -> Iterator[Mention]:
+        """Each amount in the summary."""
+        text = without_times(lowered(summary))
+        no_facts = {offset for match in _NO_FACT.finditer(text) for offset in range(*match.span())}
+        for amount in amounts_in(text):
+            is_supported = amount.start in no_facts or _is_ordinary_word(amount, text) or self._has(amount, text)
+            yield Mention(amount.start, amount.end, is_supported)
+
+    def _has(self, amount: Amount, text: str) -> bool:
+        """Whether the source states or implies an amount of this text, in any of its readings."""
+        if not amount.values:
+            return all(map(self._digits.has, re.findall(r"\d(?:[\d,.]*\d)?", text[amount.start : amount.end])))
+
+        with_neighbours = text[max(0, amount.start - 1) : amount.end + 1]
+        is_in_a_date = any(mark in with_neighbours for mark in "/-'")
+        for value, unit in amount.readings:
+            if unit:
+                is_implied = _measure(value, unit) in self._measures
+            else:
+                is_implied = value in self._counts or (is_in_a_date and value in self._date_parts)
+            if is_implied or any(self._states(near, unit) for near in self._unrounded(value, text, amount.start)):
+                return True
+        return False
+
+    def _unrounded(self, value: float, text: str, start: int) -> list[float]:
+        """The value, and the source's nearest values if the text says that it is rounded, as in "nearly 10,000"."""
+        is_round = len(f"{value:f}".replace(".", "").strip("0")) <= 2 and not 1900 <= value < 2100
+        for hedge, (least, most) in _HEDGES.items():
+            if is_round and hedge.search(text, max(0, start - _WINDOW), start):
+                place = bisect_left(self._sorted_values, value)
+                nearest = self._sorted_values[max(0, place - 1) : place + 1]
+                return [near for near in nearest if least * value <= near <= most * value]
+        return [value]
+
+    def _states(self, value: float, unit: Unit | None) -> bool:
+        """Whether the source has the value, and either gives it this unit or leaves room for it."""
+        source_units = self._units_by_value.get(value)
+        if not source_units:
+            return False
+        if not unit or unit in source_units:
+            return True
+
+        has_rival = any(other and other.kind == unit.kind for other in source_units)
+        if unit.kind == "money":
+            return None in source_units and not has_rival and (unit in self._mentioned or not self._has_currency)
+        if has_rival and None not in source_units:
+            return False
+        # An age leaves its years unsaid, and a temperature its degrees.
+        return unit in self._mentioned or unit == YEAR or (unit.kind == "temperature" and not has_rival)
+
+
+def _measure(value: float, unit: Unit) -> tuple[float, str]:
+    """An amount in its base unit, in which 2 weeks equal 14 days."""
+    return exact(value * unit.size), unit.base
+
+
+def _is_ordinary_word(amount: Amount, text: str) -> bool:
+    """Whether a number word counts nothing, as in "on one side" and "a multi-million deal"."""
+    words = text[amount.start : amount.end]
+    if words in _ALSO_ORDINARY_WORDS:
+        return True
+    return words.split()[0] in SCALES and not text.endswith("a ", 0, amount.start)
