@@ -79,6 +79,8 @@ def amounts_in(text: str) -> list[Amount]:
         is_between = text[low.end : high.start] == " and " and text.endswith("between ", 0, low.start)
         if is_between or _RANGE.fullmatch(text, low.end, high.start):
             _share(low, high)
+        elif text[low.end : high.start] in (" ", " and ") and _is_money(low, 1) and _is_money(high, 0.01):
+            low.values |= {max(low.values) + max(high.values) / 100}  # as in "forty dollars and fifty cents"
     return amounts
 
 
@@ -119,6 +121,11 @@ def _amount(text: str, number: Number, earliest: int) -> Amount:
     elif _MAYBE_MINUS.search(text, before, start) or _MAYBE_MINUS.search(text, end, end + _WINDOW):
         amount.signs = (1, -1)  # "fell 5%" says what "-5%" says
     return amount
+
+
+def _is_money(amount: Amount, size: float) -> bool:
+    """Whether the amount is in a currency's unit of this size: 1 for dollars, and 0.01 for cents."""
+    return bool(amount.values) and any(unit.kind == "money" and unit.size == size for unit in amount.units)
 
 
 def _share(low: Amount, high: Amount) -> None:

@@ -16,7 +16,10 @@ _SPELLED_LETTERS = re.compile(r"\b(?:[a-z][ .]{1,2}){1,9}[a-z]\b")  # as in "u.s
 # For each ending of a derived word, the endings that its name may have: Parisian, Texan, Viennese, Londoner.
 _DERIVATIONS = {"ian": ("", "a", "ia", "y"), "an": ("a", "as", "e", "o"), "ese": ("", "a"), "er": ("",)}
 _DERIVATIONS |= {"ic": ("", "y"), "ist": ("", "ism", "ic"), "ish": ("",), "shire": ("",)}
-_ORDINARY_ENDING = re.compile(r"...(?:ing|ed|ly|tion|sion|ment|ness|ity|ance|ence|ive|ous|able|ful|ical|ists|ers|ors)$")
+# Four letters must come first, since Emily and Ahmed are names.
+_ORDINARY_ENDING = re.compile(
+    r"....(?:ing|ed|ly|tion|sion|ment|ness|ity|ance|ence|ive|ous|able|ful|ical|ists|ers|ors)$"
+)
 _VERBS_OF_PEOPLE = re.compile(
     r"sa(?:id|ys)|t(?:old|ells)|th(?:ought|inks)|w(?:rote|rites)|(?:agree|believe|decide|promise|phone|like|hope)[ds]"
     r"|(?:ask|want|call|explain|complain|request|suggest|offer|order|thank|claim|insist)(?:ed|s)|repl(?:ied|ies)"
