@@ -29,9 +29,9 @@ class Digits:
         list_numbers = {match.span(1) for match in _LIST_NUMBER.finditer(text)}
         for match in _DIGITS.finditer(text):
             if match.span() not in list_numbers:
-                yield Mention(*match.span(), self.has(match[0]))
+                yield Mention(*match.span(), self._has(match[0]))
 
-    def has(self, digits: str) -> bool:
+    def _has(self, digits: str) -> bool:
         """Whether the source has this number, or else each of the numbers that it is made of."""
         parts = _parts(digits)
         return not self._known.isdisjoint(_readings(digits)) or (bool(parts) and parts <= self._known)

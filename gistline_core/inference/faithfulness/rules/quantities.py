@@ -9,7 +9,6 @@ from ..folding import lowered
 from ..numbers import SCALES, exact
 from .amounts import Amount, amounts_in, implied_readings
 from .dates import Dates
-from .digits import Digits
 from .mentions import Mention
 from .times import times_in, without_times
 from .units import YEAR, Unit, units_in
@@ -36,11 +35,12 @@ class Quantities:
 
     def __init__(self, source: str) -> None:
         text = without_times(lowered(source))
-        self._digits = Digits(source)
         self._mentioned = units_in(text)
         self._has_currency = any(unit.kind == "money" for unit in self._mentioned)
 
-        stated = {reading for amount in amounts_in(text) for reading in amount.readings}
+        amounts = amounts_in(text)
+        self._long_numbers = {_digits(amount, text) for amount in amounts if not amount.values}
+        stated = {reading for amount in amounts for reading in amount.readings}
         self._units_by_value: dict[float, set[Unit | None]] = defaultdict(set)
         for value, unit in stated:
             self._units_by_value[value].add(unit)
@@ -67,7 +67,7 @@ class Quantities:
     def _has(self, amount: Amount, text: str) -> bool:
         """Whether the source states or implies an amount of this text, in any of its readings."""
         if not amount.values:
-            return all(map(self._digits.has, re.findall(r"\d(?:[\d,.]*\d)?", text[amount.start : amount.end])))
+            return _digits(amount, text) in self._long_numbers
 
         with_neighbours = text[max(0, amount.start - 1) : amount.end + 1]
         is_in_a_date = any(mark in with_neighbours for mark in "/-'")
@@ -110,6 +110,11 @@ class Quantities:
 def _measure(value: float, unit: Unit) -> tuple[float, str]:
     """An amount in its base unit, in which 2 weeks equal 14 days."""
     return exact(value * unit.size), unit.base
+
+
+def _digits(amount: Amount, text: str) -> str:
+    """An amount's digits, by which one that is too long for a float is compared."""
+    return re.sub(r"\D", "", text[amount.start : amount.end])
 
 
 def _is_ordinary_word(amount: Amount, text: str) -> bool:
