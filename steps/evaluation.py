@@ -18,6 +18,7 @@ from gistline_core.promotion.verdict import Rival, SameJob
 from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import metric_for
+from gistline_core.scoring.metrics.descriptive import OMITTED, WORDS
 from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.scoring.timing import Timings
@@ -54,11 +55,13 @@ def evaluate_incumbent(test_rows: Rows, column: str, settings: Scoring) -> Annot
 
 @_evaluation_step
 def evaluate_references(test_rows: Rows, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
-    """Scores the references themselves, by the metrics that compare a text with its source.
+    """Scores the references themselves, by the metrics that compare a text with its source, and by their length.
 
-    These scores give a scale for the model's.
+    These scores give a scale for the model's. A reference omits nothing of itself, so that is not measured.
     """
-    metrics = [name for name in settings.metrics if metric_for(name).needs_source]
+    metrics = [
+        name for name in settings.metrics if name == WORDS or (metric_for(name).needs_source and name != OMITTED)
+    ]
     source_based = settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
     return _evaluate(reference_predictions(test_rows), source_based)
 

@@ -114,7 +114,7 @@ def compare(registry: object, args: argparse.Namespace) -> None:
     """two models on the same rows: the paired test, the settings that differ, and a report"""
     from gistline import api
     from gistline_core.config.loading import settings_of
-    from gistline_core.scoring.metrics import figure
+    from gistline_core.scoring.metrics import figure, in_tables
 
     result = api.compare(
         *args.models, data=args.data, output=args.output, settings=settings_of(args.set), stack=args.stack
@@ -124,11 +124,11 @@ def compare(registry: object, args: argparse.Namespace) -> None:
         return
 
     out = console()
-    names = result.metrics[1]
-    table = score_table([f"{result.comparison.rows:,} rows" if result.comparison else ""], names)
-    for model, scores in zip(result.models, result.metrics, strict=True):
-        table.add_row(plain(model), *(figure(scores[name]) for name in names))
-    out.print(table)
+    for names in in_tables(result.metrics[1]):
+        table = score_table([f"{result.comparison.rows:,} rows" if result.comparison else ""], names)
+        for model, scores in zip(result.models, result.metrics, strict=True):
+            table.add_row(plain(model), *(figure(scores[name]) for name in names))
+        out.print(table)
 
     print_facts((key, f"{first} → {second}") for key, (first, second) in (result.settings or {}).items())
     out.print(plain(f"\n{result.models[1]}:", "bold"), plain(result.reason or ""))
@@ -192,18 +192,32 @@ def _as_json(registry: "Registry", version: "Version") -> dict[str, Any]:
 
 
 def _print_versions(registry: "Registry", versions: list["Version"]) -> None:
-    """Prints one name's versions as a table, with a column for each of the last version's main metrics."""
-    metrics = [name for name in versions[-1].metrics if name not in _UNLISTED_METRICS][:_MOST_METRICS_LISTED]
+    """Prints one name's versions with the last version's main metrics. Faithfulness has a table of its own."""
+    from gistline_core.scoring.metrics import in_tables
+
+    first, *others = in_tables(name for name in versions[-1].metrics if name not in _UNLISTED_METRICS) or [[]]
+    metrics = first[:_MOST_METRICS_LISTED]
     table = score_table(("Version", "Alias", "Created", "Size"), metrics)
     for version in versions:
         aliases = ", ".join(version.aliases)
         if version.promoted_by == "hand" and "champion" in version.aliases:
             aliases += " (by hand)"
-        scores = (f"{version.metrics[name]:.1f}" if name in version.metrics else "" for name in metrics)
+        scores = _score_cells(version, metrics)
         created = f"{version.created.astimezone():%Y-%m-%d %H:%M}"
         size = registry.size(version)
         table.add_row(plain(str(version)), plain(aliases), created, "" if size is None else size_text(size), *scores)
     console().print(table)
 
+    for metrics in others:
+        table = score_table(["Version"], metrics)
+        for version in versions:
+            table.add_row(plain(str(version)), *_score_cells(version, metrics))
+        console().print(table)
+
     if len({version.data_fingerprint for version in versions}) > 1:
         console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))
+
+
+def _score_cells(version: "Version", metrics: list[str]) -> list[str]:
+    """The version's score in each metric, as text that is empty if it has none."""
+    return [f"{version.metrics[name]:.1f}" if name in version.metrics else "" for name in metrics]

@@ -8,7 +8,7 @@ from gistline.cli.terminal import console, plain, print_facts, score_table
 from gistline_core.messages import program, visible
 from gistline_core.monitoring.drift import Drift
 from gistline_core.report.result import RunResult
-from gistline_core.scoring.metrics import figure
+from gistline_core.scoring.metrics import figure, in_tables
 
 _SHOWN_CHARACTERS = 280
 _SHOWN_UNUSUAL_TEXTS = 3
@@ -30,7 +30,8 @@ def _print_evaluation(result: RunResult) -> None:
     """Prints a run's scores, sample outputs, verdict, warnings and report path, and the commands to try next."""
     out = console()
     out.print()
-    out.print(_scores_table(result))
+    for metrics in in_tables(result.metrics):
+        out.print(_scores_table(result, metrics))
     for sample in result.samples:
         texts = {"Source": sample.source, "Reference": sample.target, "Model": sample.prediction}
         print_facts((name, _shortened(text, keep_lines=name != "Source")) for name, text in texts.items())
@@ -76,12 +77,13 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 
-def _scores_table(result: RunResult) -> Table:
-    """A table of test scores with a row for each system. The run's own model is in bold."""
-    table = score_table([f"{result.rows['test']:,} test rows"], result.metrics)
+def _scores_table(result: RunResult, metrics: list[str]) -> Table:
+    """A table of these test scores, with a row for each system that has any. The run's own model is in bold."""
+    table = score_table([f"{result.rows['test']:,} test rows"], metrics)
     for title, scores in result.systems.items():
-        cells = (figure(scores[name]) if name in scores else "" for name in result.metrics)
-        table.add_row(title, *cells, style="bold" if scores is result.metrics else None)
+        cells = [figure(scores[name]) if name in scores else "" for name in metrics]
+        if any(cells):
+            table.add_row(title, *cells, style="bold" if scores is result.metrics else None)
     return table
 
 

@@ -146,7 +146,8 @@ def _gain_checks(pair: Pair, gate: GateSettings, seed: int, tries: int, timings:
 
 def _faithfulness_checks(pair: Pair, level: float, seed: int) -> Iterator[AnyCheck]:
     """Yields a check for each metric of faithfulness that both have alike. They share the level (Bonferroni)."""
-    metrics = [name for name in pair.candidate.metrics if metric_for(name).needs_source and name in pair.rival.metrics]
+    shared = [metric_for(name) for name in pair.candidate.metrics if name in pair.rival.metrics]
+    metrics = [metric.name for metric in shared if metric.needs_source and not metric.is_descriptive]
     for metric in metrics:
         ours, theirs = pair.statistics(metric)
         if len(ours.rows) and ours.signature == theirs.signature:

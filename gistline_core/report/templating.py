@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gistline_core.scoring.metrics import figure, label
+from gistline_core.scoring.metrics import figure, in_tables, label
 
 
 @cache
@@ -20,7 +20,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.filters |= {"label": label, "figure": figure}
+    jinja.filters |= {"label": label, "figure": figure, "in_tables": in_tables}
     return jinja
 
 

@@ -8,6 +8,7 @@ from gistline_core.inference.families.family import Family
 from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.inference.writer import room_for_source
+from gistline_core.scoring.metrics.descriptive import COPIED, OMITTED, WORDS
 from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED
 from gistline_core.tasks.long_sources import supported_pairs
 from gistline_core.tasks.seq2seq import Seq2Seq
@@ -38,10 +39,11 @@ class Summarize(Seq2Seq):
     stays_within_source = True
 
     def prepare(self, parameters: Parameters) -> Parameters:
-        """The checked parameters, with the faithfulness metrics added, since every summary is scored by them."""
+        """The checked parameters, with the faithfulness metrics and the descriptive ones, which every summary gets."""
         score = parameters.score.including(UNSUPPORTED)
         if score.judge:
             score = score.including(FAITHFULNESS)
+        score = score.including(COPIED, WORDS, OMITTED)
         return super().prepare(parameters.model_copy(update={"score": score}))
 
     def prefix(self, family: Family, columns: Sequence[str]) -> str:

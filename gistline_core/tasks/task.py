@@ -57,7 +57,7 @@ class Task(ABC):
     def prepare(self, parameters: Parameters) -> Parameters:
         """The parameters, with the settings filled in that follow from the task.
 
-        Raises InputError for a metric that the task lacks.
+        Raises InputError for a metric that the task lacks, and for a descriptive one at the gate.
         """
         available = metrics_for(self.ability)
         scores = parameters.test_scores
@@ -71,6 +71,9 @@ class Task(ABC):
                 f"{self.name} has no metric {', '.join(unknown)}. "
                 f"It has {', '.join(available)}, and takes FILE.py:FUNCTION."
             )
+        for name in (parameters.gate.metric, *parameters.gate.floors):
+            if metric_for(name).is_descriptive:
+                raise InputError(f"{name} only describes the outputs, so it cannot be gate.metric or in gate.floors.")
         return parameters.model_copy(update={"train": self._with_choice_of_weights(parameters)})
 
     def _with_choice_of_weights(self, parameters: Parameters) -> TrainSettings:
@@ -79,7 +82,8 @@ class Task(ABC):
         Without validation, the settings are returned unchanged.
         """
         train = parameters.train
-        choices = ["loss", *(name for name in metrics_for(self.ability) if not metric_for(name).needs_judge)]
+        metrics = map(metric_for, metrics_for(self.ability))
+        choices = ["loss", *(metric.name for metric in metrics if not (metric.needs_judge or metric.is_descriptive))]
         metric = train.metric_for_best_model
         if metric and metric not in choices and ":" not in metric:
             raise InputError(

@@ -21,7 +21,7 @@ from gistline_core.config.run_config import StepConfig
 from gistline_core.data.profile import Profile
 from gistline_core.inference.manifest import REQUEST_PARAMETERS
 from gistline_core.promotion.verdict import Check
-from gistline_core.scoring.metrics import metrics_for
+from gistline_core.scoring.metrics import metric_for, metrics_for
 from gistline_core.scoring.output_files import FileScores
 from gistline_core.tasks import TASKS
 
@@ -103,6 +103,7 @@ def metric_names():
                 f"config parameters.{key}={name}"
                 for name in metrics_for(task.ability)
                 if (key, name) != ("train.metric_for_best_model", "faithfulness")
+                and (key == "score.metrics" or not metric_for(name).is_descriptive)
             )
     yield "config parameters.train.metric_for_best_model=loss"
 

@@ -4,7 +4,8 @@ import shutil
 import numpy as np
 import pytest
 
-from gistline_core.config import GateSettings, ScoreSettings
+from gistline_core.config import GateSettings, ScoreSettings, load_config
+from gistline_core.errors import InputError
 from gistline_core.promotion.explanation import explain
 from gistline_core.promotion.gate import Pair, decide, is_better, is_faster
 from gistline_core.promotion.tries import are_mostly_the_same, level_for, sketch_of
@@ -26,6 +27,7 @@ from gistline_core.scoring.metrics.metric import Metric, Scoring
 from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.scoring.preparation import pin_metrics
 from gistline_core.scoring.timing import Timings
+from gistline_core.tasks import TASKS
 
 NOISE = np.random.default_rng(0).normal(0, 10, 200)
 NOISE -= NOISE.mean()
@@ -186,6 +188,25 @@ def test_a_first_model_may_invent_about_as_often_as_the_references(tmp_path, our
     ]
     model = Evaluation.write(tmp_path, Predictions(rows=rows), ScoreSettings(metrics=["rougeL", "unsupported"]))
     assert decide(Pair(model, model), Rival(kind="untuned"), GateSettings()).first(Supported).passed is passed
+
+
+def test_a_descriptive_metric_decides_nothing(tmp_path_factory):
+    def system(text):
+        rows = [Prediction(source="send the red lamps today", text=text, references=["red lamps"])] * 30
+        settings = ScoreSettings(metrics=["rougeL", "unsupported", "copied", "words", "omitted"])
+        return Evaluation.write(tmp_path_factory.mktemp("evaluation"), Predictions(rows=rows), settings)
+
+    verdict = against_champion(system("the red lamps"), system("lamps that are red were asked for"), GateSettings())
+    assert verdict.promoted
+    assert [check.metric for check in verdict.checks if check.name == "as_faithful"] == ["unsupported"]
+
+
+@pytest.mark.parametrize(
+    "setting", [{"gate.metric": "omitted"}, {"gate.floors": {"copied": 50}}, {"train.metric_for_best_model": "words"}]
+)
+def test_nothing_can_be_chosen_by_a_descriptive_metric(setting):
+    with pytest.raises(InputError, match=r"only describes|no metric words in validation"):
+        TASKS["summarize"].prepare(load_config("summarize", flags=setting).parameters)
 
 
 @pytest.mark.parametrize(("gain", "standing"), [(9, "behind"), (1, "ahead of")])

@@ -12,7 +12,7 @@ from gistline_core.inference.sentences import split_sentences
 from gistline_core.scoring.bootstrap import estimate
 from gistline_core.scoring.evaluation import is_degenerate
 from gistline_core.scoring.metrics import measure
-from gistline_core.scoring.predictions import Predictions
+from gistline_core.scoring.predictions import Prediction, Predictions
 
 ROUGE_METRICS = ("rouge1", "rouge2", "rouge3", "rouge4", "rougeL", "rougeLsum")
 WORDS = "the a cats cat Running runs ran dog's 3.14 x_y e-mail generously it was skies dying".split()  # noqa: SIM905
@@ -123,3 +123,20 @@ def test_chinese_gets_its_own_bleu_tokenizer():
 )
 def test_degenerate_outputs(text, degenerate):
     assert is_degenerate(text) == degenerate
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "references", "expected"),
+    [
+        ("Send the red lamps today.", "send the RED, lamps", ["red lamps"], [100, 4, 0]),
+        ("Send the red lamps today.", "They want the red lamps now", ["Send lamps today, please"], [50, 6, 200 / 3]),
+        ("Send the red lamps today.", "red lamp", ["blue chairs", "send today", "send lamps"], [0, 2, 50]),
+        ("Send the red lamps today.", "Red lamps.", ["blue chairs"], [100, 2, 0]),
+        ("Send the red lamps today.", "", ["red lamps"], [0, 0, 100]),
+        ("请今天寄出红色的灯。", "红色的灯坏了", ["寄出红灯"], [200 / 3, 6, 50]),
+    ],
+)
+def test_what_a_summary_copies_says_and_omits(source, summary, references, expected):
+    predictions = Predictions(rows=[Prediction(source=source, text=summary, references=references)])
+    measured = measure(predictions, ScoreSettings(metrics=["copied", "words", "omitted"]))
+    assert [statistics.score for statistics in measured.values()] == pytest.approx(expected)

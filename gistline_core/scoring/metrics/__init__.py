@@ -1,5 +1,7 @@
 """The metrics, by name. Each kind of metric has one file, which lists its instances in `METRICS`."""
 
+from collections.abc import Iterable
+
 from gistline_core.config import ScoreSettings
 from gistline_core.plugins import collect
 from gistline_core.scoring.metrics.metric import Metric, Statistics
@@ -32,6 +34,21 @@ def label(name: str) -> str:
 def direction(name: str) -> int:
     """+1 if higher is better in this metric, and -1 if lower is, as for `loss`."""
     return -1 if name == "loss" else metric_for(name).direction
+
+
+def in_tables(names: Iterable[str]) -> list[list[str]]:
+    """The metrics of each table of scores. Those of faithfulness and the descriptive ones share the second."""
+    general: list[str] = []
+    of_faithfulness: list[str] = []
+    descriptive: list[str] = []
+    for name in names:
+        if metric_for(name).is_descriptive:
+            descriptive.append(name)
+        elif metric_for(name).needs_source:
+            of_faithfulness.append(name)
+        else:
+            general.append(name)
+    return [table for table in (general, of_faithfulness + descriptive) if table]
 
 
 def measure(predictions: Predictions, settings: ScoreSettings) -> dict[str, Statistics]:

@@ -39,6 +39,8 @@ class Metric:
     needs_judge: ClassVar[bool] = False
     measures_quality: ClassVar[bool] = True
     """Whether a better score means a job better done. A fast, short or copied output need not do the job at all."""
+    is_descriptive: ClassVar[bool] = False
+    """Whether the metric only helps to read the faithfulness scores. Nothing is chosen or promoted by it."""
 
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> "Statistics":
         """Each row's statistics in this metric. By default, those of a mean of the count that has the metric's name."""

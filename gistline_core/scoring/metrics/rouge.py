@@ -66,13 +66,15 @@ class WordTokenizer:
         return [words for line in lines if (words := self.tokenize(line))]
 
 
-@lru_cache(maxsize=50_000)  # each ROUGE asks for the same texts
-def _words(text: str, stem: bool) -> list[str]:
+def words_in(text: str, stem: bool = False) -> list[str]:
     """The text's normalized, case-folded words. With `stem`, the longer ASCII words are stemmed."""
     words: list[str] = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
     if not stem:
         return words
     return [_stemmer()(word) if len(word) > _LONGEST_UNSTEMMED and word.isascii() else word for word in words]
+
+
+_words = lru_cache(maxsize=50_000)(words_in)  # each ROUGE asks for the same texts
 
 
 @cache
