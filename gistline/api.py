@@ -17,6 +17,7 @@ from gistline_core.config import DataSettings, config_for, load_config, read_set
 from gistline_core.data.readers.in_memory import save_as_files
 from gistline_core.files import atomic_file, hash_values
 from gistline_core.home import home
+from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.outputs import Output
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, quiet_libraries, show_messages
@@ -31,6 +32,7 @@ from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.audit import summaries_in
 from gistline_core.scoring.bootstrap import Score
 from gistline_core.scoring.evaluation import score_all
+from gistline_core.scoring.metrics.descriptive import OMITTED
 from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED, findings_in
 from gistline_core.scoring.preparation import pin_metrics
 from gistline_core.tasks import TASKS
@@ -127,7 +129,11 @@ class CheckResult:
     scores: dict[str, Score] = field(repr=False)
     """The metrics again, each with its interval and signature."""
     rows: list[dict[str, Any]] = field(repr=False)
-    """The rows in order, each with its `source`, `summary`, `faithfulness`, `unsupported` spans and `doubtful` flag."""
+    """The rows in order, each with its `source`, `summary`, `faithfulness`, `unsupported` spans and `doubtful` flag.
+
+    A row's `sentences` each have their `text`, the judge's `score` or None, and the passages that are their `evidence`.
+    """
+    _findings: list[Finding] = field(repr=False)
 
     def to_dataframe(self) -> "DataFrame":
         """The `rows` as a pandas DataFrame."""
@@ -147,8 +153,9 @@ def check(data: Any, *, settings: Settings = None) -> CheckResult:
         parameters = TASKS["summarize"].prepare(load_config("summarize", flags=flags).parameters)
         summaries = summaries_in(parameters.data, TASKS["summarize"].columns)
 
-    metrics = pin_metrics(parameters.score, [FAITHFULNESS], parameters.model.local_files_only)
-    measured, scores = score_all(summaries, metrics)
+    names = [name for name in parameters.score.metrics if name != OMITTED]  # it needs a reference besides the summary
+    score = parameters.score.model_copy(update={"metrics": names})
+    measured, scores = score_all(summaries, pin_metrics(score, [FAITHFULNESS], parameters.model.local_files_only))
 
     findings = [finding for finding in findings_in(measured, len(summaries.rows)) if finding]
     rows = [
@@ -158,10 +165,18 @@ def check(data: Any, *, settings: Settings = None) -> CheckResult:
             "faithfulness": finding.confidence,
             "unsupported": finding.unsupported_texts,
             "doubtful": finding.doubtful,
+            "sentences": [
+                {
+                    "text": finding.summary[slice(*sentence.span)],
+                    "score": sentence.score,
+                    "evidence": [row.source[start:end] for start, end in sentence.evidence],
+                }
+                for sentence in finding.sentences
+            ],
         }
         for row, finding in zip(summaries.rows, findings, strict=True)
     ]
-    return CheckResult({name: score.value for name, score in scores.items()}, scores, rows)
+    return CheckResult({name: score.value for name, score in scores.items()}, scores, rows, findings)
 
 
 def compare(

@@ -2,11 +2,16 @@
 
 import argparse
 import json
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from gistline.cli.options import add_overrides
 from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
 from gistline_core.errors import plural
+
+if TYPE_CHECKING:
+    from gistline.api import CheckResult
+    from gistline_core.inference.faithfulness.finding import Finding
 
 _SHOWN_ROWS = 5
 _SHOWN_CHARACTERS = 400
@@ -28,15 +33,16 @@ def run(args: argparse.Namespace) -> None:
     result = check(args.path, settings=settings_of(args.set))
     if args.rows:
         for row in result.rows:
-            print(json.dumps({key: row[key] for key in ("faithfulness", "unsupported", "doubtful")}))
+            print(json.dumps({key: row[key] for key in ("faithfulness", "unsupported", "doubtful", "sentences")}))
     elif args.json:
         print_json(result.metrics | {"rows": len(result.rows), "scores": result.scores})
     else:
-        _print_findings(result.scores, result.rows)
+        _print_findings(result)
 
 
-def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
+def _print_findings(result: "CheckResult") -> None:
     """Prints the table of scores, the most doubtful rows, and the number of doubtful rows."""
+    scores, rows = result.scores, result.rows
     out = console()
     table = score_table([""], scores)
     cells = [
@@ -48,11 +54,7 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
     doubtful = [index for index, row in enumerate(rows) if row["doubtful"]]
     doubtful.sort(key=lambda index: _faithfulness(rows[index]))
     for index in doubtful[:_SHOWN_ROWS]:
-        facts = {
-            f"Row {index + 1}": rows[index]["summary"][:_SHOWN_CHARACTERS],
-            "Not in the source": ", ".join(rows[index]["unsupported"]),
-        }
-        print_facts((name, text) for name, text in facts.items() if text)
+        print_facts(_facts(index + 1, result._findings[index], rows[index]["source"]))
         out.print()
 
     judged = sum(row["faithfulness"] is not None for row in rows)
@@ -60,6 +62,28 @@ def _print_findings(scores: dict[str, Any], rows: list[dict[str, Any]]) -> None:
         out.print(f"The judge read {judged:,} of the {len(rows):,} rows.")
     count = "1 row is" if len(doubtful) == 1 else f"{len(doubtful):,} rows are"
     out.print(f"{count} doubtful, and --rows has them all. A score is evidence, not proof.")
+
+
+def _facts(number: int, finding: "Finding", source: str) -> Iterator[tuple[str, str]]:
+    """Yields the labelled lines about a doubtful row: its summary, and its most doubtful sentence with its passage."""
+    from gistline_core.report.sources import nearest
+
+    yield f"Row {number}", _shortened(finding.summary)
+    doubted = [sentence for sentence in finding.sentences if sentence.doubted_by_judge or sentence.unsupported]
+    if doubted:
+        sentence = min(doubted, key=lambda sentence: sentence.score or 0)
+        text = finding.summary[slice(*sentence.span)]
+        if len(finding.sentences) > 1:
+            yield "Doubted sentence", _shortened(text)
+        passage = nearest(text, source, sentence.evidence)
+        yield "Nearest passage", source[slice(*passage)] if passage else "(none: the source has no word of it)"
+    if finding.unsupported:
+        yield "Not in the source", ", ".join(finding.unsupported_texts)
+
+
+def _shortened(text: str) -> str:
+    """The text, cut to `_SHOWN_CHARACTERS` and an ellipsis if it is longer."""
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]} …"
 
 
 def _faithfulness(row: dict[str, Any]) -> float:

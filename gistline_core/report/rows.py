@@ -1,13 +1,21 @@
 """The test rows as the report shows them: the outputs side by side, with what is doubtful in each marked."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from gistline_core.inference.faithfulness.evidence import Passages
 from gistline_core.inference.faithfulness.finding import Finding, check_summary
+from gistline_core.inference.faithfulness.rules import Span
 from gistline_core.report.contents import ReportContents
+from gistline_core.report.sources import Stretch, nearest, stretches_of
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import direction
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
+
+# Both are counts of the characters of text that the page has so far.
+_WHOLE_SOURCES_UNTIL = 5_000_000
+_ROWS_UNTIL = 20_000_000
 
 
 class ShownSentence(NamedTuple):
@@ -17,6 +25,9 @@ class ShownSentence(NamedTuple):
     """The sentence's text in pieces, each with whether it is unsupported."""
     score: float | None = None
     doubted: bool = False
+    evidence: Sequence[Span] | None = None
+    """Its passages in the source. None if the output was not held against its source, as a translation is not."""
+    nearest: Span | None = None
 
 
 class ShownOutput(NamedTuple):
@@ -32,13 +43,34 @@ class ShownRow(NamedTuple):
 
     number: int
     source: str
+    stretches: list[Stretch]
+    """What the page shows of the source. They number the sentences through all of the row's answers."""
     columns: dict[str, Any]
     answers: list[ShownOutput]
     scores: dict[str, float | None]
 
+    @property
+    def sentence_count(self) -> int:
+        """How many sentences the answers have together."""
+        return sum(len(answer.sentences) for answer in self.answers)
+
+    @property
+    def is_shortened(self) -> bool:
+        """Whether the page leaves out a part of the source."""
+        return any(stretch.left_out for stretch in self.stretches)
+
+    @property
+    def characters(self) -> int:
+        """How much text the row adds to the page."""
+        pieces = (piece for answer in self.answers for sentence in answer.sentences for piece, _ in sentence.pieces)
+        return sum(map(len, pieces)) + sum(len(stretch.text) for stretch in self.stretches)
+
 
 def shown_rows(contents: ReportContents) -> list[ShownRow]:
-    """At most `report.max_rows` of the test rows: the most doubtful first, and among equals the worst in score."""
+    """At most `report.max_rows` of the test rows: the most doubtful first, and among equals the worst in score.
+
+    Once the page is large, long sources keep only what is near their evidence. Once it is full, the rows end.
+    """
     candidate = contents.candidate
     metric = contents.metric
     systems = {}
@@ -56,12 +88,13 @@ def shown_rows(contents: ReportContents) -> list[ShownRow]:
 
     def sentences(system: Evaluation | None, index: int, text: str) -> list[ShownSentence]:
         """The marked sentences of `text`, which is this system's output for the row."""
+        source = our_records[index]["source"]
         finding = system.findings[index] if system else None
         if finding is None and UNSUPPORTED in candidate.metrics:  # a reference that was not evaluated
-            finding = check_summary(text, our_records[index]["source"])
-        return marked_sentences(finding or Finding(summary=text))
+            finding = check_summary(text, source)
+        return marked_sentences(finding or Finding(summary=text), source)
 
-    def shown_row(index: int) -> ShownRow:
+    def shown_row(index: int, whole_source: bool) -> ShownRow:
         """The test row at this index, with the reference, any rival's output and the candidate's, in that order."""
         record = our_records[index]
         answers = [ShownOutput("Reference", sentences(candidate.references, index, record["targets"][0]))]
@@ -73,13 +106,21 @@ def shown_rows(contents: ReportContents) -> list[ShownRow]:
         rival_score = answers[1].score if contents.rival else None
         if record[metric] is not None and rival_score is not None:
             scores["gain"] = direction(metric) * (record[metric] - rival_score)
-        return ShownRow(index + 1, record["source"], candidate.columns[index], answers, scores)
+        evidence = [sentence.evidence or [] for answer in answers for sentence in answer.sentences]
+        stretches = stretches_of(record["source"], evidence, whole_source)
+        return ShownRow(index + 1, record["source"], stretches, candidate.columns[index], answers, scores)
 
-    order = sorted(range(len(our_records)), key=sort_key)
-    return [shown_row(index) for index in order[: contents.parameters.report.max_rows]]
+    rows: list[ShownRow] = []
+    characters = 0
+    for index in sorted(range(len(our_records)), key=sort_key)[: contents.parameters.report.max_rows]:
+        rows.append(shown_row(index, whole_source=characters < _WHOLE_SOURCES_UNTIL))
+        characters += rows[-1].characters
+        if characters >= _ROWS_UNTIL:
+            break
+    return rows
 
 
-def marked_sentences(finding: Finding) -> list[ShownSentence]:
+def marked_sentences(finding: Finding, source: str) -> list[ShownSentence]:
     """The whole text of a summary as sentences, each cut into pieces at the edges of what is unsupported."""
     text = finding.summary
     if not finding.sentences:
@@ -87,11 +128,23 @@ def marked_sentences(finding: Finding) -> list[ShownSentence]:
 
     boundaries = [0, *(sentence.span[0] for sentence in finding.sentences[1:]), len(text)]
     shown = []
-    for sentence, (position, sentence_end) in zip(finding.sentences, pairwise(boundaries), strict=True):
+    for sentence, evidence, (position, sentence_end) in zip(
+        finding.sentences, _evidence(finding, source), pairwise(boundaries), strict=True
+    ):
         pieces = []
         for start, end in sentence.unsupported:
             pieces += [(text[position:start], False), (text[start:end], True)]
             position = end
         pieces.append((text[position:sentence_end], False))
-        shown.append(ShownSentence(pieces, sentence.score, sentence.doubted_by_judge))
+        passage = nearest(text[slice(*sentence.span)], source, evidence)
+        shown.append(ShownSentence(pieces, sentence.score, sentence.doubted_by_judge, evidence, passage))
     return shown
+
+
+def _evidence(finding: Finding, source: str) -> list[list[Span]]:
+    """The evidence of each sentence. It is worked out from the texts for a finding that was stored without any."""
+    stored = [sentence.evidence for sentence in finding.sentences]
+    if any(stored):
+        return stored
+    passages = Passages(source)
+    return [passages.evidence(finding.summary[slice(*sentence.span)]) for sentence in finding.sentences]

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import reports
 import servers
 import tiny
 from playwright.sync_api import expect, sync_playwright
@@ -58,6 +59,36 @@ def test_rows_are_searched_sorted_and_marked(browser, inventor):
     assert page.title() == "inventor@1 · gistline report"
     assert len(requests) == 1
     assert errors == []
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_doubted_sentence_leads_to_its_evidence(browser, tmp_path, scripts):
+    page = browser.new_page(offline=True, java_script_enabled=scripts, viewport={"width": 900, "height": 600})
+    page.goto(reports.write(tmp_path, [reports.CALL]).as_uri())
+    source = page.locator(".source .text")
+    opening, tax = source.get_by_text(reports.OPENING), source.get_by_text(reports.TAX)
+    marked, plain = ("background-color", "rgb(195, 214, 255)"), ("background-color", "rgba(0, 0, 0, 0)")
+    expect(source).to_be_hidden()
+
+    page.locator("article .doubtful").click()
+    assert reports.CALL.index(reports.TAX) > 10_000
+    assert source.inner_text() == reports.CALL
+    expect(tax).to_have_css(*marked)
+    expect(opening).to_have_css(*plain)
+    assert page.locator(".passages span:visible").all_inner_texts() == [reports.TAX]
+    if scripts:
+        expect(tax).to_be_in_viewport()
+
+    page.keyboard.press("ArrowUp")
+    expect(opening).to_have_css(*marked)
+    expect(tax).to_have_css(*plain)
+    if scripts:
+        expect(opening).to_be_in_viewport()
+
+    page.get_by_text("Zebras yawn.").click()
+    expect(page.get_by_text("No passage shares a word")).to_be_visible()
+    page.get_by_text("Hide").click()
+    expect(source).to_be_hidden()
 
 
 @pytest.mark.parametrize("width", [1200, 360])

@@ -121,12 +121,27 @@ def test_check_with_a_yes_no_judge(cli, table, tiny_model):
     assert [row["unsupported"] for row in rows] == [[], ["3"], []]
     assert 0 < rows[0]["faithfulness"] < 100
     assert rows[2]["faithfulness"] is None
+    assert rows[0]["sentences"] == [
+        {"text": "wants 2 lamps", "score": rows[0]["faithfulness"], "evidence": ["send 2 red lamps"]}
+    ]
+    assert rows[2]["sentences"] == []
     assert cli("check", table, "--json", settings={"score.judge": "null"}).json["unsupported"] == 50
     assert "Not in the source" in cli("check", table, settings={"score.judge": "null"}).out
     sampled = cli("check", table, settings={"score.judge": tiny_model(), "score.judge_rows": 1}).out
     assert "The judge read 1 of the 3 rows." in sampled
     assert sampled.count("–") == 1, "the one judged row has no interval"
     assert "score.judge" in cli("check", table).refusal  # the default one is not downloaded here
+
+
+def test_check_shows_the_doubted_sentence_and_its_nearest_passage(cli):
+    source = "The shop opens at noon. Send 2 red lamps to the shop. Thank you."
+    Path("rows.csv").write_text(f"text,summary\n{source},The shop opens at noon. It wants 3 red lamps.\n")
+    lines = [
+        " ".join(line.split()) for line in cli("check", "rows.csv", settings={"score.judge": "null"}).out.split("\n")
+    ]
+    assert "% unsupported % copied Words" in lines
+    assert "Doubted sentence It wants 3 red lamps." in lines
+    assert "Nearest passage Send 2 red lamps to the shop." in lines
 
 
 def test_both_engines_give_a_judge_the_same_logits(tiny_model):

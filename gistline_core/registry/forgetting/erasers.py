@@ -20,7 +20,7 @@ Eraser = Callable[[Path, Path, Traces], bool]
 
 _KEYWORD_OR_PATH = re.compile(r"[a-z0-9_]+|(/|\w+://)\S*")
 _JSON_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]")
-_INLINE_TAG = re.compile(r"</?(?:mark|span)\b[^>]*>")
+_INLINE_TAG = re.compile(r"</?(?:mark|span|label|input)\b[^>]*>")
 _MARKUP_OR_TEXT = re.compile(r"<(?:style|script)\b.*?</(?:style|script)>|<[^>]*>|(?P<text>[^<]+)", re.DOTALL)
 
 
@@ -56,6 +56,12 @@ def unescaped(text: str) -> str:
     """A text that may quote JSON, with each escape replaced by the character that it stands for."""
     characters = _JSON_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
     return characters.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins the halves of an emoji
+
+
+def texts_of_page(markup: str) -> list[str]:
+    """The texts in some HTML, each joined across the tags that mark its sentences and passages."""
+    parts = _MARKUP_OR_TEXT.finditer(_INLINE_TAG.sub("", markup))
+    return [html.unescape(part["text"]) for part in parts if part["text"]]
 
 
 def _erase_rows(path: Path, copy: Path, traces: Traces) -> bool:
@@ -102,8 +108,7 @@ def _erase_page(path: Path, copy: Path, traces: Traces) -> bool:
     """The eraser for a report, in which each row is an `<article>`."""
 
     def without_row(article: re.Match[str]) -> str:
-        texts = [part["text"] for part in _MARKUP_OR_TEXT.finditer(_INLINE_TAG.sub("", article[0])) if part["text"]]
-        return "" if any(traces.found_in(html.unescape(text)) for text in texts) else article[0]
+        return "" if any(map(traces.found_in, texts_of_page(article[0]))) else article[0]
 
     def without_text(part: re.Match[str]) -> str:
         return FORGOTTEN if part["text"] and traces.forgotten.found_in(html.unescape(part["text"])) else part[0]

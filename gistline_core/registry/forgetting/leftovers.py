@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gistline_core.data.forgotten import Forgotten
 from gistline_core.databases import read_only
-from gistline_core.registry.forgetting.erasers import unescaped
+from gistline_core.registry.forgetting.erasers import texts_of_page, unescaped
 
 # A model's vocabulary has names in it, whatever the model was trained on.
 _MODEL_FILES = {"gistline.json", "MLmodel", "tokenizer_config.json"}
@@ -41,4 +41,7 @@ def _blocks(path: Path) -> Iterator[str]:
         return
     with path.open(encoding="utf-8", errors="replace") as file:
         while lines := file.readlines(_BLOCK_CHARACTERS):
-            yield "".join(lines)
+            block = "".join(lines)
+            yield block
+            if path.suffix == ".html":  # in a report, tags may cut the text
+                yield "\n".join(texts_of_page(block))

@@ -16,6 +16,21 @@ function show() {
   order.disabled = !sort.value;
 }
 
+// Scrolls a row's source to the passage that starts at this offset. The marking itself needs no script.
+function reveal(row, start) {
+  const source = row.querySelector(".source .text");
+  const passage = source.querySelector(`[data-start="${start}"]`);
+  if (!passage) return;
+  source.scrollTop = passage.offsetTop - (source.clientHeight - passage.offsetHeight) / 2;
+  passage.scrollIntoView({ block: "nearest" });
+}
+
+list.addEventListener("click", ({ target }) => {
+  // The arrow keys click a radio button too.
+  if (target.matches("input")) reveal(target.closest("article"), target.value);
+  if (target.matches(".passages span")) reveal(target.closest("article"), target.dataset.start);
+});
+
 controls.hidden = false;
 controls.addEventListener("input", show);
 controls.addEventListener("submit", (event) => event.preventDefault());
