@@ -45,13 +45,16 @@ def stretches_of(source: str, evidence: Sequence[Sequence[Span]], whole: bool) -
 
 
 def nearest(sentence: str, source: str, passages: Sequence[Span]) -> Span | None:
-    """Of these passages of the source, the one that shares most words with the sentence. None if there are none."""
+    """Of these passages of the source, the one that shares most with the sentence. None if there are none.
+
+    A shared word counts by its letters, since short words are common and say little.
+    """
     words = set(words_in(sentence, stem=True))
 
-    def shared_words(passage: Span) -> int:
-        return len(words.intersection(words_in(source[slice(*passage)], stem=True)))
+    def shared_letters(passage: Span) -> int:
+        return sum(map(len, words.intersection(words_in(source[slice(*passage)], stem=True))))
 
-    return max(passages, key=shared_words, default=None)
+    return max(passages, key=shared_letters, default=None)
 
 
 def _shortened(stretch: Stretch) -> Iterator[Stretch]:
