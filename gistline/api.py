@@ -34,7 +34,7 @@ from gistline_core.scoring.bootstrap import Score
 from gistline_core.scoring.evaluation import score_all
 from gistline_core.scoring.metrics.descriptive import OMITTED
 from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED, findings_in
-from gistline_core.scoring.preparation import pin_metrics
+from gistline_core.scoring.preparation import for_language, pin_metrics
 from gistline_core.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -155,6 +155,7 @@ def check(data: Any, *, settings: Settings = None) -> CheckResult:
 
     names = [name for name in parameters.score.metrics if name != OMITTED]  # it needs a reference besides the summary
     score = parameters.score.model_copy(update={"metrics": names})
+    score = for_language(score, ((row.source, row.text) for row in summaries.rows if not row.absent))
     measured, scores = score_all(summaries, pin_metrics(score, [FAITHFULNESS], parameters.model.local_files_only))
 
     findings = [finding for finding in findings_in(measured, len(summaries.rows)) if finding]

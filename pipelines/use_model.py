@@ -2,7 +2,7 @@
 
 from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
-from steps.evaluation import evaluate_model
+from steps.evaluation import evaluate_model, evaluate_references
 from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.monitoring import monitor_drift
 from steps.prediction import join_shards, predict_file, predict_shard, predict_with_model, split_input
@@ -16,9 +16,13 @@ def evaluate(parameters: Parameters) -> None:
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
     _, model, *_ = choose_model(parameters, profile)
     scoring, _ = resolve_metrics(parameters, test_rows, for_gate=False, after="resolve_models")
-    seed = TASKS[parameters.task].prediction_seed(parameters)
+    task = TASKS[parameters.task]
+    seed = task.prediction_seed(parameters)
     predictions = predict_with_model(model, test_rows, seed, unseen_only=True, after="resolve_metrics")
-    write_report(model, evaluate_model(predictions, scoring), parameters)
+    for_scale = {}
+    if task.stays_within_source and parameters.score.judge:
+        for_scale["references"] = evaluate_references(test_rows, scoring)
+    write_report(model, evaluate_model(predictions, scoring), parameters, **for_scale)
 
 
 def predict(parameters: Parameters) -> None:

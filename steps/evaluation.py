@@ -57,13 +57,14 @@ def evaluate_incumbent(test_rows: Rows, column: str, settings: Scoring) -> Annot
 def evaluate_references(test_rows: Rows, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
     """Scores the references themselves, by the metrics that compare a text with its source, and by their length.
 
-    These scores give a scale for the model's. A reference omits nothing of itself, so that is not measured.
+    These scores give a scale for the model's, and the judge is tried on the references. A reference omits nothing of
+    itself, so that is not measured.
     """
     metrics = [
         name for name in settings.metrics if name == WORDS or (metric_for(name).needs_source and name != OMITTED)
     ]
     source_based = settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
-    return _evaluate(reference_predictions(test_rows), source_based)
+    return _evaluate(reference_predictions(test_rows), source_based, are_references=True)
 
 
 @step(enable_cache=False, output_materializers=(RecordMaterializer, BuiltInMaterializer))
@@ -141,8 +142,9 @@ def compare_models(
     )
 
 
-def _evaluate(predictions: Predictions, settings: Scoring) -> Evaluation:
+def _evaluate(predictions: Predictions, settings: Scoring, are_references: bool = False) -> Evaluation:
     """Scores the predictions on the step's device, shows the scores in the dashboard, and returns the evaluation."""
-    evaluation = Evaluation.write(scratch(), predictions, settings.model_copy(update={"device": step_device()}))
+    on_device = settings.model_copy(update={"device": step_device()})
+    evaluation = Evaluation.write(scratch(), predictions, on_device, are_references)
     show_on_step({"scores": evaluation.summary.values, **predictions.method})
     return evaluation

@@ -29,7 +29,7 @@ from gistline_core.registry.privacy import check_name
 from gistline_core.registry.support import check_can_register
 from gistline_core.registry.version import Version
 from gistline_core.scoring.metrics.metric import Scoring
-from gistline_core.scoring.preparation import check_columns, pin_metrics
+from gistline_core.scoring.preparation import check_columns, for_language, pin_metrics
 from gistline_core.search.decoding import alternatives_to
 from gistline_core.search.selection import Selection
 from gistline_core.tasks import TASKS
@@ -145,7 +145,8 @@ def resolve_metrics(
     """
     score, gate = parameters.test_scores, parameters.gate
     check_columns(test_rows, score.slices, gate.incumbent)
-    scoring = pin_metrics(score, [gate.metric, *gate.floors], parameters.model.local_files_only)
+    needed = [gate.metric, *gate.floors]
+    scoring = pin_metrics(for_language(score, test_rows.pairs(), needed), needed, parameters.model.local_files_only)
     selection = Selection.of(scoring, gate.primary)
     if for_gate and open_registry().champion(parameters.registered_name):
         scoring = scoring.against_champion(score)

@@ -8,7 +8,6 @@ from zenml.client import Client
 from gistline_core.config import Parameters
 from gistline_core.data.profile import Profile
 from gistline_core.models.pins import ModelPin
-from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.verdict import Verdict
 from gistline_core.registry.privacy import with_text_setting_of
 from gistline_core.report.contents import ReportContents
@@ -49,8 +48,8 @@ def write_report(
     else:
         verdict = subject
         model = registry.pin(str(subject.model))
-    if verdict and references:
-        candidate = Comparison.gather(scratch(), candidate, verdict, references=references)
+    if references:
+        candidate = candidate.with_references(scratch(), references)
 
     folder = model.fetch(registry, weights=False)
     records = _records_upstream()
@@ -84,9 +83,8 @@ def write_report(
     # The open-source dashboard has no pages for models, so the run itself says what came of it.
     outcome = {"promoted": result.promoted, "verdict": result.reason} if verdict else {}
     baselines = {f"baseline_{key}": scores for key, scores in result.baselines.items()}
-    show_on_run(
-        {"model": model.name, **outcome, "warnings": result.warnings or None, "scores": result.metrics, **baselines}
-    )
+    remarks = {"truth": result.truth, "warnings": result.warnings or None}
+    show_on_run({"model": model.name, **outcome, **remarks, "scores": result.metrics, **baselines})
     return report, result
 
 

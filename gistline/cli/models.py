@@ -132,6 +132,8 @@ def compare(registry: object, args: argparse.Namespace) -> None:
 
     print_facts((key, f"{first} → {second}") for key, (first, second) in (result.settings or {}).items())
     out.print(plain(f"\n{result.models[1]}:", "bold"), plain(result.reason or ""))
+    if result.truth:
+        out.print(plain(result.truth))
     for warning in result.warnings:
         log.warning(warning)
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)

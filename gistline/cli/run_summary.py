@@ -40,6 +40,8 @@ def _print_evaluation(result: RunResult) -> None:
     if result.reason:
         style = "bold green" if result.promoted else "bold yellow"
         out.print(plain(f"{result.headline}.", style), plain(result.reason))
+    if result.truth:
+        out.print(plain(result.truth, "bold"))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
 

@@ -12,6 +12,7 @@ from gistline.scheduling import cron_script
 from gistline.scheduling.management import PREFIX
 from gistline.scheduling.stored_request import request_in
 from gistline_core.config import config_for
+from gistline_core.config.settings import JUDGE_KEY_VARIABLE
 from gistline_core.registry.client import Registry
 from gistline_core.serving import callers
 from gistline_core.training.launchers import joining
@@ -58,8 +59,11 @@ def unneeded_variables(names: Collection[str], snapshot: Any, stack: Any) -> set
     if snapshot.schedule.name.startswith(PREFIX):
         request = request_in(snapshot)
         registry = Registry.for_tracker(stack.experiment_tracker)
-        if config_for(None, request.settings).parameters.train.nodes == 1:
+        parameters = config_for(None, request.settings).parameters
+        if parameters.train.nodes == 1:
             unneeded.add(joining.TOKEN_VARIABLE)
+        if not parameters.score.judge_is_endpoint:
+            unneeded.add(JUDGE_KEY_VARIABLE)
         if registry.is_sqlite and registry.registry_uri == registry.uri:
             unneeded |= _MLFLOW_LOGIN
         unneeded |= _unused_cloud_variables(names, request, stack, registry)

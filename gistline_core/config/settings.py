@@ -137,7 +137,8 @@ class ModelSettings(Section):
     max_unknown_share: float = Field(default=0.05, ge=0, le=1)
 
 
-DEFAULT_JUDGE = "google/flan-t5-base"
+DEFAULT_JUDGE = "google/flan-t5-large"
+JUDGE_KEY_VARIABLE = "GISTLINE_JUDGE_KEY"
 JUDGE_ROWS = 40
 JUDGE_ROWS_AGAINST_CHAMPION = 200
 BY_LENGTH = "source_length"
@@ -154,7 +155,9 @@ class ScoreSettings(Section):
     language: str | None = None
     seed: NonNegativeInt = 0
     judge: str | None = Field(default=DEFAULT_JUDGE, min_length=1)
-    """None turns the judge off."""
+    """A hub id, a folder, or the base URL of an OpenAI-compatible endpoint. None turns the judge off."""
+    judge_model: str | None = Field(default=None, min_length=1)
+    """The name of the endpoint's model."""
     judge_rows: PositiveInt | Literal["auto"] | None = "auto"
     """None: all rows. `auto`: `JUDGE_ROWS`, and `JUDGE_ROWS_AGAINST_CHAMPION` where a champion is at stake."""
     slices: list[str] = Field(default_factory=list)
@@ -164,6 +167,11 @@ class ScoreSettings(Section):
     def _off_in_any_spelling(cls, judge: object) -> object:
         """None for `false`, `none` or `off` in any case, and else the judge's name unchanged."""
         return None if str(judge).lower() in ("false", "none", "off") else judge
+
+    @property
+    def judge_is_endpoint(self) -> bool:
+        """Whether the judge is an endpoint, to which the texts are sent."""
+        return str(self.judge).lower().startswith(("http://", "https://"))
 
     def including(self, *metrics: str) -> "ScoreSettings":
         """A copy of the settings whose `metrics` also has these metrics, each listed once.

@@ -41,6 +41,10 @@ class Rows:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (row for batch in self.batches() for row in batch.to_pylist())
 
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """Each row's source and first target."""
+        return ((row["source"], row["targets"][0]) for row in self)
+
     def keys(self) -> NDArray[np.uint64]:
         """The key of each row, in order. A key is a hash of the row's normalised source."""
         return np.fromiter((key for batch in self.batches() for key in batch["key"].to_pylist()), np.uint64)

@@ -30,7 +30,7 @@ from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.version import Version
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.scoring.predictions import Prediction, Predictions
-from gistline_core.scoring.preparation import check_columns, pin_metrics
+from gistline_core.scoring.preparation import check_columns, for_language, pin_metrics
 from gistline_core.tasks import TASKS
 
 # The fields of a stored prediction, besides its scores, that are not columns of the user's data.
@@ -144,7 +144,9 @@ def compare(
     given_rows = len(rows)
     for model in (first, second):
         rows = unseen_rows(rows, model.folder, _new_subfolder(folder))
-    scoring = pin_metrics(parameters.test_scores, [parameters.gate.metric], parameters.model.local_files_only)
+    needed = [parameters.gate.metric]
+    score = for_language(parameters.test_scores, rows.pairs(), needed)
+    scoring = pin_metrics(score, needed, parameters.model.local_files_only)
 
     def evaluate(model: ComparedModel) -> Evaluation:
         """The model's evaluation on the test rows."""

@@ -12,8 +12,10 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.promotion.verdict import Verdict
 from gistline_core.report.remarks import advice, score_warnings
 from gistline_core.report.result import Outcome, RunResult, Sample
+from gistline_core.report.truth import Truth, truth_of
 from gistline_core.scoring.bootstrap import Scores
 from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 from gistline_core.scoring.slices import Groups, groups_of, scores_by_group
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
@@ -112,6 +114,13 @@ class ReportContents:
         statistics = self.baselines[self.rival].statistics(self.metric)[self.groups[column][value]]
         return statistics.score if statistics.measured.any() else None
 
+    @cached_property
+    def truth(self) -> Truth | None:
+        """What is known of how many summaries are wrong. None for another task, or if the judge is turned off."""
+        if self.parameters.score.judge and UNSUPPORTED in self.candidate.metrics:
+            return truth_of(self.candidate)
+        return None
+
     def warnings(self, quote: bool = True) -> list[str]:
         """The warnings about the candidate's scores and outputs. Without `quote`, they show no text from the data."""
         return [
@@ -154,12 +163,14 @@ class ReportContents:
         ]
 
     def outcome(self) -> Outcome:
-        """The verdict, the slices and the warnings, which the results of a run and of a comparison share."""
+        """The verdict, the truth, the slices and the warnings, which the results of a run and a comparison share."""
         slices = {
             column: {value: {"rows": scores.rows} | scores.values for value, scores in self.slices[column].items()}
             for column in self.parameters.score.slices
         }
         outcome = Outcome(slices=slices, warnings=self.warnings())
+        if self.truth:
+            outcome.truth, outcome.wrong = self.truth
         if self.verdict:
             outcome.reason = self.verdict.reason
             outcome.comparison = self.verdict.comparison

@@ -29,7 +29,6 @@ def score_warnings(
     """
     scores = candidate.summary.values
     yield from _unsupported_warning(candidate, quote)
-    yield from _judge_warning(candidate)
     if left_out := candidate.summary.rows_left_out:
         learner = "One of the models" if candidate.baselines else "The model"
         yield (
@@ -57,20 +56,6 @@ def _unsupported_warning(candidate: Evaluation, quote: bool) -> Iterator[str]:
     if candidate.references:
         sentence += f". So do {candidate.references.summary.values[UNSUPPORTED]:.0f}% of the references"
     yield f"{sentence}."
-
-
-def _judge_warning(candidate: Evaluation) -> Iterator[str]:
-    """Yields a warning on how many summaries the judge doubts, if it doubts any."""
-    judged = [finding for finding in candidate.findings if finding and finding.judged]
-    doubted = sum(finding.doubted_by_judge for finding in judged)
-    if not doubted:
-        return
-    sentence = f"The judge doubts a sentence in {doubted:,} of the {len(judged):,} summaries that it read."
-    if candidate.references:
-        references = [finding for finding in candidate.references.findings if finding and finding.judged]
-        doubted = sum(finding.doubted_by_judge for finding in references)
-        sentence += f" It doubts {doubted:,} of {len(references):,} references."
-    yield sentence
 
 
 def _worst_slice_warning(

@@ -12,6 +12,7 @@ from gistline_core.monitoring.drift import Drift
 from gistline_core.promotion.verdict import AnyCheck
 from gistline_core.report.templating import render
 from gistline_core.scoring.bootstrap import PairedTest, Score
+from gistline_core.scoring.judge_trial import WrongShare
 from gistline_core.search.trials import Search
 
 if TYPE_CHECKING:
@@ -33,6 +34,10 @@ class Outcome(BaseModel):
 
     reason: str | None = None
     """The verdict in a sentence."""
+    truth: str | None = None
+    """In plain words, about how many summaries are wrong, or why that is not known."""
+    wrong: WrongShare | None = None
+    """That estimate. None where the judge cannot tell."""
     checks: list[AnyCheck] = []
     comparison: PairedTest | None = None
     slices: dict[str, dict[str, dict[str, int | float]]] = {}
@@ -115,7 +120,7 @@ class RunResult(Outcome, RunHeading):
 
     def _repr_html_(self) -> str:
         """The HTML score card that a notebook shows for this result."""
-        return score_card(self.headline, self.reason, self.systems, self.warnings, self.report or self.predictions)
+        return score_card(self.headline, self, self.systems, self.report or self.predictions)
 
 
 class CompareResult(Outcome):
@@ -131,11 +136,9 @@ class CompareResult(Outcome):
     def _repr_html_(self) -> str:
         """The HTML score card that a notebook shows for this result."""
         systems = dict(zip(self.models, self.metrics, strict=True))
-        return score_card(self.models[1], self.reason, systems, self.warnings, self.report)
+        return score_card(self.models[1], self, systems, self.report)
 
 
-def score_card(
-    title: str, reason: str | None, systems: dict[str, dict[str, float]], warnings: list[str], file: str | None
-) -> str:
-    """The HTML that a notebook shows for a result: its title, reason, table of scores, warnings and file path."""
-    return render("score_card.html.jinja", title=title, reason=reason, systems=systems, warnings=warnings, file=file)
+def score_card(title: str, outcome: Outcome, systems: dict[str, dict[str, float]], file: str | None) -> str:
+    """The HTML that a notebook shows for a result: its title, outcome, table of scores and file path."""
+    return render("score_card.html.jinja", title=title, outcome=outcome, systems=systems, file=file)

@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 
 from gistline_core import migrations
 from gistline_core.config import ScoreSettings
+from gistline_core.files import link_folder
 from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.outputs import OutputProblems
 from gistline_core.scoring.bootstrap import Score, Scores, estimate
 from gistline_core.scoring.hf_evaluate import extra_scores
+from gistline_core.scoring.judge_pins import open_judge
+from gistline_core.scoring.judge_trial import JudgeTrial, try_judge
 from gistline_core.scoring.metrics import measure, metric_for
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED, findings_in
 from gistline_core.scoring.metrics.metric import Scoring, Statistics
@@ -45,6 +48,8 @@ class EvaluationRecord(Scores):
     """How many further rows were not scored, because the model was trained on them."""
     judge_missing: bool = False
     """Whether faithfulness was asked for, and its judge was not available."""
+    judge_trial: JudgeTrial | None = None
+    """In an evaluation of the references, how the judge did on them."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,11 @@ class Evaluation:
     path: Path
 
     @classmethod
-    def write(cls, path: Path, predictions: Predictions, settings: ScoreSettings) -> Self:
-        """Scores the predictions, writes the results into the folder `path`, and returns that evaluation."""
+    def write(cls, path: Path, predictions: Predictions, settings: ScoreSettings, are_references: bool = False) -> Self:
+        """Scores the predictions, writes the results into the folder `path`, and returns that evaluation.
+
+        If they `are_references`, the judge is tried on them too.
+        """
         rows = predictions.rows
         measured, scores = score_all(predictions, settings)
         findings = findings_in(measured, len(rows))
@@ -71,6 +79,10 @@ class Evaluation:
             rows_left_out=predictions.rows_left_out,
             judge_missing=isinstance(settings, Scoring) and settings.judge_missing,
         )
+
+        if are_references and isinstance(settings, Scoring) and settings.judge_pin:
+            judge = open_judge(settings.judge_pin, settings.device)
+            summary.judge_trial = try_judge(judge, [row.source for row in rows], findings, settings.seed)
 
         document = migrations.EVALUATION.stamp(summary.model_dump(mode="json"))
         (path / SUMMARY_FILE).write_text(json.dumps(document, indent=2))
@@ -106,6 +118,12 @@ class Evaluation:
     def references(self) -> "Evaluation | None":
         """The evaluation of the references against their sources, for scale. None if it was not made."""
         return Evaluation(self.path / "references") if (self.path / "references").is_dir() else None
+
+    def with_references(self, path: Path, references: "Evaluation") -> Self:
+        """This evaluation together with that of the references, linked into the folder `path`."""
+        link_folder(self.path, path)
+        link_folder(references.path, path / "references")
+        return type(self)(path)
 
     @cached_property
     def columns(self) -> list[dict[str, Any]]:

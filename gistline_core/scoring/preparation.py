@@ -3,15 +3,13 @@
 from collections.abc import Iterable
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, JUDGE_ROWS, ModelSettings, listed
+from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, JUDGE_ROWS, listed
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
-from gistline_core.inference.faithfulness.judges import judge_class
-from gistline_core.inference.families import family_of
 from gistline_core.inference.records import cell_at
 from gistline_core.messages import log
-from gistline_core.models.pins import ModelPin, NoRegistry, pin_model
 from gistline_core.scoring.hf_evaluate import per_row_titles
+from gistline_core.scoring.judge_pins import JudgePin, can_read_most, pin_judge
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for
 from gistline_core.scoring.metrics.metric import Metric, Scoring
 from gistline_core.scoring.metrics.user_function import UserFunction
@@ -39,7 +37,7 @@ def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bo
     judge = None
     if any(metric.needs_judge for metric in metrics):
         is_judge_needed = any(metric_for(name).needs_judge for name in needed)
-        judge = _pin_judge(settings.judge, is_judge_needed, offline)
+        judge = _pin_judge(settings, is_judge_needed, offline)
 
     measurable = [name for name in names if judge or not metric_for(name).needs_judge]
     pinned = {
@@ -68,24 +66,18 @@ def _check_names(metrics: list[Metric], from_evaluate: list[str]) -> None:
             )
 
 
-def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None:
-    """The pin of the judge model, which is also fetched and checked.
+def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool) -> JudgePin | None:
+    """The pin of the judge.
 
     None, with a warning, if the default judge is not available and not `needed`: a run that did not ask for a judge
     should not fail for lack of one. Any other failure is an `InputError`.
     """
-    if not name:
+    if not settings.judge:
         raise InputError(f"faithfulness needs a judge: --set score.judge={DEFAULT_JUDGE}")
     try:
-        pin = pin_model(ModelSettings(name=name, local_files_only=offline), NoRegistry())
-        if judge_class(family_of(pin.fetch(NoRegistry(), weights=False))) is None:
-            raise InputError(
-                f"{name} cannot judge.\nName a seq2seq model that answers yes or no, such as {DEFAULT_JUDGE}, "
-                "or a classifier with a label `entailment` or `supported` in its config.json."
-            )
-        pin.fetch(NoRegistry())
+        return pin_judge(settings, offline)
     except InputError as error:
-        if needed or name != DEFAULT_JUDGE:
+        if needed or settings.judge != DEFAULT_JUDGE:
             raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error
         cause = str(error).splitlines()[0]
         log.warning(
@@ -93,7 +85,24 @@ def _pin_judge(name: str | None, needed: bool, offline: bool) -> ModelPin | None
             "To do without a judge, set score.judge=null."
         )
         return None
-    return pin
+
+
+def for_language(settings: ScoreSettings, rows: Iterable[tuple[str, str]], needed: Iterable[str] = ()) -> ScoreSettings:
+    """The settings without faithfulness if the judge cannot read most of the rows, each a source and its reference.
+
+    Raises InputError instead if faithfulness is among the `needed` metrics.
+    """
+    without_judge = [name for name in settings.metrics if not metric_for(name).needs_judge]
+    if without_judge == settings.metrics or can_read_most(settings, rows):
+        return settings
+    message = (
+        "Faithfulness cannot be measured: the default judge reads only English, and most of these rows are not. "
+        "Set score.judge to a model or an endpoint that reads their language."
+    )
+    if any(metric_for(name).needs_judge for name in needed):
+        raise InputError(message)
+    log.warning(message)
+    return settings.model_copy(update={"metrics": without_judge})
 
 
 def check_columns(rows: Rows, slices: list[str], incumbent: str | None = None) -> None:

@@ -28,7 +28,7 @@ class Selection(Scoring):
         metrics = [metric for metric in scoring.metrics if metric_name(metric) in (primary, UNSUPPORTED)]
         kept_fields = ["stem", "references", "language"]
         if metric_for(primary).needs_judge:
-            kept_fields += ["judge", "judge_rows", "judge_pin"]
+            kept_fields += ["judge", "judge_model", "judge_rows", "judge_pin"]
         if primary not in map(metric_name, metrics):  # the metric comes from the `evaluate` library
             kept_fields.append("extra_metrics")
 

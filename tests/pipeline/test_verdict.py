@@ -55,9 +55,9 @@ def test_a_gain_that_comes_with_invented_numbers_is_refused(summarize, tmp_path,
     assert run.json["promoted"] is False
     assert run.json["comparison"]["gain"] > 10
     assert run.json["reason"].startswith(f"It is less faithful than the champion {name}@1: 100% of its summaries")
-    assert set(run.json["references"]) == {"unsupported", "copied", "words"}
+    assert set(run.json["references"]) == {"unsupported", "copied", "gen_words"}
     assert run.json["references"]["unsupported"] == 0
-    assert all({"copied", "words", "omitted"} <= set(scores) for scores in run.json["baselines"].values())
+    assert all({"copied", "gen_words", "omitted"} <= set(scores) for scores in run.json["baselines"].values())
     assert "30 of 30 summaries (100%)" in run.err
 
     assert cli("models", "promote", f"{name}@2", "--reason", "7 is our code").code == 0

@@ -193,7 +193,7 @@ def test_a_first_model_may_invent_about_as_often_as_the_references(tmp_path, our
 def test_a_descriptive_metric_decides_nothing(tmp_path_factory):
     def system(text):
         rows = [Prediction(source="send the red lamps today", text=text, references=["red lamps"])] * 30
-        settings = ScoreSettings(metrics=["rougeL", "unsupported", "copied", "words", "omitted"])
+        settings = ScoreSettings(metrics=["rougeL", "unsupported", "copied", "gen_words", "omitted"])
         return Evaluation.write(tmp_path_factory.mktemp("evaluation"), Predictions(rows=rows), settings)
 
     verdict = against_champion(system("the red lamps"), system("lamps that are red were asked for"), GateSettings())
@@ -202,7 +202,8 @@ def test_a_descriptive_metric_decides_nothing(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"gate.metric": "omitted"}, {"gate.floors": {"copied": 50}}, {"train.metric_for_best_model": "words"}]
+    "setting",
+    [{"gate.metric": "omitted"}, {"gate.floors": {"copied": 50}}, {"train.metric_for_best_model": "gen_words"}],
 )
 def test_nothing_can_be_chosen_by_a_descriptive_metric(setting):
     with pytest.raises(InputError, match=r"only describes|no metric words in validation"):

@@ -138,5 +138,5 @@ def test_degenerate_outputs(text, degenerate):
 )
 def test_what_a_summary_copies_says_and_omits(source, summary, references, expected):
     predictions = Predictions(rows=[Prediction(source=source, text=summary, references=references)])
-    measured = measure(predictions, ScoreSettings(metrics=["copied", "words", "omitted"]))
+    measured = measure(predictions, ScoreSettings(metrics=["copied", "gen_words", "omitted"]))
     assert [statistics.score for statistics in measured.values()] == pytest.approx(expected)

@@ -48,7 +48,7 @@ def test_results_show_and_models_are_compared_promoted_and_rolled_back(tiny_mode
 def test_a_data_frame_is_checked():
     table = pd.DataFrame({"text": ["It costs 5 euros."] * 2, "summary": ["It costs 5 euros.", "It costs 7 euros."]})
     result = gistline.check(table, settings={"score.judge": None})
-    assert list(result.metrics) == ["unsupported", "copied", "words"]
+    assert list(result.metrics) == ["unsupported", "copied", "gen_words"]
     assert result.metrics["unsupported"] == 50
     assert result.to_dataframe()["unsupported"].map(bool).tolist() == [False, True]
 

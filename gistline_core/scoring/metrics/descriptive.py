@@ -9,7 +9,7 @@ from gistline_core.scoring.metrics.rouge import words_in
 from gistline_core.scoring.predictions import Predictions
 
 COPIED = "copied"
-WORDS = "words"
+WORDS = "gen_words"
 OMITTED = "omitted"
 
 _RUN_WORDS = 3  # the shortest run that counts as copied

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from gistline_core.config import ScoreSettings
 from gistline_core.data.source_hashes import source_key
 from gistline_core.files import hash_values
-from gistline_core.inference.device import resolve_device
 from gistline_core.inference.faithfulness.finding import Finding, check_summary
-from gistline_core.inference.faithfulness.judges import load_judge
 from gistline_core.messages import progress_bar
-from gistline_core.models.pins import NoRegistry
+from gistline_core.scoring.judge_pins import can_read, name_of, open_judge
 from gistline_core.scoring.metrics.metric import Metric, Scoring, Statistics
 from gistline_core.scoring.predictions import Predictions
 
@@ -34,7 +33,7 @@ class Unsupported(Metric):
         """Statistics that hold 100 for each row in which the rules find something, and 0 for the others."""
         findings = [check_summary(row.text, row.source) for row in predictions.rows]
         percentages = [100 if finding.unsupported else 0 for finding in findings]
-        return replace(self.mean_of(percentages, "rules:1|unit:percent"), findings=findings)
+        return replace(self.mean_of(percentages, "rules:2|unit:percent"), findings=findings)
 
 
 class Faithfulness(Metric):
@@ -47,8 +46,7 @@ class Faithfulness(Metric):
     def measure(self, predictions: Predictions, settings: ScoreSettings) -> Statistics:
         """Statistics that hold the judge's confidence in each sampled row. The other rows count as not measured."""
         assert isinstance(settings, Scoring) and settings.judge_pin, "`pin_metrics` comes first"
-        pin = settings.judge_pin
-        judge = load_judge(pin.fetch(NoRegistry()), settings.device or resolve_device())
+        judge = open_judge(settings.judge_pin, settings.device)
 
         rows = predictions.rows
         sample = rows_to_judge(predictions, settings)
@@ -63,7 +61,7 @@ class Faithfulness(Metric):
 
         confidences = [(finding.confidence or 0) if finding else 0 for finding in findings]
         is_judged = [finding is not None for finding in findings]
-        signature = f"judge:{pin.name}@{pin.revision[:8]}|precision:{judge.precision}|sentences:weakest"
+        signature = f"judge:{name_of(settings.judge_pin)}|precision:{judge.precision}|claims:weakest"
         return replace(self.mean_of(confidences, signature, is_judged), findings=findings)
 
 
@@ -77,17 +75,20 @@ def findings_in(measured: Mapping[str, Statistics], rows: int) -> list[Finding |
 
 
 def rows_to_judge(predictions: Predictions, settings: Scoring) -> list[int]:
-    """The sorted indices of the rows for the judge: a seeded sample of those that have an output.
+    """The sorted indices of the rows for the judge: a seeded sample of those with an output that it can read.
 
     The sample has at most `judge_rows` rows, or all of them if that is None. Rows are drawn in the order of a seeded
     hash of their keys. So every system gets the same rows, and a row that is added to the data moves no other.
     """
     keys = [source_key(row.source) if row.key is None else row.key for row in predictions.rows]
     order = np.argsort([hash_values(settings.seed, key) for key in keys], kind="stable")
-    is_present = [not predictions.rows[row].absent for row in order]
-    sample = order[is_present][: settings.judge_rows]
+    rows = predictions.rows
+    readable = (
+        row for row in order if not rows[row].absent and can_read(settings, rows[row].source, rows[row].references[0])
+    )
+    sample = np.fromiter(islice(readable, settings.judge_rows), int)
     if settings.judge_rows:
-        words_so_far = np.cumsum([len(predictions.rows[row].source.split()) for row in sample])
+        words_so_far = np.cumsum([len(rows[row].source.split()) for row in sample])
         rows_within_budget = int((words_so_far <= settings.judge_rows * _WORDS_PER_ROW).sum())
         sample = sample[: max(_FEWEST_ROWS, rows_within_budget)]
     return sorted(sample.tolist())

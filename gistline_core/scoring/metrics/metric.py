@@ -15,7 +15,7 @@ from gistline_core.config import ScoreSettings
 from gistline_core.config.settings import JUDGE_ROWS, JUDGE_ROWS_AGAINST_CHAMPION
 from gistline_core.inference.device import Device
 from gistline_core.inference.faithfulness.finding import Finding
-from gistline_core.models.pins import ModelPin
+from gistline_core.scoring.judge_pins import JudgePin
 from gistline_core.scoring.predictions import Predictions
 
 Floats = NDArray[np.float64]
@@ -96,7 +96,7 @@ class Scoring(ScoreSettings):
     """Score settings with the judge and the user's code pinned, so that a change to either causes a new scoring."""
 
     judge_rows: PositiveInt | None = JUDGE_ROWS
-    judge_pin: ModelPin | None = None
+    judge_pin: JudgePin | None = None
     judge_missing: bool = False
     """Whether faithfulness was asked for, and dropped because its judge is not available."""
     code: dict[str, str] = {}

@@ -1,18 +1,25 @@
-"""The kinds of judge, one in each file, and which kind a model is."""
+"""The kinds of judge, one in each file, and the test that a model must pass to be one."""
 
 from pathlib import Path
 
 from ...device import Device
+from ...endpoint import Endpoint
 from ...errors import InputError
 from ...families import family_of
 from ...families.family import Family
+from ..finding import DOUBTFUL_BELOW
 from ..judge import Judge
 from .entailment import EntailmentJudge, entailment_label
+from .remote import RemoteJudge
 from .yes_no import YesNoJudge
+
+PROBE_TEXT = "Anna bought a red lamp on Monday. It arrived the next day, and it works."
+PROBE_TRUE_CLAIM = "Anna bought a lamp."
+PROBE_FALSE_CLAIM = "The lamp never arrived."
 
 
 def judge_class(family: Family) -> type[YesNoJudge | EntailmentJudge] | None:
-    """The kind of judge that this model can be, or None if it can be none."""
+    """The kind of judge that a model of this architecture can be, or None if it can be none."""
     if family.labels and entailment_label(family) is not None:
         return EntailmentJudge
     if family.is_encoder_decoder and not family.labels:
@@ -20,10 +27,20 @@ def judge_class(family: Family) -> type[YesNoJudge | EntailmentJudge] | None:
     return None
 
 
-def load_judge(folder: Path, device: Device) -> Judge:
-    """The judge whose model is in this folder."""
-    family = family_of(folder)
-    kind = judge_class(family)
-    if kind is None:
-        raise InputError(f"The model in {folder} cannot judge.")
-    return kind(family, device)
+def load_judge(model: Path | Endpoint, device: Device) -> Judge:
+    """The judge in this folder or behind this endpoint. Raises InputError unless it tells a plain truth from a lie."""
+    judge: Judge
+    if isinstance(model, Endpoint):
+        judge = RemoteJudge(model)
+    else:
+        family = family_of(model)
+        kind = judge_class(family)
+        if kind is None:
+            raise InputError("It cannot judge: it neither answers questions nor classifies entailment.")
+        judge = kind(family, device)
+
+    pairs = [(PROBE_TEXT, PROBE_TRUE_CLAIM), (PROBE_TEXT, PROBE_FALSE_CLAIM)]
+    true, false = (100 * probability for probability in judge.implies(pairs))
+    if not true >= DOUBTFUL_BELOW > false:
+        raise InputError(f"It cannot judge: of 100, it gives a true sentence {true:.0f} and a false one {false:.0f}.")
+    return judge

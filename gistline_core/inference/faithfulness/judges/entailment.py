@@ -5,19 +5,18 @@ from collections.abc import Iterable
 
 from ...device import Device
 from ...families.family import Family
-from ..judge import Judge, window_of
+from .local import LocalJudge
 
 _ENTAILMENT_LABEL = re.compile("entail|support|consistent|faithful")
 
 
-class EntailmentJudge(Judge):
+class EntailmentJudge(LocalJudge):
     """A judge that is a classifier of premises and hypotheses (natural language inference)."""
 
     def __init__(self, family: Family, device: Device) -> None:
         from transformers import AutoModelForSequenceClassification
 
-        self.vocabulary = family.vocabulary()
-        self.limit = window_of(family) - 2  # RoBERTa and its kin cannot use two of their positions
+        super().__init__(family)
         self.label = entailment_label(family)
         self.precision = "fp32"
         self.model = (
@@ -28,7 +27,7 @@ class EntailmentJudge(Judge):
         import torch
 
         for pair in pairs:
-            texts = map(self.vocabulary.as_plain_text, pair)
+            texts = map(self.vocabulary.as_plain_text, self.spelled(*pair))
             inputs = self.vocabulary.tokenizer(
                 *texts, truncation=True, max_length=self.limit, split_special_tokens=True, return_tensors="pt"
             )

@@ -7,19 +7,29 @@ import numpy as np
 from ...device import Device
 from ...engines import open_engine
 from ...families.family import Family
-from ..judge import QUESTION, Judge, window_of
+from .local import LocalJudge
 
+# The form in which flan-T5 was taught entailment.
+_QUESTION = """
+
+Based on the paragraph above can we conclude that "{claim}"?
+
+OPTIONS:
+- Yes
+- It's impossible to say
+- No"""
 # The first word of each option, in both cases.
 _YES_ANSWERS = ["Yes", "yes"]
 _ANSWERS = [*_YES_ANSWERS, "No", "no", "It", "it"]
+_YES_BIAS = 1.0
+"""In log odds. flan-T5 says yes too readily, and without this much the doubtful would begin at 73 and not at 50."""
 
 
-class YesNoJudge(Judge):
+class YesNoJudge(LocalJudge):
     """A judge that asks an instruction-tuned model, such as flan-T5, and reads the probability of "Yes"."""
 
     def __init__(self, family: Family, device: Device) -> None:
-        self.vocabulary = family.vocabulary()
-        self.limit = window_of(family)
+        super().__init__(family)
         quantization = "int8" if family.converts and device.kind == "cpu" else "none"
         self.precision = quantization.replace("none", "fp32")
         self.engine = open_engine(family, quantization, device)
@@ -30,10 +40,14 @@ class YesNoJudge(Judge):
         ]
 
     def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
-        questions = self.vocabulary.encode(
-            [QUESTION.format(source=source, sentence=sentence) for source, sentence in pairs]
-        )
-        framed = [self.vocabulary.frame(ids, self.limit) for ids in questions]
-        for logits in self.engine.first_logits(framed, self.answers):
+        prompts = [self.prompt(*self.spelled(text, claim)) for text, claim in pairs]
+        for logits in self.engine.first_logits(prompts, self.answers):
             odds = np.exp(np.subtract(logits, max(logits)))
+            odds[: len(_YES_ANSWERS)] /= np.exp(_YES_BIAS)
             yield float(odds[: len(_YES_ANSWERS)].sum() / odds.sum())
+
+    def prompt(self, text: str, claim: str) -> list[int]:
+        """The token ids of the text and of the question about the claim. If they do not fit, the text is cut."""
+        text_ids, question_ids = self.vocabulary.encode([text, _QUESTION.format(claim=claim)])
+        room = max(0, self.vocabulary.room(self.limit) - len(question_ids))
+        return self.vocabulary.frame(text_ids[:room] + question_ids, self.limit)

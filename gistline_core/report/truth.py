@@ -1,0 +1,42 @@
+"""The plain answer to "How many of the summaries are wrong?", or the reason why there is none."""
+
+from typing import NamedTuple
+
+from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.judge_trial import WrongShare, wrong_share
+
+
+class Truth(NamedTuple):
+    """What is known of a model's false summaries: in words, and as an estimate if the judge can tell."""
+
+    text: str
+    wrong: WrongShare | None = None
+
+
+def truth_of(candidate: Evaluation) -> Truth:
+    """What the judge's findings, and its trial on the references, say about the candidate's summaries."""
+    judged = [finding for finding in candidate.findings if finding and finding.judged]
+    if not judged:
+        return Truth("No judge read the summaries, so it is not known how many are wrong. Read some yourself.")
+
+    doubted = sum(finding.doubted_by_judge for finding in judged)
+    doubts = f"The judge doubts {doubted:,} of the {len(judged):,} summaries that it read."
+    trial = candidate.references.summary.judge_trial if candidate.references else None
+    if trial is None:
+        return Truth(f"{doubts} More may be wrong: --pipeline evaluate estimates how many.")
+
+    record = (
+        f"it caught {trial.caught} of {trial.planted} errors that were planted in the references, "
+        f"and doubted {trial.doubted:,} of {trial.references:,} untouched ones"
+    )
+    wrong = wrong_share(doubted, len(judged), trial)
+    if wrong is None:
+        return Truth(
+            f"The judge cannot tell how many of these summaries are wrong: {record}. "
+            "Do not rely on its scores, and read some summaries yourself."
+        )
+    return Truth(
+        f"About {wrong.percent}% of the summaries probably state something false ({wrong.low}% to {wrong.high}%). "
+        f"{doubts} On this data {record}.",
+        wrong,
+    )

@@ -1,0 +1,71 @@
+"""Turns `score.judge` into exactly one judge that can read the data, and opens that judge."""
+
+from collections.abc import Iterable
+from itertools import islice
+from urllib.parse import urlsplit
+
+from gistline_core.config import ScoreSettings
+from gistline_core.config.settings import DEFAULT_JUDGE, JUDGE_KEY_VARIABLE, ModelSettings
+from gistline_core.errors import InputError
+from gistline_core.inference.device import Device, resolve_device
+from gistline_core.inference.endpoint import Endpoint
+from gistline_core.inference.english import is_english
+from gistline_core.inference.faithfulness.judge import Judge
+from gistline_core.inference.faithfulness.judges import judge_class, load_judge
+from gistline_core.inference.families import family_of
+from gistline_core.models.pins import ModelPin, NoRegistry, pin_model
+
+JudgePin = ModelPin | Endpoint
+
+_ROWS_FOR_LANGUAGE = 1000
+
+
+def pin_judge(settings: ScoreSettings, offline: bool) -> JudgePin:
+    """The pin of the judge, which is also fetched. A judge that the user named is tried, so that it fails early."""
+    pin = _endpoint(settings) if settings.judge_is_endpoint else _pin_local(str(settings.judge), offline)
+    if settings.judge != DEFAULT_JUDGE:
+        open_judge(pin, Device())
+    return pin
+
+
+def open_judge(pin: JudgePin, device: Device | None = None) -> Judge:
+    """The pinned judge, on this device or else on the best one."""
+    return load_judge(pin if isinstance(pin, Endpoint) else pin.fetch(NoRegistry()), device or resolve_device())
+
+
+def name_of(pin: JudgePin) -> str:
+    """The judge's name and revision, or its model and address."""
+    return f"{pin.model}@{pin.url}" if isinstance(pin, Endpoint) else f"{pin.name}@{pin.revision[:8]}"
+
+
+def can_read(settings: ScoreSettings, source: str, reference: str) -> bool:
+    """Whether the judge reads a row's languages. The default knows only English, and the user answers for another."""
+    return settings.judge != DEFAULT_JUDGE or (is_english(source) and is_english(reference))
+
+
+def can_read_most(settings: ScoreSettings, rows: Iterable[tuple[str, str]]) -> bool:
+    """Whether the judge can read at least half of the first rows, each of which is a source and its reference."""
+    readable = [can_read(settings, source, reference) for source, reference in islice(rows, _ROWS_FOR_LANGUAGE)]
+    return 2 * sum(readable) >= len(readable)
+
+
+def _endpoint(settings: ScoreSettings) -> Endpoint:
+    """The endpoint that the settings name."""
+    url = str(settings.judge)
+    if "@" in urlsplit(url).netloc or "?" in url:
+        raise InputError(f"Give the base URL with no password or query, and put the key in {JUDGE_KEY_VARIABLE}.")
+    if not settings.judge_model:
+        raise InputError("An endpoint needs the name of its model: --set score.judge_model=NAME")
+    return Endpoint(url=url.rstrip("/"), model=settings.judge_model, key_variable=JUDGE_KEY_VARIABLE)
+
+
+def _pin_local(name: str, offline: bool) -> ModelPin:
+    """The pin of a hub model or a folder. Its weights are downloaded only if its architecture can judge."""
+    pin = pin_model(ModelSettings(name=name, local_files_only=offline), NoRegistry())
+    if judge_class(family_of(pin.fetch(NoRegistry(), weights=False))) is None:
+        raise InputError(
+            f"{name} cannot judge.\nName a seq2seq model that answers yes or no, such as {DEFAULT_JUDGE}, "
+            "or a classifier with a label `entailment` or `supported` in its config.json."
+        )
+    pin.fetch(NoRegistry())
+    return pin

@@ -1,0 +1,82 @@
+"""What a judge is worth on the user's own data, and from that, about how many of a model's summaries are wrong."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+from pydantic import BaseModel
+
+from gistline_core.inference.faithfulness.finding import Finding
+from gistline_core.inference.faithfulness.judge import Judge
+from gistline_core.messages import progress_bar
+from gistline_core.scoring.planted_errors import planted_errors
+
+_MOST_PLANTED = 60
+_FEWEST_PLANTED = 8
+_ERRORS_AT_ONCE = 10
+_LEAST_CAUGHT_SHARE = 0.4
+_WIDEST_INTERVAL = 70  # in percentage points; a wider one says next to nothing
+_DRAWS = 200_000
+
+
+class JudgeTrial(BaseModel):
+    """How a judge did on some references: as they are, and with errors planted in those that it had believed."""
+
+    references: int
+    doubted: int
+    planted: int
+    caught: int
+
+
+class WrongShare(BaseModel):
+    """The estimated percentage of summaries that state something false, with its 95% interval."""
+
+    percent: int
+    low: int
+    high: int
+
+
+def try_judge(judge: Judge, sources: Sequence[str], findings: Sequence[Finding | None], seed: int) -> JudgeTrial:
+    """The judge's trial. `findings` are those of the sources' references, of which it has read some."""
+    read = [(source, finding) for source, finding in zip(sources, findings, strict=True) if finding and finding.judged]
+    believed = [(source, finding.summary) for source, finding in read if not finding.doubted_by_judge]
+    errors = (
+        (source, sentence)
+        for source, summary in believed
+        for sentence in planted_errors(summary, source, seed).values()
+    )
+    planted = list(islice(errors, _MOST_PLANTED))
+
+    caught = 0
+    with progress_bar("Trying the judge", len(planted)) as bar:
+        for start in range(0, len(planted), _ERRORS_AT_ONCE):
+            batch_sources, sentences = zip(*planted[start : start + _ERRORS_AT_ONCE], strict=True)
+            caught += sum(finding.doubted_by_judge for finding in judge.findings(batch_sources, sentences))
+            bar.update(len(sentences))
+    return JudgeTrial(references=len(read), doubted=len(read) - len(believed), planted=len(planted), caught=caught)
+
+
+def wrong_share(doubted: int, judged: int, trial: JudgeTrial) -> WrongShare | None:
+    """About how many summaries are wrong, given how many the judge doubts. None if the judge cannot tell.
+
+    This is the prevalence behind an imperfect test (Rogan and Gladen, 1978), as a posterior with flat priors. The trial
+    gives the test's sensitivity, but only a ceiling for its false alarms: references paraphrase more than models do,
+    and some are wrong themselves. So the rate of false alarms is taken to be anywhere from none to the references'.
+    """
+    if trial.planted < _FEWEST_PLANTED or trial.caught < _LEAST_CAUGHT_SHARE * trial.planted:
+        return None
+
+    chance = np.random.default_rng(0)
+    wrong = np.linspace(0, 1, _DRAWS)
+    sensitivity = chance.beta(1 + trial.caught, 1 + trial.planted - trial.caught, _DRAWS)
+    false_alarms = chance.uniform(size=_DRAWS) * chance.beta(
+        1 + trial.doubted, 1 + trial.references - trial.doubted, _DRAWS
+    )
+    believed = (1 - wrong * sensitivity) * (1 - false_alarms)
+
+    log_likelihood = doubted * np.log1p(-believed) + (judged - doubted) * np.log(believed)
+    weights = np.exp(log_likelihood - log_likelihood.max())
+    low, median, high = np.percentile(100 * wrong, [2.5, 50, 97.5], weights=weights, method="inverted_cdf")
+    if high - low > _WIDEST_INTERVAL:
+        return None
+    return WrongShare(percent=round(median), low=int(np.floor(low)), high=int(np.ceil(high)))
