@@ -58,7 +58,7 @@ def agreement(title: str, judged: Judged) -> dict[str, Any]:
 
 
 def own_agreement(judged: Judged) -> Iterator[dict[str, Any]]:
-    """The table rows for gistline's own models: all together, with the references counted in three ways, and by data."""
+    """The table rows for gistline's own models: with the references counted in three ways, and by data."""
     as_right = [(row._replace(faithful=row.faithful or row.system == REFERENCE), finding) for row, finding in judged]
     yield agreement("Own outputs, and the references as right", as_right)
     yield agreement("Own outputs, and the references as labelled", judged)

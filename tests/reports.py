@@ -19,7 +19,7 @@ SCORES = [90, 10, 60]
 def contents(folder, sources, summary=SUMMARY, settings=None):
     """The contents of a report in which each source has this summary."""
     rows = [Prediction(source=source, references=["An invoice was disputed."], text=summary) for source in sources]
-    scoring = ScoreSettings(metrics=["rougeL", "unsupported", "copied", "words", "omitted"])
+    scoring = ScoreSettings(metrics=["rougeL", "unsupported", "copied", "gen_words", "omitted"])
     evaluation = Evaluation.write(folder, Predictions(rows=rows), scoring)
     for finding in evaluation.findings:
         finding.judged = True

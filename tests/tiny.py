@@ -55,7 +55,7 @@ def build_model(kind, folder, **sizes):
 
     folder.mkdir()
     torch.manual_seed(0)
-    builders = {"bert": _bert, "marian": _marian, "bart": _bart, "pegasus": _bart}
+    builders = {"bert": _bert, "marian": _marian, "bart": _bart, "pegasus": _bart, "judge": _judge}
     builders |= dict.fromkeys(DECODER_ONLY, _decoder_only) | dict.fromkeys(MULTILINGUAL, _multilingual)
     model, tokenizer = builders.get(kind, _t5)(kind, folder, **sizes)
     model.save_pretrained(folder)
@@ -85,6 +85,28 @@ def _t5(kind, folder, **sizes):
     if newer:
         model.lm_head.weight = torch.nn.Parameter(torch.randn(len(tokenizer), 32) * 0.2)
     return model, tokenizer
+
+
+def _judge(kind, folder):
+    """A T5 that has learnt the two answers which a judge must give on loading, and nothing else."""
+    import torch
+
+    from gistline_core.inference.faithfulness.judges import PROBE_FALSE_CLAIM, PROBE_TEXT, PROBE_TRUE_CLAIM
+    from gistline_core.inference.faithfulness.judges.yes_no import QUESTION
+
+    model, tokenizer = _t5("t5", folder, num_layers=1, dropout_rate=0.0)
+    prompts = [PROBE_TEXT + QUESTION.format(claim=claim) for claim in (PROBE_TRUE_CLAIM, PROBE_FALSE_CLAIM)]
+    inputs = tokenizer(prompts, padding=True, return_tensors="pt")
+    labels = torch.tensor(tokenizer.convert_tokens_to_ids(["Y", "N"]))[:, None]
+    optimizer = torch.optim.Adam(model.parameters(), 0.005)
+    for _ in range(500):
+        loss = model(**inputs, labels=labels).loss
+        if loss < 0.02:
+            return model, tokenizer
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    raise AssertionError("The tiny judge did not learn its two answers.")
 
 
 def _bart_sizes(vocabulary):

@@ -33,7 +33,7 @@ def truth_of(candidate: Evaluation) -> Truth:
     if wrong is None:
         return Truth(
             f"The judge cannot tell how many of these summaries are wrong: {record}. "
-            "Do not rely on its scores, and read some summaries yourself."
+            "So a good score is no reassurance. Read some summaries yourself."
         )
     return Truth(
         f"About {wrong.percent}% of the summaries probably state something false ({wrong.low}% to {wrong.high}%). "

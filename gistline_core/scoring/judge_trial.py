@@ -41,9 +41,7 @@ def try_judge(judge: Judge, sources: Sequence[str], findings: Sequence[Finding |
     read = [(source, finding) for source, finding in zip(sources, findings, strict=True) if finding and finding.judged]
     believed = [(source, finding.summary) for source, finding in read if not finding.doubted_by_judge]
     errors = (
-        (source, sentence)
-        for source, summary in believed
-        for sentence in planted_errors(summary, source, seed).values()
+        (source, wrong) for source, summary in believed for wrong in planted_errors(summary, source, seed).values()
     )
     planted = list(islice(errors, _MOST_PLANTED))
 

@@ -30,7 +30,8 @@ def test_a_default_run_trains_judges_and_promotes(command, tmp_path):
     assert result["train"]["best_step"] in (6, 12, 18)
     assert result["steps"]["choose_decoding"] == "completed"
     assert "num_beams=4" in Path(result["report"]).read_text()
-    assert 30 < result["references"]["faithfulness"] < 100
+    assert 50 < result["references"]["faithfulness"] < 100
+    assert "errors that were planted in the references" in result["truth"]
 
     rows = [json.loads(line) for line in Path(result["predictions"]).read_text().splitlines()]
     assert all(0 <= row["faithfulness"] <= 100 for row in rows)

@@ -169,7 +169,8 @@ def test_the_incumbent_is_the_one_to_beat_and_limits_hold(summarize, shops):
 
 
 def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops, tiny_model, cli, name):
-    settings = {"score.judge": tiny_model(), "score.judge_rows": 6, "score.slices": "[shop]", "report.text": "false"}
+    judge = {"score.judge": tiny_model("judge"), "score.judge_rows": 6}
+    settings = judge | {"score.slices": "[shop]", "report.text": "false"}
     shops = Path(shutil.copytree(shops, "shops"))
     rows = [json.loads(line) for line in (shops / "test.jsonl").read_text().splitlines()]
     tiny.write_rows(shops / "test.jsonl", [rows[0] | {"text": f"{rows[0]['text']} 李"}, *rows[1:]])
@@ -189,6 +190,9 @@ def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops,
         )
         == 6
     )
+    assert result["truth"].startswith("The judge cannot tell")  # this one knows only the two answers that load it
+    assert result["wrong"] is None
+    assert result["truth"] in Path(result["report"]).read_text()
     assert cli("models", "export", f"{name}@3", "out").code == 0
     shared = [Path("out/README.md"), *Path("out/evidence").iterdir()]
     assert {path.name for path in shared} == {"README.md", "config.json", "evaluation.json"}

@@ -255,14 +255,14 @@ def test_the_judged_rows_stay_when_a_row_is_added():
 
 def test_more_rows_are_judged_against_a_champion_unless_the_user_chose(tiny_model):
     for asked, first, later in (("auto", 40, 200), (40, 40, 40), (None, None, None)):
-        settings = ScoreSettings(metrics=["faithfulness"], judge=str(tiny_model()), judge_rows=asked)
+        settings = ScoreSettings(metrics=["faithfulness"], judge=str(tiny_model("judge")), judge_rows=asked)
         scoring = pin_metrics(settings)
         assert scoring.judge_rows == first
         assert scoring.against_champion(settings).judge_rows == later
 
 
 def test_a_judges_scores_in_two_precisions_are_not_paired(tiny_model, tmp_path):
-    scoring = pin_metrics(ScoreSettings(metrics=["rougeL", "faithfulness"], judge=str(tiny_model())))
+    scoring = pin_metrics(ScoreSettings(metrics=["rougeL", "faithfulness"], judge=str(tiny_model("judge"))))
     rows = [Prediction(source="send one lamp", references=["a lamp"], text="a lamp")] * 3
     (tmp_path / "ours").mkdir()
     ours = Evaluation.write(tmp_path / "ours", Predictions(rows=rows), scoring)

@@ -10,7 +10,7 @@ from ...families.family import Family
 from .local import LocalJudge
 
 # The form in which flan-T5 was taught entailment.
-_QUESTION = """
+QUESTION = """
 
 Based on the paragraph above can we conclude that "{claim}"?
 
@@ -48,6 +48,6 @@ class YesNoJudge(LocalJudge):
 
     def prompt(self, text: str, claim: str) -> list[int]:
         """The token ids of the text and of the question about the claim. If they do not fit, the text is cut."""
-        text_ids, question_ids = self.vocabulary.encode([text, _QUESTION.format(claim=claim)])
+        text_ids, question_ids = self.vocabulary.encode([text, QUESTION.format(claim=claim)])
         room = max(0, self.vocabulary.room(self.limit) - len(question_ids))
         return self.vocabulary.frame(text_ids[:room] + question_ids, self.limit)

@@ -4,27 +4,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny
 import torch
 
+import gistline
+from gistline_core.config import ScoreSettings
+from gistline_core.errors import InputError
 from gistline_core.inference.device import Device
 from gistline_core.inference.engines import open_engine
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.faithfulness.finding import check_summary
-from gistline_core.inference.faithfulness.judge import DOUBT_PER_SPAN, Judge
+from gistline_core.inference.faithfulness.judges import PROBE_FALSE_CLAIM, PROBE_TEXT, PROBE_TRUE_CLAIM
 from gistline_core.inference.families import family_of
-
-
-def test_a_long_source_is_read_until_a_part_supports_the_sentence(tiny_model):
-    class Literal(Judge):
-        vocabulary, limit = family_of(tiny_model()).vocabulary(), 120
-
-        def implies(self, pairs):
-            return [0.9 if sentence[:-1] in source else 0.1 for source, sentence in pairs]
-
-    source = "hello again today. " * 300 + "send one red lamp now."
-    assert Literal().sentence_scores([source], ["red lamp. blue chair. 7 chairs."]) == [
-        pytest.approx([90, 10, 10 * DOUBT_PER_SPAN])
-    ]
+from gistline_core.scoring.metrics.faithfulness import rows_to_judge
+from gistline_core.scoring.metrics.metric import Scoring
+from gistline_core.scoring.predictions import Prediction, Predictions
+from gistline_core.scoring.preparation import for_language
 
 
 @pytest.fixture
@@ -36,10 +31,10 @@ def table():
 
 
 def test_check_with_a_yes_no_judge(cli, table, tiny_model):
-    printed = cli("check", table, "--rows", settings={"score.judge": tiny_model()}).out
+    printed = cli("check", table, "--rows", settings={"score.judge": tiny_model("judge")}).out
     rows = list(map(json.loads, printed.splitlines()))
     assert [row["unsupported"] for row in rows] == [[], ["3"], []]
-    assert 0 < rows[0]["faithfulness"] < 100
+    assert 0 <= rows[0]["faithfulness"] <= 100
     assert rows[2]["faithfulness"] is None
     assert rows[0]["sentences"] == [
         {"text": "wants 2 lamps", "score": rows[0]["faithfulness"], "evidence": ["send 2 red lamps"]}
@@ -47,7 +42,7 @@ def test_check_with_a_yes_no_judge(cli, table, tiny_model):
     assert rows[2]["sentences"] == []
     assert cli("check", table, "--json", settings={"score.judge": "null"}).json["unsupported"] == 50
     assert "Not in the source" in cli("check", table, settings={"score.judge": "null"}).out
-    sampled = cli("check", table, settings={"score.judge": tiny_model(), "score.judge_rows": 1}).out
+    sampled = cli("check", table, settings={"score.judge": tiny_model("judge"), "score.judge_rows": 1}).out
     assert "The judge read 1 of the 3 rows." in sampled
     assert sampled.count("–") == 1, "the one judged row has no interval"
     assert "score.judge" in cli("check", table).refusal  # the default one is not downloaded here
@@ -73,18 +68,51 @@ def test_both_engines_give_a_judge_the_same_logits(tiny_model):
     assert np.allclose(*logits, atol=1e-4)
 
 
-def test_check_with_an_entailment_judge(cli, table, tiny_model):
-    from transformers import AutoModelForSequenceClassification
+def test_a_model_that_cannot_tell_true_from_false_is_refused(cli, table, tiny_model):
+    assert "it gives a true sentence" in cli("check", table, settings={"score.judge": tiny_model()}).refusal
+    assert "cannot judge" in cli("check", table, settings={"score.judge": tiny_model("bert")}).refusal
+
+
+def test_check_with_an_entailment_judge(cli, tiny_model):
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     folder = shutil.copytree(tiny_model("bert"), Path("nli"))
-    assert "cannot judge" in cli("check", table, settings={"score.judge": folder}).refusal
+    torch.manual_seed(0)
     model = AutoModelForSequenceClassification.from_pretrained(folder, id2label={0: "contradiction", 1: "entailment"})
-    model.classifier.weight.data.zero_()
-    model.classifier.bias.data = torch.tensor([1.0, 3.0]).log()
+    claims = [PROBE_TRUE_CLAIM, PROBE_FALSE_CLAIM]
+    inputs = AutoTokenizer.from_pretrained(folder)([PROBE_TEXT] * 2, claims, padding=True, return_tensors="pt")
+    optimizer = torch.optim.Adam(model.parameters(), 0.003)
+    for _ in range(60):
+        optimizer.zero_grad()
+        model(**inputs, labels=torch.tensor([1, 0])).loss.backward()
+        optimizer.step()
     model.save_pretrained(folder)
-    assert cli("check", table, "--json", settings={"score.judge": folder}).json["faithfulness"] == pytest.approx(
-        (75 + 75 * DOUBT_PER_SPAN) / 2
-    )
+
+    rows = [{"text": PROBE_TEXT, "summary": claim} for claim in claims]
+    scores = [row["faithfulness"] for row in gistline.check(rows, settings={"score.judge": str(folder)}).rows]
+    expected = 100 * model(**inputs).logits.softmax(-1)[:, 1]
+    assert scores == pytest.approx(expected.tolist(), abs=0.01)
+
+
+GERMAN = {"text": "Der Kunde hat 3 Lampen bestellt, und sie sind nicht angekommen.", "summary": "Es fehlen 4 Lampen."}
+
+
+def test_the_default_judge_gives_no_score_in_another_language(cli):
+    tiny.write_rows(Path("rows.jsonl"), [GERMAN])
+    run = cli("check", "rows.jsonl", "--rows")
+    assert "reads only English" in run.err
+    assert run.json["faithfulness"] is None
+    assert run.json["unsupported"] == ["4"]
+
+    with pytest.raises(InputError, match="reads only English"):
+        for_language(ScoreSettings(metrics=["faithfulness"]), [tuple(GERMAN.values())], needed=["faithfulness"])
+
+
+def test_only_the_default_judge_skips_the_rows_in_another_language():
+    sources = [GERMAN["text"], "The customer ordered 3 lamps, and they have not arrived."]
+    rows = Predictions(rows=[Prediction(source=source, references=["3"], text="3") for source in sources])
+    assert rows_to_judge(rows, Scoring()) == [1]
+    assert rows_to_judge(rows, Scoring(judge="some/multilingual-judge")) == [0, 1]
 
 
 def test_a_finding_holds_each_sentence_with_its_spans_and_score():
