@@ -16,7 +16,7 @@ _FEWEST_PLANTED = 8
 _ERRORS_AT_ONCE = 10
 _LEAST_CAUGHT_SHARE = 0.4
 _WIDEST_INTERVAL = 70  # in percentage points; a wider one says next to nothing
-_DRAWS = 200_000
+_DRAWS = 50_000
 
 
 class JudgeTrial(BaseModel):

@@ -206,7 +206,7 @@ def test_a_descriptive_metric_decides_nothing(tmp_path_factory):
     [{"gate.metric": "omitted"}, {"gate.floors": {"copied": 50}}, {"train.metric_for_best_model": "gen_words"}],
 )
 def test_nothing_can_be_chosen_by_a_descriptive_metric(setting):
-    with pytest.raises(InputError, match=r"only describes|no metric words in validation"):
+    with pytest.raises(InputError, match=r"only describes|no metric gen_words in validation"):
         TASKS["summarize"].prepare(load_config("summarize", flags=setting).parameters)
 
 

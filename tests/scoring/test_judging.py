@@ -84,20 +84,18 @@ def test_evidence_covers_the_sentence_wherever_it_lies():
     found = Passages(source).evidence("The lamp broke and forty euros were refunded.")
     assert [source[start:end] for start, end in found] == ["The lamp broke.", "We refunded forty euros."]
     assert Passages(source).evidence("Nothing matches") == []
-    assert Passages("猫が寝ている。犬は走る。").evidence("犬が走る") == [(7, 12)]
+    assert Passages("猫が寝ている。犬は走る。").evidence("犬の走る") == [(7, 12)]
 
 
 SOURCE = "Customer: I paid 40 euros for the lamp, and 5 for the shade.\nAgent: Your refund is on its way."
 
 
 def test_each_kind_of_error_is_planted_with_the_sources_own_words():
-    assert planted_errors("Hello. The customer was charged 40 euros for the lamp.", SOURCE, seed=0) | {
-        "splice": ""
-    } == {
-        "speaker": "The agent was charged 40 euros for the lamp.",
-        "negation": "The customer was not charged 40 euros for the lamp.",
-        "number": "The customer was charged 5 euros for the lamp.",
-        "splice": "",
+    assert planted_errors("Hello. The customer was charged 40 euros.", SOURCE, seed=0) == {
+        "speaker": "The agent was charged 40 euros.",
+        "negation": "The customer was not charged 40 euros.",
+        "number": "The customer was charged 5 euros.",
+        "splice": "The refund was charged 40 euros.",
     }
     assert planted_errors("They bought the lamp.", SOURCE, seed=0) == {"splice": "They bought the refund."}
     assert planted_errors("It did not work.", "It did not work at all.", seed=0) == {"negation": "It did work."}
@@ -106,7 +104,7 @@ def test_each_kind_of_error_is_planted_with_the_sources_own_words():
 
 def test_errors_are_planted_only_in_the_references_that_the_judge_believes():
     judge = Literal()
-    sources = ["Today the lamp is here, by the door."] * 3
+    sources = ["Today the lamp is here by the door."] * 3
     findings = judge.findings(sources[:2], ["The lamp is here.", "The chair is here."])
     # It sees the new "not", and misses the door in place of the lamp.
     assert try_judge(judge, sources, [*findings, None], 0) == JudgeTrial(references=2, doubted=1, planted=2, caught=1)
@@ -135,12 +133,8 @@ def test_the_interval_holds_the_true_share():
     for _ in range(30):
         share, sensitivity, false_alarms = chance.uniform([0.05, 0.6, 0], [0.9, 0.95, 0.2])
         doubted = chance.binomial(40, 1 - (1 - share * sensitivity) * (1 - false_alarms * chance.uniform()))
-        trial = JudgeTrial(
-            references=40,
-            doubted=chance.binomial(40, false_alarms),
-            planted=60,
-            caught=chance.binomial(60, sensitivity),
-        )
+        caught = chance.binomial(60, sensitivity)
+        trial = JudgeTrial(references=40, doubted=chance.binomial(40, false_alarms), planted=60, caught=caught)
         wrong = wrong_share(doubted, 40, trial)
         held.append(wrong.low <= 100 * share <= wrong.high)
     assert sum(held) >= 27
