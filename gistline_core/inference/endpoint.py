@@ -66,6 +66,9 @@ class Endpoint(BaseModel):
 
     def _authorized(self, request: Any) -> Any:
         """The request with the key as its bearer token, if there is a key."""
-        if key := os.environ.get(self.key_variable, "").strip():
+        key = os.environ.get(self.key_variable, "").strip()
+        if not (key.isascii() and key.isprintable()):  # the library's own error would quote it
+            raise InputError(f"{self.key_variable} has a line break or another character that no key can have.")
+        if key:
             request.headers["Authorization"] = f"Bearer {key}"
         return request

@@ -15,10 +15,10 @@ from gistline_core.report.result import Outcome, RunResult, Sample
 from gistline_core.report.truth import Truth, truth_of
 from gistline_core.scoring.bootstrap import Scores
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 from gistline_core.scoring.slices import Groups, groups_of, scores_by_group
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
+from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.job import TrainingRecord
 
@@ -117,7 +117,7 @@ class ReportContents:
     @cached_property
     def truth(self) -> Truth | None:
         """What is known of how many summaries are wrong. None for another task, or if the judge is turned off."""
-        if self.parameters.score.judge and UNSUPPORTED in self.candidate.metrics:
+        if self.parameters.score.judge and TASKS[self.manifest.task].stays_within_source:
             return truth_of(self.candidate)
         return None
 

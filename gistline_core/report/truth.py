@@ -19,6 +19,10 @@ def truth_of(candidate: Evaluation) -> Truth:
     if not judged:
         return Truth("No judge read the summaries, so it is not known how many are wrong. Read some yourself.")
 
+    judged = [finding for finding in judged if finding.sentences]
+    if not judged:
+        return Truth("Every summary that the judge read is empty.")
+
     doubted = sum(finding.doubted_by_judge for finding in judged)
     doubts = f"The judge doubts {doubted:,} of the {len(judged):,} summaries that it read."
     trial = candidate.references.summary.judge_trial if candidate.references else None
@@ -32,7 +36,8 @@ def truth_of(candidate: Evaluation) -> Truth:
     wrong = wrong_share(doubted, len(judged), trial)
     if wrong is None:
         return Truth(
-            f"The judge cannot tell how many of these summaries are wrong: {record}. "
+            f"The judge cannot tell how many of these summaries are wrong. "
+            f"It read {len(judged):,} of them. On this data {record}. "
             "So a good score is no reassurance. Read some summaries yourself."
         )
     return Truth(

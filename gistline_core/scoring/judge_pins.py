@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from urllib.parse import urlsplit
 
 from gistline_core.config import ScoreSettings
 from gistline_core.config.settings import DEFAULT_JUDGE, JUDGE_KEY_VARIABLE, ModelSettings
@@ -52,7 +51,7 @@ def can_read_most(settings: ScoreSettings, rows: Iterable[tuple[str, str]]) -> b
 def _endpoint(settings: ScoreSettings) -> Endpoint:
     """The endpoint that the settings name."""
     url = str(settings.judge)
-    if "@" in urlsplit(url).netloc or "?" in url:
+    if "@" in url.split("/")[2] or "?" in url:
         raise InputError(f"Give the base URL with no password or query, and put the key in {JUDGE_KEY_VARIABLE}.")
     if not settings.judge_model:
         raise InputError("An endpoint needs the name of its model: --set score.judge_model=NAME")

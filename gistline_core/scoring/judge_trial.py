@@ -14,6 +14,7 @@ from gistline_core.scoring.planted_errors import planted_errors
 _MOST_PLANTED = 60
 _FEWEST_PLANTED = 8
 _ERRORS_AT_ONCE = 10
+_FEWEST_JUDGED = 10
 _LEAST_CAUGHT_SHARE = 0.4
 _WIDEST_INTERVAL = 70  # in percentage points; a wider one says next to nothing
 _DRAWS = 50_000
@@ -61,7 +62,7 @@ def wrong_share(doubted: int, judged: int, trial: JudgeTrial) -> WrongShare | No
     gives the test's sensitivity, but only a ceiling for its false alarms: references paraphrase more than models do,
     and some are wrong themselves. So the rate of false alarms is taken to be anywhere from none to the references'.
     """
-    if trial.planted < _FEWEST_PLANTED or trial.caught < _LEAST_CAUGHT_SHARE * trial.planted:
+    if judged < _FEWEST_JUDGED or trial.planted < _FEWEST_PLANTED or trial.caught < _LEAST_CAUGHT_SHARE * trial.planted:
         return None
 
     chance = np.random.default_rng(0)

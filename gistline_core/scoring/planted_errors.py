@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from gistline_core.inference.english import is_english
 from gistline_core.inference.sentences import sentence_spans
 
 _SPEAKER = re.compile(r"^([A-Z][a-z]+):", re.MULTILINE)
@@ -17,7 +18,8 @@ _AUXILIARY = re.compile(
 )
 _NEGATION = re.compile(r"(?<=\w) (?:not|never|no longer)\b(?! only)|(?<=\bcan)not\b")
 _NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "twelve", "twenty", "thirty"]
-_NUMBER = re.compile(rf"(?<![\w.,])(?:\d{{1,9}}(?:[.,]\d{{1,3}})*|{'|'.join(_NUMBER_WORDS)})\b")
+_LIST_NUMBER = r"(?m:^)\d+[.)] "
+_NUMBER = re.compile(rf"(?!{_LIST_NUMBER})(?<![\w.,])(?:\d{{1,9}}(?:[.,]\d{{1,3}})*|{'|'.join(_NUMBER_WORDS)})\b")
 _AFTER_A_NOUN = "to|for|of|in|on|at|with|from|by|and|but|that|which|because|is|are|was|were|has|had|will"
 # A determiner, and the one or two words up to the end of its noun phrase.
 _NOUN_PHRASE = re.compile(
@@ -60,8 +62,13 @@ def changed_numbers(summary: str, source: str) -> Iterator[Edit]:
     in_digits = [number for number in numbers if not number.isalpha()]
     for match in _NUMBER.finditer(summary):
         alike = in_words if match[0].isalpha() else in_digits
-        if other := next((number for number in alike if number != match[0]), None):
+        if other := next((number for number in alike if _value(number) != _value(match[0])), None):
             yield Edit(*match.span(), other)
+
+
+def _value(number: str) -> str:
+    """A number without its separators of thousands and its zero cents, so that 1,000.00 equals 1000."""
+    return number.replace(",", "").removesuffix(".00")
 
 
 def splices(summary: str, source: str) -> Iterator[Edit]:
@@ -81,7 +88,12 @@ ERRORS: dict[str, Callable[[str, str], Iterator[Edit]]] = {
 
 
 def planted_errors(summary: str, source: str, seed: int) -> dict[str, str]:
-    """For each kind of error that fits the summary, one of its sentences with such an error in it."""
+    """For each kind of error that fits the summary, one of its sentences with such an error in it.
+
+    There is none for a summary in another language.
+    """
+    if not is_english(summary):
+        return {}
     chance = random.Random(f"{seed} {summary!a}")
     wrong_sentences = {}
     for kind, find in ERRORS.items():

@@ -11,6 +11,8 @@ from gistline.scheduling.credentials import trim_script
 
 AWS, GOOGLE, JOIN = {"AWS_SECRET_ACCESS_KEY", "FSSPEC_S3_SECRET"}, {"GOOGLE_API_KEY"}, {"GISTLINE_JOIN_TOKEN"}
 CREDENTIALS = AWS | GOOGLE | JOIN | {"AZURE_CLIENT_SECRET", "GISTLINE_SERVE_TOKEN", "MLFLOW_TRACKING_PASSWORD"}
+JUDGE = {"GISTLINE_JUDGE_KEY"}
+CREDENTIALS |= JUDGE
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +31,9 @@ def test_a_script_holds_only_the_credentials_that_the_request_uses(schedule):
     local = UUID(schedule().json["id"])
     assert "secret" not in cron_script.script(local).read_text()
 
-    spread = schedule("--set=train.checkpoint_dir=s3://bucket/checkpoints", "--set=train.nodes=2")
-    assert held(UUID(spread.json["id"])) == AWS | JOIN
+    judge = ["--set=score.judge=http://127.0.0.1:9/v1", "--set=score.judge_model=big"]
+    spread = schedule("--set=train.checkpoint_dir=s3://bucket/checkpoints", "--set=train.nodes=2", *judge)
+    assert held(UUID(spread.json["id"])) == AWS | JOIN | JUDGE
 
 
 def test_a_bucket_of_mlflows_keeps_its_clouds_keys(schedule, registry, name):

@@ -71,8 +71,9 @@ def test_an_endpoint_that_agrees_with_everything_is_refused(check, server):
     assert "cannot judge" in check().refusal
 
 
-def test_a_wrong_key_is_named_and_not_shown(check, monkeypatch):
-    monkeypatch.setenv("GISTLINE_JUDGE_KEY", "mistyped")
+@pytest.mark.parametrize("key", ["mistyped", "mistyped\nin two lines", "“mistyped”"])
+def test_a_wrong_key_is_named_and_not_shown(check, monkeypatch, key):
+    monkeypatch.setenv("GISTLINE_JUDGE_KEY", key)
     refusal = check().refusal
     assert "GISTLINE_JUDGE_KEY" in refusal
     assert "mistyped" not in refusal

@@ -13,6 +13,7 @@ from gistline_core.errors import InputError
 from gistline_core.inference.device import Device
 from gistline_core.inference.engines import open_engine
 from gistline_core.inference.engines.huggingface import TransformersEngine
+from gistline_core.inference.english import is_english
 from gistline_core.inference.faithfulness.finding import check_summary
 from gistline_core.inference.faithfulness.judges import PROBE_FALSE_CLAIM, PROBE_TEXT, PROBE_TRUE_CLAIM
 from gistline_core.inference.families import family_of
@@ -106,6 +107,22 @@ def test_the_default_judge_gives_no_score_in_another_language(cli):
 
     with pytest.raises(InputError, match="reads only English"):
         for_language(ScoreSettings(metrics=["faithfulness"]), [tuple(GERMAN.values())], needed=["faithfulness"])
+
+
+@pytest.mark.parametrize(
+    ("text", "english"),
+    [
+        ("José Hernández García, of São Paulo, paid €40.", True),
+        ("Nguyễn Thị Hương was refunded €40.", True),
+        ("3f2a9c1e-77b4-4d0e-9a51-0c6f1b2d8e47 https://example.org/ab/zqx?id=7 login fails", True),
+        ("Pt c/o CP x3d, SOB, HTN, DM2, metformin 500mg bid", True),
+        ("El cliente pidió tres lámparas y no han llegado.", False),
+        ("Клиент заказал три лампы.", False),
+        ("客户订了3盏灯，但是还没有到。", False),
+    ],
+)
+def test_names_and_ids_do_not_make_a_text_foreign(text, english):
+    assert is_english(text) is english
 
 
 def test_only_the_default_judge_skips_the_rows_in_another_language():

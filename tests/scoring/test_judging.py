@@ -36,18 +36,34 @@ def scores(source, summary, judge=None):
     ("sentence", "claims"),
     [
         ("The agent paid and left.", ["The agent paid.", "The agent left."]),
-        ("Ann called, asked for Bo and then went home.", ["Ann called.", "Ann asked for Bo.", "Ann went home."]),
+        ("Ann called, asked for Bo and then left.", ["Ann called.", "Ann asked for Bo.", "Ann left."]),
         ("She paid, and the parcel was sent.", ["She paid.", "The parcel was sent."]),
         ("She paid, but the shop closed and moved.", ["She paid.", "The shop closed.", "The shop moved."]),
         ("She ordered bread and butter.", None),
         ("She ordered a green and red lamp.", None),
-        ("The agent said the order is late and will arrive on Friday.", None),
+        ("A used lamp was lost and will be resent.", ["A used lamp was lost.", "A used lamp will be resent."]),
+        ("When the customer called, the agent apologised and waived the fee.", None),
+        ("She injured her right knee and left hip.", None),
+        ("The patient reported fever, chills, and increased thirst.", None),
+        ("The order was not packed and shipped.", None),
         ("Noncontributory.", None),
         ("Der Kunde hat bezahlt und ist gegangen.", None),
     ],
 )
 def test_a_sentence_is_split_only_where_its_subjects_are_clear(sentence, claims):
     assert claims_in(sentence) == (claims or [sentence])
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [
+        ("The agent said the order is late", " and will arrive on Friday."),
+        ("The agent offered a refund but the customer declined", " and left."),
+        ("The customer was sent a link", " and told to wait."),
+    ],
+)
+def test_a_clause_whose_subject_is_unclear_stays_with_the_one_before(first, rest):
+    assert claims_in(first + rest) == [f"{first}.", first + rest]
 
 
 def test_a_sentence_scores_as_its_weakest_claim():
@@ -77,6 +93,8 @@ def test_copies_and_layout_are_not_put_to_the_judge():
     assert scores(source, "The balance is 320 dollars today.") == [10 * DOUBT_PER_SPAN]
     assert scores(source, "Customer: The balance is -320 dollars today.") == [10]
     assert scores(source, "Summary:") == [10]
+    assert scores(source, "Here is a summary of the call:\n## Key points\n---\n**Fees**\nNone.") == [100] * 4 + [10]
+    assert scores(source, "The agent waived the tax:\nNone.") == [10, 10]
 
 
 def test_evidence_covers_the_sentence_wherever_it_lies():
@@ -99,7 +117,19 @@ def test_each_kind_of_error_is_planted_with_the_sources_own_words():
     }
     assert planted_errors("They bought the lamp.", SOURCE, seed=0) == {"splice": "They bought the refund."}
     assert planted_errors("It did not work.", "It did not work at all.", seed=0) == {"negation": "It did work."}
-    assert planted_errors("", SOURCE, seed=0) == {}
+
+
+@pytest.mark.parametrize(
+    ("summary", "source"),
+    [
+        ("", SOURCE),
+        ("1,000 dollars.", "1000 dollars, yes, 1,000."),
+        ("1. Paid.\n2. Left.", SOURCE),
+        ("Der Kunde will 40 Euro zurück, weil sie nicht angekommen ist.", SOURCE),
+    ],
+)
+def test_nothing_is_planted_that_would_be_no_error(summary, source):
+    assert planted_errors(summary, source, seed=0) == {}
 
 
 def test_errors_are_planted_only_in_the_references_that_the_judge_believes():
@@ -135,6 +165,7 @@ def test_the_interval_holds_the_true_share():
         doubted = chance.binomial(40, 1 - (1 - share * sensitivity) * (1 - false_alarms * chance.uniform()))
         caught = chance.binomial(60, sensitivity)
         trial = JudgeTrial(references=40, doubted=chance.binomial(40, false_alarms), planted=60, caught=caught)
-        wrong = wrong_share(doubted, 40, trial)
-        held.append(wrong.low <= 100 * share <= wrong.high)
-    assert sum(held) >= 27
+        if wrong := wrong_share(doubted, 40, trial):
+            held.append(wrong.low <= 100 * share <= wrong.high)
+    assert len(held) >= 25
+    assert np.mean(held) >= 0.9

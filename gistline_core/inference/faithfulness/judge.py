@@ -14,7 +14,15 @@ from .finding import Finding, check_summary
 DOUBT_PER_SPAN = 0.3
 """The factor on a sentence's score for each unsupported number or name in it, since the judge overlooks many."""
 _SPEAKER = re.compile(r"^[\w ]{1,20}: ")
-_LIST_NUMBER_OR_HEADING = re.compile(r"\d{1,2}[.)]|[^.]{1,60}:\**")
+_LAYOUT = re.compile(
+    r"""
+      \d{1,2}[.)] | \W+                                    # a list's number, or a rule
+    | (?:\#+[ ]|\*\*) \** (?:\w+[ ]){0,2}\w+ :?\**:?       # a Markdown heading of up to three words
+    | (?:\w+[ ]){0,2}\w+:                                  # or a plain one
+    | (?:here|below)\b .{0,60} summary .{0,60} :           # an LLM's preamble
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _PIECE = re.compile(r"\S.{0,598}\S(?!\S)|\S{1,600}")  # a longer sentence is judged in pieces, cut at spaces
 _MIN_COPIED_WORDS = 5  # a sentence this long that is copied from the source needs no judging
 
@@ -53,13 +61,13 @@ class Judge(ABC):
     def _pairs(self, finding: Finding, source: str) -> Iterable[list[tuple[str, str]]]:
         """For each sentence of a summary, its claims, each after the part of the source that bears on it.
 
-        A copied sentence has none, and neither has a list number or a heading that other sentences follow.
+        A copied sentence has none, and neither has mere layout that other sentences follow.
         """
         passages = Passages(source)
         statements = _statements(source)
         for sentence in finding.sentences:
             text = finding.summary[slice(*sentence.span)]
-            is_layout = sentence is not finding.sentences[-1] and _LIST_NUMBER_OR_HEADING.fullmatch(text)
+            is_layout = sentence is not finding.sentences[-1] and _LAYOUT.fullmatch(text)
             if is_layout or _words(text) in statements:
                 yield []
             else:

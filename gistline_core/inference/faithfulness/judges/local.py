@@ -4,7 +4,7 @@ from ...families.family import Family
 from ...spelling import Spelling
 from ..judge import Judge
 
-_SOURCE_TOKENS = 320  # a judge's time grows with this, and its accuracy hardly does
+_SOURCE_TOKENS = 240  # a judge's time grows with this, and its accuracy hardly does
 _WINDOW_TOKENS = 1024
 
 
