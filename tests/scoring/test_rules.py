@@ -75,6 +75,12 @@ def test_unsupported_spans(source, summary, spans):
         ("It is minus 12 outside.", "It is −12 outside.", []),
         ("Sales changed by -5%.", "Sales fell 5%.", []),
         ("Take 5 mg, then 10 mg.", "Doses:\n-5 mg\n- 10 mg", []),
+        ("Items:\nLamp -$40\nDesk -$120", "The lamp was $40.", []),
+        ("The balance is -320 dollars.", "The balance is 320 dollars.", ["320 dollars"]),
+        ("Net income was -$320.", "Net income was $320.", ["$320"]),
+        ("The net loss was $(3.2) million.", "The net loss was $3.2 million.", []),
+        ("It made $(3.2) million.", "It made -$3.2 million, not $3.2 billion.", ["$3.2 billion"]),
+        ("It made $4,213 million.", "It made $4.2 billion, not $4.3 billion.", ["$4.3 billion"]),
         ("It has 12M users.", "It has 12B users.", ["12B"]),
         ("It cost $12 million.", "It cost $12.", ["$12"]),
         ("It cost 1,100,000 dollars.", "It cost $1.1MM, or $1.1 mn.", []),
@@ -99,6 +105,8 @@ def test_currencies_signs_scales_and_ranges(source, summary, spans):
         ("Take a pill of 20 mg.", "Take 1 mg.", ["1 mg"]),
         ("Both took 20 mg.", "The two took 2 mg.", ["2 mg"]),
         ("It took a week and half an hour.", "It took 1 week and 30 minutes.", []),
+        ("Take two tablets a day.", "One tablet a day.", ["One"]),
+        ("Take two tablets now and a tablet later.", "Take one tablet later.", []),
         ("It took two weeks.", "It took 14 days.", []),
         ("Bake it at 180 °C.", "Bake it at 180 degrees Fahrenheit.", ["180 degrees Fahrenheit"]),
         ("Bake it at 180 degrees.", "Bake it at 180°C.", []),
@@ -120,6 +128,9 @@ def test_units_and_implied_numbers(source, summary, spans):
         ("Come at four thirty.", "Come at 4.30pm.", []),
         ("Come from 14:00 to 16:00.", "Come 2-4 pm.", []),
         ("Come at noon.", "Come at 12 pm, not 12 am.", ["12 am"]),
+        ("Come at 9 am.", "Come at noon.", ["noon"]),
+        ("Come at lunchtime.", "Come at noon.", []),
+        ("It is dated 2024-03-05T14:30:00Z.", "It is dated 5 March 2024, 14:30.", []),
         ("It is due Tues., Oct. 6.", "It is due on Tuesday, October 6.", []),
         ("It is due on Thursday 6 February.", "It is due Thu, Feb 6, not Fri or in Dec.", ["Fri", "Dec"]),
         ("It is due 2024-03-06.", "It is due on March 6, not in June.", ["June"]),
@@ -167,6 +178,45 @@ def test_names(source, summary, spans):
     ],
 )
 def test_preambles_headings_and_title_case(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("I am 54 and have a cough.", "Age: 45. Has a cough.", ["45"]),
+        ("I am 54 and have a cough.", "The patient (45) has a cough.", ["45"]),
+        ("Your pain is 3 out of ten.", "Pain score: 8. Patient is stable.", ["8"]),
+        ("It crashes, so reinstall it.", "1) It crashes 2) The fix is to reinstall it", []),
+        ("I am 54, so rest.", "Notes: 1. Age: 45. Tired. 2. Rest.", ["45"]),
+        ("The order ships with FedEx, so pick it up.", "- **Carrier:** UPS", ["UPS"]),
+        ("Sarah from billing helped.", "**Agent:** Michael\n**Sentiment:** Neutral", ["Michael"]),
+        ("The order ships to Austin.", "**Destination:** Boston\n**Agent:** Unknown", ["Boston"]),
+        ("The order ships to Austin.", "**Destination:** Austin", []),
+    ],
+)
+def test_lists_and_fields(source, summary, spans):
+    assert unsupported_texts(summary, source) == spans
+
+
+@pytest.mark.parametrize(
+    ("source", "summary", "spans"),
+    [
+        ("I have asthma.", "History of COPD, CHF and HTN.", ["COPD", "CHF", "HTN"]),
+        ("I have asthma.", "PMH:\n- COPD", ["COPD"]),
+        ("I have copd, heart failure and high blood pressure.", "History of COPD, CHF and HTN.", []),
+        ("We will do an EKG.", "The plan is an ECG.", []),
+        ("Your oxygen saturation is 94%.", "Her SpO2 is 94%.", []),
+        ("Revenue in Q3 rose in both regions after a slump.", "It rose in Q2 and Q1.", ["2", "1"]),
+        ("Revenue rose in the third quarter.", "It rose in Q3.", []),
+        ("Revenue for fiscal 2024 rose.", "It rose in FY24, not FY23.", ["23"]),
+        ("Revenue for FY24 rose.", "It rose in fiscal 2024.", []),
+        ("Call us at 5551234567.", "Call 555-123-4567, not 555-123-4568.", ["555-123-4568"]),
+        ("Call us at (555) 123-4567.", "Call 5551234567.", []),
+        ("The model needs no examples.", "It is a zero-shot model.", []),
+    ],
+)
+def test_abbreviations_and_codes(source, summary, spans):
     assert unsupported_texts(summary, source) == spans
 
 

@@ -28,7 +28,7 @@ _NUMBER = re.compile(
          (?:[ ]and[ ]a[ ]half\b)?""",
     re.VERBOSE,
 )
-_SCALE = re.compile(rf"[ -]?({'|'.join([*SCALES, 'dozen'])})\b")
+_SCALE = re.compile(rf"\)?[ -]?({'|'.join([*SCALES, 'dozen'])})\b")  # accounts write "(3.2) million"
 
 
 class Number(NamedTuple):

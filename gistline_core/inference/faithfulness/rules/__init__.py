@@ -11,6 +11,7 @@ from .dates import Dates
 from .digits import Digits
 from .mentions import Checker, Span, merged, without_overlaps
 from .names import Names
+from .phones import PhoneNumbers
 from .quantities import Quantities
 from .times import Times
 
@@ -29,5 +30,5 @@ def unsupported_spans(summary: str, source: str) -> list[Span]:
 def _checkers(source: str, is_summary_english: bool) -> tuple[Checker, ...]:
     """The checkers for a source. An earlier one takes words from a later: "3 pm" is no quantity, and "USD" no name."""
     if is_summary_english and is_english(source):
-        return Times(source), Quantities(source), Dates(source), Names(source)
-    return (Digits(source),)
+        return Times(source), PhoneNumbers(source), Quantities(source), Dates(source), Names(source)
+    return PhoneNumbers(source), Digits(source)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ..numbers import SCALES, Number, exact, numbers_in
+from .lexicon import FUNCTION_WORDS
 from .units import KILOMETRE, METRE, Unit, currencies_before, units_after
 
 Reading = tuple[float, Unit | None]
@@ -14,7 +15,7 @@ _SHORT_SCALES = {"k": 10**3, "grand": 10**3, "lakh": 10**5, "crore": 10**7}
 _SHORT_SCALES |= dict.fromkeys(["m", "mm", "mn", "mln", "mil", "mio"], SCALES["million"])
 _SHORT_SCALES |= dict.fromkeys(["b", "bn", "bln", "bil"], SCALES["billion"])
 _SHORT_SCALES |= dict.fromkeys(["t", "tn", "trn"], SCALES["trillion"])
-_SHORT_SCALE = re.compile(rf" ?({'|'.join(_SHORT_SCALES)})\b(?![/&.'-][a-z]\b|-shirt)")
+_SHORT_SCALE = re.compile(rf"[ )]?({'|'.join(_SHORT_SCALES)})\b(?![/&.'-][a-z]\b|-shirt)")
 _ALSO_UNITS = {"m": METRE, "k": KILOMETRE}  # as in "a 5m wall" and "a 10k run"
 
 # A hyphen is a sign only where it joins nothing. At the start of a line it may be a bullet.
@@ -23,6 +24,7 @@ _MAYBE_MINUS = re.compile(
     r"(?<!\w)-$|\b(?:minus|negative|below|down|fell|fall\w*|drop\w*|declin\w*|decreas\w*|reduc\w*|shr[aiu]nk|lower|cuts?"
     r"|los[est]\w*|deficit|overdra\w*|owe[ds]?|debit\w*|debt|discount\w*)\b"
 )
+_ITEM = re.compile(r"(?:^|[\n,;:])[ *•-]*((?:\w+ )+)-$")
 _WINDOW = 30  # how many characters on each side of a number are looked at
 _RANGE = re.compile(r" ?- ?| to | or |-to-")
 
@@ -114,13 +116,21 @@ def _amount(text: str, number: Number, earliest: int) -> Amount:
     amount.units = (units & currencies or currencies) if currencies else units
 
     before = max(0, start - _WINDOW)
-    if minus := _MINUS.search(text, max(before, earliest), start):
+    if currencies and (_follows_an_item(text, before, start) or text.endswith("(", start, number.start)):
+        amount.signs = (1, -1)  # "Lamp -$40" may be a price, and "$(3.2)" is a loss of $3.2
+    elif minus := _MINUS.search(text, max(before, earliest), start):
         amount.start, amount.signs = minus.start(), (-1,)
     elif text.endswith("-", start, number.start):  # as in $-5
         amount.signs = (-1,)
     elif _MAYBE_MINUS.search(text, before, start) or _MAYBE_MINUS.search(text, end, end + _WINDOW):
         amount.signs = (1, -1)  # "fell 5%" says what "-5%" says
     return amount
+
+
+def _follows_an_item(text: str, earliest: int, position: int) -> bool:
+    """Whether a hyphen before this offset follows an item's name, as in a price list, and not part of a sentence."""
+    item = _ITEM.search(text, earliest, position)
+    return item is not None and FUNCTION_WORDS.isdisjoint(item[1].split())
 
 
 def _is_money(amount: Amount, size: float) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..folding import lowered
+from .lists import item_numbers
 from .mentions import Mention
 
 _DIGITS = re.compile(r"\d+(?:[.,:'٫٬]\d+| \d{3}(?!\d))*")
@@ -12,7 +13,6 @@ _NOTATIONS = (
     re.compile(r"(\d+|\d{1,3}(?:[,' ٬]\d{2,3})*[,' ٬]\d{3})(?:[.:٫](\d+))?"),
     re.compile(r"(\d+|\d{1,3}(?:[.' ]\d{3})+)(?:[,:](\d+))?"),
 )
-_LIST_NUMBER = re.compile(r"^[ \t*#]{0,8}(\d{1,2})[.)] ", re.MULTILINE)
 
 
 class Digits:
@@ -26,7 +26,7 @@ class Digits:
     def check(self, summary: str) -> Iterator[Mention]:
         """Each number in digits in the summary, except the numbers of a list's items."""
         text = lowered(summary)
-        list_numbers = {match.span(1) for match in _LIST_NUMBER.finditer(text)}
+        list_numbers = set(item_numbers(text))
         for match in _DIGITS.finditer(text):
             if match.span() not in list_numbers:
                 yield Mention(*match.span(), self._has(match[0]))

@@ -54,28 +54,42 @@ _VERBS_AND_ADJECTIVES = _words(
     """add ask avoid brief bring cancel check common confirm continue current early ensure final free full get give
     good great high important initial international keep large late local long low main major make medical meet minor
     national negative new normal old past pay physical positive possible present previous private public recent see send
-    short small social start stop take tell top try urgent wait"""
+    short small social stable start stop take tell top try unknown unnamed urgent wait"""
 )
-# These stand for common nouns and phrases, where BBC or NASA stands for a name.
+# These stand for common nouns and phrases, where BBC stands for a name and COPD for a diagnosis.
 _ABBREVIATIONS = _words(
     """aka asap diy eg eod eta etc faq fyi ie ii iii iv na nb pm ps rsvp tbc tbd tl tldr vip vs
     arr atm b2b ceo cfo cio cmo coo crm csr cto cv dob ebitda eps erp fy gdp hq hr id ipo kpi llc mba mp mph msp nda phd
     pin plc po pr qa qoq rfp rma roi saas sku sla smb sme vat vp yoy ytd
     ac ai api cctv cpu csv dvd fi gps gpu html ip llm mfa ml nlp os otp pc pdf ram sim sms sso suv tv ui url usb ux vpn
-    adl bid bmi bp cad chf cns copd cva dm dx ed ems ent er etoh fhx gerd gi gp gu gyn heent hpi htn hx icu md mi msk
-    mva nkda nsaid ob otc pcp pmh prn pt qid ros rx std tia tid uri uti"""
+    adl cns dx ed ems ent er fhx gi gp gu gyn heent hpi hx icu md msk ob otc pcp pmh pt ros rx"""
+)
+# Besides a person's role, these label a field whose value is a name.
+_LABELS_OF_NAMES = _words(
+    """airline bank brand carrier city company contact country destination hospital hotel location manufacturer name
+    organisation organization origin state store town"""
 )
 _ORDINARY = FUNCTION_WORDS | TITLES | _PEOPLE | _THINGS | _VERBS_AND_ADJECTIVES
 
 
+def singular(word: str) -> str:
+    """A folded word without the s of a plural. A short word keeps it, since UPS is no plural of "up"."""
+    return word.removesuffix("s") if len(word) > 3 else word
+
+
 def is_ordinary(word: str) -> bool:
     """Whether a folded word is a common word, or the plural of one."""
-    return word in _ORDINARY or word.removesuffix("s") in _ORDINARY or word.removesuffix("ies") + "y" in _ORDINARY
+    return word in _ORDINARY or singular(word) in _ORDINARY or word.removesuffix("ies") + "y" in _ORDINARY
 
 
 def is_role(word: str) -> bool:
     """Whether a folded word says what a person is, as "mayor" and "sister" do."""
     return word in _PEOPLE
+
+
+def labels_a_name(word: str) -> bool:
+    """Whether a folded word, as the label of a field, asks for a name, as "agent" and "destination" do."""
+    return is_role(word) or word in _LABELS_OF_NAMES
 
 
 def is_ordinary_abbreviation(letters: str) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..folding import lowered
-from .lexicon import FUNCTION_WORDS, TITLES, is_ordinary, is_ordinary_abbreviation, is_role
+from .clinical import CLINICAL_ABBREVIATIONS, clinical_abbreviations_in
+from .lexicon import FUNCTION_WORDS, TITLES, is_ordinary, is_ordinary_abbreviation, is_role, labels_a_name, singular
 from .mentions import Mention
 from .places import place_of, places_in, words_of_long_names
 from .words import Word, sentences_of
@@ -44,6 +45,7 @@ class Names:
         self._stems = {word.folded[:_STEM_LETTERS] for word in words if not word.has_capital}
         self._abbreviations = {word.folded for word in words if word.written.isupper()} | spelled
         self._initials = _initials(words)
+        self._clinical = clinical_abbreviations_in({singular(word.folded) for word in words} | spelled, text)
 
         self._names = {word.folded for word in words if _may_be_a_name(word)}
         self._predicates = {
@@ -88,6 +90,8 @@ class Names:
     def _is_new_name(self, sentence: list[Word], place: int) -> bool:
         """Whether a word with a capital is a name, or part of one, that the source lacks."""
         word = sentence[place]
+        if _is_clinical(word):
+            return singular(word.folded) not in self._clinical
         if self._has(word) or word.folded in TITLES:
             return False
         if word.folded in FUNCTION_WORDS and word.written != "US":
@@ -113,12 +117,13 @@ class Names:
         return not _is_ordinary(word)
 
     def _acts_as_a_name(self, sentence: list[Word], place: int) -> bool:
-        """Whether the words after a word show it to be a name, where its capital cannot.
+        """Whether the words around a word show it to be a name, where its capital cannot.
 
-        A name owns something, does what only people do, or is said to do what the source says of another name.
+        A name fills a field that asks for one, owns something, does what only people do, or is said to do what the
+        source says of another name.
         """
         if place + 1 == len(sentence):
-            return False
+            return place > 0 and ":" in sentence[place].gap and labels_a_name(sentence[place - 1].folded)
         following = sentence[place + 1]
         if following.gap in ("'", "’"):
             return following.folded == "s"
@@ -149,6 +154,11 @@ def _is_one_name(first: Word, second: Word) -> bool:
 
 def _is_abbreviation(word: Word) -> bool:
     return len(word.written) > 1 and word.written.removesuffix("s").isupper()
+
+
+def _is_clinical(word: Word) -> bool:
+    """Whether the word abbreviates a diagnosis, a drug, a dose or a test. "Tia" is a name, though TIA is not."""
+    return singular(word.folded) in CLINICAL_ABBREVIATIONS and not word.written.istitle()
 
 
 def _is_shouted(sentence: list[Word], place: int) -> bool:
@@ -185,10 +195,10 @@ def _predicate(sentence: list[Word], place: int) -> str:
 
 def _forms(word: str) -> set[str]:
     """A folded word, its singular, and the names that it may derive from."""
-    singular = word.removesuffix("s")
-    forms = {word, singular}
+    base = singular(word)
+    forms = {word, base}
     for ending, name_endings in _DERIVATIONS.items():
-        if singular.endswith(ending) and len(stem := singular.removesuffix(ending)) >= 3 + (ending == "er") * 2:
+        if base.endswith(ending) and len(stem := base.removesuffix(ending)) >= 3 + (ending == "er") * 2:
             forms.update(stem + name_ending for name_ending in name_endings)
     return forms
 

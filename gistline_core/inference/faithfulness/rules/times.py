@@ -13,7 +13,8 @@ _HALF_OF_DAY = r"[ ]?[ap](?:\.[ ]?m\b\.?|[ ]?m\b)|[ ]in[ ]the[ ](?:morning|after
 _OFFSETS = {"half past": 30, "quarter past": 15, "quarter to": -15}
 _TIME = re.compile(
     rf"""\b(?P<named>noon|midday|midnight)\b
-       | (?<![\w$€£])(?<!\d[.,:]) (?:(?P<offset>half[ ]past|quarter[ ]past|quarter[ ]to)[ ])?
+       | (?: (?<=-\d\d)t(?=\d\d:) | (?<![\w$€£])(?<!\d[.,:]) )  # the T of 2024-03-05T14:30
+         (?:(?P<offset>half[ ]past|quarter[ ]past|quarter[ ]to)[ ])?
          (?P<hour>2[0-4]|[01]?\d|(?:{_HOUR_WORD})\b)
          (?: :(?P<minute>[0-5]\d)(?::[0-5]\d)?
            | [. -]?(?P<loose_minute>[0-5]\d|fifteen|thirty|forty[ -]five)(?={_HALF_OF_DAY}) )?
@@ -54,9 +55,9 @@ class Times:
         """Each time of day in the summary. A bare number in the source supports it in either half of the day."""
         for time in times_in(summary):
             is_supported = bool(time.readings & self._readings or time.numbers & self._numbers)
-            # In a source "noon" is a time, but a summary may say it for "lunchtime".
-            is_a_word = summary[time.start : time.end].isalpha()
-            yield Mention(time.start, time.end, is_supported or is_a_word)
+            # Where the source gives no time, a summary may say "noon" for "lunchtime".
+            is_loose_word = summary[time.start : time.end].isalpha() and not self._readings
+            yield Mention(time.start, time.end, is_supported or is_loose_word)
 
 
 def times_in(text: str) -> Iterator[Time]:

@@ -77,7 +77,7 @@ _SPELLING = "|".join(map(re.escape, sorted(_UNITS, key=len, reverse=True)))
 # A letter that opens an abbreviation, as in "h/o" or "p.o.", is no unit.
 _AFTER = re.compile(rf"[ -]?({_SPELLING})(?:(?<=[a-z]{{2}})s)?(?!\w|(?<=\b[a-z])[/&.'-][a-z])")
 _BEFORE = re.compile(
-    r"((?:(?<![a-z])(?:us|ca?|au?|r))?\$|[€£¥₹₩₽]|\b(?:usd|cad|aud|eur|gbp|jpy|cny|rmb|inr|rs|chf))[ ]?-?$"
+    r"((?:(?<![a-z])(?:us|ca?|au?|r))?\$|[€£¥₹₩₽]|\b(?:usd|cad|aud|eur|gbp|jpy|cny|rmb|inr|rs|chf))[ ]?[-(]?$"
 )
 _ANYWHERE = re.compile(rf"[$€£¥₹₩₽%]|(?<![a-z])(?:{_SPELLING})(?=s?(?![a-z]))")
 _WINDOW = 6  # how many characters before a number are looked at
