@@ -5,7 +5,7 @@ import pytest
 
 from gistline_core.inference.faithfulness.claims import claims_in
 from gistline_core.inference.faithfulness.evidence import Passages
-from gistline_core.inference.faithfulness.judge import DOUBT_PER_SPAN, Judge
+from gistline_core.inference.faithfulness.judge import DOUBT_PER_LONGER_NAME, DOUBT_PER_SPAN, Judge
 from gistline_core.scoring.judge_trial import JudgeTrial, try_judge, wrong_share
 from gistline_core.scoring.planted_errors import planted_errors
 
@@ -68,6 +68,11 @@ def test_a_clause_whose_subject_is_unclear_stays_with_the_one_before(first, rest
 
 def test_a_sentence_scores_as_its_weakest_claim():
     assert scores("Today Ann paid.", "Ann paid. Ann paid and left. Ann paid 7.") == [90, 10, 10 * DOUBT_PER_SPAN]
+
+
+def test_a_name_that_the_source_has_only_in_part_lowers_the_score():
+    assert scores("We met Smith.", "We met Tom Smith.") == [10 * DOUBT_PER_LONGER_NAME]
+    assert scores("Today we met Tom Smith.", "We met Tom Smith.") == [90]
 
 
 def test_only_the_passages_that_bear_on_a_claim_are_read():

@@ -40,6 +40,10 @@ class Passages:
         self._turns = list(_TURN.finditer(source))
         self._tokens: dict[int, int] = {}
 
+    def has(self, word: str) -> bool:
+        """Whether the source has a word that begins as this one does."""
+        return all(term in self._index for term in _terms(word))
+
     def evidence(self, sentence: str) -> list[Span]:
         """The few passages that support the sentence or come nearest to it, in the source's order.
 

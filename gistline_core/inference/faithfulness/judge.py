@@ -2,17 +2,21 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import regex
 
 from ..sentences import split_sentences
 from .claims import claims_in
 from .evidence import Passages
-from .finding import Finding, check_summary
+from .finding import Finding, Sentence, check_summary
 
-DOUBT_PER_SPAN = 0.3
+DOUBT_PER_SPAN = 0.1
 """The factor on a sentence's score for each unsupported number or name in it, since the judge overlooks many."""
+DOUBT_PER_LONGER_NAME = 0.7
+"""The same for a name of which the source has only a part. The rules allow that, and it is often invented."""
+_TWO_NAMES = re.compile(r"\b(?!The )(?=([A-Z][a-z]{2,}) ([A-Z][a-z]{2,})\b(?![:*]))")
 _SPEAKER = re.compile(r"^[\w ]{1,20}: ")
 _LAYOUT = re.compile(
     r"""
@@ -25,6 +29,16 @@ _LAYOUT = re.compile(
 )
 _PIECE = re.compile(r"\S.{0,598}\S(?!\S)|\S{1,600}")  # a longer sentence is judged in pieces, cut at spaces
 _MIN_COPIED_WORDS = 5  # a sentence this long that is copied from the source needs no judging
+
+
+class _Question(NamedTuple):
+    """What decides a sentence's score."""
+
+    sentence: Sentence
+    pairs: list[tuple[str, str]]
+    """Its claims, each after the part of the source that bears on it."""
+    doubt: float
+    """The factor for its numbers and names."""
 
 
 class Judge(ABC):
@@ -46,33 +60,38 @@ class Judge(ABC):
     def findings(self, sources: Sequence[str], summaries: Sequence[str]) -> list[Finding]:
         """A finding for each summary, in which each sentence has the score of its weakest claim."""
         findings = [check_summary(summary, source) for summary, source in zip(summaries, sources, strict=True)]
-        sentences = [sentence for finding in findings for sentence in finding.sentences]
-        pairs_by_sentence = [
-            pairs for finding, source in zip(findings, sources, strict=True) for pairs in self._pairs(finding, source)
+        questions = [
+            question
+            for finding, source in zip(findings, sources, strict=True)
+            for question in self._questions(finding, source)
         ]
 
-        distinct = list(dict.fromkeys(pair for pairs in pairs_by_sentence for pair in pairs))
-        probabilities = dict(zip(distinct, self.implies(distinct), strict=True))
-        for sentence, pairs in zip(sentences, pairs_by_sentence, strict=True):
-            weakest = min((probabilities[pair] for pair in pairs), default=1.0)
-            sentence.score = round(100 * weakest * DOUBT_PER_SPAN ** len(sentence.unsupported), 2)
+        pairs = list(dict.fromkeys(pair for question in questions for pair in question.pairs))
+        probabilities = dict(zip(pairs, self.implies(pairs), strict=True))
+        for question in questions:
+            weakest = min((probabilities[pair] for pair in question.pairs), default=1.0)
+            question.sentence.score = round(100 * weakest * question.doubt, 2)
         return [finding.model_copy(update={"judged": True}) for finding in findings]
 
-    def _pairs(self, finding: Finding, source: str) -> Iterable[list[tuple[str, str]]]:
-        """For each sentence of a summary, its claims, each after the part of the source that bears on it.
+    def _questions(self, finding: Finding, source: str) -> Iterator[_Question]:
+        """The question about each sentence of a summary.
 
-        A copied sentence has none, and neither has mere layout that other sentences follow.
+        A copied sentence has no claims to ask about, and neither has mere layout that other sentences follow.
         """
         passages = Passages(source)
         statements = _statements(source)
         for sentence in finding.sentences:
             text = finding.summary[slice(*sentence.span)]
+            doubt = DOUBT_PER_SPAN ** len(sentence.unsupported)
             is_layout = sentence is not finding.sentences[-1] and _LAYOUT.fullmatch(text)
             if is_layout or _words(text) in statements:
-                yield []
-            else:
-                claims = [claim for piece in _PIECE.findall(text) for claim in claims_in(piece)]
-                yield [(passages.context(claim, self.room, self.tokens_in), claim) for claim in claims]
+                yield _Question(sentence, [], doubt)
+                continue
+
+            longer_names = sum(passages.has(first) != passages.has(last) for first, last in _TWO_NAMES.findall(text))
+            claims = [claim for piece in _PIECE.findall(text) for claim in claims_in(piece)]
+            pairs = [(passages.context(claim, self.room, self.tokens_in), claim) for claim in claims]
+            yield _Question(sentence, pairs, doubt * DOUBT_PER_LONGER_NAME**longer_names)
 
 
 def _statements(source: str) -> set[tuple[str, ...]]:
