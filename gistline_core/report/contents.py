@@ -170,7 +170,8 @@ class ReportContents:
         }
         outcome = Outcome(slices=slices, warnings=self.warnings())
         if self.truth:
-            outcome.truth, outcome.wrong = self.truth
+            outcome.truth = self.truth.text
+            outcome.wrong = self.truth.wrong
         if self.verdict:
             outcome.reason = self.verdict.reason
             outcome.comparison = self.verdict.comparison

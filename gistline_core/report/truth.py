@@ -9,15 +9,22 @@ from gistline_core.scoring.judge_trial import WrongShare, wrong_share
 class Truth(NamedTuple):
     """What is known of a model's false summaries: in words, and as an estimate if the judge can tell."""
 
-    text: str
+    answer: str
+    basis: str = ""
+    """What the answer rests on, or what to do about it."""
     wrong: WrongShare | None = None
+
+    @property
+    def text(self) -> str:
+        """The answer and its basis."""
+        return f"{self.answer} {self.basis}".strip()
 
 
 def truth_of(candidate: Evaluation) -> Truth:
     """What the judge's findings, and its trial on the references, say about the candidate's summaries."""
     judged = [finding for finding in candidate.findings if finding and finding.judged]
     if not judged:
-        return Truth("No judge read the summaries, so it is not known how many are wrong. Read some yourself.")
+        return Truth("No judge read the summaries, so it is not known how many are wrong.", "Read some yourself.")
 
     judged = [finding for finding in judged if finding.sentences]
     if not judged:
@@ -27,7 +34,7 @@ def truth_of(candidate: Evaluation) -> Truth:
     doubts = f"The judge doubts {doubted:,} of the {len(judged):,} summaries that it read."
     trial = candidate.references.summary.judge_trial if candidate.references else None
     if trial is None:
-        return Truth(f"{doubts} More may be wrong: --pipeline evaluate estimates how many.")
+        return Truth(doubts, "More may be wrong: --pipeline evaluate estimates how many.")
 
     record = (
         f"it caught {trial.caught} of {trial.planted} errors that were planted in the references, "
@@ -36,12 +43,12 @@ def truth_of(candidate: Evaluation) -> Truth:
     wrong = wrong_share(doubted, len(judged), trial)
     if wrong is None:
         return Truth(
-            f"The judge cannot tell how many of these summaries are wrong. "
+            f"The judge cannot tell how many of these summaries are wrong.",
             f"It read {len(judged):,} of them. On this data {record}. "
-            "So a good score is no reassurance. Read some summaries yourself."
+            "So a good score is no reassurance. Read some summaries yourself.",
         )
     return Truth(
-        f"About {wrong.percent}% of the summaries probably state something false ({wrong.low}% to {wrong.high}%). "
+        f"About {wrong.percent}% of the summaries probably state something false ({wrong.low}% to {wrong.high}%).",
         f"{doubts} On this data {record}.",
         wrong,
     )

@@ -1,5 +1,6 @@
 """Turns `score.judge` into exactly one judge that can read the data, and opens that judge."""
 
+import functools
 from collections.abc import Iterable
 from itertools import islice
 
@@ -23,13 +24,30 @@ def pin_judge(settings: ScoreSettings, offline: bool) -> JudgePin:
     """The pin of the judge, which is also fetched. A judge that the user named is tried, so that it fails early."""
     pin = _endpoint(settings) if settings.judge_is_endpoint else _pin_local(str(settings.judge), offline)
     if settings.judge != DEFAULT_JUDGE:
-        open_judge(pin, Device())
+        _load(pin, Device())
     return pin
 
 
 def open_judge(pin: JudgePin, device: Device | None = None) -> Judge:
-    """The pinned judge, on this device or else on the best one."""
-    return load_judge(pin if isinstance(pin, Endpoint) else pin.fetch(NoRegistry()), device or resolve_device())
+    """The pinned judge, on this device or else on the best one.
+
+    The last one on a CPU stays loaded, since a run opens it for each system. A GPU's memory is needed by other steps.
+    """
+    device = device or resolve_device()
+    if isinstance(pin, ModelPin) and device.kind == "cpu":
+        return _kept_judge(pin.model_dump_json(), device)
+    return _load(pin, device)
+
+
+@functools.lru_cache(maxsize=1)
+def _kept_judge(pin_json: str, device: Device) -> Judge:
+    """The judge of a pin, which is given as JSON so that it can be the cache's key."""
+    return _load(ModelPin.model_validate_json(pin_json), device)
+
+
+def _load(pin: JudgePin, device: Device) -> Judge:
+    """The pinned judge, loaded afresh and tried on a true and a false sentence."""
+    return load_judge(pin if isinstance(pin, Endpoint) else pin.fetch(NoRegistry()), device)
 
 
 def name_of(pin: JudgePin) -> str:

@@ -192,7 +192,7 @@ def test_tries_are_counted_and_a_report_can_leave_the_data_out(summarize, shops,
     )
     assert result["truth"].startswith("The judge cannot tell")  # this one knows only the two answers that load it
     assert result["wrong"] is None
-    assert result["truth"] in Path(result["report"]).read_text()
+    assert "The judge cannot tell" in Path(result["report"]).read_text()
     assert cli("models", "export", f"{name}@3", "out").code == 0
     shared = [Path("out/README.md"), *Path("out/evidence").iterdir()]
     assert {path.name for path in shared} == {"README.md", "config.json", "evaluation.json"}
