@@ -43,7 +43,7 @@ def truth_of(candidate: Evaluation) -> Truth:
     wrong = wrong_share(doubted, len(judged), trial)
     if wrong is None:
         return Truth(
-            f"The judge cannot tell how many of these summaries are wrong.",
+            "The judge cannot tell how many of these summaries are wrong.",
             f"It read {len(judged):,} of them. On this data {record}. "
             "So a good score is no reassurance. Read some summaries yourself.",
         )

@@ -1,0 +1,54 @@
+"""What a result says about how many summaries are wrong."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import reports
+
+from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
+
+
+@pytest.fixture
+def outcome(tmp_path_factory):
+    """The outcome for 40 summaries that the judge doubts, given its trial on the references."""
+
+    def of(trial=None, summary=reports.SUMMARY, settings=None):
+        folder = tmp_path_factory.mktemp("evaluation")
+        contents = reports.contents(folder, [reports.OPENING] * 40, summary, settings)
+        if trial:
+            (folder / "references").mkdir()
+            record = json.loads((folder / SUMMARY_FILE).read_text()) | {"judge_trial": trial}
+            (folder / "references" / SUMMARY_FILE).write_text(json.dumps(record))
+        return contents.outcome()
+
+    return of
+
+
+def test_a_judge_that_passed_its_trial_gives_an_estimate(outcome):
+    result = outcome({"references": 40, "doubted": 2, "planted": 60, "caught": 57})
+    wrong = result.wrong
+    assert 85 < wrong.low < wrong.percent <= wrong.high == 100
+    assert result.truth.startswith(f"About {wrong.percent}% of the summaries probably state something false")
+    assert "caught 57 of 60" in result.truth
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"trial": {"references": 40, "doubted": 2, "planted": 60, "caught": 5}}, "cannot tell"),
+        ({}, "More may be wrong"),
+        ({"summary": ""}, "is empty"),
+    ],
+)
+def test_without_grounds_there_is_no_figure(outcome, arguments, words):
+    result = outcome(**arguments)
+    assert words in result.truth
+    assert "%" not in result.truth
+    assert result.wrong is None
+
+
+def test_a_judge_that_is_missing_is_mentioned_and_one_that_is_turned_off_is_not(tmp_path, outcome):
+    unjudged = replace(reports.contents(tmp_path, [reports.OPENING]), candidate=Evaluation(tmp_path))
+    assert unjudged.truth.text.startswith("No judge read the summaries")
+    assert outcome(settings={"score.judge": "off"}).truth is None
