@@ -5,10 +5,12 @@ import gc
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +33,18 @@ os.environ |= {
 import gistline  # noqa: E402  (turns telemetry off before a test imports a library)
 
 RUN_PY = Path(__file__).parents[1] / "run.py"
+
+
+def _without_syncing(connection, _):
+    """A tiny run commits 600 times, and a temporary store need not survive a power cut."""
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous=OFF")
+
+
+with suppress(ImportError):  # the tests of accelerators run without ZenML and its libraries
+    import sqlalchemy
+
+    sqlalchemy.event.listen(sqlalchemy.Engine, "connect", _without_syncing)
 
 
 @dataclass
