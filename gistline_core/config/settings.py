@@ -138,6 +138,8 @@ class ModelSettings(Section):
 
 
 DEFAULT_JUDGE = "google/flan-t5-large"
+STOCK_JUDGES = (DEFAULT_JUDGE, "google/flan-t5-base")
+"""The judges that are known to work, and to read only English. A run can go on without one that it cannot fetch."""
 JUDGE_KEY_VARIABLE = "GISTLINE_JUDGE_KEY"
 JUDGE_ROWS = 40
 JUDGE_ROWS_AGAINST_CHAMPION = 200

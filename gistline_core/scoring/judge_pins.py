@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import DEFAULT_JUDGE, JUDGE_KEY_VARIABLE, ModelSettings
+from gistline_core.config.settings import DEFAULT_JUDGE, JUDGE_KEY_VARIABLE, STOCK_JUDGES, ModelSettings
 from gistline_core.errors import InputError
 from gistline_core.inference.device import Device, resolve_device
 from gistline_core.inference.endpoint import Endpoint
@@ -21,9 +21,9 @@ _ROWS_FOR_LANGUAGE = 1000
 
 
 def pin_judge(settings: ScoreSettings, offline: bool) -> JudgePin:
-    """The pin of the judge, which is also fetched. A judge that the user named is tried, so that it fails early."""
+    """The pin of the judge, which is also fetched. A judge of the user's own is tried, so that it fails early."""
     pin = _endpoint(settings) if settings.judge_is_endpoint else _pin_local(str(settings.judge), offline)
-    if settings.judge != DEFAULT_JUDGE:
+    if settings.judge not in STOCK_JUDGES:
         _load(pin, Device())
     return pin
 
@@ -56,8 +56,8 @@ def name_of(pin: JudgePin) -> str:
 
 
 def can_read(settings: ScoreSettings, source: str, reference: str) -> bool:
-    """Whether the judge reads a row's languages. The default knows only English, and the user answers for another."""
-    return settings.judge != DEFAULT_JUDGE or (is_english(source) and is_english(reference))
+    """Whether the judge reads a row's languages. A stock judge reads only English; the user vouches for another."""
+    return settings.judge not in STOCK_JUDGES or (is_english(source) and is_english(reference))
 
 
 def can_read_most(settings: ScoreSettings, rows: Iterable[tuple[str, str]]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, JUDGE_ROWS, listed
+from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, JUDGE_ROWS, STOCK_JUDGES, listed
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.records import cell_at
@@ -69,7 +69,7 @@ def _check_names(metrics: list[Metric], from_evaluate: list[str]) -> None:
 def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool) -> JudgePin | None:
     """The pin of the judge.
 
-    None, with a warning, if the default judge is not available and not `needed`: a run that did not ask for a judge
+    None, with a warning, if a stock judge is not available and not `needed`: a run that did not ask for a judge
     should not fail for lack of one. Any other failure is an `InputError`.
     """
     if not settings.judge:
@@ -77,7 +77,7 @@ def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool) -> JudgePin
     try:
         return pin_judge(settings, offline)
     except InputError as error:
-        if needed or settings.judge != DEFAULT_JUDGE:
+        if needed or settings.judge not in STOCK_JUDGES:
             raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error
         cause = str(error).splitlines()[0]
         log.warning(
@@ -96,7 +96,7 @@ def for_language(settings: ScoreSettings, rows: Iterable[tuple[str, str]], neede
     if without_judge == settings.metrics or can_read_most(settings, rows):
         return settings
     message = (
-        "Faithfulness cannot be measured: the default judge reads only English, and most of these rows are not. "
+        f"Faithfulness cannot be measured: {settings.judge} reads only English, and most of these rows are not. "
         "Set score.judge to a model or an endpoint that reads their language."
     )
     if any(metric_for(name).needs_judge for name in needed):

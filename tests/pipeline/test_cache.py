@@ -115,6 +115,7 @@ def outcome(result):
     return result["train"]["best_step"], result["metrics"]
 
 
+@pytest.mark.slow
 def test_another_output_limit_chooses_the_weights_again(summarize):
     summarize(settings=VALIDATED | {"generate.max_new_tokens": 2})
     longer = summarize(settings=VALIDATED).json

@@ -47,6 +47,7 @@ def test_it_learns_and_answers_alike_wherever_it_runs(cli, tiny_model, orders, r
     assert printed.getvalue().removeprefix("__de__").strip() == outputs[0]
 
 
+@pytest.mark.slow
 def test_a_champion_is_beaten_by_another_family(summarize, tiny_model):
     assert summarize(settings={"generate.max_new_tokens": 2}).json["promoted"]
     challenger = summarize(model=tiny_model("llama")).json

@@ -28,6 +28,7 @@ def test_a_model_of_bullet_lists_writes_them_and_the_prefix_is_not_doubled(summa
     assert model._predictor.manifest.prompt("summarize: a") == model._predictor.manifest.prompt("a") == "summarize: a"
 
 
+@pytest.mark.slow
 def test_decoding_is_inherited_and_can_change_without_training(summarize, cli, name):
     first = summarize(settings={"generate.num_beams": 2, "generate.quantization": "int8"}).json
     summarize(model=name, settings={"train.max_steps": 2})

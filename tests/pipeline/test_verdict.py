@@ -46,6 +46,7 @@ def shops(tmp_path_factory):
     return orders_with(tmp_path_factory.mktemp("shops") / "data", lambda row: row["summary"])
 
 
+@pytest.mark.slow
 def test_a_gain_that_comes_with_invented_numbers_is_refused(summarize, tmp_path, cli, name):
     def truth(row):
         return row["summary"]
@@ -74,6 +75,7 @@ def test_a_first_model_that_invents_stays_a_challenger(summarize, tmp_path, regi
     assert registry.get(f"{name}@1").aliases == ["challenger"]
 
 
+@pytest.mark.slow
 def test_a_version_is_judged_again_until_it_is_the_champion(summarize, shops, cli, name):
     summarize(data=shops, settings={"generate.max_new_tokens": 2})
     no_judge = summarize(data=shops, settings={"score.judge": DEFAULT_JUDGE, "report.text": "false"})
@@ -107,6 +109,7 @@ def test_a_dry_run_finds_an_incumbent_that_only_the_test_file_has(summarize, sho
     assert summarize("--dry-run", data=data, settings={"gate.incumbent": "today"}).json["rows"]["test"] == 30
 
 
+@pytest.mark.slow
 def test_a_users_function_decides_and_two_versions_are_compared(summarize, shops, cli, name):
     Path("mine.py").write_text(METRIC)
     summarize(data=shops)
@@ -151,6 +154,7 @@ def test_mistakes_show_before_training(summarize, shops, settings, cause):
     assert cause in summarize(data=shops, settings=settings | {"train.learning_rate": 1e30}).refusal
 
 
+@pytest.mark.slow
 def test_the_incumbent_is_the_one_to_beat_and_limits_hold(summarize, shops):
     result = summarize(data=shops, settings={"gate.incumbent": "today"}).json
     assert result["promoted"] is False
