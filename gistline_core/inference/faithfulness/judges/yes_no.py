@@ -22,7 +22,7 @@ OPTIONS:
 _YES_ANSWERS = ["Yes", "yes"]
 _ANSWERS = [*_YES_ANSWERS, "No", "no", "It", "it"]
 _YES_BIAS = 1.0
-"""In log odds. flan-T5 says yes too readily, and without this much the doubtful would begin at 73 and not at 50."""
+"""How much is taken off the log odds of "Yes", which flan-T5 says too readily. It turns a score of 73 into 50."""
 
 
 class YesNoJudge(LocalJudge):
