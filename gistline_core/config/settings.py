@@ -192,6 +192,8 @@ class GateSettings(Section):
     metric: str = "rougeL"
     level: float = Field(default=0.05, ge=0.001, le=0.5)
     min_gain: NonNegativeFloat = 0.0
+    max_loss_if_truer: float | None = Field(default=0.05, gt=0, lt=1)
+    """The share of the champion's score that a clearly truer model may lose. None: only a gain promotes."""
     floors: dict[str, float] = Field(default_factory=dict)
     min_rows: int = Field(default=10, ge=2)
     max_degenerate_share: float = Field(default=0.2, ge=0, le=1)

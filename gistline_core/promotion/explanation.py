@@ -13,11 +13,14 @@ from gistline_core.promotion.verdict import (
     EnoughRows,
     Faster,
     Floor,
+    IndependentJudge,
     Judged,
     NewModel,
+    NoShortcut,
     NotDegenerate,
     NotReplacedByHand,
     NotRolledBack,
+    NoWorse,
     PromotionOn,
     Recorded,
     Rival,
@@ -25,10 +28,12 @@ from gistline_core.promotion.verdict import (
     SameJob,
     SliceHolds,
     Supported,
+    Truer,
     Verdict,
 )
 from gistline_core.scoring.bootstrap import PairedTest
 from gistline_core.scoring.metrics import direction, figure, label, metric_for
+from gistline_core.scoring.metrics.descriptive import COPIED, OMITTED
 
 
 def explain(verdict: Verdict, quote: bool = True) -> str:
@@ -106,7 +111,7 @@ def _gate_clauses(verdict: Verdict, quote: bool) -> Iterator[str]:
 
 
 def _gain_clause(verdict: Verdict, rival: str) -> str:
-    """The clause on whether the candidate was shown to be better in the gate's metric."""
+    """The clause on whether the candidate was shown to be better in the gate's metric, or truer and no worse."""
     if incomparable := verdict.first_failed(Comparable):
         cause = (
             "had another judge or precision"
@@ -120,16 +125,57 @@ def _gain_clause(verdict: Verdict, rival: str) -> str:
     assert rows, "the gate counts the rows of any two systems that it can compare"
     if faster := verdict.first(Faster):
         return _speed_clause(faster, rows, rival)
+    left_out = f", leaving out {rows.rows_left_out:,} test rows seen in training" if rows.rows_left_out else ""
+    truer = verdict.first(Truer)
+    if truer and truer.passed:
+        return f"{_truer_clause(verdict, truer, rival)}{left_out}; {_shape_clause(verdict, truer)}"
     if not better:
         return f"not enough evidence: no test row is new to both models, and at least {rows.min_rows} are needed"
-    clause = _paired_test_clause(better, rows, rival)
-    if rows.rows_left_out:
-        clause += f", leaving out {rows.rows_left_out:,} test rows seen in training"
+
+    clause = _paired_test_clause(better, rows, rival, shares_level=truer is not None) + left_out
+    if verdict.first_failed(IndependentJudge):
+        return f"{clause}; its faithfulness cannot promote it, since the judge that scored its summaries chose them"
+    if truer and truer.comparison.gain > 0:
+        chance = _short_of_level(truer.comparison.p_value, truer.level, truer.tries)
+        return f"{clause}; its lead with the judge could be chance ({_scores(truer.comparison)}, {chance})"
     return clause
 
 
-def _paired_test_clause(better: Better, rows: EnoughRows, rival: str) -> str:
-    """The clause that gives both scores, and says that the candidate beats the rival or why that was not shown."""
+def _truer_clause(verdict: Verdict, truer: Truer, rival: str) -> str:
+    """The clause on a candidate that is clearly ahead with the judge: that it is no worse, or what holds it back."""
+    lead = f"{_scores(truer.comparison)}, {_format_p_value(truer.comparison.p_value)}"
+    if shortcut := verdict.first_failed(NoShortcut):
+        habit = "omitting" if shortcut.metric == OMITTED else "copying"
+        return f"the judge prefers it to {rival} ({lead}), but that may come from {habit} clearly more"
+
+    no_worse = verdict.first(NoWorse)
+    assert no_worse, "the second route's checks are made together"
+    opening = f"it is more faithful than {rival} ({lead})"
+    margin, scores = figure(no_worse.margin), _scores(no_worse.comparison)
+    if no_worse.passed:
+        chance = _format_p_value(no_worse.comparison.p_value)
+        return f"{opening}, and no worse within a margin of {margin} ({scores}, {chance})"
+    if needed := no_worse.rows_needed:
+        return f"{opening}, but it would take about {needed:,} rows to rule out a loss of {margin} ({scores})"
+    return f"{opening}, but loses more than the allowed {margin} ({scores})"
+
+
+def _shape_clause(verdict: Verdict, truer: Truer) -> str:
+    """The clause on how much each of the two writes, copies and omits, by which to read a gain in faithfulness."""
+    shares = {
+        check.metric: f"{check.ours:.0f}% against {check.theirs:.0f}%"
+        for check in verdict.checks
+        if isinstance(check, NoShortcut)
+    }
+    words = f"{truer.our_words:.1f} words against {truer.their_words:.1f}"
+    return f"it writes {words}, copies {shares[COPIED]}, and omits {shares[OMITTED]}"
+
+
+def _paired_test_clause(better: Better, rows: EnoughRows, rival: str, shares_level: bool) -> str:
+    """The clause that gives both scores, and says that the candidate beats the rival or why that was not shown.
+
+    `shares_level` says that the second route took a part of the level.
+    """
     test = better.comparison
     scores = f"{label(test.metric)} {figure(test.ours)} against {figure(test.theirs)}"
     on_rows = f"on {test.rows:,} test rows"
@@ -146,8 +192,8 @@ def _paired_test_clause(better: Better, rows: EnoughRows, rival: str) -> str:
         return f"its gain over {rival} is below the required {better.min_gain:g}: {scores} {on_rows}"
 
     chance = _format_p_value(test.p_value)
-    if better.tries > 1:
-        chance = f"p = {test.p_value:.2g}, where try {better.tries} on these rows needs p < {better.level:.2g}"
+    if better.tries > 1 or shares_level:
+        chance = _short_of_level(test.p_value, better.level, better.tries)
     return (
         f"not enough evidence: {scores} for {rival} {on_rows} could be chance ({chance}), "
         f"and about {test.rows_needed(better.level, better.min_gain):,} rows would tell"
@@ -217,7 +263,10 @@ def _faithfulness_clause(check: AsFaithful, rival: str) -> str:
             f"{check.ours:.0f}% of its summaries have a number or name that the source lacks, "
             f"against {check.theirs:.0f}%"
         )
-    return f"it is less faithful than {rival}: {evidence} ({_format_p_value(check.p_value)})"
+    clause = f"it is less faithful than {rival}: {evidence} ({_format_p_value(check.p_value)})"
+    if check.rival_is_flattered:
+        clause += ", though that judge chose the other's summaries, so another score.judge would be fairer"
+    return clause
 
 
 def _flaw_clause(verdict: Verdict, rival: str, quote: bool) -> str | None:
@@ -234,6 +283,12 @@ def _flaw_clause(verdict: Verdict, rival: str, quote: bool) -> str | None:
             f"{worse.theirs:.1f} on {worse.rows:,} rows, beyond the allowed {worse.max_drop:g}"
         )
     return None
+
+
+def _short_of_level(p_value: float, level: float, tries: int) -> str:
+    """A p-value beside the level that it missed, for a level that is not simply `gate.level`."""
+    attempt = f"try {tries} on these rows" if tries > 1 else "the gate"
+    return f"p = {p_value:.2g}, where {attempt} needs p < {level:.2g}"
 
 
 def _format_p_value(p_value: float) -> str:

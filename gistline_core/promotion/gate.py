@@ -1,4 +1,4 @@
-"""Decides whether a candidate has been shown to be better than the model in use."""
+"""Decides whether a candidate has been shown to be better than the model in use, or truer and no worse."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gistline_core.config import GateSettings, ScoreSettings, metric_name
 from gistline_core.config.settings import BY_LENGTH
+from gistline_core.promotion import truer
 from gistline_core.promotion.tries import level_for
 from gistline_core.promotion.verdict import (
     AnyCheck,
@@ -19,6 +20,7 @@ from gistline_core.promotion.verdict import (
     EnoughRows,
     Faster,
     Floor,
+    IndependentJudge,
     Judged,
     NotDegenerate,
     Rival,
@@ -84,11 +86,13 @@ def decide(
     `incumbent` is mentioned if the rival is a champion, and `job` is the check on that champion's job. `timings` are
     needed if the gate's metric is seconds.
     """
-    checks = list(_gain_checks(pair, gate, seed, tries, timings))
-    remarks: list[AnyCheck] = []
     # An untuned model copies its source and so is trivially faithful. Losing to it in that is only a remark.
     # On a user's data, a model of the built-in sample is as good as untuned.
     is_untuned = rival.kind == "untuned" or (job is not None and job.relation == "user_against_sample")
+    # A judge doubts paraphrase, so it would favour a small model over an incumbent such as an LLM.
+    may_be_truer = not is_untuned and rival.kind != "incumbent"
+    checks = list(_gain_checks(pair, gate, seed, tries, timings, may_be_truer))
+    remarks: list[AnyCheck] = []
     if gate.keep_faithful and not is_untuned:
         checks += _faithfulness_checks(pair, gate.level, seed)
     else:
@@ -106,9 +110,9 @@ def decide(
     return Verdict(rival=rival, checks=checks, remarks=remarks)
 
 
-def is_better(test: PairedTest, gate: GateSettings, tries: int = 1) -> Better:
-    """The `Better` check, which passes if the paired test shows the gate's required gain at this attempt's level."""
-    level = level_for(gate.level, tries)
+def is_better(test: PairedTest, gate: GateSettings, tries: int = 1, share: float = 1.0) -> Better:
+    """The `Better` check, which passes if the paired test shows the required gain at `share` of this try's level."""
+    level = share * level_for(gate.level, tries)
     passed = test.gain > gate.min_gain and test.p_value <= level
     return Better(passed=passed, comparison=test, min_gain=gate.min_gain, tries=tries, level=level)
 
@@ -123,8 +127,10 @@ def is_faster(timings: Timings | None, gate: GateSettings, seed: int = 0, tries:
     return Faster(passed=test.p_value <= level_for(gate.level, tries), comparison=test, min_gain=min_gain)
 
 
-def _gain_checks(pair: Pair, gate: GateSettings, seed: int, tries: int, timings: Timings | None) -> Iterator[AnyCheck]:
-    """Yields the checks on the gate's metric: `Comparable`, `EnoughRows`, and `Better` or for seconds `Faster`.
+def _gain_checks(
+    pair: Pair, gate: GateSettings, seed: int, tries: int, timings: Timings | None, may_be_truer: bool
+) -> Iterator[AnyCheck]:
+    """Yields `Comparable`, `EnoughRows`, and the checks on the gain: `Better`, `Faster`, or those of both routes.
 
     It stops early if the scores are not comparable, or if no row is left to test.
     """
@@ -141,19 +147,65 @@ def _gain_checks(pair: Pair, gate: GateSettings, seed: int, tries: int, timings:
     if gate.primary == SECONDS:
         yield is_faster(timings, gate, seed, tries)
     elif rows:
-        yield is_better(paired_test(ours, theirs, gate.min_gain, seed), gate, tries)
+        test = paired_test(ours, theirs, gate.min_gain, seed)
+        if may_be_truer and (paired := _statistics_for_truer(pair, gate)):
+            yield from _checks_of_both_routes(pair.candidate, test, paired, gate, seed, tries)
+        else:
+            yield is_better(test, gate, tries)
+
+
+def _statistics_for_truer(pair: Pair, gate: GateSettings) -> truer.Paired | None:
+    """The statistics that the second route reads. None if the settings, or what was measured, close that route.
+
+    No score has a say in this, or the first route could not keep the whole level where the second is closed.
+    """
+    metrics = truer.metrics_of_route(gate)
+    shared = set(pair.candidate.metrics) & set(pair.rival.metrics)
+    if not truer.is_allowed(gate) or not shared.issuperset(metrics):
+        return None
+    paired = {metric: pair.statistics(metric) for metric in metrics}
+    if all(ours.signature == theirs.signature and len(ours.rows) >= gate.min_rows for ours, theirs in paired.values()):
+        return paired
+    return None
+
+
+def _checks_of_both_routes(
+    candidate: Evaluation, test: PairedTest, paired: truer.Paired, gate: GateSettings, seed: int, tries: int
+) -> list[AnyCheck]:
+    """The checks of the route that the candidate passes, or of both if it passes neither.
+
+    `test` is the paired test for a gain in the gate's metric.
+    """
+    second: list[AnyCheck]
+    if truer.was_chosen_by_its_judge(candidate):
+        better = is_better(test, gate, tries)
+        second = [IndependentJudge(passed=False)]
+    else:
+        better = is_better(test, gate, tries, share=1 - truer.TRUER_SHARE)
+        second = truer.route_checks(paired, gate, seed, tries)
+
+    if better.passed:
+        return [better]
+    return second if all(check.passed for check in second) else [better, *second]
 
 
 def _faithfulness_checks(pair: Pair, level: float, seed: int) -> Iterator[AnyCheck]:
     """Yields a check for each metric of faithfulness that both have alike. They share the level (Bonferroni)."""
     shared = [metric_for(name) for name in pair.candidate.metrics if name in pair.rival.metrics]
     metrics = [metric.name for metric in shared if metric.needs_source and not metric.is_descriptive]
+    is_one_sided = truer.was_chosen_by_its_judge(pair.rival) and not truer.was_chosen_by_its_judge(pair.candidate)
     for metric in metrics:
         ours, theirs = pair.statistics(metric)
         if len(ours.rows) and ours.signature == theirs.signature:
             p_value = paired_test(theirs, ours, seed=seed).p_value
-            passed = p_value > level / len(metrics)
-            yield AsFaithful(passed=passed, metric=metric, ours=ours.score, theirs=theirs.score, p_value=p_value)
+            yield AsFaithful(
+                passed=p_value > level / len(metrics),
+                metric=metric,
+                ours=ours.score,
+                theirs=theirs.score,
+                p_value=p_value,
+                rival_is_flattered=is_one_sided and metric == FAITHFULNESS,
+            )
 
 
 def _judge_checks(pair: Pair) -> Iterator[AnyCheck]:

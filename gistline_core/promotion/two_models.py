@@ -24,11 +24,12 @@ from gistline_core.models.pins import ModelPin
 from gistline_core.models.trained_rows import unseen_rows
 from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.gate import Pair, decide
+from gistline_core.promotion.truer import RERANKED_BY
 from gistline_core.promotion.verdict import Rival
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.version import Version
-from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
+from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE, Evaluation
 from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.scoring.preparation import check_columns, for_language, pin_metrics
 from gistline_core.tasks import TASKS
@@ -108,7 +109,15 @@ class ComparedModel:
             )
             for row, stored in zip(rows, self.stored_predictions, strict=True)
         ]
-        return Predictions(rows=predictions, method={"outputs": "the outputs stored with it"})
+        method = {"outputs": "the outputs stored with it"}
+        if judge := self._stored_method().get(RERANKED_BY):
+            method[RERANKED_BY] = judge
+        return Predictions(rows=predictions, method=method)
+
+    def _stored_method(self) -> dict[str, str]:
+        """How the stored outputs were made. Empty if there is no record of that."""
+        stored = self.registry.read_file(self.version, SUMMARY_FILE) if self.version else None
+        return dict(json.loads(stored or "{}").get("method", {}))
 
 
 def check_report_path(report: Path, data: DataSettings, models: list[ComparedModel]) -> None:

@@ -53,6 +53,52 @@ class Faster(Check):
     min_gain: float = 0.0
 
 
+class Truer(Check):
+    """The paired test shows a gain in the judge's score. With `NoWorse` and `NoShortcut`, it stands for `Better`."""
+
+    name: Literal["truer"] = "truer"
+    comparison: PairedTest
+    tries: int
+    level: float
+    """This test's part of the significance level for this attempt."""
+    our_words: float
+    their_words: float
+
+
+class NoWorse(Check):
+    """The paired test shows that the candidate loses less than `margin` in the gate's metric (non-inferiority)."""
+
+    name: Literal["no_worse"] = "no_worse"
+    comparison: PairedTest
+    margin: float
+    level: float
+    min_rows: int
+    """The rows that it takes to rule out a rare loss, if no row shows any. Otherwise 0."""
+
+    @property
+    def rows_needed(self) -> int | None:
+        """About how many rows would rule out a loss of the margin. None if the observed loss is as large."""
+        if self.comparison.gain <= -self.margin:
+            return None
+        return max(self.min_rows, self.comparison.rows_needed(self.level, -self.margin))
+
+
+class NoShortcut(Check):
+    """The candidate does not clearly omit more, or copy much more, either of which would please a judge."""
+
+    name: Literal["no_shortcut"] = "no_shortcut"
+    metric: str
+    ours: float
+    theirs: float
+    p_value: float
+
+
+class IndependentJudge(Check):
+    """The judge that scored the candidate's summaries did not choose them. It is listed only where it fails."""
+
+    name: Literal["independent_judge"] = "independent_judge"
+
+
 class Judged(Check):
     """The judge read the summaries of both systems, and was the same judge in the same precision."""
 
@@ -68,6 +114,8 @@ class AsFaithful(Check):
     ours: float
     theirs: float
     p_value: float
+    rival_is_flattered: bool = False
+    """Whether the judge that gave these scores chose the rival's summaries, and not the candidate's."""
 
 
 class Supported(Check):
@@ -197,6 +245,10 @@ AnyCheck = Annotated[
     | EnoughRows
     | Better
     | Faster
+    | Truer
+    | NoWorse
+    | NoShortcut
+    | IndependentJudge
     | Judged
     | AsFaithful
     | Supported
@@ -261,7 +313,7 @@ class Verdict(BaseModel):
     @property
     def comparison(self) -> PairedTest | None:
         """The paired test in the gate's metric. None if none could be made."""
-        check = self.first(Better) or self.first(Faster) or self.first(Recorded)
+        check = self.first(Better) or self.first(NoWorse) or self.first(Faster) or self.first(Recorded)
         return check.comparison if check else None
 
     def first(self, kind: type[Kind]) -> Kind | None:

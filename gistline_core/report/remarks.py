@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gistline_core.config import Parameters
 from gistline_core.errors import excerpt
-from gistline_core.promotion.verdict import Better, Verdict
+from gistline_core.promotion.verdict import Better, NoWorse, Truer, Verdict
 from gistline_core.scoring.bootstrap import Scores
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import direction, figure, label
@@ -87,9 +87,15 @@ def advice(parameters: Parameters, training: TrainingRecord, tokens: TokenProfil
 
 
 def _test_rows_advice(verdict: Verdict) -> Iterator[str]:
-    """Yields advice on how many test rows would show the gain, if the gain is large enough but could be chance."""
+    """Yields advice on how many test rows would show a truer model to be no worse, or else would show its gain."""
+    truer, no_worse = verdict.first(Truer), verdict.first_failed(NoWorse)
     check = verdict.first_failed(Better)
-    if check and check.comparison.gain > check.min_gain:
+    if truer and truer.passed and no_worse and no_worse.rows_needed:
+        yield (
+            f"{no_worse.comparison.rows:,} test rows are too few to rule out a loss of {figure(no_worse.margin)}. "
+            f"About {no_worse.rows_needed:,} would, or you can allow more with gate.max_loss_if_truer."
+        )
+    elif check and check.comparison.gain > check.min_gain:
         test = check.comparison
         yield (
             f"{test.rows:,} test rows are too few to show a gain of {figure(test.gain)}. "
