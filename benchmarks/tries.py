@@ -5,7 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.gate import DETECTABLE_GAIN, SYSTEMS, rouge_test, system_scores
+from benchmarks.gate import (
+    DETECTABLE_GAIN,
+    SHARED_VARIANCE,
+    SYSTEMS,
+    by_share,
+    judge_scores,
+    promoted_by_share,
+    rouge_test,
+    system_scores,
+    two_models_scores,
+)
 from benchmarks.harness import report
 from gistline_core.config import GateSettings
 from gistline_core.promotion.gate import is_better
@@ -41,6 +51,23 @@ def measure() -> Iterator[dict[str, Any]]:
     } | {f"Found at try {tries}": f"{found[tries - 1] / TRIALS:.0%}" for tries in (1, 2, 5, 20)}
 
 
+def measure_both_routes(trials: int = 2 * TRIALS) -> Iterator[dict[str, Any]]:
+    """One table row: how often any of the equal candidates is promoted by either route, at each split of the level."""
+    pairs = two_models_scores()
+    rng = np.random.default_rng(0)
+    lucky = []
+    for _ in range(trials):
+        rouge = pairs[rng.integers(len(pairs), size=ROWS), rng.integers(2, size=(TRIES + 1, ROWS))]
+        of_row, of_model = rng.normal(size=ROWS), rng.normal(size=(TRIES + 1, ROWS))
+        judged = judge_scores(np.sqrt(SHARED_VARIANCE) * of_row + np.sqrt(1 - SHARED_VARIANCE) * of_model)
+        outcomes = [
+            promoted_by_share((rouge[tries], rouge[0]), (judged[tries], judged[0]), tries)
+            for tries in range(1, TRIES + 1)
+        ]
+        lucky.append(np.max(outcomes, axis=0))
+    yield {"Trials": trials} | by_share(np.mean(lucky, axis=0))
+
+
 def promoted(test: PairedTest, tries: int) -> bool:
     """Whether the default gate passes this test, as the attempt with the number `tries`."""
     return is_better(test, GateSettings(), tries).passed
@@ -48,3 +75,4 @@ def promoted(test: PairedTest, tries: int) -> bool:
 
 if __name__ == "__main__":
     report("tries", measure())
+    report("tries_both_routes", measure_both_routes())
