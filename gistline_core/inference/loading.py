@@ -7,9 +7,12 @@ from typing import Any
 
 from .device import Device, resolve_device
 from .engines import open_engine
+from .errors import InputError
+from .faithfulness.judge import Judge
 from .families import family_of
 from .generator import Generator
-from .manifest import MANIFEST_FILE, Manifest
+from .hub import whole_model
+from .manifest import MANIFEST_FILE, Decoding, Manifest
 from .predictor import Predictor
 from .preprocessing import VARIABLE, TextFunction, preprocessor, require_function
 
@@ -32,7 +35,22 @@ def open_predictor(
     opener = partial(
         open_engine, family, decoding.quantization, device, keep_engine, samples=bool(decoding.mbr_samples), model=model
     )
-    return Generator(family, manifest, opener)
+    return Generator(family, manifest, opener, partial(_open_judge, decoding, device))
+
+
+def _open_judge(decoding: Decoding, device: Device) -> Judge:
+    """The judge with which a decoding reranks, downloaded if need be."""
+    from .faithfulness.judges import shared_judge
+
+    name, revision = decoding.judge_name, decoding.judge_revision
+    try:
+        if not Path(name).is_absolute():  # pinning makes a folder's path absolute
+            return shared_judge(whole_model(name, revision), revision, device)
+        if not Path(name).is_dir():
+            raise InputError(f"There is no model folder at {name}.")
+        return shared_judge(Path(name), revision, device)
+    except InputError as error:
+        raise InputError(f"generate.rerank_judge: {error}") from error
 
 
 def open_bundled_model(folder: Path) -> tuple[Predictor, TextFunction]:

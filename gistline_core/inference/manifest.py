@@ -1,10 +1,12 @@
 """`gistline.json`: what a model folder needs, beyond its weights, to be run as it was scored."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from .errors import InputError
 from .records import Inputs
 
 MANIFEST_FILE = "gistline.json"
@@ -17,6 +19,10 @@ REQUEST_PARAMETERS = {
     "long_inputs": "string",
 }
 """The decoding that one request may set, with its types in MLflow."""
+DEFAULT_JUDGE = "google/flan-t5-large"
+STOCK_JUDGES = (DEFAULT_JUDGE, "google/flan-t5-base")
+"""The judges that are known to work, and to read only English."""
+_REVISION = re.compile(r"@([0-9a-f]{32,40})$")  # a hub's commit, or the hash of a folder
 _TOKEN_KEYS = [
     "bos_token_id",
     "eos_token_id",
@@ -45,6 +51,29 @@ class Decoding(BaseModel):
     by_sentence: bool = False
     mbr_samples: int = Field(default=0, ge=0, le=64)
     prefer_supported: bool = False
+    rerank: int = Field(default=0, ge=0, le=64)
+    """The most further candidates for a summary that the judge doubts. 0 turns reranking off."""
+    rerank_judge: str = Field(default=DEFAULT_JUDGE, min_length=1)
+    """A hub id or a folder. Once the judge is pinned, `@` and its revision follow."""
+
+    @field_validator("rerank_judge")
+    @classmethod
+    def _not_an_endpoint(cls, judge: str) -> str:
+        """Refuses an address."""
+        if "://" in judge:
+            raise ValueError("give a hub id or a folder, since a stored model must not send its texts anywhere")
+        return judge
+
+    @property
+    def judge_name(self) -> str:
+        """The hub id or the folder in `rerank_judge`."""
+        return _REVISION.sub("", self.rerank_judge)
+
+    @property
+    def judge_revision(self) -> str | None:
+        """The revision in `rerank_judge`, or None if the judge is not pinned."""
+        revision = _REVISION.search(self.rerank_judge)
+        return revision[1] if revision else None
 
     @property
     def min_length(self) -> int:
@@ -117,6 +146,11 @@ class Manifest(BaseModel):
     def source_limit(self) -> int:
         """The most tokens of a source that the model reads at once: the decoding's limit, or else training's."""
         return self.decoding.max_source_length or self.max_source_length
+
+    def check_reranking(self) -> None:
+        """Raises an InputError if the decoding reranks, and the model does not summarise."""
+        if self.decoding.rerank and self.task != "summarize":
+            raise InputError(f"Only summaries can be reranked, and this task is {self.task}. Set generate.rerank=0.")
 
     def prompt(self, source: str) -> str:
         """The source with the task's prefix before it. A source that has the prefix already does not get it twice."""

@@ -10,6 +10,7 @@ from .families.family import Family
 from .manifest import Decoding, Manifest
 from .outputs import Output, warnings_with_rows
 from .records import Inputs, plain_name, records_of
+from .reranking import Judging
 
 ProgressCallback = Callable[[int], object]
 Forward = Callable[[list[list[int]], Decoding], Iterator[tuple[int, Any]]]
@@ -19,9 +20,11 @@ class Predictor(ABC):
     """A loaded model that turns texts into outputs."""
 
     method: dict[str, str]
-    """The engine, device and precision that are really in use."""
+    """The engine, device and precision that are really in use, and as `reranked_by` the judge, if one reranks."""
     forward: Forward
     """Runs the model on token sequences, and yields each one's index and result. A server puts its queue here."""
+    judge: Judging | None = None
+    """The judge that reranks the summaries, if the model was loaded with one."""
     progress_bar: Callable[[str, int, str], Any] | None = None
     """Makes a tqdm bar from a title, a total and a unit, for a text that is read in many parts."""
 

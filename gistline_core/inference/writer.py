@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
+from .candidates import best_candidate
 from .loops import without_loops
-from .manifest import Manifest
+from .manifest import STOCK_JUDGES, Decoding, Manifest
 from .outputs import Output, joined
 from .predictor import Predictor, ProgressCallback
-from .reranking import best_candidate
+from .reranking import Reranker
 from .sentences import split_to_fit, whole_sentences
 from .spelling import Spelling
 from .vocabulary import Vocabulary
@@ -30,8 +32,13 @@ class _Part:
     text: str
     """With stand-ins, and without the task's prefix."""
     spelling: Spelling
-    evidence: str | None
-    """The text that the output is checked against. None means the part itself."""
+    source: str | None
+    """The real source, where the text is a draft."""
+
+    @property
+    def evidence(self) -> str:
+        """The text that the output is checked against."""
+        return self.source or self.spelling.decode(self.text)
 
 
 class Writer:
@@ -68,8 +75,8 @@ class Writer:
                 spelled = spelling.encode(text)
                 text_parts = [spelled] if truncates else _source_parts(spelled, self.vocabulary, self.manifest)
                 # Checking each part of a book against all of it would take quadratic time.
-                evidence = sources[row] if sources and len(text_parts) == 1 else None
-                parts += [_Part(row, piece, part, spelling, evidence) for part in text_parts if part.strip()]
+                source = sources[row] if sources and len(text_parts) == 1 else None
+                parts += [_Part(row, piece, part, spelling, source) for part in text_parts if part.strip()]
 
         by_text: dict[tuple[int, int], list[Output]] = {}
         for part, output in zip(parts, self._write_parts(parts, len(rows), advance), strict=True):
@@ -104,23 +111,53 @@ class Writer:
         """Each part's index and output, in the order in which they finish. A part that is too long is cut."""
         for start in range(0, len(parts), PARTS_AT_ONCE):
             block = parts[start : start + PARTS_AT_ONCE]
-            prompts = self.vocabulary.encode([self.manifest.prompt(part.text) for part in block])
-            sequences = [self.vocabulary.frame(ids, self.manifest.source_limit) for ids in prompts]
-            for index, candidates in self.predictor.forward(sequences, self.manifest.decoding):
-                yield start + index, self._output(block[index], prompts[index], candidates)
+            outputs = self._reranked(block) if self.manifest.decoding.rerank else self._first_outputs(block)
+            for index, output in outputs:
+                yield start + index, output
 
-    def _output(self, part: _Part, prompt_ids: list[int], candidates: list[list[int]]) -> Output:
-        """The output for one part: its best candidate as text, mended, with flags for what went wrong."""
+    def _first_outputs(self, parts: list[_Part]) -> Iterator[tuple[int, Output]]:
+        """Each part's index, and the output that the decoding gives without a judge."""
+        decoding = self.manifest.decoding
+        for index, prompt_ids, candidates in self._forward(parts, decoding):
+            part = parts[index]
+            ids = best_candidate(candidates, part.evidence, decoding, partial(self._text, part))
+            yield index, self._output(part, prompt_ids, ids)
+
+    def _reranked(self, parts: list[_Part]) -> Iterator[tuple[int, Output]]:
+        """Each part's index, and the output that the judge chooses."""
+        assert self.predictor.judge
+        only_english = self.manifest.decoding.judge_name in STOCK_JUDGES
+        reranker = Reranker(self.predictor.judge, [part.evidence for part in parts], only_english)
+        return reranker.choose(dict(self._first_outputs(parts)), partial(self._beams, parts))
+
+    def _beams(self, parts: list[_Part], indices: list[int]) -> dict[int, list[Output]]:
+        """For the part at each of these indices, the outputs of a search with `rerank` beams, likeliest first."""
+        usual = self.manifest.decoding
+        # With `prefer_supported`, an engine returns every beam.
+        search = usual.model_copy(update={"num_beams": usual.rerank, "prefer_supported": True, "mbr_samples": 0})
+        asked = [parts[index] for index in indices]
+        return {
+            indices[position]: [self._output(asked[position], prompt_ids, ids) for ids in beams]
+            for position, prompt_ids, beams in self._forward(asked, search)
+        }
+
+    def _forward(self, parts: list[_Part], decoding: Decoding) -> Iterator[tuple[int, list[int], list[list[int]]]]:
+        """Each part's index, the token ids of its whole prompt, and those of the model's candidates."""
+        prompts = self.vocabulary.encode([self.manifest.prompt(part.text) for part in parts])
+        sequences = [self.vocabulary.frame(ids, self.manifest.source_limit) for ids in prompts]
+        for index, candidates in self.predictor.forward(sequences, decoding):
+            yield index, prompts[index], candidates
+
+    def _text(self, part: _Part, ids: list[int]) -> str:
+        """The text of a candidate for this part, in the source's own spelling."""
+        return part.spelling.decode(self.manifest.restore_line_breaks(self.vocabulary.decode(ids)))
+
+    def _output(self, part: _Part, prompt_ids: list[int], ids: list[int]) -> Output:
+        """One candidate for a part as an output: its text, mended, with flags for what went wrong."""
         vocabulary, decoding = self.vocabulary, self.manifest.decoding
-        evidence = part.evidence or part.spelling.decode(part.text)
-
-        def text_of(ids: list[int]) -> str:
-            return part.spelling.decode(self.manifest.restore_line_breaks(vocabulary.decode(ids)))
-
-        ids = best_candidate(candidates, evidence, decoding, text_of)
-        written = text_of(ids)
+        written = self._text(part, ids)
         reached_limit = len(ids) >= decoding.max_new_tokens
-        text = without_loops(written, evidence, reached_limit) if decoding.stop_loops else written
+        text = without_loops(written, part.evidence, reached_limit) if decoding.stop_loops else written
         looped = text != written
         if reached_limit and self.manifest.task == "summarize":
             text = whole_sentences(text)  # Half a sentence can say the opposite of the whole.

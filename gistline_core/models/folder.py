@@ -11,8 +11,8 @@ from safetensors import SafetensorError, safe_open
 from gistline_core import migrations
 from gistline_core.errors import InputError
 from gistline_core.files import files_under, hash_files, hash_values, link_folder
+from gistline_core.inference.hub import has_weights
 from gistline_core.inference.manifest import GENERATION_FILE, MANIFEST_FILE, Decoding, Manifest, generation_config
-from gistline_core.models.hub import has_weights
 from gistline_core.models.trained_rows import KEYS_FILE, SIGNATURES_FILE
 
 

@@ -9,6 +9,7 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import progress_bar
 from gistline_core.models.folder import read_manifest
+from gistline_core.models.judges import with_pinned_judge
 
 
 def load_predictor(
@@ -23,6 +24,10 @@ def load_predictor(
     A `manifest` replaces the stored one, and a loaded `model` the stored weights. `keep_engine` says whether a
     conversion for CTranslate2 is cached.
     """
-    predictor = open_predictor(folder, manifest or read_manifest(folder), device, keep_engine, model)
+    manifest = manifest or read_manifest(folder)
+    if manifest.decoding.rerank:
+        manifest.check_reranking()
+        manifest = manifest.model_copy(update={"decoding": with_pinned_judge(manifest.decoding)})
+    predictor = open_predictor(folder, manifest, device, keep_engine, model)
     predictor.progress_bar = progress_bar
     return predictor

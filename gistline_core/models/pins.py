@@ -11,9 +11,10 @@ from gistline_core.config import ModelSettings, T5Model
 from gistline_core.config.settings import NAME_PATTERN
 from gistline_core.errors import InputError
 from gistline_core.files import hash_files, hash_values
+from gistline_core.inference.hub import has_weights
 from gistline_core.inference.manifest import Manifest
 from gistline_core.models.folder import StoredManifest, read_manifest, unreadable_weights
-from gistline_core.models.hub import HUB_ID, has_weights, hub_folder, pin_revision
+from gistline_core.models.hub import HUB_ID, hub_folder, pin_revision
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "spiece.model", "vocab.txt", "vocab.json")
 
@@ -61,6 +62,7 @@ class ModelPin(BaseModel):
     manifest: StoredManifest | None = None
     """How to run the model. None means as its folder's own manifest says."""
     local_files_only: bool = False
+    """Whether downloads are forbidden, of the model and of the judge with which it reranks."""
     reads_own_columns: bool = False
     """Whether the model was trained on other columns than the test rows were built from, so its sources are rebuilt."""
 
@@ -92,9 +94,18 @@ class ModelPin(BaseModel):
 
     def fetch(self, registry: RegisteredModels, weights: bool = True) -> Path:
         """The local folder of the model's files, downloaded if need be. Without `weights`, those may be missing."""
+        if weights and self.local_files_only:
+            self._require_judge()
         if self.origin == "hub":
             return hub_folder(self.name, self.revision, weights, self.local_files_only)
         return registry.fetch(self.name) if self.origin == "registry" else Path(self.name)
+
+    def _require_judge(self) -> None:
+        """Raises an InputError if the model reranks with a judge that loading the model would have to download."""
+        if self.manifest and (decoding := self.manifest.decoding).rerank:
+            name = decoding.judge_name
+            if HUB_ID.fullmatch(name) and not is_model_folder(name):
+                hub_folder(name, decoding.judge_revision, weights=True, local_files_only=True)
 
 
 def pin_model(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:
@@ -102,6 +113,11 @@ def pin_model(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:
 
     The name is tried in this order: as a T5 size, a folder, `NAME@N`, a registered `NAME`, and a hub id.
     """
+    return _pin_by_name(settings, registry).model_copy(update={"local_files_only": settings.local_files_only})
+
+
+def _pin_by_name(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:
+    """The pin of the first kind of model that the name fits."""
     name = settings.name
     path = Path(name).expanduser()
     if name in list(T5Model):

@@ -7,12 +7,12 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, StaticCache
 
 from gistline_core.errors import GistlineError, InputError, OutOfMemory
+from gistline_core.inference.candidates import best_candidate
 from gistline_core.inference.device import Device
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
 from gistline_core.inference.manifest import Decoding, Manifest
 from gistline_core.inference.outputs import OutputProblems
-from gistline_core.inference.reranking import best_candidate
 from gistline_core.models.loading import load_predictor
 from gistline_core.training.objective import Objective, collate
 from gistline_core.training.weights import load_for_training

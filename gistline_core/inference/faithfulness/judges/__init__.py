@@ -1,5 +1,6 @@
 """The kinds of judge, one in each file, and the test that a model must pass to be one."""
 
+import functools
 from pathlib import Path
 
 from ...device import Device
@@ -44,3 +45,18 @@ def load_judge(model: Path | Endpoint, device: Device) -> Judge:
     if not true >= DOUBTFUL_BELOW > false:
         raise InputError(f"It cannot judge: of 100, it gives a true sentence {true:.0f} and a false one {false:.0f}.")
     return judge
+
+
+def shared_judge(folder: Path, revision: str | None, device: Device) -> Judge:
+    """The judge in a folder, whose files have this revision.
+
+    The last one on a CPU stays loaded, since a run opens it for each system that it reranks or scores. A GPU's memory
+    is needed by other steps.
+    """
+    return _kept_judge(folder, revision, device) if device.kind == "cpu" else load_judge(folder, device)
+
+
+@functools.lru_cache(maxsize=1)
+def _kept_judge(folder: Path, revision: str | None, device: Device) -> Judge:
+    """The judge in a folder. The revision is in the cache's key, because a folder's files can change."""
+    return load_judge(folder, device)

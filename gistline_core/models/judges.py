@@ -1,0 +1,52 @@
+"""Pins a judge that runs on this machine: to score summaries, or to rerank them."""
+
+from gistline_core.config.settings import ModelSettings
+from gistline_core.errors import InputError
+from gistline_core.inference.device import Device
+from gistline_core.inference.faithfulness.judges import judge_class, load_judge
+from gistline_core.inference.families import family_of
+from gistline_core.inference.hub import cached_folder, has_weights
+from gistline_core.inference.manifest import DEFAULT_JUDGE, STOCK_JUDGES, Decoding
+from gistline_core.messages import log
+from gistline_core.models.hub import HUB_ID
+from gistline_core.models.pins import ModelPin, NoRegistry, pin_model
+
+
+def pin_local_judge(name: str, offline: bool, revision: str | None = None) -> ModelPin:
+    """The pin of a hub model or a folder. Its weights are downloaded only if its architecture can judge."""
+    pin = pin_model(ModelSettings(name=name, revision=revision, local_files_only=offline), NoRegistry())
+    if judge_class(family_of(pin.fetch(NoRegistry(), weights=False))) is None:
+        raise InputError(
+            f"{name} cannot judge.\nName a seq2seq model that answers yes or no, such as {DEFAULT_JUDGE}, "
+            "or a classifier with a label `entailment` or `supported` in its config.json."
+        )
+    pin.fetch(NoRegistry())
+    return pin
+
+
+def with_pinned_judge(decoding: Decoding, offline: bool = False, trial: bool = False) -> Decoding:
+    """The decoding with `rerank_judge` as `NAME@REVISION`, and that judge fetched. Unchanged if it does not rerank.
+
+    The revision thereby reaches all that holds the decoding: a stored model, a cache's key and a batch job's journal.
+    With `trial`, a judge of the user's own is also tried, so that it fails before a model is trained.
+    """
+    if not decoding.rerank:
+        return decoding
+
+    name, revision = decoding.judge_name, decoding.judge_revision
+    try:
+        pin = pin_local_judge(name, offline or _is_downloaded(name, revision), revision)
+        if trial and name not in STOCK_JUDGES:
+            load_judge(pin.fetch(NoRegistry()), Device())
+    except InputError as error:
+        raise InputError(f"generate.rerank_judge: {str(error).replace('--model', 'it')}") from error
+
+    if revision and pin.revision != revision:
+        log.warning(f"The judge in {name} has changed since the model was stored, so the summaries may differ.")
+    return decoding.model_copy(update={"rerank_judge": f"{pin.name}@{pin.revision}"})
+
+
+def _is_downloaded(name: str, revision: str | None) -> bool:
+    """Whether the name is a hub id whose weights are on this machine, so that the hub need not be asked."""
+    folder = cached_folder(name, revision) if HUB_ID.fullmatch(name) else None
+    return folder is not None and has_weights(folder)
