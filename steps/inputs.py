@@ -3,6 +3,7 @@
 They are never cached. The cache keys of later steps depend on what these steps found.
 """
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from zenml import step
@@ -17,9 +18,10 @@ from gistline_core.data.rows import Rows, Splits
 from gistline_core.errors import InputError, withholding_messages
 from gistline_core.files import share_storage
 from gistline_core.home import home
-from gistline_core.inference.manifest import Decoding
+from gistline_core.inference.manifest import DEFAULT_JUDGE, Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import read_manifest, stored_manifest
+from gistline_core.models.judges import with_pinned_judge
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.models.trained_rows import trained_keys
 from gistline_core.promotion.jobs import Challenge
@@ -103,9 +105,17 @@ def resolve_models(
     registry = open_registry()
     model = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     folder = model.fetch(registry, weights=False)
+    model = _with_pinned_judge(model, folder, parameters.model.local_files_only)
     tuned = tuned_decoding(model, folder, parameters)
-    # A model whose training starts from a registered version keeps that version's decoding.
-    alternatives = [] if stored_manifest(folder) else alternatives_to(tuned, parameters.fixed_decoding)
+    if tuned.rerank:
+        manifest = model.manifest_in(folder)
+        tuned = tuned.model_copy(update={"rerank_judge": manifest.decoding.rerank_judge})
+        if splits:  # The untuned baseline is not worth the judge's time.
+            model = model.run_as(manifest.with_decoding(rerank=0, rerank_judge=DEFAULT_JUDGE))
+    # A model whose training starts from a registered version keeps that version's decoding. So does one that reranks,
+    # since each alternative would have the judge read all the validation rows.
+    keeps_decoding = stored_manifest(folder) or tuned.rerank
+    alternatives = [] if keeps_decoding else alternatives_to(tuned, parameters.fixed_decoding)
 
     if parameters.train.extra:
         from gistline_core.training.arguments import check_extra
@@ -126,7 +136,7 @@ def resolve_models(
             raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
         validation = ValidationSettings.of(parameters.train, tuned, splits)
         if version := _champion(registry, parameters, splits):
-            champion = _pin_champion(registry, version, profile)
+            champion = _pin_champion(registry, version, profile, parameters.model.local_files_only)
         note += f", to be compared with {version or parameters.gate.incumbent or 'its untuned self'}"
 
     log.info(note)
@@ -191,8 +201,21 @@ def _champion(registry: Registry, parameters: Parameters, splits: Splits) -> Ver
     return champion
 
 
-def _pin_champion(registry: Registry, champion: Version, profile: Profile | None) -> ModelPin:
+def _pin_champion(registry: Registry, champion: Version, profile: Profile | None, offline: bool) -> ModelPin:
     """The champion's pin, which says whether it was trained on other columns than this run reads."""
-    inputs = read_manifest(registry.place(champion)).inputs
+    folder = registry.place(champion)
+    inputs = read_manifest(folder).inputs
     differs = inputs is not None and (profile is None or inputs != profile.inputs)
-    return registry.pin(str(champion)).model_copy(update={"reads_own_columns": differs})
+    pin = registry.pin(str(champion)).model_copy(update={"reads_own_columns": differs})
+    try:
+        return _with_pinned_judge(pin, folder, offline)
+    except InputError as error:
+        raise InputError(f"The champion {champion} cannot be run without its own {error}") from error
+
+
+def _with_pinned_judge(model: ModelPin, folder: Path, offline: bool) -> ModelPin:
+    """The model's pin, in which the judge that reranks has its present revision. That judge is fetched and tried."""
+    manifest = model.manifest_in(folder)
+    manifest.check_reranking()
+    decoding = with_pinned_judge(manifest.decoding, offline, trial=True)
+    return model if decoding == manifest.decoding else model.run_as(manifest.with_decoding(**dict(decoding)))

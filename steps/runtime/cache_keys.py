@@ -51,6 +51,8 @@ CODE = {
         "steps/prediction.py",
         "gistline_core/batch/shards.py",
         "gistline_core/batch/spool.py",
+        "gistline_core/inference/faithfulness",  # a model may rerank by the judge
+        "gistline_core/models/judges.py",
         "gistline_core/scoring/timing.py",
         *_PREDICTING,
     ),
