@@ -15,7 +15,8 @@ Judging = Callable[[Sequence[str], Sequence[str]], list[Finding]]
 _LEAST_LENGTH_SHARE = 0.7
 """A candidate needs this share of the first summary's words, since saying less is the easiest way to be believed."""
 _ROWS_AT_ONCE = 8  # few, so that progress shows and a server's requests take turns
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\S+")  # where no space parts words, a character
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # in these scripts, each character counts as a word
+_WORD = regex.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
 class Reranker:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.judge_trial import WrongShare, wrong_share
+from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS
 
 
 class Truth(NamedTuple):
@@ -32,6 +33,13 @@ def truth_of(candidate: Evaluation) -> Truth:
 
     doubted = sum(finding.doubted_by_judge for finding in judged)
     doubts = f"The judge doubts {doubted:,} of the {len(judged):,} summaries that it read."
+    if _chose_the_summaries(candidate):
+        return Truth(
+            "The judge chose these summaries (generate.rerank), so it cannot tell how many are wrong.",
+            f"{doubts} That flatters them, since the errors that it misses are those that it let through. "
+            "Read some summaries yourself, or score them with another score.judge.",
+        )
+
     trial = candidate.references.summary.judge_trial if candidate.references else None
     if trial is None:
         return Truth(doubts, "More may be wrong: --pipeline evaluate estimates how many.")
@@ -52,3 +60,10 @@ def truth_of(candidate: Evaluation) -> Truth:
         f"{doubts} On this data {record}.",
         wrong,
     )
+
+
+def _chose_the_summaries(candidate: Evaluation) -> bool:
+    """Whether the judge that scored the summaries, in any revision, is the one that reranked them."""
+    reranker = candidate.summary.method.get("reranked_by")
+    score = candidate.summary.scores.get(FAITHFULNESS)
+    return bool(reranker and score and f"judge:{reranker}@" in score.signature)

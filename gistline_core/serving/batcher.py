@@ -3,13 +3,14 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.predictor import Predictor
 
@@ -65,6 +66,8 @@ class Batcher:
         """A copy of the ticket's predictor whose calls to the model go through this queue."""
         predictor = copy(ticket.predictor)
         predictor.forward = partial(self._forward, ticket)
+        if predictor.judge:
+            predictor.judge = partial(_judge, ticket)
         predictor.progress_bar = None
         return predictor
 
@@ -153,6 +156,17 @@ class Batcher:
         unfinished = [ticket for ticket in self._waiting if ticket.sequences]
         self._waiting = sorted(unfinished, key=lambda ticket: ticket in tokens_taken)
         return batch
+
+
+def _judge(ticket: Ticket, sources: Sequence[str], summaries: Sequence[str]) -> list[Finding]:
+    """The findings of the judge that reranks, unless the request has been abandoned.
+
+    The judge runs in the request's own thread, so that the model meanwhile writes for other requests.
+    """
+    if ticket.abandoned:
+        raise Abandoned
+    assert ticket.predictor.judge
+    return ticket.predictor.judge(sources, summaries)
 
 
 def _run_batch(batch: Batch) -> None:

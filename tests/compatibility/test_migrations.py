@@ -86,6 +86,7 @@ def test_a_model_is_known_by_its_fingerprint_of_format_1(manifest, tmp_path):
     folder = package(Path(), Decoding(num_beams=2, stop_loops=False), tmp_path).path
     fingerprints = migrations.format_1_fingerprints(folder, read_manifest(folder).model_dump())
     assert fingerprints == ["2d635b1f6bb7181fe5627e4bd168bb17"]
+    assert migrations.format_1_fingerprints(folder, read_manifest(folder).with_decoding(rerank=4).model_dump()) == []
 
 
 @pytest.mark.parametrize(("revision", "kept"), [("0", ["One.", "Two.", "Three."]), ("1", ["Three."])])

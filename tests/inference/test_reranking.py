@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import tiny
@@ -20,6 +21,8 @@ from gistline_core.models.judges import with_pinned_judge
 from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import NoRegistry, pin_model
 from gistline_core.scoring.judge_pins import open_judge, pin_judge
+from gistline_core.serving.batcher import Abandoned, Batcher, Ticket
+from gistline_core.serving.bodies import PredictBody
 
 SOURCE = "The customer asked for a red lamp, and the agent offered a blue chair."
 GERMAN = "Die Kundin wollte eine rote Lampe kaufen, aber der Verkäufer hat ihr nur einen blauen Stuhl angeboten."
@@ -123,11 +126,33 @@ def test_a_doubted_summary_gives_way_to_a_beam(load, engine, decoding):
     assert sum(finished) == 1
 
 
-def test_a_row_is_reranked_alike_in_a_batch_and_in_threads(load):
+def test_a_servers_requests_are_reranked_as_one_batch_is(load):
     predictor = load()
-    with ThreadPoolExecutor(3) as threads:
-        alone = [text for (text,) in threads.map(lambda text: predictor.predict([text]), TEXTS)]
-    assert predictor.predict(TEXTS) == alone
+    real_judge, plain = predictor.judge, predictor.predict(TEXTS, rerank=0)
+
+    def stern_judge(sources, summaries):
+        """Doubts every summary, so that all the beams are made and judged, and the plain ones most."""
+        findings = real_judge(sources, summaries)
+        return [check_summary("a", "a", [0 if finding.summary in plain else 1]) for finding in findings]
+
+    predictor.judge = stern_judge
+    with closing(Batcher()) as batcher, ThreadPoolExecutor(3) as threads:
+        answers = threads.map(lambda text: batcher.queued(Ticket(predictor)).predict([text]), TEXTS)
+        served = [text for (text,) in answers]
+    assert served == predictor.predict(TEXTS)
+    assert served != plain
+
+
+def test_the_judge_stops_for_an_abandoned_request(load):
+    ticket = Ticket(load())
+    with closing(Batcher()) as batcher, pytest.raises(Abandoned):
+        batcher.abandon(ticket)
+        batcher.queued(ticket).judge([SOURCE], ["a lamp"])
+
+
+def test_a_request_cannot_ask_for_reranking():
+    with pytest.raises(InputError, match="only these keys"):
+        PredictBody.from_body(b'{"inputs": ["Hello."], "params": {"rerank": 4}}')
 
 
 def test_the_method_names_the_judge_which_scoring_shares(load, tiny_model):

@@ -6,16 +6,23 @@ from dataclasses import replace
 import pytest
 import reports
 
+from gistline_core.scoring.bootstrap import Score
 from gistline_core.scoring.evaluation import SUMMARY_FILE, Evaluation
+
+PASSED = {"references": 40, "doubted": 2, "planted": 60, "caught": 57}
 
 
 @pytest.fixture
 def outcome(tmp_path_factory):
     """The outcome for 40 summaries that the judge doubts, given its trial on the references."""
 
-    def of(trial=None, summary=reports.SUMMARY, settings=None):
+    def of(trial=None, summary=reports.SUMMARY, settings=None, reranked_by=None):
         folder = tmp_path_factory.mktemp("evaluation")
         contents = reports.contents(folder, [reports.OPENING] * 40, summary, settings)
+        if reranked_by:
+            record = contents.candidate.summary
+            record.method["reranked_by"] = reranked_by
+            record.scores["faithfulness"] = Score(value=10, low=10, high=10, signature="judge:acme/judge@c0ffee00|")
         if trial:
             (folder / "references").mkdir()
             record = json.loads((folder / SUMMARY_FILE).read_text()) | {"judge_trial": trial}
@@ -25,8 +32,9 @@ def outcome(tmp_path_factory):
     return of
 
 
-def test_a_judge_that_passed_its_trial_gives_an_estimate(outcome):
-    result = outcome({"references": 40, "doubted": 2, "planted": 60, "caught": 57})
+@pytest.mark.parametrize("reranked_by", [None, "acme/another"])
+def test_a_judge_that_passed_its_trial_gives_an_estimate(outcome, reranked_by):
+    result = outcome(PASSED, reranked_by=reranked_by)
     wrong = result.wrong
     assert 85 < wrong.low < wrong.percent <= wrong.high == 100
     assert result.truth.startswith(f"About {wrong.percent}% of the summaries probably state something false")
@@ -37,6 +45,7 @@ def test_a_judge_that_passed_its_trial_gives_an_estimate(outcome):
     ("arguments", "words"),
     [
         ({"trial": {"references": 40, "doubted": 2, "planted": 60, "caught": 5}}, "cannot tell"),
+        ({"trial": PASSED, "reranked_by": "acme/judge"}, "The judge chose these summaries"),
         ({}, "More may be wrong"),
         ({"summary": ""}, "is empty"),
     ],

@@ -27,10 +27,7 @@ class EntailmentJudge(LocalJudge):
         import torch
 
         for pair in pairs:
-            texts = map(self.vocabulary.as_plain_text, self.spelled(*pair))
-            inputs = self.vocabulary.tokenizer(
-                *texts, truncation=True, max_length=self.limit, split_special_tokens=True, return_tensors="pt"
-            )
+            inputs = self.vocabulary.encode_pair(*self.spelled(*pair), self.limit)
             with torch.inference_mode():
                 probabilities = self.model(**inputs.to(self.model.device)).logits[0].softmax(-1)
             yield probabilities[self.label].item()
