@@ -55,7 +55,7 @@ class Reranker:
             if untried is None:
                 candidates = further(list(doubted)) if doubted else {}
                 untried = {row: self._worth_judging(outputs, first[row]) for row, outputs in candidates.items()}
-            asked = {row: output for row in doubted if (output := next(untried[row], None))}
+            asked = {row: candidate for row in doubted if (candidate := next(untried[row], None))}
 
         for row, summaries in doubted.items():
             _, most_confident = max(summaries, key=lambda pair: pair[0])
