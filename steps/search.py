@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
@@ -20,7 +21,11 @@ from gistline_core.models.folder import ModelFolder, read_manifest
 from gistline_core.models.loading import load_predictor
 from gistline_core.promotion.jobs import warn_of_another_job
 from gistline_core.report.recipe import ConfigFile, spelled, write_config
+from gistline_core.scoring.choice import to_stored
 from gistline_core.scoring.metrics import direction, figure, label
+from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS
+from gistline_core.scoring.metrics.metric import Statistics
+from gistline_core.scoring.predictions import Predictions
 from gistline_core.search import decoding as decodings
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.plan import Plan
@@ -51,7 +56,7 @@ def choose_decoding(
     alternatives: list[dict[str, Any]],
     selection: Selection,
 ) -> tuple[Annotated[Decoding, "chosen_decoding"], Annotated[DecodingChoice, "decoding_choice"]]:
-    """Tries the alternatives to the plain decoding, and takes one that clearly scores higher or invents less.
+    """Tries the alternatives to the plain decoding, and takes one that clearly scores higher or is clearly truer.
 
     Returns the chosen decoding, which is `plain` if no alternative wins, and the record of what was tried.
     """
@@ -61,12 +66,14 @@ def choose_decoding(
     check_weights(weights, "weights")
     predictor = load_predictor(weights.path, read_manifest(weights.path).with_decoding(**dict(plain)), step_device())
     rows = validation_sample(validation_rows, decodings.MOST_ROWS, scratch())
-    choice = decodings.choose(predictor, alternatives, rows, selection.model_copy(update={"device": step_device()}))
+    selection = selection.model_copy(update={"device": step_device()})
+    choice = decodings.try_decodings(predictor, alternatives, rows, selection)
 
     scores = {spelled(tried.settings) or "plain": tried.score for tried in choice.tried}
-    show_on_step({"chosen": spelled(choice.settings) or "plain", "scores": scores})
-    if choice.settings:
-        log.info(f"Decoding: {spelled(choice.settings)}. In validation: {choice.against_plain(selection.primary)}")
+    chosen = spelled(choice.settings) or "plain"
+    show_on_step({"chosen": chosen, "reason": choice.reason, "scores": scores})
+    figures = f" In validation: {choice.against_plain(selection.primary)}" if choice.settings else ""
+    log.info(f"Decoding: {chosen}, since {choice.reason}.{figures}")
     return plain.model_copy(update=choice.settings), choice
 
 
@@ -94,7 +101,7 @@ def run_trial(
     Returns the history of the earlier trials with this one added. A trial that fails is recorded, and the search goes
     on. No trial is added once `minutes` have been used or everything has been tried.
     """
-    history = History.merged(earlier, direction(selection.primary))
+    history = History.merged(earlier, selection.primary)
     start = time.monotonic()
     if history.has_taken(minutes):
         show_on_step({"skipped": "The time is up."})
@@ -106,8 +113,9 @@ def run_trial(
 
     log.info(f"Trial {number}: {spelled(settings)}")
     trial = TrialRecord(number=number, settings=settings)
+    selection = selection.model_copy(update={"device": step_device()})
     try:
-        _train_and_score(trial, plan, splits, validation_rows, profile, selection, history)
+        predictions, measured = _train_and_score(trial, plan, splits, validation_rows, profile, selection, history)
     except Pruned as error:
         trial.state = "pruned"
         trial.curve = json.loads(str(error))
@@ -116,6 +124,11 @@ def run_trial(
     except (TrainingError, InputError) as error:
         trial.state = "failed"
         trial.cause = str(error).splitlines()[0]
+    else:  # a judge that fails is not the trial's fault, and must not be cached as such
+        if history.is_contender(measured):
+            if selection.asks_judge:  # now, since the outputs quote the rows and are not stored
+                measured[FAITHFULNESS] = selection.faithfulness(predictions)
+            trial.statistics = to_stored(measured, selection.primary)
     trial.seconds = round(time.monotonic() - start, 1)
     history.trials.append(trial)
 
@@ -135,8 +148,11 @@ def _train_and_score(
     profile: Profile,
     selection: Selection,
     history: History,
-) -> None:
-    """Trains and scores one trial's model, and fills in the trial's `workdir`, `curve` and `score`."""
+) -> tuple[Predictions, dict[str, Statistics]]:
+    """Trains and scores one trial's model, and fills in the trial's `workdir`, `curve` and `score`.
+
+    Returns its outputs on the validation rows, and their statistics.
+    """
     registry = open_registry()
     parameters = with_settings(plan.parameters, trial.settings)
     model = parameters.model
@@ -157,7 +173,10 @@ def _train_and_score(
 
     predictor = load_predictor(weights, job.manifest.with_decoding(**dict(decoding)), job.device, keep_engine=False)
     rows = validation_sample(validation_rows, _MOST_ROWS_A_TRIAL, scratch())
-    trial.score = selection.model_copy(update={"device": job.device}).measure(predictor, rows)[selection.primary].score
+    predictions = selection.predict(predictor, rows)
+    measured = selection.score(predictions)
+    trial.score = measured[selection.primary].score
+    return predictions, measured
 
 
 @step(
@@ -177,24 +196,30 @@ def choose_trial(
     Annotated[ConfigFile, "best_config"],
     Annotated[Search, "search"],
 ]:
-    """Picks the best trial, with whose settings the rest of the run goes on.
+    """Picks the winning trial, with whose settings the rest of the run goes on.
 
     Returns the winner's parameters, its training settings, its dropout, a config file that states them, and the record
     of the search. `train_model` reuses the winner's weights if it shares a disk with the trial.
     """
-    history = History.merged(last, last[0].direction)
-    best = history.best
-    if not best:
+    history = History.merged(last, last[0].primary)
+    if not history.complete:
         raise TrainingError(f"No trial finished. The first: {history.trials[0].cause}")
+
+    best, reason = history.winner()
+    with suppress(OSError, InputError):  # the trials may have run where this step cannot reach
+        for workdir in history.workdirs_except([best]) - history.beaten_workdirs:
+            discard(workdir, training_infrastructure(parameters.train))
 
     winner = with_settings(parameters, best.settings)
     search = Search(
         trials=list(history.trials),
         best=best.settings,
+        reason=reason,
         importance=importance(history),
         config=ConfigMaterializer.location(get_step_context().get_output_artifact_uri("best_config")),
     )
-    log.info(f"Trial {best.number} of {len(history.trials)} is the best: {spelled(best.settings)}")
-    show_on_step({"best": best.number, "settings": spelled(best.settings), "importance": search.importance or None})
+    log.info(f"Trial {best.number} of {len(history.trials)} wins, since {reason}: {spelled(best.settings)}")
+    shown = {"best": best.number, "reason": reason, "settings": spelled(best.settings)}
+    show_on_step(shown | {"importance": search.importance or None})
     config = write_config(winner, best.settings, scratch())
     return winner, winner.train, winner.model.dropout, config, search

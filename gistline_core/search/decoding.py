@@ -1,4 +1,4 @@
-"""Chooses among a few cheap decodings. The plain one is replaced only for a statistically significant gain."""
+"""Chooses among a few cheap decodings. The plain one is replaced only by one that is clearly better or truer."""
 
 from collections.abc import Collection
 from copy import copy
@@ -9,16 +9,12 @@ from pydantic import BaseModel
 from gistline_core.data.rows import Rows
 from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.predictor import Predictor
-from gistline_core.scoring.bootstrap import paired_test
-from gistline_core.scoring.metrics import figure, label
-from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
-from gistline_core.scoring.metrics.metric import Statistics
+from gistline_core.scoring.choice import Candidate, choose, contenders
+from gistline_core.scoring.metrics import direction, figure, label
+from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED
 from gistline_core.search.selection import Selection
 
 MOST_ROWS = 300
-_SIGNIFICANCE_LEVEL = 0.05
-_TOLERATED_SCORE_LOSS = 0.05
-"""The share of its score that a decoding may give up for clearly fewer unsupported summaries."""
 # No rule against repeats is tried: `no_repeat_ngram_size` makes a model alter phrases that its source repeats, and
 # `repetition_penalty` makes it drop true sentences.
 _ALTERNATIVES: list[dict[str, Any]] = [
@@ -33,7 +29,8 @@ class DecodingTrial(BaseModel):
     settings: dict[str, Any]
     score: float
     unsupported: float | None = None
-    p_value: float | None = None
+    faithfulness: float | None = None
+    """The judge's score on some rows where the close decodings differ. None if the judge did not read this one."""
     chosen: bool = False
 
 
@@ -42,6 +39,8 @@ class DecodingChoice(BaseModel):
 
     tried: list[DecodingTrial] = []
     """The plain decoding comes first. The list is empty if there was no alternative to try."""
+    reason: str = ""
+    """Why the choice fell as it did, as a clause."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -53,7 +52,7 @@ class DecodingChoice(BaseModel):
         plain = self.tried[0]
         chosen = next(trial for trial in self.tried if trial.chosen)
         phrase = f"{label(metric)} {figure(chosen.score)} against {figure(plain.score)}"
-        if plain.unsupported and metric != UNSUPPORTED:
+        if plain.unsupported:
             phrase += f", and {chosen.unsupported:.0f}% unsupported against {plain.unsupported:.0f}%"
         return phrase
 
@@ -76,50 +75,44 @@ def alternatives_to(plain: Decoding, fixed: Collection[str]) -> list[dict[str, A
     return alternatives
 
 
-def choose(
+def try_decodings(
     predictor: Predictor, alternatives: list[dict[str, Any]], rows: Rows, selection: Selection
 ) -> DecodingChoice:
-    """The results of the predictor's own decoding and of each alternative on `rows`, with the best marked as chosen.
+    """The results of the predictor's own decoding and of each alternative on `rows`, with one marked as chosen.
 
-    An alternative qualifies if it scores significantly better with no more unsupported summaries, or has significantly
-    fewer of those at little cost in score. The one with the highest gain wins; if none qualifies, the plain one stays.
+    The plain decoding is preferred, and then the alternative with the better score.
     """
     metric = selection.primary
-    plain = selection.measure(predictor, rows)
-    plain_trial = _trial({}, plain, metric)
-    tried = [plain_trial]
-    qualified: list[tuple[float, DecodingTrial]] = []
+    decodings = [{}, *alternatives]
+    outputs = [selection.predict(_with_decoding(predictor, settings), rows) for settings in decodings]
+    measured = [selection.score(predictions) for predictions in outputs]
 
-    for settings in alternatives:
-        variant = copy(predictor)
-        variant.manifest = predictor.manifest.with_decoding(**settings)
-        measured = selection.measure(variant, rows)
-        common_rows = plain[metric].measured & measured[metric].measured
-        test = paired_test(measured[metric][common_rows], plain[metric][common_rows])
-        trial = _trial(settings, measured, metric, test.p_value)
-        tried.append(trial)
+    close = contenders(measured, metric)
+    if selection.asks_judge and (judged := selection.faithfulness_where_they_differ([outputs[at] for at in close])):
+        for at, statistics in zip(close, judged, strict=True):
+            measured[at][FAITHFULNESS] = statistics
 
-        scores_better = test.p_value <= _SIGNIFICANCE_LEVEL
-        invents_no_more = (trial.unsupported or 0) <= (plain_trial.unsupported or 0)
-        costs_little = test.gain >= -_TOLERATED_SCORE_LOSS * abs(test.theirs)
-        if (scores_better and invents_no_more) or (_invents_less(measured, plain) and costs_little):
-            qualified.append((test.gain, trial))
-
-    _, winner = max(qualified, key=lambda pair: pair[0], default=(0.0, plain_trial))
-    winner.chosen = True
-    return DecodingChoice(tried=tried)
+    tried = [_trial(settings, one, metric) for settings, one in zip(decodings, measured, strict=True)]
+    order = [0, *sorted(range(1, len(tried)), key=lambda at: -direction(metric) * tried[at].score)]
+    choice = choose([measured[at] for at in order], metric)
+    tried[order[choice.index]].chosen = True
+    reason = f"the plain one {choice.objection}" if choice.objection else "no other is clearly better"
+    return DecodingChoice(tried=tried, reason=reason)
 
 
-def _trial(
-    settings: dict[str, Any], measured: dict[str, Statistics], metric: str, p_value: float | None = None
-) -> DecodingTrial:
+def _with_decoding(predictor: Predictor, settings: dict[str, Any]) -> Predictor:
+    """A predictor that shares this one's weights, with these changes to its decoding."""
+    variant = copy(predictor)
+    variant.manifest = predictor.manifest.with_decoding(**settings)
+    return variant
+
+
+def _trial(settings: dict[str, Any], measured: Candidate, metric: str) -> DecodingTrial:
     """The `DecodingTrial` of a decoding with these `settings`, from its measured statistics."""
-    unsupported = measured[UNSUPPORTED].score if UNSUPPORTED in measured else None
-    return DecodingTrial(settings=settings, score=measured[metric].score, unsupported=unsupported, p_value=p_value)
-
-
-def _invents_less(measured: dict[str, Statistics], plain: dict[str, Statistics]) -> bool:
-    """Whether a decoding has significantly fewer unsupported summaries than the plain one. False if not measured."""
-    return (
-        UNSUPPORTED in plain and paired_test(measured[UNSUPPORTED], plain[UNSUPPORTED]).p_value <= _SIGNIFICANCE_LEVEL
+    truth = {name: statistics.score for name, statistics in measured.items() if name != metric}
+    return DecodingTrial(
+        settings=settings,
+        score=measured[metric].score,
+        unsupported=truth.get(UNSUPPORTED),
+        faithfulness=truth.get(FAITHFULNESS),
     )

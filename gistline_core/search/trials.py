@@ -1,4 +1,4 @@
-"""A search's trials so far, and which of their settings mattered."""
+"""A search's trials so far, their winner, and which of their settings mattered."""
 
 import warnings
 from collections.abc import Iterable
@@ -8,6 +8,12 @@ from statistics import median
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel
+
+from gistline_core.scoring.choice import Candidate, StoredCandidate, choose, contenders, from_stored
+from gistline_core.scoring.metrics import direction
+
+_OWN_SETTINGS = 1
+"""The number of the trial that has the user's own settings."""
 
 
 class Trial(BaseModel):
@@ -23,27 +29,34 @@ class Trial(BaseModel):
 
 
 class TrialRecord(Trial):
-    """A trial with what the rest of the search needs: its validation curve and its training folder."""
+    """A trial with what the rest of the search needs: its validation curve, its rows' numbers and its folder."""
 
     curve: list[float] = []
     workdir: Path | None = None
-    """The trial's training folder. It is kept while the trial is the best, so that `train_model` reuses its weights."""
+    """The trial's training folder. It is kept while the trial may well win, so that `train_model` reuses it."""
+    statistics: StoredCandidate = {}
+    """Each row's numbers. Empty unless the trial is complete and came near the top score of those before it."""
 
 
 class History(BaseModel):
-    """A search's trials so far. `direction` is 1 if a higher score is better, and -1 if a lower one is."""
+    """A search's trials so far. `primary` names the metric of their scores."""
 
-    direction: int = 1
+    primary: str = ""
     trials: list[TrialRecord] = []
 
     @classmethod
-    def merged(cls, histories: Iterable[Self], direction: int) -> Self:
+    def merged(cls, histories: Iterable[Self], primary: str) -> Self:
         """One history with each trial of `histories` once, in order of their numbers.
 
         Trials that ran side by side each know only the trials before them.
         """
         trials = {trial.number: trial for history in histories for trial in history.trials}
-        return cls(direction=direction, trials=[trials[number] for number in sorted(trials)])
+        return cls(primary=primary, trials=[trials[number] for number in sorted(trials)])
+
+    @property
+    def direction(self) -> int:
+        """1 if a higher score is better, and -1 if a lower one is."""
+        return direction(self.primary)
 
     @property
     def complete(self) -> list[TrialRecord]:
@@ -51,25 +64,51 @@ class History(BaseModel):
         return [trial for trial in self.trials if trial.state == "complete"]
 
     @property
-    def best(self) -> TrialRecord | None:
-        """The complete trial with the best score, or None if no trial is complete.
+    def candidates(self) -> list[TrialRecord]:
+        """The trials that can win, in order of preference: the user's own settings, and then the others by score."""
+        return sorted(
+            (trial for trial in self.complete if trial.statistics),
+            key=lambda trial: (trial.number != _OWN_SETTINGS, -self.direction * (trial.score or 0)),
+        )
 
-        The earliest wins a tie, so that the user's own settings are replaced only by better ones.
-        """
-        return max(self.complete, key=lambda trial: self.direction * (trial.score or 0), default=None)
+    def is_contender(self, new: Candidate) -> bool:
+        """Whether a new trial with these statistics comes near enough to the top score to win."""
+        return 0 in contenders([new, *(from_stored(trial.statistics) for trial in self.candidates)], self.primary)
+
+    def winner(self) -> tuple[TrialRecord, str]:
+        """The winning trial, and the reason as a clause. There must be a complete trial."""
+        candidates = self.candidates
+        choice = choose([from_stored(trial.statistics) for trial in candidates], self.primary)
+        if choice.objection:
+            reason = f"trial {candidates[0].number} {choice.objection}"
+        elif candidates[0].number == _OWN_SETTINGS:
+            reason = "it has your settings, and no other is clearly better"
+        else:
+            reason = "it has the top score, and no other is clearly better"
+        return candidates[choice.index], reason
 
     def has_taken(self, minutes: float | None) -> bool:
         """Whether the trials together have used up a time limit of `minutes`. None means no limit.
 
         It is False until a trial is complete, since a search needs a winner.
         """
-        return bool(minutes and self.best and sum(trial.seconds for trial in self.trials) >= 60 * minutes)
+        return bool(minutes and self.complete and sum(trial.seconds for trial in self.trials) >= 60 * minutes)
+
+    def workdirs_except(self, kept: Iterable[TrialRecord]) -> set[Path]:
+        """The trials' training folders, without those that a `kept` trial uses. Several trials can share one."""
+        return {trial.workdir for trial in self.trials if trial.workdir} - {trial.workdir for trial in kept}
 
     @property
     def beaten_workdirs(self) -> set[Path]:
-        """The training folders of all trials but the best one, which can be deleted."""
-        kept = self.best.workdir if self.best else None
-        return {trial.workdir for trial in self.trials if trial.workdir and trial.workdir != kept}
+        """The training folders that can be deleted while the search goes on.
+
+        Those of the winner so far and of the two most preferred trials stay, since a further trial can turn the choice
+        to one of these. Any other that wins after all is trained again.
+        """
+        kept = self.candidates[:2]
+        if kept:
+            kept.append(self.winner()[0])
+        return self.workdirs_except(kept)
 
     def bars(self, direction: int) -> list[float]:
         """The pruning threshold for each validation, by Optuna's median rule. Empty until two trials are complete.
@@ -84,11 +123,13 @@ class History(BaseModel):
 
 
 class Search(BaseModel):
-    """The outcome of a search: its trials, the best settings, each key's importance, and the best config's location."""
+    """The outcome of a search: its trials, the winner, each key's importance, and its config's location."""
 
     trials: list[Trial]
     best: dict[str, Any]
     """The winner's settings."""
+    reason: str = ""
+    """Why it won, as a clause."""
     importance: dict[str, float] = {}
     config: str | None = None
 

@@ -28,7 +28,11 @@ def test_a_search_leaves_a_bad_start_and_never_sees_the_test_rows(summarize, cli
     assert done.json["promoted"] is True
     assert len(registry.versions(name)) == 1
     assert "finished by an earlier run" in done.err
-    assert "1e+30" in Path(done.json["report"]).read_text()
+    assert search["reason"] == "trial 1 is clearly worse in ROUGE-L"
+    report = Path(done.json["report"]).read_text()
+    assert "1e+30" in report
+    assert f"It won since {search['reason']}." in report
+    assert "It was chosen since" in report
     run = registry.client.get_run(registry.get(name).mlflow_run_id).info
     assert len(registry.client.search_runs([run.experiment_id], f"tags.`mlflow.parentRunId` = '{run.run_id}'")) == 4
 
