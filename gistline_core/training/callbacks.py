@@ -66,7 +66,7 @@ class IntervalCallback(TrainerCallback):
         is_last_step = state.global_step >= state.max_steps
         if self.eval_steps is None or not (is_last_step or _is_multiple(state, self.eval_steps)):
             return False
-        return not any("eval_loss" in line and line["step"] == state.global_step for line in state.log_history)
+        return state.global_step not in validated_steps(state)
 
     def _validate_if_due(self, state: TrainerState) -> None:
         """Runs the current step's validation. SIGTERM ends it at once, since it may outlast the time that is left."""
@@ -99,27 +99,20 @@ def _in_any_process(args: TrainingArguments, *flags: bool) -> list[bool]:
     return counts.bool().tolist()
 
 
-def validations_since_best(state: TrainerState, metric: str) -> list[int]:
-    """The steps of the best validation so far and of each later one, in order. Empty before the first validation.
-
-    A tie goes to the lower validation loss. Only the trainer's log is read, so a checkpoint needs no further state.
-    """
-    lines = [line for line in state.log_history if f"eval_{metric}" in line]
-    if not lines:
-        return []
-    best = max(lines, key=lambda line: (direction(metric) * line[f"eval_{metric}"], -line["eval_loss"]))
-    return [int(line["step"]) for line in lines if line["step"] >= best["step"]]
+def validated_steps(state: TrainerState) -> list[int]:
+    """The step of each validation in the trainer's log."""
+    return [int(line["step"]) for line in state.log_history if "eval_loss" in line]
 
 
 class EarlyStopping(TrainerCallback):
-    """Ends training once `patience` validations in a row have not improved on the best one."""
+    """Ends training once `patience` validations in a row have not replaced the kept one."""
 
-    def __init__(self, metric: str, patience: int) -> None:
-        self.metric = metric
+    def __init__(self, patience: int, kept_step: Callable[[], int]) -> None:
         self.patience = patience
+        self.kept_step = kept_step
 
     def on_evaluate(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        if len(validations_since_best(state, self.metric)) > self.patience:
+        if sum(step > self.kept_step() for step in validated_steps(state)) >= self.patience:
             control.should_training_stop = True
 
 

@@ -17,6 +17,7 @@ from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.batches import Examples
 from gistline_core.training.callbacks import NoStepsLeft, Progress
+from gistline_core.training.checkpoints.kept import Validation
 from gistline_core.training.checkpoints.local import Checkpoints, step_of
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.objective import Objective
@@ -56,7 +57,10 @@ def fit(job: Job) -> None:
         objective_copy.to(trainer.args.device).load_trainable(objective.trainable())
         return objective_copy, savable_copy
 
-    trainer = Trainer(job, objective, train_examples, lambda: validate(job, *unsharded(), validation_examples))
+    def validate_step(step: int) -> Validation | None:
+        return validate(job, *unsharded(), validation_examples, step)
+
+    trainer = Trainer(job, objective, train_examples, validate_step)
     progress = Progress()
     trainer.add_callback(progress)
     first_step = step_of(checkpoint) if checkpoint else 0
@@ -77,8 +81,9 @@ def fit(job: Job) -> None:
 def _finish(trainer: Trainer, trained: Objective, savable: Any, record: TrainingRecord) -> None:
     """Writes the weights that are kept, the hashes of the training rows, and the record to `job.finished`."""
     job = trainer.job
+    if trainer.best_step and trainer.kept:
+        log.info(f"Keeping the weights of step {trainer.best_step:,}, since {trainer.kept.reason}.")
     if trainer.best_step and trainer.best_step != trainer.state.global_step:
-        log.info(f"Keeping the weights of step {trainer.best_step:,}, the best in validation.")
         trained.load_trainable(load_file(trainer.checkpoints.find(trainer.best_step) / WEIGHTS_FILE))
     with atomic_directory(job.finished) as folder:
         save_model(savable, job, folder / "weights")

@@ -19,7 +19,8 @@ from gistline_core.errors import TrainingError, with_outline
 from gistline_core.files import atomic_directory
 from gistline_core.training.arguments import training_arguments
 from gistline_core.training.batches import Examples, WindowSampler, collate_examples
-from gistline_core.training.callbacks import EarlyStopping, IntervalCallback, Pruning, validations_since_best
+from gistline_core.training.callbacks import EarlyStopping, IntervalCallback, Pruning, validated_steps
+from gistline_core.training.checkpoints.kept import KEPT_FILE, STATE_FILE, Validation, better_of, kept_in
 from gistline_core.training.checkpoints.local import Checkpoints
 from gistline_core.training.job import Job, count_steps
 from gistline_core.training.objective import Objective
@@ -31,14 +32,14 @@ _OPTIMIZER_FILE, _SCHEDULER_FILE = "optimizer.pt", "scheduler.pt"
 
 
 class Trainer(OpenTrainer):
-    """The trainer of one job. `validate` computes the validation scores of the current weights."""
+    """The trainer of one job. `validate` validates the current weights, given their step."""
 
     def __init__(
         self,
         job: Job,
         objective: Objective,
         examples: Examples,
-        validate: Callable[[], dict[str, float]],
+        validate: Callable[[int], Validation | None],
     ) -> None:
         settings = job.settings
         steps_per_epoch, steps = count_steps(settings, len(examples), job.processes)
@@ -56,6 +57,7 @@ class Trainer(OpenTrainer):
         self.validate = validate
         self.objective: Objective = objective
         self.checkpoints = Checkpoints(job)
+        self.kept: Validation | None = None
         self.intervals = IntervalCallback(settings, steps_per_epoch, self.evaluate)
         # This makes transformers count the accumulation window's label tokens for `compute_loss`.
         self.model_accepts_loss_kwargs = True
@@ -63,7 +65,9 @@ class Trainer(OpenTrainer):
         self.remove_callback(transformers.PrinterCallback)
         self.add_callback(self.intervals)
         if settings.early_stopping_patience:
-            self.add_callback(EarlyStopping(settings.best_metric, settings.early_stopping_patience))
+            self.add_callback(
+                EarlyStopping(settings.early_stopping_patience, lambda: self.kept.step if self.kept else 0)
+            )
         if job.prune_below:
             self.add_callback(Pruning(settings.best_metric, job.prune_below))
 
@@ -73,9 +77,8 @@ class Trainer(OpenTrainer):
 
     @property
     def best_step(self) -> int | None:
-        """The step of the best validation so far. None before the first, or if the best weights are not kept."""
-        steps = validations_since_best(self.state, self.job.settings.best_metric)
-        return steps[0] if steps and self.job.settings.load_best_model_at_end else None
+        """The step of the kept validation. None before the first, or if the last weights are taken instead."""
+        return self.kept.step if self.kept and self.job.settings.load_best_model_at_end else None
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
@@ -107,9 +110,15 @@ class Trainer(OpenTrainer):
         # The generators are forked so that validating does not change the random numbers of training.
         gpus = [self.args.device] if self.job.device.kind == "cuda" else []
         with torch.random.fork_rng(gpus):
-            scores = {f"eval_{name}": value for name, value in self.validate().items()}
-        scores = dict(broadcast_object_list([scores])[0])
+            new = self.validate(self.state.global_step)
 
+        # The first process decides for all, so that they cannot disagree on when to stop.
+        kept = new
+        if self.kept and new:
+            kept = better_of(self.kept, new, self.job.settings.best_metric, len(validated_steps(self.state)))
+        named_scores, self.kept = broadcast_object_list([new.scores if new else {}, kept])
+
+        scores = {f"eval_{name}": value for name, value in named_scores.items()}
         self.log(dict(scores))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, scores)
         return scores
@@ -126,6 +135,7 @@ class Trainer(OpenTrainer):
 
     def load_weights(self, checkpoint: Path) -> None:
         self.objective.load_trainable(load_file(checkpoint / WEIGHTS_FILE))
+        self.kept = kept_in(checkpoint, self.job.settings.best_metric)
 
     def load_optimizer(self, checkpoint: Path) -> None:
         assert self.optimizer and self.lr_scheduler
@@ -161,6 +171,8 @@ class Trainer(OpenTrainer):
             torch.save(optimizer, folder / _OPTIMIZER_FILE)
             torch.save(self.lr_scheduler.state_dict(), folder / _SCHEDULER_FILE)
             save_file(weights, folder / WEIGHTS_FILE)
-            self.state.save_to_json(str(folder / "trainer_state.json"))
+            self.state.save_to_json(str(folder / STATE_FILE))
+            if self.kept:
+                (folder / KEPT_FILE).write_text(self.kept.model_dump_json())
             self.checkpoints.seal(folder, step, self.objective.precision)
         self.checkpoints.rotate(step, self.best_step)

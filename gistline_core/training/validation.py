@@ -15,17 +15,20 @@ from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.messages import progress_bar
 from gistline_core.models.loading import load_predictor
+from gistline_core.scoring.choice import to_stored
 from gistline_core.scoring.metrics import measure
+from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks import TASKS
 from gistline_core.training.batches import Examples, collate_examples
+from gistline_core.training.checkpoints.kept import Validation
 from gistline_core.training.job import Job
 from gistline_core.training.objective import Objective
 from gistline_core.training.weights import save_model
 
 
-def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -> dict[str, float]:
-    """The validation `loss` per label token and each metric's score, by name. Empty in all but the first process.
+def validate(job: Job, objective: Objective, savable: Any, examples: Examples, step: int) -> Validation | None:
+    """The validation of the weights of `step`, whose loss is that per label token. None in all but the first process.
 
     All processes must call this function, since each takes a share of the rows.
     """
@@ -34,7 +37,7 @@ def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -
     own_predictions = _predict(job, objective, savable, rank)
     losses, tokens, shares = zip(*gather_object([(own_loss, own_tokens, own_predictions)]), strict=True)
     if rank != 0:
-        return {}
+        return None
 
     predictions = shares[0].model_copy(update={"rows": [row for share in shares for row in share.rows]})
     # Validation has score settings of its own, so that changing the `score` section never causes a new training.
@@ -42,8 +45,15 @@ def validate(job: Job, objective: Objective, savable: Any, examples: Examples) -
     settings = ScoreSettings(metrics=list(task.validation_metrics), stem=True, references="best")
     if job.settings.metric_for_best_model and job.settings.best_metric != "loss":
         settings = settings.including(job.settings.metric_for_best_model)
-    scores = {name: statistics.score for name, statistics in measure(predictions, settings).items()}
-    return {"loss": sum(losses) / max(1, sum(tokens))} | scores
+    if task.stays_within_source:
+        settings = settings.including(UNSUPPORTED)  # the rules only, since a judge would take the training's memory
+    measured = measure(predictions, settings)
+
+    scores = {name: statistics.score for name, statistics in measured.items()}
+    validation = Validation(step=step, scores={"loss": sum(losses) / max(1, sum(tokens))} | scores)
+    if job.settings.best_metric != "loss":
+        validation.statistics = to_stored(measured, job.settings.best_metric)
+    return validation
 
 
 def _summed_loss(job: Job, objective: Objective, examples: Examples, rank: int) -> tuple[float, int]:

@@ -16,6 +16,7 @@ from gistline_core.tasks.task import Example
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training import fit
 from gistline_core.training.batches import collate_examples
+from gistline_core.training.checkpoints.kept import Validation
 from gistline_core.training.objective import Objective
 
 # Plain gradient descent: unlike Adam, it lets a wrong scale of the gradient show in the weights.
@@ -157,7 +158,9 @@ def test_validation_generates_after_each_epoch(trained):
 
 def test_the_best_weights_are_restored_and_training_stops_early(trained, monkeypatch):
     scores = iter([10, 30, 20, 25, 99])
-    monkeypatch.setattr(fit, "validate", lambda *_: {"rougeL": next(scores), "loss": 1.0})
+    monkeypatch.setattr(
+        fit, "validate", lambda *given: Validation(step=given[-1], scores={"rougeL": next(scores), "loss": 1.0})
+    )
     common = {"lr_scheduler_type": "constant", "save_steps": 3, "save_total_limit": 1}
     choosing = {"metric_for_best_model": "rougeL", "load_best_model_at_end": True, "early_stopping_patience": 2}
     run = trained(max_steps=20, eval_strategy="steps", eval_steps=2, **choosing, **common)
