@@ -259,6 +259,8 @@ class TrainSettings(Section):
     """None: on, where there is validation."""
     metric_for_best_model: str | None = None
     """None: the gate's metric, where that needs no judge."""
+    keep_top_score: bool | None = None
+    """Whether the top score wins however small its lead. None: on, where the user set `metric_for_best_model`."""
     early_stopping_patience: PositiveInt | None = None
 
     save_steps: PositiveInt | None = None

@@ -68,4 +68,6 @@ def _changed_settings(parameters: Parameters) -> dict[str, Any]:
             continue
         if key.startswith("generate.") or value != defaults.get(key):
             changed[key] = value
+    if "train.metric_for_best_model" in changed:  # it may follow from the gate, and would now count as the user's
+        changed["train.keep_top_score"] = parameters.train.keep_top_score
     return changed

@@ -77,7 +77,7 @@ class Task(ABC):
         return parameters.model_copy(update={"train": self._with_choice_of_weights(parameters)})
 
     def _with_choice_of_weights(self, parameters: Parameters) -> TrainSettings:
-        """The `train` settings, with `load_best_model_at_end` and `metric_for_best_model` filled in.
+        """The `train` settings, with `load_best_model_at_end`, `metric_for_best_model` and `keep_top_score` filled in.
 
         Without validation, the settings are returned unchanged.
         """
@@ -99,8 +99,13 @@ class Task(ABC):
             )
             is_usable = ":" in gate_metric or (gate_metric in choices and gate_metric != "seconds")
             metric = gate_metric if is_usable else self.validation_metrics[-1]
-        keeps_best = train.load_best_model_at_end is not False
-        return train.model_copy(update={"load_best_model_at_end": keeps_best, "metric_for_best_model": metric})
+        filled_in = {
+            "load_best_model_at_end": train.load_best_model_at_end is not False,
+            "metric_for_best_model": metric,
+        }
+        if train.keep_top_score is None:
+            filled_in["keep_top_score"] = train.metric_for_best_model is not None
+        return train.model_copy(update=filled_in)
 
     def check_model(self, name: str, family: Family) -> None:
         """Raises InputError if the model's family cannot do this task."""

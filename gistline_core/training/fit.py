@@ -132,6 +132,7 @@ def _record(trainer: Trainer, progress: Progress, first_step: int) -> TrainingRe
         examples_per_second=examples_seen / progress.seconds if examples_seen else 0.0,
         resumed_from_step=first_step or None,
         best_step=trainer.best_step,
+        best_step_reason=trainer.kept.reason if trainer.kept and trainer.best_step else None,
         stopped_early=state.global_step < state.max_steps,
         micro_batch=job.settings.per_device_train_batch_size,
         device=job.device.kind,

@@ -30,6 +30,7 @@ _FREE_TO_CHANGE_WHEN_RESUMING = {
     "compile",
     "sharding",
     "rendezvous",
+    "keep_top_score",
 }
 
 _MIN_DEFAULT_EPOCHS = 3
@@ -157,6 +158,7 @@ class TrainingRecord(BaseModel):
     examples_per_second: float = 0.0
     resumed_from_step: int | None = None
     best_step: int | None = None
+    best_step_reason: str | None = None
     stopped_early: bool = False
     micro_batch: int = 0
     device: str = ""

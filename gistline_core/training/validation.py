@@ -51,7 +51,7 @@ def validate(job: Job, objective: Objective, savable: Any, examples: Examples, s
 
     scores = {name: statistics.score for name, statistics in measured.items()}
     validation = Validation(step=step, scores={"loss": sum(losses) / max(1, sum(tokens))} | scores)
-    if job.settings.best_metric != "loss":
+    if job.settings.best_metric != "loss" and not job.settings.keep_top_score:
         validation.statistics = to_stored(measured, job.settings.best_metric)
     return validation
 

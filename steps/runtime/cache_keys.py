@@ -38,14 +38,16 @@ _PREDICTING = (
 _METRICS = (
     "gistline_core/scoring/metrics",
     "gistline_core/scoring/subsequences.py",
+    "gistline_core/inference/faithfulness/evidence.py",
     "gistline_core/inference/faithfulness/finding.py",
 )
+_PAIRED_CHOICE = ("gistline_core/scoring/bootstrap.py", "gistline_core/scoring/choice.py")
 
 # For each kind of step: the files, folders and globs of the code that its result depends on.
 CODE = {
     "tokenizing": ("steps/training.py", *_TOKENIZING),
     # Validation predicts and scores, and so chooses the weights.
-    "training": ("steps/training.py", "gistline_core/training", *_PREDICTING, *_METRICS),
+    "training": ("steps/training.py", "gistline_core/training", *_PREDICTING, *_METRICS, *_PAIRED_CHOICE),
     "packaging": ("steps/training.py", "gistline_core/models/folder.py", "gistline_core/inference/manifest.py"),
     "predicting": (
         "steps/prediction.py",

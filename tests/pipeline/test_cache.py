@@ -65,6 +65,7 @@ def test_changed_code_changes_the_keys_of_the_steps_that_run_it(steps_changed_by
     assert steps_changed_by("gistline_core/inference/engines/ctranslate.py") == ["train", "predict", "score"]
     assert steps_changed_by("gistline_core/scoring/metrics/rouge.py") == ["train", "score"]  # it chooses the weights
     assert steps_changed_by("gistline_core/inference/faithfulness/judge.py") == ["predict", "score"]  # it can rerank
+    assert steps_changed_by("gistline_core/scoring/choice.py") == ["train", "score"]
     assert steps_changed_by("steps/evaluation.py") == ["score"]
     assert steps_changed_by("gistline_core/report/pages.py") == []
 

@@ -12,6 +12,7 @@ from gistline_core.errors import Pruned
 from gistline_core.inference.manifest import Decoding
 from gistline_core.models.pins import NoRegistry, pin_model
 from gistline_core.promotion.verdict import Rival, Verdict
+from gistline_core.report.recipe import write_config
 from gistline_core.report.remarks import advice
 from gistline_core.search.decoding import alternatives_to
 from gistline_core.search.plan import Plan
@@ -88,6 +89,19 @@ def test_every_reference_is_trained_on(tiny_model, tmp_path):
 def test_the_best_weights_are_kept_by_the_gates_metric(overrides, kept):
     train = Request(pipeline="summarize", settings=read_settings(overrides=overrides)).resolve().parameters.train
     assert (train.load_best_model_at_end, train.metric_for_best_model) == kept
+
+
+@pytest.mark.parametrize(
+    ("overrides", "keeps_top_score"),
+    [([], False), (["gate.metric=rouge2"], False), (["train.metric_for_best_model=rougeL"], True)],
+)
+def test_only_a_metric_that_the_user_names_keeps_its_top_score_also_from_a_recipe(overrides, keeps_top_score, tmp_path):
+    parameters = TASKS["summarize"].prepare(load_config("summarize", overrides=overrides).with_processes())
+    assert parameters.train.keep_top_score is keeps_top_score
+    written = write_config(parameters, {}, tmp_path)
+    assert (
+        TASKS["summarize"].prepare(load_config("summarize", [written.path]).with_processes()).train == parameters.train
+    )
 
 
 def test_the_users_decoding_is_kept():

@@ -71,3 +71,9 @@ def test_a_checkpoint_without_its_rows_numbers_goes_on_from_its_top_score(traine
     record = trained(job).record
     assert record.resumed_from_step == 3
     assert record.best_step == 3
+
+
+@pytest.mark.parametrize(("keep_top_score", "reason"), [(False, "is not clearly better"), (True, "no validation is")])
+def test_the_top_score_is_kept_untested_only_on_request(trained, keep_top_score, reason):
+    unchanging = {"max_steps": 2, "learning_rate": 1e-30}
+    assert reason in trained(**CHOOSING | unchanging, keep_top_score=keep_top_score).record.best_step_reason
