@@ -158,7 +158,7 @@ def check(data: Any, *, settings: Settings = None) -> CheckResult:
     score = for_language(score, ((row.source, row.text) for row in summaries.rows if not row.absent))
     measured, scores = score_all(summaries, pin_metrics(score, [FAITHFULNESS], parameters.model.local_files_only))
 
-    findings = [finding for finding in findings_in(measured, len(summaries.rows)) if finding]
+    findings = [finding for finding in findings_in(measured, summaries.rows) if finding]
     rows = [
         {
             "source": row.source,

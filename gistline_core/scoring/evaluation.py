@@ -66,7 +66,7 @@ class Evaluation:
         """
         rows = predictions.rows
         measured, scores = score_all(predictions, settings)
-        findings = findings_in(measured, len(rows))
+        findings = findings_in(measured, rows)
         # An output is not held against the system if one of its references is degenerate too.
         degenerate = [is_degenerate(row.text) and not any(map(is_degenerate, row.references)) for row in rows]
         summary = EvaluationRecord(

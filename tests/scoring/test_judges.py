@@ -42,6 +42,8 @@ def test_check_with_a_yes_no_judge(cli, table, tiny_model):
     ]
     assert rows[2]["sentences"] == []
     assert cli("check", table, "--json", settings={"score.judge": "null"}).json["unsupported"] == 50
+    by_rules = cli("check", table, "--rows", settings={"score.judge": "null"}).out.splitlines()[0]
+    assert json.loads(by_rules)["sentences"][0]["evidence"] == ["send 2 red lamps"]
     assert "Not in the source" in cli("check", table, settings={"score.judge": "null"}).out
     sampled = cli("check", table, settings={"score.judge": tiny_model("judge"), "score.judge_rows": 1}).out
     assert "The judge read 1 of the 3 rows." in sampled
@@ -137,6 +139,7 @@ def test_a_finding_holds_each_sentence_with_its_spans_and_score():
     assert [sentence.span for sentence in finding.sentences] == [(0, 18), (19, 38)]
     assert [sentence.unsupported for sentence in finding.sentences] == [[], [(31, 37)]]
     assert finding.confidence == 60
+    assert [sentence.evidence for sentence in finding.sentences] == [[], []]
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ def test_passages_may_overlap_or_touch():
 def test_a_finding_that_was_stored_without_evidence_is_given_it(tmp_path):
     contents = reports.contents(tmp_path, [CALL])
     expected = rows.shown_rows(contents)
+    assert contents.candidate.findings[0].sentences[0].evidence
     for sentence in contents.candidate.findings[0].sentences:
         sentence.evidence = []
     assert rows.shown_rows(contents) == expected

@@ -22,7 +22,7 @@ class Sentence(BaseModel):
     score: float | None = None
     """The judge's belief that the source implies it, from 0 to 100. None if the judge did not read it."""
     evidence: list[Span] = []
-    """The passages that support it or come nearest, as offsets into the source."""
+    """The passages that support it or come nearest, as offsets into the source. `add_evidence` finds them."""
 
     @property
     def doubted_by_judge(self) -> bool:
@@ -70,14 +70,18 @@ class Finding(BaseModel):
         """How many of the two, the rules and the judge, object to the summary: 0, 1 or 2."""
         return [bool(self.unsupported), self.doubted_by_judge].count(True)
 
+    def add_evidence(self, passages: Passages) -> None:
+        """Gives each sentence its evidence among the passages of the summary's source."""
+        for sentence in self.sentences:
+            sentence.evidence = passages.evidence(self.summary[slice(*sentence.span)])
+
 
 def check_summary(summary: str, source: str, sentence_scores: Sequence[float] | None = None) -> Finding:
-    """The finding for a summary: what the rules find against the source, and the judge's scores if those are given."""
-    passages = Passages(source)
-    sentences = [
-        Sentence(span=(start, end), evidence=passages.evidence(summary[start:end]))
-        for start, end in sentence_spans(summary)
-    ]
+    """The finding for a summary: what the rules find against the source, and the judge's scores if those are given.
+
+    It has no evidence yet, since that takes an index of the whole source, and most callers need only the spans.
+    """
+    sentences = [Sentence(span=span) for span in sentence_spans(summary)]
     starts = [sentence.span[0] for sentence in sentences]
     for start, end in unsupported_spans(summary, source):
         sentences[bisect_right(starts, start) - 1].unsupported.append((start, end))

@@ -58,13 +58,13 @@ class Judge(ABC):
         """For each pair of a text and a claim, the probability that the text implies the claim."""
 
     def findings(self, sources: Sequence[str], summaries: Sequence[str]) -> list[Finding]:
-        """A finding for each summary, in which each sentence has the score of its weakest claim."""
+        """A finding for each summary, in which each sentence has its evidence and the score of its weakest claim."""
         findings = [check_summary(summary, source) for summary, source in zip(summaries, sources, strict=True)]
-        questions = [
-            question
-            for finding, source in zip(findings, sources, strict=True)
-            for question in self._questions(finding, source)
-        ]
+        passages = {source: Passages(source) for source in set(sources)}
+        questions: list[_Question] = []
+        for finding, source in zip(findings, sources, strict=True):
+            finding.add_evidence(passages[source])
+            questions += self._questions(finding, passages[source])
 
         pairs = list(dict.fromkeys(pair for question in questions for pair in question.pairs))
         probabilities = dict(zip(pairs, self.implies(pairs), strict=True))
@@ -73,13 +73,12 @@ class Judge(ABC):
             question.sentence.score = round(100 * weakest * question.doubt, 2)
         return [finding.model_copy(update={"judged": True}) for finding in findings]
 
-    def _questions(self, finding: Finding, source: str) -> Iterator[_Question]:
+    def _questions(self, finding: Finding, passages: Passages) -> Iterator[_Question]:
         """The question about each sentence of a summary.
 
         A copied sentence has no claims to ask about, and neither has mere layout that other sentences follow.
         """
-        passages = Passages(source)
-        statements = _statements(source)
+        statements = _statements(passages.source)
         for sentence in finding.sentences:
             text = finding.summary[slice(*sentence.span)]
             doubt = DOUBT_PER_SPAN ** len(sentence.unsupported)

@@ -1,6 +1,6 @@
 """The two metrics that compare a summary with its source: one by rules, and one by a judge model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -9,11 +9,12 @@ import numpy as np
 from gistline_core.config import ScoreSettings
 from gistline_core.data.source_hashes import source_key
 from gistline_core.files import hash_values
+from gistline_core.inference.faithfulness.evidence import Passages
 from gistline_core.inference.faithfulness.finding import Finding, check_summary
 from gistline_core.messages import progress_bar
 from gistline_core.scoring.judge_pins import can_read, name_of, open_judge
 from gistline_core.scoring.metrics.metric import Metric, Scoring, Statistics
-from gistline_core.scoring.predictions import Predictions
+from gistline_core.scoring.predictions import Prediction, Predictions
 
 UNSUPPORTED = "unsupported"
 FAITHFULNESS = "faithfulness"
@@ -65,12 +66,16 @@ class Faithfulness(Metric):
         return replace(self.mean_of(confidences, signature, is_judged), findings=findings)
 
 
-def findings_in(measured: Mapping[str, Statistics], rows: int) -> list[Finding | None]:
-    """The fullest finding for each row: the judge's, or else that of the rules. None where neither was measured."""
-    findings: list[Finding | None] = [None] * rows
+def findings_in(measured: Mapping[str, Statistics], rows: Sequence[Prediction]) -> list[Finding | None]:
+    """Each row's fullest finding, with evidence: the judge's, or else the rules'. None where neither was measured."""
+    findings: list[Finding | None] = [None] * len(rows)
     for name in (UNSUPPORTED, FAITHFULNESS):
         if name in measured:
             findings = [new or old for new, old in zip(measured[name].findings, findings, strict=True)]
+
+    for finding, row in zip(findings, rows, strict=True):
+        if finding and not finding.judged:  # the judge's have their evidence
+            finding.add_evidence(Passages(row.source))
     return findings
 
 
