@@ -1,6 +1,7 @@
 """The tests of a process share one temporary store: ZenML's start-up costs more than a tiny run."""
 
 import atexit
+import functools
 import gc
 import json
 import os
@@ -16,10 +17,23 @@ from pathlib import Path
 
 import pytest
 
-STATE = Path(tempfile.mkdtemp(prefix="gistline-tests-")).resolve()
+
+def _folder_in_memory():
+    """Linux's shared memory, if it has room and can run the tests' scripts. Else None, for the usual temporary folder.
+
+    Each commit to a store waits for the disk, which can double the time of a run in a process of its own.
+    """
+    folder = "/dev/shm"
+    if not os.access(folder, os.W_OK) or os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        return None
+    return folder if shutil.disk_usage(folder).free > 8e9 else None
+
+
+STATE = Path(tempfile.mkdtemp(prefix="gistline-tests-", dir=_folder_in_memory())).resolve()
 atexit.register(shutil.rmtree, STATE, ignore_errors=True)
 for variable in [name for name in os.environ if name.startswith(("ZENML_", "MLFLOW_", "GISTLINE_NOTIFY"))]:
     del os.environ[variable]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts compiles the package again
 os.environ |= {
     "ZENML_CONFIG_PATH": str(STATE / "zenml"),
     "HF_ASSETS_CACHE": str(STATE / "assets"),
@@ -33,6 +47,12 @@ os.environ |= {
 import gistline  # noqa: E402  (turns telemetry off before a test imports a library)
 
 RUN_PY = Path(__file__).parents[1] / "run.py"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """The tests' folders lie beside the store, and are deleted with it. To keep them, give `--basetemp`."""
+    config.option.basetemp = config.option.basetemp or str(STATE / "tmp")
 
 
 def _without_syncing(connection, _):
@@ -80,6 +100,33 @@ def _quick_collections():
     """Each training has the garbage collected, and searching the libraries' objects would take as long as training."""
     gc.set_threshold(50_000)
     gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def _installation_read_once():
+    """For each run, ZenML lists the packages, looks for its integrations and hashes the materializers' code again."""
+    from zenml.environment import Environment
+    from zenml.integrations.registry import integration_registry
+    from zenml.utils import source_code_utils
+
+    Environment.get_python_packages = staticmethod(functools.cache(Environment.get_python_packages))
+    integration_registry.activate_integrations = functools.cache(integration_registry.activate_integrations)
+    source_code_utils.get_hashed_source_code = functools.cache(source_code_utils.get_hashed_source_code)
+
+
+@pytest.fixture
+def lean_runs(_installation_read_once, monkeypatch):
+    """Runs without what only ZenML's dashboard shows: logs, heartbeats and the artifacts' metadata.
+
+    A test that searches the store for a secret or a text must not use this, since those are places to search.
+    """
+    from gistline.launch.step_placement import zenml_options
+
+    switches = ("enable_step_logs", "enable_pipeline_logs", "enable_heartbeat", "enable_artifact_metadata")
+    monkeypatch.setattr(
+        "gistline.launch.run.zenml_options",
+        lambda config, stack: zenml_options(config, stack) | dict.fromkeys(switches, False),
+    )
 
 
 @pytest.fixture
@@ -162,8 +209,11 @@ def registry():
 
 @pytest.fixture(scope="session")
 def champion(tiny_model, orders):
-    """The result of a run that made `orders@1` the champion. Tests leave that name as it is."""
+    """The result of a run that made `orders@1` the champion. Tests leave that name as it is.
+
+    It takes nothing from the cache, so its steps and artifacts are its own whichever tests ran before.
+    """
     import tiny
 
     settings = tiny.QUICK | {"train.eval_strategy": "steps", "train.eval_steps": 30}
-    return gistline.run("summarize", data=orders, model=tiny_model(), name="orders", settings=settings)
+    return gistline.run("summarize", data=orders, model=tiny_model(), name="orders", settings=settings, cache=False)
