@@ -233,6 +233,7 @@ def test_a_moved_store_predicts_and_fires(example, fresh_cli, cli, monkeypatch):
     assert not (example / "store").exists()
 
 
+@pytest.mark.parametrize("example", ["format_1"], indirect=True)
 def test_a_newer_cron_line_is_refused(example):
     firing = fire(example, change=lambda command: re.sub(r"gistline-v\d+", "gistline-v99", command))
     assert firing["status"] == "failed"

@@ -74,6 +74,11 @@ def create(site, model, *more):
     return json.loads(site(*job, "--schedule", "* * * * *", "--json"))["id"]
 
 
+def fire_now():
+    """Runs the schedule's line as cron would, without the wait for the next minute. It yields to a firing of cron's."""
+    run("env", "-i", "/bin/sh", "-c", run("crontab", "-l").splitlines()[-1].split(" ", 5)[5])
+
+
 def test_first_data_unchanged_data_and_grown_data(tmp_path, tables, wheel, orders, tiny_model):
     site = new_site([wheel], tmp_path / "wheel's 100%", orders)
     schedule = create(site, tiny_model())
@@ -81,6 +86,8 @@ def test_first_data_unchanged_data_and_grown_data(tmp_path, tables, wheel, order
     with serving(
         tmp_path / "crond", ["env", "-i", program("busybox"), "crond", "-f", "-L", "/dev/stdout", "-c", tables]
     ):
+        wait_for(site.results, "the daemon's firing")
+        fire_now()
         first, second, *_ = wait_for(lambda: site.results()[1:] and site.results(), "two firings")
         assert first["version"] == 1
         assert first["promoted"] is True
@@ -90,6 +97,7 @@ def test_first_data_unchanged_data_and_grown_data(tmp_path, tables, wheel, order
         assert second["steps"]["train_model"] == "cached"
         grown = tiny.write_rows(site.folder / "grown", tiny.order_rows(150))
         grown.replace(site.folder / "it's 100% data" / "train.jsonl")
+        fire_now()
         third, *_ = wait_for(lambda: [one for one in site.results() if one["version"] == 2], "a third")
         assert third["steps"]["train_model"] == "completed"
         assert "champion" in third["baselines"]

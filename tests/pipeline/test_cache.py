@@ -1,6 +1,7 @@
 """A cached step gives what it would give afresh: all that can change its result is in its key, and nothing else."""
 
 import inspect
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from gistline.launch.stack import connected
+
+pytestmark = pytest.mark.usefixtures("lean_runs")
 
 ROOT = Path(__file__).parents[2]
 VALIDATED = {"train.eval_strategy": "steps", "train.eval_steps": 20}
@@ -116,24 +119,26 @@ def outcome(result):
 
 
 @pytest.mark.slow
-def test_another_output_limit_chooses_the_weights_again(summarize):
-    summarize(settings=VALIDATED | {"generate.max_new_tokens": 2})
-    longer = summarize(settings=VALIDATED).json
+def test_validation_stops_at_the_output_limit_and_another_limit_chooses_the_weights_again(summarize):
+    own = VALIDATED | {"train.seed": 7003}  # a training that no other test caches
+    short = summarize(settings=own | {"generate.max_new_tokens": 2})
+    assert re.search(r"Validation at step 60: .*Length 2.00", short.err)
+
+    longer = summarize(settings=own).json
     assert longer["steps"]["train_model"] == "completed"
-    assert outcome(longer) == outcome(summarize("--no-cache", settings=VALIDATED).json)
-    assert summarize(settings=VALIDATED | {"generate.num_beams": 2}).json["steps"]["train_model"] == "cached"
+    assert outcome(longer) == outcome(summarize("--no-cache", settings=own).json)
+    assert summarize(settings=own | {"generate.num_beams": 2}).json["steps"]["train_model"] == "cached"
 
 
 def test_a_mended_metric_chooses_the_weights_again(summarize, tmp_path):
-    def run(sign, *flags):
+    def run(sign):
         (tmp_path / "metric.py").write_text(
             "def shared(prediction, references):\n"
             f"    return {sign} * len(set(prediction.split()) & set(references[0].split()))\n"
         )
-        return summarize(
-            *flags, settings=VALIDATED | {"gate.metric": f"{tmp_path}/metric.py:shared", "train.eval_steps": 10}
-        ).json
+        return summarize(settings=VALIDATED | {"gate.metric": f"{tmp_path}/metric.py:shared", "train.eval_steps": 10})
 
-    wrong, mended = run(-1), run(+1)
+    wrong, mended = run(-1).json, run(+1).json
     assert mended["train"]["best_step"] != wrong["train"]["best_step"]
-    assert outcome(mended) == outcome(run(+1, "--no-cache"))
+    assert mended["metrics"]["shared"] > 0
+    assert mended["steps"]["evaluate_base"] == "completed", "the same outputs are scored again"

@@ -21,6 +21,8 @@ from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage
 from gistline_core.tasks import TASKS
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 
 @pytest.fixture
 def add_version(champion, registry, name, tmp_path_factory):

@@ -13,6 +13,8 @@ import tiny
 import gistline
 from gistline_core.home import home
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 
 def overwrite_a_weight(folder):
     with (folder / "model.safetensors").open("r+b") as file:
@@ -28,18 +30,21 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("cause", DAMAGE)
 @pytest.mark.slow
-def test_damage_is_named_and_the_same_run_repairs_it(summarize, cli, name, cause):
+def test_damage_is_named_and_the_same_run_repairs_it(summarize, cli, name):
     own = {"train.seed": 7001}  # weights that no other test shares
-    folder = Path(summarize(settings=own).json["model_dir"])
+    result = summarize(settings=own).json
     answer = cli("predict", name, "send one red lamp.").out
-    DAMAGE[cause](folder)
-    for command in (["predict", name, "text"], ["models", "export", name, "out"], ["models", "promote", f"{name}@1"]):
-        assert cause in cli(*command).refusal
-    assert list(Path().iterdir()) == []
-    assert summarize(settings=own).json["version"] == 1
-    assert cli("predict", name, "send one red lamp.").out == answer
+    commands = (["predict", name, "text"], ["models", "export", name, "out"], ["models", "promote", f"{name}@1"])
+    for cause, damage in DAMAGE.items():
+        damage(Path(result["model_dir"]))
+        for command in commands:
+            assert cause in cli(*command).refusal
+        assert list(Path().iterdir()) == [], cause
+
+        result = summarize(settings=own).json
+        assert result["version"] == 1, cause
+        assert cli("predict", name, "send one red lamp.").out == answer, cause
 
 
 def test_an_export_without_its_manifest_is_not_run_another_way(champion, cli):

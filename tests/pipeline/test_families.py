@@ -13,6 +13,8 @@ import gistline
 from gistline_core.models.loading import load_predictor
 from gistline_core.serving.service import Served, Service
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 ROWS = list(tiny.order_rows(4, seed=9))
 TEXTS = [row["text"] for row in ROWS]
 LANGUAGES = {"model.languages": ["en", "de"], "generate.by_sentence": False}

@@ -76,8 +76,10 @@ def test_artifacts_hold_no_pickle_and_the_weights_are_stored_once(champion):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("lean_runs")
 def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, registry, name):
     data = Path(shutil.copytree(orders, tmp_path / "orders"))
+    tiny.write_rows(data / "test.jsonl", tiny.order_rows(30, seed=7002))  # rows whose results no other test caches
     first = summarize(data=data).json
     assert first["promoted"]
 
@@ -113,7 +115,7 @@ def test_what_is_reused_and_what_is_done_again(summarize, orders, tmp_path, regi
     assert not list(Path.cwd().iterdir())
 
 
-def test_the_terminal_shows_scores_examples_and_what_to_do_next(champion, cli, tiny_model, orders, name):
+def test_the_terminal_shows_scores_examples_and_what_to_do_next(cli, tiny_model, orders, name):
     arguments = ("--pipeline", "summarize", "--data", orders, "--model", tiny_model(), "--name", name, "--no-promote")
     done = cli(*arguments, settings=tiny.QUICK)
     for expected in ("Untuned", "Tuned", "Reference", "the customer wants", "--no-promote", f"models promote {name}@1"):

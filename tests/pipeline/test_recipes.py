@@ -12,6 +12,8 @@ import gistline
 from gistline_core.models.trained_rows import trained_keys
 from gistline_core.registry.client import Registry
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 ON_THE_CPU = {f"steps.{step}.settings.resources.gpu_count": 0 for step in ("train_model", "evaluate_model")}
 LANGUAGES = {"data.source": "en", "data.target": "de"}
 RECIPES = {

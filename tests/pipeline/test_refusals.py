@@ -11,6 +11,8 @@ import pytest
 import tiny
 import torch
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 
 @pytest.fixture(autouse=True)
 def _no_training(monkeypatch):

@@ -21,6 +21,8 @@ from gistline_core.registry.pruning import delete_version, engine_key, prunable
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 TEXT = "please now. send one red lamp soon."
 BULKY_OUTPUTS = [("load_data", "data_splits"), ("tokenize_data", "tokenized_data"), ("train_model", "trained_weights")]
 

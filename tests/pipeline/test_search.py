@@ -9,6 +9,8 @@ from servers import wait_until
 from gistline.launch.stack import connected
 from gistline_core.home import home
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 RATES = "search.space.train.learning_rate"
 SEARCH = {"train.learning_rate": 1e-6, "train.eval_strategy": "steps", "train.eval_steps": 30, "search.decoding": True}
 

@@ -1,5 +1,4 @@
 import random
-import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,8 @@ import gistline
 from gistline_core.data.rows import Rows, row_writer
 from gistline_core.data.source_hashes import source_key
 from gistline_core.models.trained_rows import SIGNATURES_FILE, remember_rows, seen_in_training
+
+pytestmark = pytest.mark.usefixtures("lean_runs")
 
 
 def decoding_of(cli, reference):
@@ -39,11 +40,6 @@ def test_decoding_is_inherited_and_can_change_without_training(summarize, cli, n
     assert decoding_of(cli, f"{name}@3") == decoding_of(cli, f"{name}@1") | {"stop_loops": False}
     assert Path(third["model_dir"], "model.safetensors").samefile(Path(first["model_dir"], "model.safetensors"))
     assert "must be a registered model" in summarize(settings=untrained).refusal
-
-
-def test_validation_stops_at_the_limit_on_new_tokens(summarize):
-    run = summarize(settings={"train.eval_strategy": "steps", "train.eval_steps": 60, "generate.max_new_tokens": 2})
-    assert re.search(r"Validation at step 60: .*Length 2.00", run.err)
 
 
 @pytest.mark.parametrize("signatures", [True, False])

@@ -12,6 +12,8 @@ from gistline_core.config.settings import DEFAULT_JUDGE
 from gistline_core.promotion.verdict import Better
 from gistline_core.scoring.timing import ROUNDS
 
+pytestmark = pytest.mark.usefixtures("lean_runs")
+
 METRIC = """
 def brevity(prediction, row):
     assert row["shop"] in ("north", "<b>south</b>")
