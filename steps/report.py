@@ -95,11 +95,14 @@ def _records_upstream() -> dict[type, Any]:
     """
     context = get_step_context()
     steps = Client().get_pipeline_run(context.pipeline_run.id).steps
+    snapshot = context.pipeline_run.snapshot  # it has every step's spec, each of which `steps` would fetch alone
+    assert snapshot, "a running pipeline has its snapshot"
     kinds = {kind.__name__: kind for kind in (Profile, TokenProfile, TrainingRecord, Search, DecodingChoice)}
     records: dict[type, Any] = {}
     upstream = [context.step_name]
     for name in upstream:  # the list grows during the loop, which makes this a breadth-first walk
-        upstream += [earlier for earlier in steps[name].spec.upstream_steps if earlier not in upstream]
+        spec = snapshot.step_configurations[name].spec
+        upstream += [earlier for earlier in spec.upstream_steps if earlier not in upstream]
         for artifact, *_ in steps[name].outputs.values():
             kind = kinds.get(artifact.data_type.attribute or "")
             if kind and kind not in records:

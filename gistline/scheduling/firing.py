@@ -3,6 +3,7 @@
 Users' scripts hold this command, so it must not change.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -122,4 +123,7 @@ def _redirect_to_new_log(schedule_id: UUID, now: datetime) -> Path:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    gc.set_threshold(50_000)  # as on the command line: scanning the libraries' objects takes seconds
+    code = main(*sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
