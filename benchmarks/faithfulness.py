@@ -15,9 +15,9 @@ from scipy.stats import mannwhitneyu
 from benchmarks.harness import arguments, report
 from benchmarks.own_outputs import REFERENCE, Labelled, own_outputs
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import DEFAULT_JUDGE
 from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.faithfulness.judge import Judge
+from gistline_core.inference.manifest import DEFAULT_JUDGE
 from gistline_core.scoring.judge_pins import open_judge, pin_judge
 from gistline_core.scoring.judge_trial import try_judge, wrong_share
 

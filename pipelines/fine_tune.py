@@ -3,8 +3,10 @@
 from typing import Any
 
 from gistline_core.config import Parameters
+from gistline_core.config.settings import SearchSettings
 from gistline_core.scoring.metrics.length import SECONDS
 from gistline_core.tasks import TASKS
+from steps.budget import plan_time
 from steps.evaluation import (
     challenge_champion,
     compare_models,
@@ -38,13 +40,16 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
     gate = parameters.gate
     validation_rows = take_validation_rows(splits)
 
+    chosen: Any = parameters
+    train: Any = parameters.train
+    if parameters.minutes and parameters.train.trains:
+        chosen, train, _ = plan_time(parameters, splits)
+
     if parameters.search.most_trials:
         scoring, selection = resolve_metrics(parameters, test_rows, for_gate=False)
-        chosen, train, dropout, _, _ = _search(parameters, splits, validation_rows, profile, selection)
+        chosen, train, dropout, _, _ = _search(parameters.search, chosen, splits, validation_rows, profile, selection)
         base, untuned, champion, decoding, other_decodings = resolve_models(chosen, profile, splits)
     else:
-        chosen = parameters
-        train = parameters.train
         dropout = parameters.model.dropout
         base, untuned, champion, decoding, other_decodings = resolve_models(chosen, profile, splits)
         # The models are resolved first, so that a wrong model name is reported before the judge is downloaded.
@@ -87,12 +92,13 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
     write_report(verdict, comparison, chosen, **for_scale)
 
 
-def _search(parameters: Parameters, splits: Any, validation_rows: Any, profile: Any, selection: Any) -> Any:
+def _search(
+    settings: SearchSettings, parameters: Any, splits: Any, validation_rows: Any, profile: Any, selection: Any
+) -> Any:
     """Adds a search's steps, and returns the outputs of `choose_trial`.
 
     Trials come in waves of `search.parallel`, and each wave learns from those before it.
     """
-    settings = parameters.search
     plan = plan_search(parameters, splits)
     numbers = range(1, settings.most_trials + 1)
     wave: list[Any] = []

@@ -19,6 +19,7 @@ from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
 from gistline_core.tasks.tokenization import TokenProfile
+from gistline_core.training.budget import TimePlan
 from gistline_core.training.job import TrainingRecord
 from materializers import EvaluationMaterializer, RecordMaterializer, ReportMaterializer
 from steps.runtime.context import input_uri, open_registry, resolved_config, scratch, show_on_run
@@ -62,6 +63,7 @@ def write_report(
         verdict,
         tokens=records.get(TokenProfile),
         training=records.get(TrainingRecord),
+        plan=records.get(TimePlan),
         search=records.get(Search),
         decodings=records.get(DecodingChoice),
     )
@@ -97,7 +99,7 @@ def _records_upstream() -> dict[type, Any]:
     steps = Client().get_pipeline_run(context.pipeline_run.id).steps
     snapshot = context.pipeline_run.snapshot  # it has every step's spec, each of which `steps` would fetch alone
     assert snapshot, "a running pipeline has its snapshot"
-    kinds = {kind.__name__: kind for kind in (Profile, TokenProfile, TrainingRecord, Search, DecodingChoice)}
+    kinds = {kind.__name__: kind for kind in (Profile, TimePlan, TokenProfile, TrainingRecord, Search, DecodingChoice)}
     records: dict[type, Any] = {}
     upstream = [context.step_name]
     for name in upstream:  # the list grows during the loop, which makes this a breadth-first walk

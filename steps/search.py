@@ -171,7 +171,8 @@ def _train_and_score(
     record = train(job, weights, training_infrastructure(parameters.train))
     trial.curve = [value for _, value in record.curve(f"eval_{parameters.train.best_metric}")]
 
-    predictor = load_predictor(weights, job.manifest.with_decoding(**dict(decoding)), job.device, keep_engine=False)
+    without_judge = job.manifest.with_decoding(**dict(decoding)).with_decoding(rerank=0)
+    predictor = load_predictor(weights, without_judge, job.device, keep_engine=False)
     rows = validation_sample(validation_rows, _MOST_ROWS_A_TRIAL, scratch())
     predictions = selection.predict(predictor, rows)
     measured = selection.score(predictions)

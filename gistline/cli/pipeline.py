@@ -18,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--pipeline", metavar="NAME", help="summarize, translate, mlm, evaluate, predict or monitor")
     add("--data", metavar="PATH", help="a file, a folder, a remote path or hf:ID (default: a built-in sample)")
-    add("--model", help="small (the default), base, large, a folder, NAME, NAME@N or a hub id")
+    add("--model", help="small, base or large for T5, a folder, NAME, NAME@N or a hub id (default: a flan-T5)")
+    add("--minutes", type=float, metavar="N", help="a time budget, which the model and its training are fitted to")
     add("--name", help="the name to register the model under (default: the pipeline's)")
     add("--output", metavar="FILE", help="where predict writes: .jsonl, .csv or .parquet")
     add("--search", type=int, metavar="N", help="try N settings on the validation rows, and go on with the best")
@@ -41,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     flags = {
         "data.path": args.data,
         "model.name": args.model,
+        "minutes": args.minutes,
         "name": args.name,
         "output": args.output,
         "schedule": args.schedule,

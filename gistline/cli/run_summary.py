@@ -44,6 +44,8 @@ def _print_evaluation(result: RunResult) -> None:
         out.print(plain(result.truth, "bold"))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
+    for suggestion in result.advice:
+        out.print(plain(suggestion))
 
     cached = [name for name, status in result.steps.items() if status == "cached"]
     if cached:

@@ -9,11 +9,12 @@ from gistline.launch.request import Request
 from gistline.launch.stack import find_registry
 from gistline_core.batch.input_file import InputFile
 from gistline_core.batch.output_file import OutputFile
-from gistline_core.config import Parameters, Steps
+from gistline_core.config import Parameters, Resources, RunConfig, Steps
 from gistline_core.data.loading import load_splits
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
+from gistline_core.inference.device import resolve_device
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import pin_model
@@ -27,8 +28,10 @@ from gistline_core.scoring.preparation import check_columns, pin_metrics
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 from gistline_core.tasks.tokenization import tokenize
+from gistline_core.training.budget import fit_to_budget
 from gistline_core.training.job import with_epochs
 from gistline_core.training.resources import check_resources
+from gistline_core.training.speed import measure_machine
 
 
 def dry_run(request: Request) -> dict[str, Any]:
@@ -47,11 +50,12 @@ def dry_run(request: Request) -> dict[str, Any]:
     resolved = config.model_dump(mode="json", exclude={"steps", "settings"})
     resolved |= config.model_dump(mode="json", include={"steps", "settings"}, exclude_defaults=True)
     with TemporaryDirectory(prefix="gistline-") as folder:
-        return {"config": resolved, **_plan(request, config.parameters, Path(folder))}
+        return {"config": resolved, **_plan(request, config, Path(folder))}
 
 
-def _plan(request: Request, parameters: Parameters, folder: Path) -> dict[str, Any]:
+def _plan(request: Request, config: RunConfig, folder: Path) -> dict[str, Any]:
     """The `rows` and `facts` of a dry run, and for a training its `plan`. Temporary files go into `folder`."""
+    parameters = config.parameters
     spec = TASKS[parameters.task].columns
     registry = find_registry(request.stack)
     if request.pipeline == "monitor":
@@ -69,7 +73,7 @@ def _plan(request: Request, parameters: Parameters, folder: Path) -> dict[str, A
     if test_only:
         return {"rows": profile.rows, "facts": dict(profile.facts())}
     warn_of_another_job(registry, parameters, splits, Path(mkdtemp(dir=folder)))
-    return _plan_training(parameters, registry, splits, profile, folder)
+    return _plan_training(parameters, config.resources("train_model"), registry, splits, profile, folder)
 
 
 def _plan_prediction(parameters: Parameters, registry: Registry) -> dict[str, Any]:
@@ -95,10 +99,17 @@ def _check_scoring(parameters: Parameters, splits: Splits) -> None:
 
 
 def _plan_training(
-    parameters: Parameters, registry: Registry, splits: Splits, profile: Profile, folder: Path
+    parameters: Parameters, resources: Resources, registry: Registry, splits: Splits, profile: Profile, folder: Path
 ) -> dict[str, Any]:
     """The `rows`, `plan` and `facts` of a training. The splits are tokenized into `folder` for the estimate."""
     check_training(registry, parameters)
+    time_facts = {}
+    if parameters.minutes and parameters.train.trains:
+        device = resolve_device(resources.gpu_count, resources.cpu_count)
+        machine = measure_machine(device, parameters.train.precision, resources.memory_bytes)
+        parameters, time_plan = fit_to_budget(parameters, splits, machine, registry)
+        time_facts = {"Plan": time_plan.text}
+
     pin = set_up(pin_model(parameters.model, registry), registry, parameters, profile, splits)
     base = pin.fetch(registry, weights=False)
     scratch = Path(mkdtemp(dir=folder))
@@ -112,4 +123,4 @@ def _plan_training(
         "Training": f"{plan.steps:,} steps of {plan.effective_batch} examples",
         "Memory": f"roughly {plan.memory_gb:g} GB a process",
     }
-    return {"rows": profile.rows, "plan": plan.model_dump(), "facts": facts}
+    return {"rows": profile.rows, "plan": plan.model_dump(), "facts": facts | time_facts}

@@ -98,6 +98,8 @@ def _paths_opened_by(step: str, parameters: Parameters) -> Iterator[tuple[str, s
         judge = parameters.score.judge
         if judge and is_model_folder(judge):
             yield "score.judge", judge, "a hub id, or "
+        if parameters.generate.rerank and is_model_folder(parameters.generate.judge_name):
+            yield "generate.rerank_judge", parameters.generate.judge_name, "a hub id, or "
 
     # Training computes the gate's metric to choose the weights.
     if step == "train_model" and (file := _python_file(parameters.gate.metric)):

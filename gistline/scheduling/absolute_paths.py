@@ -29,6 +29,8 @@ def with_absolute_paths(settings: dict[str, Any]) -> dict[str, Any]:
         ("data", "corrections"): _absolute,
         ("data", "preprocess"): from_anywhere,
         ("model", "name"): _absolute_model,
+        ("model", "smaller"): _absolute_model,
+        ("generate", "rerank_judge"): _absolute_model,
         ("train", "checkpoint_dir"): _absolute,
         ("train", "resume_from_checkpoint"): _absolute,
         ("train", "metric_for_best_model"): _absolute_metric,

@@ -15,6 +15,7 @@ from gistline_core.config.settings import Parameters
 from gistline_core.errors import InputError, excerpt
 
 SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
+DEFAULT_RECIPE = "flan_t5"
 _YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|'([^']|'')*'|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
 
 
@@ -31,14 +32,14 @@ def read_settings(
     merged: dict[str, Any] = {}
     for file in files:
         try:
-            merged = _merge(merged, _read(_find(Path(file))))
+            merged = merge(merged, _read(_find(Path(file))))
         except InputError as error:
             problems.append(str(error))
     for key, value in (flags or {}).items():
-        merged = _merge(merged, _nest(key, str(value) if isinstance(value, Path) else value))
+        merged = merge(merged, _nest(key, str(value) if isinstance(value, Path) else value))
     for override in overrides:
         try:
-            merged = _merge(merged, _nest(*_parse(override)))
+            merged = merge(merged, _nest(*_parse(override)))
         except InputError as error:
             problems.append(str(error))
     config = _validated(merged, problems)
@@ -50,9 +51,27 @@ def read_settings(
 
 
 def config_for(task: str | None, settings: dict[str, Any]) -> RunConfig:
-    """The whole configuration: the user's `settings` over the task's file in `configs/`, over the class defaults."""
-    task_defaults = _read(SHIPPED_CONFIGS / f"{task}.yaml") if task else {}
-    return _validated(_merge(task_defaults, settings), [])
+    """The whole configuration: the user's `settings` over the task's file in `configs/`, over the class defaults.
+
+    A summarizer whose model the user leaves open also gets the default recipe, under the user's settings.
+    """
+    defaults = _read(SHIPPED_CONFIGS / f"{task}.yaml") if task else {}
+    if task == "summarize" and not _names_a_model(settings):
+        defaults = merge(defaults, _read(SHIPPED_CONFIGS / f"{DEFAULT_RECIPE}.yaml"))
+    return _validated(merge(defaults, settings), [])
+
+
+def _names_a_model(settings: dict[str, Any]) -> bool:
+    """Whether the settings name a model, or say something that is meant for one particular model."""
+    parameters = settings.get("parameters", {})
+    model = parameters.get("model", {})
+    searches_models = "model.name" in parameters.get("search", {}).get("space", {})
+    return searches_models or any(model.get(key) for key in ("name", "revision", "random_init"))
+
+
+def defaults_for(parameters: Parameters) -> RunConfig:
+    """The configuration of a run that names the task and the model of these parameters, and sets nothing else."""
+    return load_config(parameters.task, flags={"model.name": parameters.model.name})
 
 
 def load_config(
@@ -93,7 +112,7 @@ def with_settings(parameters: Parameters, settings: Mapping[str, Any]) -> Parame
 def nested(settings: Mapping[str, Any], base: dict[str, Any]) -> dict[str, Any]:
     """`base`, which is nested as a config file is, with the dotted `settings` merged in. `base` is not changed."""
     for key, value in settings.items():
-        base = _merge(base, _nest(key, value))
+        base = merge(base, _nest(key, value))
     return base
 
 
@@ -168,13 +187,13 @@ def _nest(key: str, value: Any) -> dict[str, Any]:
     return {parts[0]: value}
 
 
-def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+def merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
     """A recursive merge of two nested mappings, in which `overlay` wins. Neither argument is changed."""
     merged = dict(base)
     for key, value in overlay.items():
         if isinstance(value, dict):
             existing = merged.get(key)
-            merged[key] = _merge(existing if isinstance(existing, dict) else {}, value)
+            merged[key] = merge(existing if isinstance(existing, dict) else {}, value)
         else:
             merged[key] = value
     return merged

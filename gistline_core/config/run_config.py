@@ -38,6 +38,7 @@ _TESTING = (
 )
 SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "compare_models": "promote_model",
+    "plan_time": "train_model",
     "plan_search": "resolve_models",
     "choose_trial": "resolve_models",
     "monitor_drift": "predict_file",

@@ -19,7 +19,7 @@ from pydantic import (
 
 from gistline_core.config.section import Section
 from gistline_core.errors import InputError
-from gistline_core.inference.manifest import Decoding
+from gistline_core.inference.manifest import DEFAULT_JUDGE, Decoding
 from gistline_core.inference.preprocessing import OFF
 from gistline_core.inference.records import Inputs, template_columns
 
@@ -123,6 +123,9 @@ class ModelSettings(Section):
     """Which model to start from, and how text is presented to it."""
 
     name: str = Field(default=T5Model.SMALL.value, min_length=1)
+    """Where the user names none, `summarize` takes the model and the settings of `configs/flan_t5.yaml`."""
+    smaller: str | None = Field(default=None, min_length=1)
+    """The model to take if `name` does not fit the time budget or the memory."""
     revision: str | None = None
     local_files_only: bool = False
     random_init: bool = False
@@ -137,9 +140,6 @@ class ModelSettings(Section):
     max_unknown_share: float = Field(default=0.05, ge=0, le=1)
 
 
-DEFAULT_JUDGE = "google/flan-t5-large"
-STOCK_JUDGES = (DEFAULT_JUDGE, "google/flan-t5-base")
-"""The judges that are known to work, and to read only English. A run can go on without one that it cannot fetch."""
 JUDGE_KEY_VARIABLE = "GISTLINE_JUDGE_KEY"
 JUDGE_ROWS = 40
 JUDGE_ROWS_AGAINST_CHAMPION = 200
@@ -422,6 +422,8 @@ class Parameters(Section):
     name: str | None = None
     promote: bool = True
     output: str | None = None
+    minutes: PositiveFloat | Literal["auto"] | None = None
+    """The time budget of a run that trains. `auto` grows with the rows, and None sets no limit."""
     shards: int = Field(default=1, ge=1, le=256)
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()

@@ -20,6 +20,7 @@ from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.tokenization import TokenProfile
+from gistline_core.training.budget import TimePlan
 from gistline_core.training.job import TrainingRecord
 
 _SAMPLES_IN_RESULT = 2
@@ -41,6 +42,7 @@ class ReportContents:
     training: TrainingRecord | None = None
     differences: dict[str, list[Any]] | None = None
     """Where two models are only compared: the settings in which they differ."""
+    plan: TimePlan | None = None
     search: Search | None = None
     decodings: DecodingChoice | None = None
 
@@ -132,7 +134,7 @@ class ReportContents:
     def advice(self) -> list[str]:
         """Suggestions for making the next model better. Empty unless the run trained a model and judged it."""
         if self.training and self.tokens and self.verdict:
-            return advice(self.parameters, self.training, self.tokens, self.verdict)
+            return advice(self.parameters, self.training, self.tokens, self.verdict, self.plan, self.truth)
         return []
 
     def facts(self) -> list[tuple[str, str]]:
@@ -188,6 +190,7 @@ class ReportContents:
             baselines={key: system.summary.values for key, system in self.baselines.items()},
             references=self.candidate.references.summary.values if self.candidate.references else {},
             advice=self.advice,
+            plan=self.plan,
             search=self.search,
             rows=self.rows,
             train=self.training.model_dump(exclude={"history"}) if self.training else {},

@@ -8,15 +8,16 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from gistline_core.config import SPLITS, Parameters, load_config
-from gistline_core.config.loading import nested
+from gistline_core.config import SPLITS, Parameters
+from gistline_core.config.loading import defaults_for, nested
 from gistline_core.config.section import flatten
 from gistline_core.tasks import TASKS
 
 CONFIG_FILE = "best.yaml"
-# A recipe leaves out names and paths, which mean nothing to others, and the settings of a search, which is finished.
+# A recipe leaves out names and paths, which mean nothing to others, and a search and a budget, whose outcome it states.
 _LEFT_OUT = (
     *("name", "promote", "output", "train.checkpoint_dir", "train.rendezvous"),
+    *("minutes", "model.smaller"),
     *(f"data.{key}" for key in ("path", "corrections", *SPLITS)),
     *(f"search.{key}" for key in ("trials", "minutes", "space", "parallel", "seed")),
 )
@@ -57,16 +58,16 @@ def spelled(settings: dict[str, Any]) -> str:
 def _changed_settings(parameters: Parameters) -> dict[str, Any]:
     """The settings that differ from the task's defaults, by dotted key, except those in `_LEFT_OUT`.
 
-    Every `generate` key that the user set is among them, since a run would otherwise choose its own value.
+    The model and every `generate` key that was set are among them, since a run would otherwise choose its own value.
     """
-    default_parameters = TASKS[parameters.task].prepare(load_config(parameters.task).with_processes())
+    default_parameters = TASKS[parameters.task].prepare(defaults_for(parameters).with_processes())
     defaults = dict(flatten(default_parameters.model_dump(mode="json")))
     changed = {}
     for key, value in flatten(parameters.model_dump(mode="json")):
         setting = ".".join(key.split(".")[:2])  # such as `search.space`, for any key inside it
         if setting in _LEFT_OUT:
             continue
-        if key.startswith("generate.") or value != defaults.get(key):
+        if key == "model.name" or key.startswith("generate.") or value != defaults.get(key):
             changed[key] = value
     if "train.metric_for_best_model" in changed:  # it may follow from the gate, and would now count as the user's
         changed["train.keep_top_score"] = parameters.train.keep_top_score

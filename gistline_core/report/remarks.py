@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from gistline_core.config import Parameters
+from gistline_core.config import Parameters, T5Model
 from gistline_core.errors import excerpt
 from gistline_core.promotion.verdict import Better, NoWorse, Truer, Verdict
+from gistline_core.report.truth import Truth
 from gistline_core.scoring.bootstrap import Scores
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import direction, figure, label
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 from gistline_core.tasks.tokenization import TokenProfile
+from gistline_core.training.budget import TimePlan
 from gistline_core.training.job import TrainingRecord
 
 _FEWEST_IN_A_SLICE = 5
@@ -80,9 +82,22 @@ def _worst_slice_warning(
         )
 
 
-def advice(parameters: Parameters, training: TrainingRecord, tokens: TokenProfile, verdict: Verdict) -> list[str]:
-    """Up to three suggestions for the next run: on its test rows, its training time and its length limits."""
-    suggestions = [*_test_rows_advice(verdict), *_curve_advice(parameters, training), *_length_advice(tokens)]
+def advice(
+    parameters: Parameters,
+    training: TrainingRecord,
+    tokens: TokenProfile,
+    verdict: Verdict,
+    plan: TimePlan | None = None,
+    truth: Truth | None = None,
+) -> list[str]:
+    """Up to three suggestions for the next run: on its test rows, its truth, its training time and its limits."""
+    suggestions = [
+        *_test_rows_advice(verdict),
+        *_truth_advice(parameters, truth),
+        *_budget_advice(plan),
+        *_curve_advice(parameters, training),
+        *_length_advice(tokens),
+    ]
     return suggestions[:_MOST_ADVICE]
 
 
@@ -101,6 +116,24 @@ def _test_rows_advice(verdict: Verdict) -> Iterator[str]:
             f"{test.rows:,} test rows are too few to show a gain of {figure(test.gain)}. "
             f"About {test.rows_needed(check.level, check.min_gain):,} would."
         )
+
+
+def _truth_advice(parameters: Parameters, truth: Truth | None) -> Iterator[str]:
+    """Yields the next step to truer summaries, unless the judge doubts none: the default model, and then reranking."""
+    if not (truth and truth.doubted):
+        return
+    if parameters.model.name == T5Model.SMALL:
+        yield "t5-small is wrong about twice as often as the default model. Leave out --model."
+    elif not parameters.generate.rerank:
+        yield "--config rerank has a second judge replace the summaries that it doubts. Answers take longer."
+
+
+def _budget_advice(plan: TimePlan | None) -> Iterator[str]:
+    """Yields advice if the time budget cost the run its larger model, or some of its training rows."""
+    if plan and plan.passed_over:
+        yield plan.passed_over
+    elif plan and plan.epochs < 1:
+        yield f"The model learnt {plan.epochs:.0%} of the training rows. A higher --minutes lets it learn more."
 
 
 def _curve_advice(parameters: Parameters, training: TrainingRecord) -> Iterator[str]:

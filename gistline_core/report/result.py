@@ -14,6 +14,7 @@ from gistline_core.report.templating import render
 from gistline_core.scoring.bootstrap import PairedTest, Score
 from gistline_core.scoring.judge_trial import WrongShare
 from gistline_core.search.trials import Search
+from gistline_core.training.budget import TimePlan
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -69,6 +70,8 @@ class RunResult(Outcome, RunHeading):
     """How the references themselves fare against their sources."""
     drift: Drift | None = None
     advice: list[str] = []
+    plan: TimePlan | None = None
+    """What a run with a time budget chose."""
     search: Search | None = None
     rows: dict[str, int] = {}
     train: dict[str, int | float | str | bool | None] = {}

@@ -14,6 +14,8 @@ class Truth(NamedTuple):
     basis: str = ""
     """What the answer rests on, or what to do about it."""
     wrong: WrongShare | None = None
+    doubted: int = 0
+    """The summaries that the judge doubts."""
 
     @property
     def text(self) -> str:
@@ -54,11 +56,13 @@ def truth_of(candidate: Evaluation) -> Truth:
             "The judge cannot tell how many of these summaries are wrong.",
             f"It read {len(judged):,} of them. On this data {record}. "
             "So a good score is no reassurance. Read some summaries yourself.",
+            doubted=doubted,
         )
     return Truth(
         f"About {wrong.percent}% of the summaries probably state something false ({wrong.low}% to {wrong.high}%).",
         f"{doubts} On this data {record}.",
         wrong,
+        doubted,
     )
 
 

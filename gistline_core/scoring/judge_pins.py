@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from itertools import islice
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import JUDGE_KEY_VARIABLE, STOCK_JUDGES
+from gistline_core.config.settings import JUDGE_KEY_VARIABLE
 from gistline_core.errors import InputError
 from gistline_core.inference.device import Device, resolve_device
 from gistline_core.inference.endpoint import Endpoint
 from gistline_core.inference.english import is_english
 from gistline_core.inference.faithfulness.judge import Judge
 from gistline_core.inference.faithfulness.judges import load_judge, shared_judge
+from gistline_core.inference.manifest import STOCK_JUDGES
 from gistline_core.models.judges import pin_local_judge
 from gistline_core.models.pins import ModelPin, NoRegistry
 

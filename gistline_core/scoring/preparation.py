@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import BY_LENGTH, DEFAULT_JUDGE, JUDGE_ROWS, STOCK_JUDGES, listed
+from gistline_core.config.settings import BY_LENGTH, JUDGE_ROWS, listed
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
+from gistline_core.inference.manifest import DEFAULT_JUDGE, STOCK_JUDGES
 from gistline_core.inference.records import cell_at
 from gistline_core.messages import log
 from gistline_core.scoring.hf_evaluate import per_row_titles

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gistline_core.config import DataSettings, Parameters, load_config
-from gistline_core.config.loading import with_settings
+from gistline_core.config import DataSettings, Parameters
+from gistline_core.config.loading import defaults_for, with_settings
 from gistline_core.config.section import flatten
 from gistline_core.config.settings import Range
 from gistline_core.errors import InputError
@@ -65,7 +65,7 @@ class Plan(BaseModel):
         Optuna's suggestions.
         """
         user_settings = self._searched_values(self.parameters)
-        default_settings = self._searched_values(load_config(self.parameters.task).parameters)
+        default_settings = self._searched_values(defaults_for(self.parameters).parameters)
         first_trials = [user_settings]
         if default_settings != user_settings and self._allows(default_settings):
             first_trials.append(default_settings)

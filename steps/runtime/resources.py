@@ -44,6 +44,11 @@ def step_device() -> Device:
     return resolve_device(resources.gpu_count, resources.cpu_count)
 
 
+def step_memory() -> int:
+    """The bytes of memory that the running step asks for, or 0 if it does not say."""
+    return _resources(get_step_context().step_run.config).memory_bytes
+
+
 def _resources(config: StepConfiguration) -> Resources:
     """The GPUs, CPUs and memory that a step's ZenML configuration asks for."""
     return Resources(**config.resource_settings.model_dump(include=set(Resources.model_fields)))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import tiny
 
-from gistline_core.config.settings import DEFAULT_JUDGE
+from gistline_core.inference.manifest import DEFAULT_JUDGE
 from gistline_core.promotion.verdict import Better
 from gistline_core.scoring.timing import ROUNDS
 

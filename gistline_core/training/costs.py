@@ -1,0 +1,111 @@
+"""Estimates the seconds that a run's training and testing take with one model on one machine.
+
+The constants were fitted to runs of flan-t5-large on two cores. docs/benchmarks.md compares estimates with real runs.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from gistline_core.config import Parameters, TrainSettings
+from gistline_core.config.settings import JUDGE_ROWS
+from gistline_core.data.rows import Rows, Splits
+from gistline_core.inference.families.family import Family
+from gistline_core.tasks.lengths import SOURCE_STEPS
+from gistline_core.training.speed import Machine
+
+# The operations that one weight of an encoder-decoder costs for each token, at the machine's measured speed.
+_TRAINING_WITH_LORA = 3.0
+_TRAINING_EVERY_WEIGHT = 4.5
+_WRITING_IN_INT8 = 0.8
+_WRITING_IN_FLOAT32 = 1.7
+_JUDGING_A_SUMMARY = 1.3e11  # operations
+_SUMMARIES_JUDGED_PER_ROW = 5  # the model's, the untuned model's, the lead, the reference and its planted errors
+_SECONDS_PER_WEIGHT_TO_STORE = 3e-8  # to save, hash, convert or load a model once
+_SECONDS_OF_THE_PIPELINE = 40
+
+_FLOATS_PER_WEIGHT_TO_CONVERT = 4
+_SAMPLED_ROWS = 200
+_CHARACTERS_TO_COUNT = 4000  # of a text; the rest is taken to have as many tokens a character
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What a run with one model takes."""
+
+    examples: int
+    """The training examples of an epoch."""
+    seconds_per_example: float
+    seconds_per_validation: float
+    other_seconds: float
+    """All but training and validation: storing the model, testing it and its baselines, and judging."""
+    memory: float
+    """The bytes that the run needs."""
+
+    def seconds(self, epochs: float, validations: int) -> float:
+        """The time of a whole run."""
+        training = epochs * self.examples * self.seconds_per_example
+        return self.other_seconds + training + validations * self.seconds_per_validation
+
+
+def count_weights(family: Family) -> int:
+    """The number of a model's weights, from its config alone."""
+    import torch
+
+    from gistline_core.training.weights import load_for_training
+
+    with torch.device("meta"):
+        return sum(weight.numel() for weight in load_for_training(family, pretrained=False).parameters())
+
+
+def floats_per_parameter(settings: TrainSettings) -> float:
+    """How many floats training holds for each parameter: its weight, its gradient and the optimizer's moments."""
+    if settings.lora.r:
+        return 1.1  # only the small adapters have gradients and moments
+    if settings.optim == "adamw":
+        return 4
+    return 2.1  # Adafactor's moments are factored, and so are small
+
+
+def estimate_costs(family: Family, parameters: Parameters, splits: Splits, machine: Machine) -> Costs:
+    """The costs of a run with these parameters. A champion's test is left out, so that a promotion changes no plan."""
+    train = parameters.train
+    weights = count_weights(family)
+    # In an encoder-decoder, a token passes through only half of the weights.
+    work = weights if family.is_encoder_decoder else 2 * weights
+
+    def seconds_to_write(rows: Rows, operations: float) -> float:
+        """The time to load the model, and to write an output for each row."""
+        tokens = len(rows) * _tokens_per_row(family, rows).mean()
+        return float(weights * _SECONDS_PER_WEIGHT_TO_STORE + tokens * work * operations / machine.writing_flops)
+
+    limit = parameters.model.max_source_length or SOURCE_STEPS[-1]
+    tokens_per_example = float(_tokens_per_row(family, splits["train"]).clip(max=limit).mean())
+    training = _TRAINING_WITH_LORA if train.lora.r else _TRAINING_EVERY_WEIGHT
+    gpus = (train.processes or 1) if machine.has_cuda else 1
+    seconds_per_example = tokens_per_example * work * training / (machine.training_flops * gpus * train.nodes)
+
+    writing = _WRITING_IN_INT8 if parameters.generate.quantization == "int8" else _WRITING_IN_FLOAT32
+    judged = min(len(splits["test"]), JUDGE_ROWS) * _SUMMARIES_JUDGED_PER_ROW if parameters.score.judge else 0
+    references = pc.sum(pc.list_value_length(splits["train"].table()["targets"])).as_py()
+    return Costs(
+        examples=references if parameters.model.all_references else len(splits["train"]),
+        seconds_per_example=seconds_per_example,
+        seconds_per_validation=seconds_to_write(splits["validation"], _WRITING_IN_FLOAT32),
+        other_seconds=_SECONDS_OF_THE_PIPELINE
+        + weights * _SECONDS_PER_WEIGHT_TO_STORE
+        + 2 * seconds_to_write(splits["test"], writing)  # the model, and its untuned self
+        + judged * _JUDGING_A_SUMMARY / machine.writing_flops,
+        memory=4 * weights * max(floats_per_parameter(train) + 1, _FLOATS_PER_WEIGHT_TO_CONVERT),
+    )
+
+
+def _tokens_per_row(family: Family, rows: Rows) -> np.ndarray:
+    """The tokens of the source and the first target together, for each of an evenly spaced sample of the rows."""
+    table = rows.table()
+    sample = table.take(np.arange(0, len(table), max(1, len(table) // _SAMPLED_ROWS))).to_pylist()
+    texts = [f"{row['source']} {row['targets'][0]}" for row in sample]
+    encoded = family.vocabulary().encode([text[:_CHARACTERS_TO_COUNT] for text in texts])
+    scales = [max(1, len(text) / _CHARACTERS_TO_COUNT) for text in texts]
+    return np.array([len(ids) * scale for ids, scale in zip(encoded, scales, strict=True)])
