@@ -1,6 +1,6 @@
 # python run.py --pipeline summarize --data PATH
 #
-# What `summarize` does when no model is named. For another model with these settings, add --config flan_t5 --model NAME.
+# What `summarize` does when no model is named. --config flan_t5 --model NAME gives another model these settings.
 parameters:
   minutes: auto
   model:
@@ -15,4 +15,4 @@ parameters:
     num_beams: 4
     prefer_supported: true
   search:
-    decoding: false  # the beams won wherever they were tried, and trying others would take the time for training
+    decoding: false  # trying other decodings would take the time that training needs

@@ -1,7 +1,7 @@
 # python run.py --pipeline summarize --config rerank --data PATH
 #
-# A judge reads each summary, and tries up to four other candidates for one that it doubts.
+# A second judge reads each summary, and tries up to eight other candidates for one that it doubts.
 # The model then needs the judge wherever it runs, and answers more slowly.
 parameters:
   generate:
-    rerank: 4
+    rerank: 8

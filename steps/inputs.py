@@ -18,7 +18,7 @@ from gistline_core.data.rows import Rows, Splits
 from gistline_core.errors import InputError, withholding_messages
 from gistline_core.files import share_storage
 from gistline_core.home import home
-from gistline_core.inference.manifest import DEFAULT_JUDGE, Decoding
+from gistline_core.inference.manifest import DEFAULT_RERANK_JUDGE, Decoding
 from gistline_core.messages import log
 from gistline_core.models.folder import read_manifest, stored_manifest
 from gistline_core.models.judges import with_pinned_judge
@@ -111,7 +111,7 @@ def resolve_models(
         manifest = model.manifest_in(folder)
         tuned = tuned.model_copy(update={"rerank_judge": manifest.decoding.rerank_judge})
         if splits:  # The untuned baseline is not worth the judge's time.
-            model = model.run_as(manifest.with_decoding(rerank=0, rerank_judge=DEFAULT_JUDGE))
+            model = model.run_as(manifest.with_decoding(rerank=0, rerank_judge=DEFAULT_RERANK_JUDGE))
     # A model whose training starts from a registered version keeps that version's decoding. So does one that reranks,
     # since each alternative would have the judge read all the validation rows.
     keeps_decoding = stored_manifest(folder) or tuned.rerank

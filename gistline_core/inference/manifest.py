@@ -20,7 +20,9 @@ REQUEST_PARAMETERS = {
 }
 """The decoding that one request may set, with its types in MLflow."""
 DEFAULT_JUDGE = "google/flan-t5-large"
-STOCK_JUDGES = (DEFAULT_JUDGE, "google/flan-t5-base")
+DEFAULT_RERANK_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+"""It is of another family than the default model, whose errors flan-t5-large tends to believe."""
+STOCK_JUDGES = (DEFAULT_JUDGE, DEFAULT_RERANK_JUDGE, "google/flan-t5-base")
 """The judges that are known to work, and to read only English."""
 _REVISION = re.compile(r"@([0-9a-f]{32,40})$")  # a hub's commit, or the hash of a folder
 _TOKEN_KEYS = [
@@ -53,7 +55,7 @@ class Decoding(BaseModel):
     prefer_supported: bool = False
     rerank: int = Field(default=0, ge=0, le=64)
     """The most further candidates for a summary that the judge doubts. 0 turns reranking off."""
-    rerank_judge: str = Field(default=DEFAULT_JUDGE, min_length=1)
+    rerank_judge: str = Field(default=DEFAULT_RERANK_JUDGE, min_length=1)
     """A hub id or a folder. Once the judge is pinned, `@` and its revision follow."""
 
     @field_validator("rerank_judge")

@@ -95,7 +95,7 @@ def _plan_for(
     """The parameters and the plan for the model that the parameters name. The user's epochs or steps are kept."""
     pin = pin_model(parameters.model, registry)
     family = family_of(pin.fetch(registry, weights=False))
-    if pin.origin == "hub" and _gains_from_int8(family, parameters, machine):
+    if pin.origin != "registry" and _gains_from_int8(family, parameters, machine):
         parameters = parameters.with_decoding({"quantization": "int8"})
 
     costs = estimate_costs(family, parameters, splits, machine)

@@ -17,13 +17,13 @@ def test_the_manual_has_every_key_with_its_true_default(section):
     documented = dict(re.findall(r"^\| `([\w.]+)` \|(.*?)\|", table, re.MULTILINE))
     assert set(documented) == set(dotted_keys(type(getattr(DEFAULTS, section))))
     literal = [f"{section}.{key}={value.strip(' `')}" for key, value in documented.items() if "`" in value]
-    assert load_config("summarize", overrides=literal).parameters == DEFAULTS
+    assert load_config("summarize", overrides=["model.name=small", *literal]).parameters == DEFAULTS
 
 
-def test_the_defaults_of_summarize_are_those_of_the_classes():
-    assert load_config("summarize").parameters == DEFAULTS
+def test_with_a_named_model_the_defaults_of_summarize_are_those_of_the_classes():
+    assert load_config("summarize", flags={"model.name": "small"}).parameters == DEFAULTS
 
 
 def test_only_the_generate_keys_that_were_set_reach_a_step():
-    parameters = load_config("summarize", overrides=["generate.num_beams=1"]).parameters
+    parameters = load_config("summarize", overrides=["model.name=small", "generate.num_beams=1"]).parameters
     assert Parameters.model_validate_json(parameters.model_dump_json()).fixed_decoding == {"num_beams": 1}

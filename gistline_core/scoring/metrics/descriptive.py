@@ -16,7 +16,7 @@ _RUN_WORDS = 3  # the shortest run that counts as copied
 
 
 class Descriptive(Metric):
-    """A metric that is shown beside the faithfulness scores, and decides nothing."""
+    """A metric that is shown beside the faithfulness scores, since copying and saying less raise those."""
 
     is_descriptive = True
     measures_quality = False

@@ -18,10 +18,10 @@ class EntailmentJudge(LocalJudge):
 
         super().__init__(family)
         self.label = entailment_label(family)
-        self.precision = "fp32"
-        self.model = (
-            AutoModelForSequenceClassification.from_pretrained(family.folder, dtype="float32").to(device.kind).eval()
-        )
+        self.precision = device.precision("auto") if device.kind == "cpu" else "fp32"
+        dtype = "bfloat16" if self.precision == "bf16" else "float32"
+        self.model = AutoModelForSequenceClassification.from_pretrained(family.folder, dtype=dtype)
+        self.model.to(device.kind).eval()
 
     def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
         import torch
@@ -29,7 +29,7 @@ class EntailmentJudge(LocalJudge):
         for pair in pairs:
             inputs = self.vocabulary.encode_pair(*self.spelled(*pair), self.limit)
             with torch.inference_mode():
-                probabilities = self.model(**inputs.to(self.model.device)).logits[0].softmax(-1)
+                probabilities = self.model(**inputs.to(self.model.device)).logits[0].float().softmax(-1)
             yield probabilities[self.label].item()
 
 
