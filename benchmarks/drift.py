@@ -63,5 +63,7 @@ if __name__ == "__main__":
         os.environ["ZENML_CONFIG_PATH"] = args.store or f"{temporary}/store"
         if not args.store:
             given = DATA_SETS["MTS-Dialog"] | {"path": args.data / "mts-dialog", "max_train_rows": 400}
-            gistline.run("summarize", name="mts", settings={f"data.{key}": value for key, value in given.items()})
+            gistline.run(
+                "summarize", model="small", name="mts", settings={f"data.{key}": value for key, value in given.items()}
+            )
         report("drift", measure(args.data, Path(temporary), args.trials))

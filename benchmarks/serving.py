@@ -148,7 +148,9 @@ if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
         os.environ["ZENML_CONFIG_PATH"] = args.store or temporary
         if not args.store:
-            subprocess.run([*GISTLINE, "--pipeline", "summarize"], stdout=subprocess.DEVNULL, check=True)
+            subprocess.run(
+                [*GISTLINE, "--pipeline", "summarize", "--model", "small"], stdout=subprocess.DEVNULL, check=True
+            )
         sources = []
         for path in sorted(Path(SAMPLES / "summarize").iterdir()):
             sources += [json.loads(line)["dialogue"] for line in path.read_bytes().splitlines()]

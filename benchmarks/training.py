@@ -68,7 +68,7 @@ def measure(case: Case, data: Path, rounds: int, scratch: Path) -> Iterator[dict
     base = download(case.model)
     splits = splits_of("MTS-Dialog", data, scratch / "splits", max_train_rows=case.rows, max_eval_rows=1)
     tokenized, _ = tokenize(splits, base, MANIFEST, scratch)
-    lora = load_config("summarize", case.recipes).parameters.train.lora
+    lora = load_config("summarize", case.recipes, {"model.name": "small"}).parameters.train.lora
     job = Job(
         base_folder=base,
         splits=splits.path,

@@ -20,7 +20,7 @@ tokenizer, model = AutoTokenizer.from_pretrained(sys.argv[1]), AutoModelForSeq2S
 inputs = tokenizer("summarize: " + sys.argv[2], return_tensors="pt")
 print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
 """
-MAIN_JOB = [*GISTLINE, "--pipeline", "summarize", "--json"]
+MAIN_JOB = [*GISTLINE, "--pipeline", "summarize", "--model", "small", "--json"]
 
 
 def commands(model_dir: str, text: str, rounds: int) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,6 @@ parameters:
   minutes: auto
   model:
     name: google/flan-t5-large
-    smaller: google/flan-t5-base
   train:
     learning_rate: 1.0e-3
     per_device_train_batch_size: 4

@@ -24,6 +24,7 @@ from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.tasks.tokenization import Tokenized
 from pipelines.fine_tune import train_and_promote
+from steps.budget import plan_time
 from steps.evaluation import compare_models, evaluate_model
 from steps.inputs import load_data, resolve_metrics, resolve_models, take_test_rows
 from steps.prediction import predict_with_model
@@ -50,6 +51,7 @@ __all__ = [
     "load_data",
     "package_model",
     "parameters_for",
+    "plan_time",
     "predict_with_model",
     "promote_model",
     "register_model",

@@ -31,7 +31,7 @@ from gistline_core.tasks.tokenization import tokenize
 from gistline_core.training.budget import fit_to_budget
 from gistline_core.training.job import with_epochs
 from gistline_core.training.resources import check_resources
-from gistline_core.training.speed import measure_machine
+from gistline_core.training.speed import core_speed, describe_machine
 
 
 def dry_run(request: Request) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def _plan_training(
     time_facts = {}
     if parameters.minutes and parameters.train.trains:
         device = resolve_device(resources.gpu_count, resources.cpu_count)
-        machine = measure_machine(device, parameters.train.precision, resources.memory_bytes)
+        machine = describe_machine(device, core_speed(), parameters.train.precision, resources.memory_bytes)
         parameters, time_plan = fit_to_budget(parameters, splits, machine, registry)
         time_facts = {"Plan": time_plan.text}
 

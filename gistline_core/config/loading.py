@@ -15,7 +15,8 @@ from gistline_core.config.settings import Parameters
 from gistline_core.errors import InputError, excerpt
 
 SHIPPED_CONFIGS = Path(__file__).parents[2] / "configs"
-DEFAULT_RECIPE = "flan_t5"
+_DEFAULT_RECIPE = "flan_t5"
+_SMALLER_DEFAULT_MODEL = "google/flan-t5-base"  # not in the recipe, where it would replace a model that the user names
 _YAML_VALUE = re.compile(r"[\[{].*[\]}]|\".*\"|'([^']|'')*'|null|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", re.S)
 
 
@@ -57,7 +58,8 @@ def config_for(task: str | None, settings: dict[str, Any]) -> RunConfig:
     """
     defaults = _read(SHIPPED_CONFIGS / f"{task}.yaml") if task else {}
     if task == "summarize" and not _names_a_model(settings):
-        defaults = merge(defaults, _read(SHIPPED_CONFIGS / f"{DEFAULT_RECIPE}.yaml"))
+        defaults = merge(defaults, _read(SHIPPED_CONFIGS / f"{_DEFAULT_RECIPE}.yaml"))
+        defaults = nested({"model.smaller": _SMALLER_DEFAULT_MODEL}, defaults)
     return _validated(merge(defaults, settings), [])
 
 

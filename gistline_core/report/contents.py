@@ -134,7 +134,8 @@ class ReportContents:
     def advice(self) -> list[str]:
         """Suggestions for making the next model better. Empty unless the run trained a model and judged it."""
         if self.training and self.tokens and self.verdict:
-            return advice(self.parameters, self.training, self.tokens, self.verdict, self.plan, self.truth)
+            reranks = bool(self.manifest.decoding.rerank)
+            return advice(self.parameters, self.training, self.tokens, self.verdict, self.plan, self.truth, reranks)
         return []
 
     def facts(self) -> list[tuple[str, str]]:

@@ -89,11 +89,12 @@ def advice(
     verdict: Verdict,
     plan: TimePlan | None = None,
     truth: Truth | None = None,
+    reranks: bool = False,
 ) -> list[str]:
     """Up to three suggestions for the next run: on its test rows, its truth, its training time and its limits."""
     suggestions = [
         *_test_rows_advice(verdict),
-        *_truth_advice(parameters, truth),
+        *_truth_advice(parameters, truth, reranks),
         *_budget_advice(plan),
         *_curve_advice(parameters, training),
         *_length_advice(tokens),
@@ -118,21 +119,25 @@ def _test_rows_advice(verdict: Verdict) -> Iterator[str]:
         )
 
 
-def _truth_advice(parameters: Parameters, truth: Truth | None) -> Iterator[str]:
+def _truth_advice(parameters: Parameters, truth: Truth | None, reranks: bool) -> Iterator[str]:
     """Yields the next step to truer summaries, unless the judge doubts none: the default model, and then reranking."""
     if not (truth and truth.doubted):
         return
     if parameters.model.name == T5Model.SMALL:
         yield "t5-small is wrong about twice as often as the default model. Leave out --model."
-    elif not parameters.generate.rerank:
+    elif not reranks:
         yield "--config rerank has a second judge replace the summaries that it doubts. Answers take longer."
 
 
 def _budget_advice(plan: TimePlan | None) -> Iterator[str]:
     """Yields advice if the time budget cost the run its larger model, or some of its training rows."""
-    if plan and plan.passed_over:
+    if not plan:
+        return
+    if plan.passed_over:
         yield plan.passed_over
-    elif plan and plan.epochs < 1:
+    elif plan.minutes > plan.budget_minutes:
+        yield "The plan was over its budget. data.max_train_rows and data.max_eval_rows shorten it."
+    elif plan.epochs < 1:
         yield f"The model learnt {plan.epochs:.0%} of the training rows. A higher --minutes lets it learn more."
 
 
@@ -156,7 +161,8 @@ def _curve_advice(parameters: Parameters, training: TrainingRecord) -> Iterator[
         )
     elif not has_peaked and last_loss < (1 - _CLEAR_LOSS_CHANGE) * previous_loss:
         key = "max_steps" if parameters.train.max_steps else "num_train_epochs"
-        yield f"It was still improving: {label(metric)} was at its best at the end. Try a higher train.{key}."
+        and_time = ", and --minutes" if parameters.minutes else ""
+        yield f"It was still improving: {label(metric)} was at its best at the end. Try a higher train.{key}{and_time}."
 
 
 def _length_advice(tokens: TokenProfile) -> Iterator[str]:

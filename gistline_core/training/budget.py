@@ -1,6 +1,7 @@
 """Fits a run into its time budget, by choosing between two models and by the length of the training."""
 
 import math
+from bisect import bisect_right
 
 from pydantic import BaseModel
 
@@ -11,6 +12,7 @@ from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import Family
 from gistline_core.messages import log
+from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import RegisteredModels, pin_model
 from gistline_core.training.costs import Costs, count_weights, estimate_costs
 from gistline_core.training.job import effective_batch
@@ -71,34 +73,46 @@ def fit_to_budget(
     `model.smaller` takes the model's place if that does not fit or cannot be fetched. A larger model that learns a few
     hundred rows is truer than a smaller one that learns them all, so the training is cut before the model is.
     """
+    chosen, passed_over = _choose_model(parameters, splits, machine, registry)
+    # A share of an epoch would miss some of the corrections.
+    planned, plan = _plan_for(chosen, splits, machine, registry, whole_epoch=bool(parameters.data.corrections))
+    # The choice is made: a run from these parameters, as a version stores them, must not make another.
+    return with_settings(planned, {"model.smaller": None}), plan.model_copy(update={"passed_over": passed_over})
+
+
+def _choose_model(
+    parameters: Parameters, splits: Splits, machine: Machine, registry: RegisteredModels
+) -> tuple[Parameters, str | None]:
+    """The parameters with the model to train, and if that is the smaller one, a sentence that says why."""
     name, smaller = parameters.model.name, parameters.model.smaller
+    if not smaller:
+        return parameters, None
+
     try:
-        planned, plan = _plan_for(parameters, splits, machine, registry)
+        _, plan = _plan_for(parameters, splits, machine, registry)
     except InputError as error:
-        if not smaller:
-            raise
         log.warning(str(error).splitlines()[0])
         reason = f"{name} could not be fetched."
     else:
-        if plan.fits or not smaller:
-            return planned, plan
-        reason = f"{name} is truer, and needs "
-        reason += f"--minutes {math.ceil(plan.minutes)}." if plan.has_memory else "more memory."
-
-    planned, plan = _plan_for(with_settings(parameters, {"model.name": smaller}), splits, machine, registry)
-    return planned, plan.model_copy(update={"passed_over": reason})
+        if plan.fits:
+            return parameters, None
+        lack = f"--minutes {math.ceil(plan.minutes)}" if plan.has_memory else "more memory"
+        reason = f"{name} is truer, and needs {lack}."
+    return with_settings(parameters, {"model.name": smaller}), reason
 
 
 def _plan_for(
-    parameters: Parameters, splits: Splits, machine: Machine, registry: RegisteredModels
+    parameters: Parameters, splits: Splits, machine: Machine, registry: RegisteredModels, whole_epoch: bool = False
 ) -> tuple[Parameters, TimePlan]:
     """The parameters and the plan for the model that the parameters name. The user's epochs or steps are kept."""
     pin = pin_model(parameters.model, registry)
-    family = family_of(pin.fetch(registry, weights=False))
-    if pin.origin != "registry" and _gains_from_int8(family, parameters, machine):
+    folder = pin.fetch(registry, weights=False)
+    family, stored = family_of(folder), stored_manifest(folder)
+    if not stored and _gains_from_int8(family, parameters, machine):
         parameters = parameters.with_decoding({"quantization": "int8"})
+    decoding = stored.with_decoding(**parameters.fixed_decoding).decoding if stored else parameters.generate
 
-    costs = estimate_costs(family, parameters, splits, machine)
+    costs = estimate_costs(family, parameters, decoding, splits, machine)
     budget = default_minutes(splits) if parameters.minutes == "auto" else parameters.minutes
     assert budget, "only a run with a budget is planned"
     train = parameters.train
@@ -107,15 +121,16 @@ def _plan_for(
     elif train.num_train_epochs:
         epochs = train.num_train_epochs
     else:
-        epochs = _affordable_epochs(costs, 60 * budget, validates=train.eval_strategy == "epoch")
+        epochs = _affordable_epochs(parameters, costs, 60 * budget)
+        if whole_epoch:
+            epochs = max(epochs, 1)
         parameters = _with_epochs(parameters, epochs)
 
-    validations = math.ceil(epochs) if parameters.train.eval_strategy != "no" else 0
     plan = TimePlan(
         model=pin.name,
         machine=machine.name,
         budget_minutes=budget,
-        minutes=costs.seconds(epochs, validations) / 60,
+        minutes=_seconds(parameters, costs, epochs) / 60,
         rows=len(splits["train"]),
         epochs=epochs,
         has_memory=costs.memory <= machine.memory,
@@ -125,23 +140,42 @@ def _plan_for(
 
 def _gains_from_int8(family: Family, parameters: Parameters, machine: Machine) -> bool:
     """Whether the model is a large T5 on a CPU, where int8 is three times as fast, and the user leaves that open."""
-    is_open = "quantization" not in parameters.fixed_decoding and not parameters.generate.mbr_samples
+    samples = parameters.generate.mbr_samples or "generate.mbr_samples" in parameters.search.space  # int8 cannot
+    is_open = "quantization" not in parameters.fixed_decoding and not samples
     return is_open and family.has_t5_layers and not machine.has_cuda and count_weights(family) >= _WEIGHTS_WORTH_INT8
 
 
-def _affordable_epochs(costs: Costs, seconds: float, validates: bool) -> float:
+def _seconds(parameters: Parameters, costs: Costs, epochs: float) -> float:
+    """The time of a whole run with these epochs and its validations."""
+    train = parameters.train
+    examples = epochs * costs.examples
+    if train.eval_steps:
+        validations = math.ceil(examples / effective_batch(train, train.processes or 1) / train.eval_steps)
+    else:
+        validations = 0 if train.eval_strategy == "no" else math.ceil(epochs)
+    return costs.other_seconds + examples * costs.seconds_per_example + validations * costs.seconds_per_validation
+
+
+def _affordable_epochs(parameters: Parameters, costs: Costs, seconds: float) -> float:
     """The most epochs that fit: a whole number, or else a share of one that is never under `_FEWEST_EXAMPLES`."""
     for epochs in range(_MOST_EPOCHS, 1, -1):
-        if costs.seconds(epochs, validations=epochs if validates else 0) <= seconds:
+        if _seconds(parameters, costs, epochs) <= seconds:
             return epochs
-    examples = max(_FEWEST_EXAMPLES, math.floor((seconds - costs.other_seconds) / costs.seconds_per_example))
-    return min(1, examples / costs.examples)
+
+    one_epoch = _with_epochs(parameters, 1)
+    examples = bisect_right(
+        range(1, costs.examples + 1), seconds, key=lambda count: _seconds(one_epoch, costs, count / costs.examples)
+    )
+    return min(1, max(examples, _FEWEST_EXAMPLES) / costs.examples)
 
 
 def _with_epochs(parameters: Parameters, epochs: float) -> Parameters:
-    """The parameters with these epochs. A single validation is left out, since it has nothing to choose from."""
+    """The parameters with these epochs.
+
+    A single validation is left out, since it has nothing to choose from. A search's trials may need it.
+    """
     settings: dict[str, object] = {"train.num_train_epochs": epochs}
-    if epochs <= 1 and parameters.train.eval_strategy == "epoch":
+    if epochs <= 1 and parameters.train.eval_strategy == "epoch" and not parameters.search.most_trials:
         settings |= {
             "train.eval_strategy": "no",
             "train.load_best_model_at_end": None,

@@ -3,15 +3,18 @@
 The constants were fitted to runs of flan-t5-large on two cores. docs/benchmarks.md compares estimates with real runs.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from gistline_core.config import Parameters, TrainSettings
 from gistline_core.config.settings import JUDGE_ROWS
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.inference.families.family import Family
+from gistline_core.inference.manifest import Decoding
+from gistline_core.inference.sentences import split_sentences
 from gistline_core.tasks.lengths import SOURCE_STEPS
 from gistline_core.training.speed import Machine
 
@@ -43,11 +46,6 @@ class Costs:
     memory: float
     """The bytes that the run needs."""
 
-    def seconds(self, epochs: float, validations: int) -> float:
-        """The time of a whole run."""
-        training = epochs * self.examples * self.seconds_per_example
-        return self.other_seconds + training + validations * self.seconds_per_validation
-
 
 def count_weights(family: Family) -> int:
     """The number of a model's weights, from its config alone."""
@@ -68,44 +66,63 @@ def floats_per_parameter(settings: TrainSettings) -> float:
     return 2.1  # Adafactor's moments are factored, and so are small
 
 
-def estimate_costs(family: Family, parameters: Parameters, splits: Splits, machine: Machine) -> Costs:
+def estimate_costs(
+    family: Family, parameters: Parameters, decoding: Decoding, splits: Splits, machine: Machine
+) -> Costs:
     """The costs of a run with these parameters. A champion's test is left out, so that a promotion changes no plan."""
     train = parameters.train
     weights = count_weights(family)
     # In an encoder-decoder, a token passes through only half of the weights.
     work = weights if family.is_encoder_decoder else 2 * weights
+    limit = parameters.model.max_source_length or SOURCE_STEPS[-1]
 
-    def seconds_to_write(rows: Rows, operations: float) -> float:
+    def seconds_to_write(rows: Rows, operations: float, truncates: bool) -> float:
         """The time to load the model, and to write an output for each row."""
-        tokens = len(rows) * _tokens_per_row(family, rows).mean()
+        tokens = len(rows) * _tokens(family, _sample(rows)).clip(max=limit if truncates else None).mean()
         return float(weights * _SECONDS_PER_WEIGHT_TO_STORE + tokens * work * operations / machine.writing_flops)
 
-    limit = parameters.model.max_source_length or SOURCE_STEPS[-1]
-    tokens_per_example = float(_tokens_per_row(family, splits["train"]).clip(max=limit).mean())
+    sample = _sample(splits["train"])
+    tokens = _tokens(family, sample)
+    examples = [_examples_of(row, length / limit, parameters) for row, length in zip(sample, tokens, strict=True)]
+    tokens_per_example = float(np.average(tokens.clip(max=limit), weights=examples))
     training = _TRAINING_WITH_LORA if train.lora.r else _TRAINING_EVERY_WEIGHT
     gpus = (train.processes or 1) if machine.has_cuda else 1
-    seconds_per_example = tokens_per_example * work * training / (machine.training_flops * gpus * train.nodes)
 
-    writing = _WRITING_IN_INT8 if parameters.generate.quantization == "int8" else _WRITING_IN_FLOAT32
+    writing = _WRITING_IN_INT8 if decoding.quantization == "int8" else _WRITING_IN_FLOAT32
+    testing = seconds_to_write(splits["test"], writing, decoding.long_inputs == "truncate")
     judged = min(len(splits["test"]), JUDGE_ROWS) * _SUMMARIES_JUDGED_PER_ROW if parameters.score.judge else 0
-    references = pc.sum(pc.list_value_length(splits["train"].table()["targets"])).as_py()
     return Costs(
-        examples=references if parameters.model.all_references else len(splits["train"]),
-        seconds_per_example=seconds_per_example,
-        seconds_per_validation=seconds_to_write(splits["validation"], _WRITING_IN_FLOAT32),
+        examples=round(len(splits["train"]) * np.mean(examples)),
+        seconds_per_example=tokens_per_example * work * training / (machine.training_flops * gpus * train.nodes),
+        seconds_per_validation=seconds_to_write(splits["validation"], _WRITING_IN_FLOAT32, truncates=True),
         other_seconds=_SECONDS_OF_THE_PIPELINE
         + weights * _SECONDS_PER_WEIGHT_TO_STORE
-        + 2 * seconds_to_write(splits["test"], writing)  # the model, and its untuned self
+        + 2 * testing  # the model, and its untuned self
         + judged * _JUDGING_A_SUMMARY / machine.writing_flops,
         memory=4 * weights * max(floats_per_parameter(train) + 1, _FLOATS_PER_WEIGHT_TO_CONVERT),
     )
 
 
-def _tokens_per_row(family: Family, rows: Rows) -> np.ndarray:
-    """The tokens of the source and the first target together, for each of an evenly spaced sample of the rows."""
+def _sample(rows: Rows) -> list[dict[str, Any]]:
+    """An evenly spaced sample of the rows."""
     table = rows.table()
-    sample = table.take(np.arange(0, len(table), max(1, len(table) // _SAMPLED_ROWS))).to_pylist()
-    texts = [f"{row['source']} {row['targets'][0]}" for row in sample]
+    return list(table.take(np.arange(0, len(table), max(1, len(table) // _SAMPLED_ROWS))).to_pylist())
+
+
+def _tokens(family: Family, rows: list[dict[str, Any]]) -> np.ndarray:
+    """For each row, the tokens of its source and its first target together."""
+    texts = [f"{row['source']} {row['targets'][0]}" for row in rows]
     encoded = family.vocabulary().encode([text[:_CHARACTERS_TO_COUNT] for text in texts])
     scales = [max(1, len(text) / _CHARACTERS_TO_COUNT) for text in texts]
     return np.array([len(ids) * scale for ids, scale in zip(encoded, scales, strict=True)])
+
+
+def _examples_of(row: dict[str, Any], parts: float, parameters: Parameters) -> int:
+    """The most training examples that a row gives. `parts` is its length, as a multiple of what the model reads.
+
+    A long source gives one for each part that supports a sentence of the target, and one for a digest.
+    """
+    targets = row["targets"] if parameters.model.all_references else row["targets"][:1]
+    if parts <= 1:
+        return len(targets)
+    return sum(min(math.ceil(parts), len(split_sentences(target))) + 1 for target in targets)

@@ -3,9 +3,11 @@
 import math
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import joblib
 import psutil
+from pydantic import BaseModel
 
 from gistline_core.files import atomic_file, hash_values
 from gistline_core.inference.device import Device
@@ -16,6 +18,7 @@ _ROUNDS = 30
 _SCALING = 0.85  # n cores do the work of n to this power
 # A GPU is not measured: small batches keep it waiting for its kernels to be launched, whatever its peak speed.
 _GPU_FLOPS = 5e12
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,15 @@ class Machine:
     has_cuda: bool = False
 
 
-def measure_machine(device: Device, precision: str, memory: int = 0) -> Machine:
+class CoreSpeed(BaseModel):
+    """One core's floating-point operations a second."""
+
+    float32: float
+    best: float
+    """In bf16 if the processor has it, and else in float32."""
+
+
+def describe_machine(device: Device, core: CoreSpeed, precision: str, memory: int = 0) -> Machine:
     """The speed and memory of this device. `precision` is `train.precision`, and `memory` the step's, if it has any."""
     import torch
 
@@ -40,29 +51,36 @@ def measure_machine(device: Device, precision: str, memory: int = 0) -> Machine:
         return Machine(device.name, _GPU_FLOPS, _GPU_FLOPS, torch.cuda.get_device_properties().total_memory, True)
 
     cores = device.threads or joblib.cpu_count(only_physical_cores=True)  # it obeys a container's quota
-    # int8 products cannot be timed without a model. Processors that have bf16 are faster at them too, though by less.
-    writing_flops = math.sqrt(_core_flops("fp32") * _core_flops(Device().precision("auto")))
     return Machine(
         name="one core" if cores == 1 else f"{cores} cores",
-        training_flops=_core_flops(Device().precision(precision)) * cores**_SCALING,
-        writing_flops=writing_flops * cores**_SCALING,
-        memory=memory or psutil.virtual_memory().total,
+        training_flops=(core.float32 if precision == "fp32" else core.best) * cores**_SCALING,
+        # int8 cannot be timed without a model. Processors that have bf16 are faster at it too, though by less.
+        writing_flops=math.sqrt(core.float32 * core.best) * cores**_SCALING,
+        memory=memory or _usable_memory(),
     )
 
 
-def _core_flops(precision: str) -> float:
-    """One core's speed in this precision.
+def core_speed() -> CoreSpeed:
+    """The speed of one of this machine's cores.
 
-    It is measured once for each kind of processor. With a new figure each time, a command would now and then get
-    another plan, and so could neither resume its training nor take it from the cache.
+    It is measured once for each kind of processor. With a new figure each time, a command would get another plan, and
+    so could neither resume its training nor take it from the cache.
     """
     import torch
 
-    stored = cache_folder("speed") / hash_values(dict(torch.cpu.get_capabilities()), precision)
+    stored = cache_folder("speed") / f"{hash_values(dict(torch.cpu.get_capabilities()))}.json"
     if not stored.is_file():
+        speed = CoreSpeed(float32=_timed_flops("fp32"), best=_timed_flops(Device().precision("auto")))
         with atomic_file(stored) as partial:
-            partial.write_text(str(_timed_flops(precision)))
-    return float(stored.read_text())
+            partial.write_text(speed.model_dump_json())
+    return CoreSpeed.model_validate_json(stored.read_bytes())
+
+
+def _usable_memory() -> int:
+    """The bytes of memory that this machine has, or its container."""
+    limit = _CONTAINER_MEMORY.read_text().strip() if _CONTAINER_MEMORY.is_file() else "max"
+    total: int = psutil.virtual_memory().total
+    return total if limit == "max" else min(total, int(limit))
 
 
 def _timed_flops(precision: str) -> float:

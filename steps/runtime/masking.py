@@ -9,7 +9,7 @@ from gistline_core.config import Parameters
 from gistline_core.registry.privacy import check_models, check_name
 from steps.runtime.context import open_registry
 
-_TAKE_A_MODEL = ("steps.inputs.resolve_models", "steps.search.plan_search")
+_TAKE_A_MODEL = ("steps.budget.plan_time", "steps.inputs.resolve_models", "steps.search.plan_search")
 _TAKES_A_NAME = "steps.registry.register_model"
 
 

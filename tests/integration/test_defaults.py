@@ -1,4 +1,4 @@
-"""The default configuration with the real models: the judge, validation and the choice of decoding are all on."""
+"""The defaults for a named model, with real ones: the judge, validation and the choice of decoding are all on."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 
-def test_a_default_run_trains_judges_and_promotes(command, tmp_path):
+def test_a_run_of_t5_small_trains_judges_and_promotes(command, tmp_path):
     """On a part of the built-in sample, to save time. It downloads t5-small and the judge into the usual cache."""
     environment = {name: value for name, value in os.environ.items() if name not in ("HF_HUB_OFFLINE", "HF_HUB_CACHE")}
     environment["ZENML_CONFIG_PATH"] = str(tmp_path / "store")
@@ -18,7 +18,8 @@ def test_a_default_run_trains_judges_and_promotes(command, tmp_path):
     def run(*arguments, settings=None):
         return subprocess.run(command(*arguments, settings=settings), env=environment, capture_output=True, text=True)
 
-    done = run("--pipeline", "summarize", "--json", settings={"data.max_train_rows": 48, "data.max_eval_rows": 12})
+    few_rows = {"data.max_train_rows": 48, "data.max_eval_rows": 12}
+    done = run("--pipeline", "summarize", "--model", "small", "--json", settings=few_rows)
     if "has not been downloaded yet" in done.stderr:
         pytest.skip("the Hugging Face hub cannot be reached")
     assert done.returncode == 0, done.stderr

@@ -19,7 +19,7 @@ def test_what_was_scored_is_what_answers(summarize, cli, registry, tiny_model, o
     assert result["wrong"] is None
 
     decoding = read_manifest(Path(result["model_dir"])).decoding
-    assert decoding.rerank == 4
+    assert decoding.rerank == 8
     assert decoding.judge_name == judge
     assert decoding.judge_revision
 

@@ -57,8 +57,8 @@ def test_resources_join_the_pod_settings_of_every_level(stack, name):
     }
     with_gpus = {step for step, pod in pods.items() if "nvidia.com/gpu" in pod["resources"]["limits"]}
     assert with_gpus == {
+        "plan_time",
         "train_model",
-        "choose_decoding",
         "challenge_champion",
         "evaluate_references",
         *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
@@ -71,7 +71,7 @@ def test_resources_join_the_pod_settings_of_every_level(stack, name):
 
 def test_a_step_operator_gets_its_step_and_the_resources(stack, name):
     steps = compiled_steps(stack("step_operator"), f"steps.train_model.step_operator={name}")
-    assert [step for step, one in steps.items() if one.config.step_operator] == ["train_model"]
+    assert [step for step, one in steps.items() if one.config.step_operator] == ["plan_time", "train_model"]
     settings = steps["train_model"].config.settings[f"step_operator:{name}"].model_dump()
     assert settings["pod_settings"]["resources"]["limits"] == {"memory": "16Gi", "nvidia.com/gpu": "1"}
 

@@ -14,7 +14,7 @@ from gistline_core.models.pins import NoRegistry
 from gistline_core.report.recipe import recipe
 from gistline_core.tasks import TASKS
 from gistline_core.training.budget import default_minutes, fit_to_budget
-from gistline_core.training.speed import Machine, measure_machine
+from gistline_core.training.speed import Machine, core_speed, describe_machine
 
 TWO_CORES = Machine("2 cores", training_flops=5e11, writing_flops=2.2e11, memory=24 * 10**9)
 SHAPES = {
@@ -129,9 +129,30 @@ def test_the_sample_gets_ten_minutes_and_masked_lm_takes_no_budget(splits):
 
 
 def test_a_machine_measures_the_same_each_time():
-    one = measure_machine(Device(threads=1), "fp32")
-    assert measure_machine(Device(threads=1), "fp32") == one
-    assert measure_machine(Device(threads=4), "fp32").training_flops > one.training_flops > 0
+    speed = core_speed()
+    assert core_speed() == speed
+    one, four = (describe_machine(Device(threads=cores), speed, "fp32") for cores in (1, 4))
+    assert four.training_flops > one.training_flops == speed.float32
+
+
+def test_corrections_get_a_whole_epoch_of_the_same_model(plan, models, needed):
+    _, whole = plan(needed, **{"data.corrections": "records"})
+    assert (whole.model, whole.epochs) == (models["large"], 1)
+
+
+def test_validations_by_steps_come_out_of_the_training_time(plan, models, needed):
+    by_steps = {"train.eval_strategy": "steps", "train.eval_steps": 100}
+    _, validated = plan(needed + 3, **by_steps)
+    assert validated.model == models["large"]
+    assert validated.fits
+    assert validated.epochs < plan(needed + 3)[1].epochs
+
+
+def test_planned_parameters_keep_their_model_in_a_run_with_less_time(plan, models, splits, needed):
+    planned, _ = plan(needed)
+    slower = replace(TWO_CORES, training_flops=1e10)
+    assert fit_to_budget(planned, splits, slower, NoRegistry())[1].model == models["large"]
+    assert load_config("summarize", ["flan_t5"], {"model.name": "mine"}).parameters.model.smaller is None
 
 
 @pytest.mark.usefixtures("lean_runs")

@@ -119,7 +119,7 @@ def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_lea
         history.trials.append(
             TrialRecord(number=number, settings=settings, score=-abs(settings["train.learning_rate"] - 0.002))
         )
-    default = load_config("summarize").parameters.train.learning_rate
+    default = load_config("summarize", flags={"model.name": "small"}).parameters.train.learning_rate
     assert [one.settings["train.learning_rate"] for one in history.trials[:2]] == [0.5, default]
     top_scorer = max(history.trials, key=lambda trial: trial.score)
     assert top_scorer.settings["train.learning_rate"] == pytest.approx(0.002, rel=0.15)

@@ -65,7 +65,7 @@ def test_corrections_are_masked_too(named_orders):
 def test_a_pipeline_of_ones_own_keeps_a_decoding_key_that_is_set_to_its_default():
     from gistline.steps import parameters_for
 
-    decoding = parameters_for("summarize", {"generate.num_beams": 1}).generate
+    decoding = parameters_for("summarize", {"model.name": "small", "generate.num_beams": 1}).generate
     assert decoding.model_dump(exclude_unset=True) == {"num_beams": 1}
 
 
