@@ -201,6 +201,8 @@ def test_a_pipeline_of_ones_own_is_refused_before_it_stores_a_row(private, tiny_
         settings = tiny.QUICK | {"data.path": str(data), "model.name": str(tiny_model()), "name": "private"}
         with pytest.raises(gistline.InputError, match=REFUSAL):
             own(steps.parameters_for("summarize", settings))
+        with pytest.raises(gistline.InputError, match=REFUSAL):  # a budget hands the model to another step
+            own(steps.parameters_for("summarize", settings | {"model.name": "private", "name": "other", "minutes": 5}))
     assert not is_stored("Lindqvist")
 
 
