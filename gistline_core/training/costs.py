@@ -78,7 +78,7 @@ def estimate_costs(
 
     def seconds_to_write(rows: Rows, operations: float, truncates: bool) -> float:
         """The time to load the model, and to write an output for each row."""
-        tokens = len(rows) * _tokens(family, _sample(rows)).clip(max=limit if truncates else None).mean()
+        tokens = len(rows) * _tokens(family, _sample(rows)).clip(max=limit if truncates else np.inf).mean()
         return float(weights * _SECONDS_PER_WEIGHT_TO_STORE + tokens * work * operations / machine.writing_flops)
 
     sample = _sample(splits["train"])
