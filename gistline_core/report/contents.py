@@ -120,7 +120,7 @@ class ReportContents:
     def truth(self) -> Truth | None:
         """What is known of how many summaries are wrong. None for another task, or if the judge is turned off."""
         if self.parameters.score.judge and TASKS[self.manifest.task].stays_within_source:
-            return truth_of(self.candidate)
+            return truth_of(self.candidate, self.manifest.base_model)
         return None
 
     def warnings(self, quote: bool = True) -> list[str]:

@@ -23,8 +23,11 @@ class Truth(NamedTuple):
         return f"{self.answer} {self.basis}".strip()
 
 
-def truth_of(candidate: Evaluation) -> Truth:
-    """What the judge's findings, and its trial on the references, say about the candidate's summaries."""
+def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
+    """What the judge's findings, and its trial on the references, say about the candidate's summaries.
+
+    `base_model` names the model that the candidate was tuned from.
+    """
     judged = [finding for finding in candidate.findings if finding and finding.judged]
     if not judged:
         return Truth("No judge read the summaries, so it is not known how many are wrong.", "Read some yourself.")
@@ -35,7 +38,7 @@ def truth_of(candidate: Evaluation) -> Truth:
 
     doubted = sum(finding.doubted_by_judge for finding in judged)
     doubts = f"The judge doubts {doubted:,} of the {len(judged):,} summaries that it read."
-    if _chose_the_summaries(candidate):
+    if _is_the_judge(candidate.summary.method.get("reranked_by"), candidate):
         return Truth(
             "The judge chose these summaries (generate.rerank), so it cannot tell how many are wrong.",
             f"{doubts} That flatters them, since the errors that it misses are those that it let through. "
@@ -50,7 +53,10 @@ def truth_of(candidate: Evaluation) -> Truth:
         f"it caught {trial.caught} of {trial.planted} errors that were planted in the references, "
         f"and doubted {trial.doubted:,} of {trial.references:,} untouched ones"
     )
-    wrong = wrong_share(doubted, len(judged), trial)
+    is_own_base = _is_the_judge(base_model, candidate)
+    if is_own_base:
+        record += ". The model was tuned from this judge, which therefore sees fewer of its errors"
+    wrong = wrong_share(doubted, len(judged), trial, is_own_base)
     if wrong is None:
         return Truth(
             "The judge cannot tell how many of these summaries are wrong.",
@@ -66,8 +72,7 @@ def truth_of(candidate: Evaluation) -> Truth:
     )
 
 
-def _chose_the_summaries(candidate: Evaluation) -> bool:
-    """Whether the judge that scored the summaries, in any revision, is the one that reranked them."""
-    reranker = candidate.summary.method.get("reranked_by")
+def _is_the_judge(model: str | None, candidate: Evaluation) -> bool:
+    """Whether the model, in any revision, is the judge that scored the candidate's summaries."""
     score = candidate.summary.scores.get(FAITHFULNESS)
-    return bool(reranker and score and f"judge:{reranker}@" in score.signature)
+    return bool(model and score and f"judge:{model}@" in score.signature)

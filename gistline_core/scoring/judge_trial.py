@@ -17,6 +17,8 @@ _ERRORS_AT_ONCE = 10
 _FEWEST_JUDGED = 10
 _LEAST_CAUGHT_SHARE = 0.4
 _WIDEST_INTERVAL = 70  # in percentage points; a wider one says next to nothing
+_SENSITIVITY_TO_OWN_ERRORS = (0.4, 0.8)
+"""For a model that was tuned from the judge, as a share of the sensitivity to planted errors. 0.6 was measured."""
 _DRAWS = 50_000
 
 
@@ -55,12 +57,14 @@ def try_judge(judge: Judge, sources: Sequence[str], findings: Sequence[Finding |
     return JudgeTrial(references=len(read), doubted=len(read) - len(believed), planted=len(planted), caught=caught)
 
 
-def wrong_share(doubted: int, judged: int, trial: JudgeTrial) -> WrongShare | None:
+def wrong_share(doubted: int, judged: int, trial: JudgeTrial, is_own_base: bool = False) -> WrongShare | None:
     """About how many summaries are wrong, given how many the judge doubts. None if the judge cannot tell.
 
     This is the prevalence behind an imperfect test (Rogan and Gladen, 1978), as a posterior with flat priors. The trial
     gives the test's sensitivity, but only a ceiling for its false alarms: references paraphrase more than models do,
     and some are wrong themselves. So the rate of false alarms is taken to be anywhere from none to the references'.
+
+    `is_own_base` says that the model was tuned from the judge. It then makes the errors that the judge believes.
     """
     if judged < _FEWEST_JUDGED or trial.planted < _FEWEST_PLANTED or trial.caught < _LEAST_CAUGHT_SHARE * trial.planted:
         return None
@@ -68,6 +72,8 @@ def wrong_share(doubted: int, judged: int, trial: JudgeTrial) -> WrongShare | No
     chance = np.random.default_rng(0)
     wrong = np.linspace(0, 1, _DRAWS)
     sensitivity = chance.beta(1 + trial.caught, 1 + trial.planted - trial.caught, _DRAWS)
+    if is_own_base:
+        sensitivity *= chance.uniform(*_SENSITIVITY_TO_OWN_ERRORS, _DRAWS)
     false_alarms = chance.uniform(size=_DRAWS) * chance.beta(
         1 + trial.doubted, 1 + trial.references - trial.doubted, _DRAWS
     )

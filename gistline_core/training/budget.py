@@ -22,6 +22,7 @@ _LEAST_MINUTES = 10
 _ROWS_IN_THE_LEAST_MINUTES = 250
 _FEWEST_EXAMPLES = 100  # with fewer, a model hardly learns the form of the targets
 _MOST_EPOCHS = 3
+_PLANNED_SHARE = 0.9  # of the budget, since a machine's speed varies
 _WEIGHTS_WORTH_INT8 = 200e6
 
 
@@ -121,7 +122,7 @@ def _plan_for(
     elif train.num_train_epochs:
         epochs = train.num_train_epochs
     else:
-        epochs = _affordable_epochs(parameters, costs, 60 * budget)
+        epochs = _affordable_epochs(parameters, costs, 60 * budget * _PLANNED_SHARE)
         if whole_epoch:
             epochs = max(epochs, 1)
         parameters = _with_epochs(parameters, epochs)

@@ -19,14 +19,14 @@ from gistline_core.tasks.lengths import SOURCE_STEPS
 from gistline_core.training.speed import Machine
 
 # The operations that one weight of an encoder-decoder costs for each token, at the machine's measured speed.
-_TRAINING_WITH_LORA = 4.5
-_TRAINING_EVERY_WEIGHT = 6.5
-_WRITING_IN_INT8 = 1.3
-_WRITING_IN_FLOAT32 = 2.5
+_TRAINING_WITH_LORA = 6.0
+_TRAINING_EVERY_WEIGHT = 8.5
+_WRITING_IN_INT8 = 1.5
+_WRITING_IN_FLOAT32 = 3.0
 _JUDGING_A_SUMMARY = 1.3e11  # operations
 _SUMMARIES_JUDGED_PER_ROW = 5  # the model's, the untuned model's, the lead, the reference and its planted errors
-_SECONDS_PER_WEIGHT_TO_STORE = 3e-8  # to save, hash, convert or load a model once
-_SECONDS_OF_THE_PIPELINE = 40
+_SECONDS_PER_WEIGHT_TO_STORE = 4e-8  # to save, hash, convert or load a model once
+_SECONDS_OF_THE_PIPELINE = 55
 
 _FLOATS_PER_WEIGHT_TO_CONVERT = 4
 _SAMPLED_ROWS = 200

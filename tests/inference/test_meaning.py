@@ -50,7 +50,9 @@ def scripted(family):
             shortest_source=shortest_source,
             decoding=Decoding(**{"max_new_tokens": 200, "by_sentence": task == "translate"} | decoding),
         )
-        return Generator(family, manifest, lambda: SimpleNamespace(name="script", device="cpu", generate=generate))
+        return Generator(
+            family, manifest, lambda: SimpleNamespace(name="script", device="cpu", generate=generate), open_judge=None
+        )
 
     return make
 
