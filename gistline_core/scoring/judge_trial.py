@@ -69,19 +69,23 @@ def wrong_share(doubted: int, judged: int, trial: JudgeTrial, is_own_base: bool 
     if judged < _FEWEST_JUDGED or trial.planted < _FEWEST_PLANTED or trial.caught < _LEAST_CAUGHT_SHARE * trial.planted:
         return None
 
+    estimate = _posterior(doubted, judged, trial)
+    if estimate.high - estimate.low > _WIDEST_INTERVAL:
+        return None
+    return _posterior(doubted, judged, trial, _SENSITIVITY_TO_OWN_ERRORS) if is_own_base else estimate
+
+
+def _posterior(doubted: int, judged: int, trial: JudgeTrial, discount: tuple[float, float] = (1, 1)) -> WrongShare:
+    """The posterior's median and interval. `discount` is the range of a factor on the trial's sensitivity."""
     chance = np.random.default_rng(0)
     wrong = np.linspace(0, 1, _DRAWS)
     sensitivity = chance.beta(1 + trial.caught, 1 + trial.planted - trial.caught, _DRAWS)
-    if is_own_base:
-        sensitivity *= chance.uniform(*_SENSITIVITY_TO_OWN_ERRORS, _DRAWS)
     false_alarms = chance.uniform(size=_DRAWS) * chance.beta(
         1 + trial.doubted, 1 + trial.references - trial.doubted, _DRAWS
     )
-    believed = (1 - wrong * sensitivity) * (1 - false_alarms)
+    believed = (1 - wrong * sensitivity * chance.uniform(*discount, _DRAWS)) * (1 - false_alarms)
 
     log_likelihood = doubted * np.log1p(-believed) + (judged - doubted) * np.log(believed)
     weights = np.exp(log_likelihood - log_likelihood.max())
     low, median, high = np.percentile(100 * wrong, [2.5, 50, 97.5], weights=weights, method="inverted_cdf")
-    if high - low > _WIDEST_INTERVAL:
-        return None
     return WrongShare(percent=round(median), low=int(np.floor(low)), high=int(np.ceil(high)))

@@ -174,3 +174,9 @@ def test_the_interval_holds_the_true_share():
             held.append(wrong.low <= 100 * share <= wrong.high)
     assert len(held) >= 25
     assert np.mean(held) >= 0.9
+
+
+def test_a_model_that_was_tuned_from_its_judge_is_taken_to_hide_more_errors():
+    trial = JudgeTrial(references=40, doubted=6, planted=60, caught=40)
+    assert wrong_share(17, 100, trial).percent < 20
+    assert 25 < wrong_share(17, 100, trial, is_own_base=True).percent < 35  # 31 of those 100 were labelled wrong
