@@ -61,9 +61,9 @@ class TimePlan(BaseModel):
 
 
 def default_minutes(splits: Splits) -> int:
-    """The budget that `auto` means: ten minutes up to 250 rows, and four times as long for eight times as many."""
+    """The budget that `auto` means: ten minutes up to 250 rows, and eight times as long for sixteen times as many."""
     rows = sum(len(splits[split]) for split in ("train", "validation", "test"))
-    return round(_LEAST_MINUTES * math.pow(max(1, rows / _ROWS_IN_THE_LEAST_MINUTES), 2 / 3))
+    return round(_LEAST_MINUTES * math.pow(max(1, rows / _ROWS_IN_THE_LEAST_MINUTES), 3 / 4))
 
 
 def fit_to_budget(

@@ -1,6 +1,6 @@
 """Estimates the seconds that a run's training and testing take with one model on one machine.
 
-The constants were fitted to runs of flan-t5-large on two cores. docs/benchmarks.md compares estimates with real runs.
+The constants were fitted to runs of flan-t5-large on two cores.
 """
 
 import math
@@ -19,8 +19,8 @@ from gistline_core.tasks.lengths import SOURCE_STEPS
 from gistline_core.training.speed import Machine
 
 # The operations that one weight of an encoder-decoder costs for each token, at the machine's measured speed.
-_TRAINING_WITH_LORA = 6.0
-_TRAINING_EVERY_WEIGHT = 8.5
+_TRAINING_WITH_LORA = 7.5
+_TRAINING_EVERY_WEIGHT = 10.0
 _WRITING_IN_INT8 = 1.5
 _WRITING_IN_FLOAT32 = 3.0
 _JUDGING_A_SUMMARY = 1.3e11  # operations
