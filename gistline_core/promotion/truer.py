@@ -49,11 +49,15 @@ def is_allowed(gate: GateSettings) -> bool:
 
 def was_chosen_by_its_judge(system: Evaluation) -> bool:
     """Whether the judge that scored the system's outputs also chose them, and so flatters them."""
-    judge = system.summary.method.get(RERANKED_BY)
-    if not judge or FAITHFULNESS not in system.metrics:
+    return is_its_judge(system.summary.method.get(RERANKED_BY), system)
+
+
+def is_its_judge(model: str | None, system: Evaluation) -> bool:
+    """Whether the model, in any revision, is the judge that scored the system's outputs."""
+    if not model or FAITHFULNESS not in system.summary.scores:
         return False
     # A signature names a hub model by its id, a folder by its whole path, and an endpoint by its address.
-    spellings = (f"judge:{judge}@", f"judge:{Path(judge).expanduser().resolve()}@", f"@{judge.rstrip('/')}|")
+    spellings = (f"judge:{model}@", f"judge:{Path(model).expanduser().resolve()}@", f"@{model.rstrip('/')}|")
     return any(spelling in system.summary.scores[FAITHFULNESS].signature for spelling in spellings)
 
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from gistline_core.promotion.truer import is_its_judge, was_chosen_by_its_judge
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.judge_trial import WrongShare, wrong_share
-from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS
 
 
 class Truth(NamedTuple):
@@ -38,7 +38,7 @@ def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
 
     doubted = sum(finding.doubted_by_judge for finding in judged)
     doubts = f"The judge doubts {doubted:,} of the {len(judged):,} summaries that it read."
-    if _is_the_judge(candidate.summary.method.get("reranked_by"), candidate):
+    if was_chosen_by_its_judge(candidate):
         return Truth(
             "The judge chose these summaries (generate.rerank), so it cannot tell how many are wrong.",
             f"{doubts} That flatters them, since the errors that it misses are those that it let through. "
@@ -53,7 +53,7 @@ def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
         f"it caught {trial.caught} of {trial.planted} errors that were planted in the references, "
         f"and doubted {trial.doubted:,} of {trial.references:,} untouched ones"
     )
-    is_own_base = _is_the_judge(base_model, candidate)
+    is_own_base = is_its_judge(base_model, candidate)
     if is_own_base:
         record += ". The model was tuned from this judge, which therefore sees fewer of its errors"
     wrong = wrong_share(doubted, len(judged), trial, is_own_base)
@@ -70,9 +70,3 @@ def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
         wrong,
         doubted,
     )
-
-
-def _is_the_judge(model: str | None, candidate: Evaluation) -> bool:
-    """Whether the model, in any revision, is the judge that scored the candidate's summaries."""
-    score = candidate.summary.scores.get(FAITHFULNESS)
-    return bool(model and score and f"judge:{model}@" in score.signature)
