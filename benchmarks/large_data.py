@@ -15,7 +15,7 @@ from benchmarks.harness import T5_SMALL, arguments, download, peak_memory_mb, re
 PREPARE = """
 import sys
 from pathlib import Path
-from gistline_core.config.settings import DataSettings
+from gistline_core.config.data import DataSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.inference.manifest import Manifest
 from gistline_core.tasks import TASKS

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gistline_core.config import Parameters
-from gistline_core.config.settings import SearchSettings
+from gistline_core.config.search import SearchSettings
 from gistline_core.scoring.metrics.length import SECONDS
 from gistline_core.tasks import TASKS
 from steps.budget import plan_time

@@ -12,7 +12,7 @@ from gistline.scheduling import cron_script
 from gistline.scheduling.management import PREFIX
 from gistline.scheduling.stored_request import request_in
 from gistline_core.config import config_for
-from gistline_core.config.settings import JUDGE_KEY_VARIABLE
+from gistline_core.config.evaluation import JUDGE_KEY_VARIABLE
 from gistline_core.registry.client import Registry
 from gistline_core.serving import callers
 from gistline_core.training.launchers import joining

@@ -18,10 +18,7 @@ from pydantic import (
 )
 
 from gistline_core.config.section import Section, unknown_key
-from gistline_core.config.settings import (
-    Parameters,
-    check_processes,
-)
+from gistline_core.config.settings import Parameters, check_processes
 from gistline_core.errors import InputError
 
 _TESTING = (

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from .errors import InputError
+from .llm_prompt import LlmPrompt
 from .records import Inputs
 
 MANIFEST_FILE = "gistline.json"
@@ -141,6 +142,8 @@ class Manifest(BaseModel):
     shortest_source: int | None = None
     """The length in characters of the shortest source that the model was trained on. None if that is unknown."""
     prompt_template: PromptTemplate | None = None
+    llm_prompt: LlmPrompt | None = None
+    """The prompt that was taken off its training texts, and is taken off the texts that it is given."""
     preprocess: str | None = None
     """The name of the function that its texts went through. The user must name it again: it is never loaded."""
 

@@ -53,9 +53,10 @@ class Predictor(ABC):
         return [self.source_of(record) for record in records_of(inputs)]
 
     def source_of(self, given: Any) -> str:
-        """The source text for one input: a string as it is, or a record's columns composed as in training."""
+        """The source text for one input: a string without the LLM's prompt, or a record's columns composed as in training."""
         if isinstance(given, str):
-            return given
+            prompt = self.manifest.llm_prompt
+            return prompt.taken_off(given) if prompt else given
         if not isinstance(given, Mapping):
             raise InputError(f"Give a list of strings or of records, and not {excerpt(given)}.")
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gistline_core.config import GateSettings, ScoreSettings, metric_name
-from gistline_core.config.settings import BY_LENGTH
+from gistline_core.config.evaluation import BY_LENGTH
 from gistline_core.promotion import truer
 from gistline_core.promotion.tries import level_for
 from gistline_core.promotion.verdict import (

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from gistline_core.config import Parameters
-from gistline_core.config.settings import BY_LENGTH
+from gistline_core.config.evaluation import BY_LENGTH
 from gistline_core.data.profile import Profile
 from gistline_core.inference.manifest import Manifest
 from gistline_core.promotion.verdict import Verdict

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import metric_name
+from gistline_core.config.evaluation import metric_name
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.inference.records import texts_at
 from gistline_core.inference.sentences import split_sentences

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import JUDGE_KEY_VARIABLE
+from gistline_core.config.evaluation import JUDGE_KEY_VARIABLE
 from gistline_core.errors import InputError
 from gistline_core.inference.device import Device, resolve_device
 from gistline_core.inference.endpoint import Endpoint

@@ -6,7 +6,7 @@ from itertools import compress
 from pathlib import Path
 
 from gistline_core.config import DataSettings, ScoreSettings
-from gistline_core.config.settings import metric_name
+from gistline_core.config.evaluation import metric_name
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, Table, is_folder, read_rows, shown
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.errors import InputError

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import BY_LENGTH, JUDGE_ROWS, listed
+from gistline_core.config.data import listed
+from gistline_core.config.evaluation import BY_LENGTH, JUDGE_ROWS
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import DEFAULT_JUDGE, STOCK_JUDGES

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from gistline_core.config.settings import BY_LENGTH
+from gistline_core.config.evaluation import BY_LENGTH
 from gistline_core.inference.records import cell_at
 from gistline_core.scoring.bootstrap import Scores, estimate
 from gistline_core.scoring.evaluation import Evaluation

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from gistline_core.config import DataSettings, Parameters
 from gistline_core.config.loading import defaults_for, with_settings
+from gistline_core.config.search import Range
 from gistline_core.config.section import flatten
-from gistline_core.config.settings import Range
 from gistline_core.errors import InputError
 from gistline_core.models.pins import ModelPin, RegisteredModels, pin_model
 from gistline_core.scoring.metrics.user_function import code_hash_of

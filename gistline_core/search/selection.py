@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from gistline_core.config.settings import metric_name
+from gistline_core.config.evaluation import metric_name
 from gistline_core.data.rows import WITH_COLUMNS, Rows, row_writer
 from gistline_core.inference.predictor import Predictor
 from gistline_core.scoring.choice import FEWEST_ROWS

@@ -12,6 +12,7 @@ from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import Family
+from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.manifest import GENERATION_FILE, Decoding, Manifest
 from gistline_core.inference.preprocessing import joint_name, require_function
 from gistline_core.messages import log
@@ -50,7 +51,7 @@ def set_up(
             "scores. Use the registered version, or an export made --with-data."
         )
     if stored and not splits:
-        return pin.run_as(stored.with_decoding(**parameters.fixed_decoding))
+        return pin.run_as(_with_given_prompt(stored.with_decoding(**parameters.fixed_decoding), parameters))
 
     family = family_of(folder)
     TASKS[parameters.task].check_model(pin.name, family)
@@ -69,6 +70,13 @@ def set_up(
     if prefix and profile and all(example.source.startswith(prefix) for example in profile.examples):
         log.warning(f"The sources start with the prefix {prefix!r} already, so it is added only where it is missing.")
     return pin.run_as(manifest)
+
+
+def _with_given_prompt(manifest: Manifest, parameters: Parameters) -> Manifest:
+    """The manifest with the prompt of `data.prompt` in place of its own, if that is set."""
+    if not parameters.data.prompt:
+        return manifest
+    return manifest.model_copy(update={"llm_prompt": LlmPrompt.from_template(parameters.data.prompt)})
 
 
 def _new_manifest(
@@ -114,12 +122,13 @@ def _new_manifest(
         prompt_template=family.prompt_template,
     )
     if not splits:
-        return manifest
+        return _with_given_prompt(manifest, parameters)
 
     most_references = pc.max(pc.list_value_length(splits["train"].table()["targets"])).as_py()
     line_break = parent.line_break if parent else None
     from_the_rows = {
         "inputs": profile.inputs if profile else None,
+        "llm_prompt": (profile.prompt if profile else None) or (parent.llm_prompt if parent else None),
         "preprocess": joint_name(parameters.data.preprocess, applied_functions(splits.path)),
         "all_references": settings.all_references and most_references > 1,
         "shortest_source": pc.min(pc.utf8_length(splits["train"].table()["source"])).as_py(),

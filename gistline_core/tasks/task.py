@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gistline_core.config import Parameters, TrainSettings
-from gistline_core.config.settings import metric_name
+from gistline_core.config.evaluation import metric_name
 from gistline_core.data.readers import ColumnSpec
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError

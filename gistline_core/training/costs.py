@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gistline_core.config import Parameters, TrainSettings
-from gistline_core.config.settings import JUDGE_ROWS
+from gistline_core.config.evaluation import JUDGE_ROWS
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.inference.families.family import Family
 from gistline_core.inference.manifest import Decoding

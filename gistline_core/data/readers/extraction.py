@@ -1,7 +1,6 @@
 """From a table's records to rows. Training, batch prediction and scoring all get their text here."""
 
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from gistline_core.data.preprocessing import TextFunction, map_cells, preprocess
 from gistline_core.data.readers import annotations, chats, nested
 from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec
 from gistline_core.data.readers.formats.header import repeats_of
+from gistline_core.data.readers.origin import Origin
 from gistline_core.data.readers.reading_log import FileUse, ReadingLog
 from gistline_core.data.readers.record import Record
 from gistline_core.data.readers.shapes import shape
@@ -19,14 +19,6 @@ from gistline_core.inference.records import Inputs, texts_at
 
 HEAD_RECORDS = 200
 MAX_LEADING_EMPTY_ROWS = 100_000
-
-
-class Origin(StrEnum):
-    """Where a row's targets came from."""
-
-    DATA = "data"
-    CORRECTION = "correction"
-    """Often a model's answer with a few words changed, so it is trained on and never serves as a reference."""
 
 
 class Row(NamedTuple):

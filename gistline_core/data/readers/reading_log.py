@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, Field
 
+from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.records import Inputs
 
 FIRST_LINES = 5
@@ -51,6 +52,8 @@ class ReadingLog(BaseModel):
     """How many blocks such as `<think>…</think>` were taken out of targets."""
     inputs: Inputs | None = None
     """How the first file's sources were made."""
+    prompt: LlmPrompt | None = None
+    """The prompt that was taken off the sources."""
     separator: str | None = Field(default=None, exclude=True)
     """What stands between the cells of the first delimited file."""
 

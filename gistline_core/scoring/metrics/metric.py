@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import PositiveInt
 
 from gistline_core.config import ScoreSettings
-from gistline_core.config.settings import JUDGE_ROWS, JUDGE_ROWS_AGAINST_CHAMPION
+from gistline_core.config.evaluation import JUDGE_ROWS, JUDGE_ROWS_AGAINST_CHAMPION
 from gistline_core.inference.device import Device
 from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.scoring.judge_pins import JudgePin
