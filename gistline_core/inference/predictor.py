@@ -53,7 +53,7 @@ class Predictor(ABC):
         return [self.source_of(record) for record in records_of(inputs)]
 
     def source_of(self, given: Any) -> str:
-        """The source text for one input: a string without the LLM's prompt, or a record's columns composed as in training."""
+        """The source text for one input: a string less the LLM's prompt, or a record's columns as in training."""
         if isinstance(given, str):
             prompt = self.manifest.llm_prompt
             return prompt.taken_off(given) if prompt else given
