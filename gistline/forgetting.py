@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from gistline.launch.stack import connected, reading
+from gistline_core.batch.teacher.cache import check_no_job
 from gistline_core.data.forgotten import words_of
 from gistline_core.data.server_records import locked, record_folder
 from gistline_core.errors import InputError
@@ -50,6 +51,7 @@ def forget(
 
         if remove:
             held.enter_context(idle_store(client))
+            check_no_job()
         downloads = Path(held.enter_context(TemporaryDirectory(prefix="gistline-")))
         store = _Store.open(client, records, downloads)
         registry = store.registry

@@ -20,12 +20,18 @@ from steps.prediction import predict_with_model, time_models
 from steps.registry import promote_model, register_model
 from steps.report import write_report
 from steps.search import choose_decoding, choose_trial, plan_search, run_trial
+from steps.teacher import add_labels, label_rows, resolve_teacher
 from steps.training import package_model, tokenize_data, train_model
 
 
 def fine_tune(parameters: Parameters) -> None:
     """Reads the data, trains a model, scores it against its baselines, registers it, and promotes it if better."""
-    splits, test_rows, profile = load_data(parameters.task, parameters.data)
+    if parameters.teacher.name:
+        splits, _, profile = load_data(parameters.task, parameters.data, unlabelled=True)
+        teacher = resolve_teacher(parameters, splits, profile)
+        splits, test_rows, profile = add_labels(splits, profile, label_rows(splits, teacher), teacher)
+    else:
+        splits, test_rows, profile = load_data(parameters.task, parameters.data)
     _train_and_promote(parameters, splits, test_rows, profile)
 
 

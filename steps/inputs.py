@@ -3,6 +3,7 @@
 They are never cached. The cache keys of later steps depend on what these steps found.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,12 +47,12 @@ from steps.runtime.stored_weights import forget_damaged_weights
 
 @step(enable_cache=False, output_materializers=(SplitsMaterializer, RowsMaterializer, RecordMaterializer))
 def load_data(
-    task: str, settings: DataSettings, test_only: bool = False
+    task: str, settings: DataSettings, test_only: bool = False, unlabelled: bool = False
 ) -> tuple[Annotated[Splits, "data_splits"], Annotated[Rows, "test_rows"], Annotated[Profile, "data_profile"]]:
     """Reads and splits the data. Returns the splits, the test rows and the data's profile.
 
     The test rows are also an artifact of their own, so that the baselines stay cached when only the training rows
-    change.
+    change. With `unlabelled`, rows without targets are kept for a teacher.
     """
     check_every_step()
     registry = open_registry()
@@ -60,9 +61,9 @@ def load_data(
     check_later_steps(settings.preprocess)
     forgotten = all_forgotten(registry)
     with withholding_messages(settings.preprocess):
-        splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only, forgotten)
+        splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only, forgotten, unlabelled)
     share_storage(splits.path, home("rows"))
-    _show_profile(profile)
+    show_profile(profile, ("Files", "Columns", "Rows", "Left out", "Corrections", "Leakage"), profile.warnings)
     return splits, splits.with_columns("test"), profile
 
 
@@ -163,17 +164,17 @@ def resolve_metrics(
     return scoring, selection
 
 
-def _show_profile(profile: Profile) -> None:
-    """Shows the data's profile in the dashboard, and logs its main facts and its warnings."""
+def show_profile(profile: Profile, titles: Iterable[str], warnings: Iterable[str]) -> None:
+    """Shows the data's profile in the dashboard, and logs the facts with these titles, and these warnings."""
     facts = dict(profile.facts())
     show_on_step(facts | {"Warnings": profile.warnings or None})
 
-    for title in ("Files", "Columns", "Rows", "Left out", "Corrections", "Leakage"):
+    for title in titles:
         text = facts.get(title, "none")
         if not text.startswith("none"):
             heading = f"{title}: "
             log.info(heading + text.replace("\n", "\n" + " " * len(heading)))
-    for warning in profile.warnings:
+    for warning in warnings:
         log.warning(warning)
 
 

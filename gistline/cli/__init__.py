@@ -10,12 +10,12 @@ import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from gistline.cli import check, dashboard, data, forget, models, pipeline, predict, schedules, score, serve, worker
+from gistline.cli import check, dashboard, data, forget, label, models, pipeline, predict, schedules, score, serve, worker
 from gistline.cli.options import add_subcommand, add_verbose
 from gistline_core.errors import GistlineError, explaining_failed_writes
 from gistline_core.messages import program, show_error, show_messages
 
-COMMANDS = (data, score, check, predict, serve, models, forget, dashboard, schedules, worker)
+COMMANDS = (data, label, score, check, predict, serve, models, forget, dashboard, schedules, worker)
 """The modules of the commands. Each has `add_arguments(parser)` and `run(args)`, and its docstring is its help.
 
 A command imports the heavy libraries only once it runs.
@@ -60,7 +60,7 @@ def execute(arguments: Sequence[str]) -> int:
         show_error(str(error))
         return error.exit_code
     except KeyboardInterrupt:
-        resumes = args.pipeline or (args.command == "predict" and args.output)
+        resumes = args.pipeline or (args.command in ("predict", "label") and args.output)
         show_error("Interrupted. The same command goes on from what was saved." if resumes else "Interrupted.")
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

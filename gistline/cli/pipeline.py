@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from gistline.cli.options import add_json, add_overrides, add_stack
 from gistline.cli.schedules import format_schedule
 from gistline.cli.terminal import print_facts, print_json
+from gistline_core.errors import InputError
 from gistline_core.messages import log
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pipeline", metavar="NAME", help="summarize, translate, mlm, evaluate, predict or monitor")
     add("--data", metavar="PATH", help="a file, a folder, a remote path or hf:ID (default: a built-in sample)")
     add("--model", help="small, base or large for T5, a folder, NAME, NAME@N or a hub id (default: a flan-T5)")
+    add("--teacher", help="an OpenAI-compatible base URL, or any MODEL, that writes the missing summaries")
     add("--minutes", type=float, metavar="N", help="a time budget, which the model and its training are fitted to")
     add("--name", help="the name to register the model under (default: the pipeline's)")
     add("--output", metavar="FILE", help="where predict writes: .jsonl, .csv or .parquet")
@@ -39,9 +41,12 @@ def run(args: argparse.Namespace) -> None:
     from gistline.scheduling.cron_expression import parse_cron
     from gistline_core.config import read_settings
 
+    if args.teacher is not None and args.pipeline != "summarize":
+        raise InputError("--teacher is for --pipeline summarize. To write summaries into a file, use `label`.")
     flags = {
         "data.path": args.data,
         "model.name": args.model,
+        "teacher.name": args.teacher,
         "minutes": args.minutes,
         "name": args.name,
         "output": args.output,

@@ -38,7 +38,7 @@ def dry_run(request: Request) -> dict[str, Any]:
     """Checks a request, and returns what `--dry-run` shows.
 
     The keys are `config` (the resolved configuration), `rows` (row counts), `facts` (texts by label) and, for a
-    pipeline that trains, `plan` (the estimate of steps and memory).
+    pipeline that trains, `plan` (the estimate of steps and memory) and `teacher` (its requests, tokens and cost).
     """
     config = request.resolve()
     for step in Steps.model_fields:
@@ -66,14 +66,23 @@ def _plan(request: Request, config: RunConfig, folder: Path) -> dict[str, Any]:
     test_only = request.pipeline == "evaluate"
     if not test_only:
         check_can_register(registry)
-    splits, profile = load_splits(parameters.data, spec, folder, test_only, all_forgotten(registry))
+    has_teacher = bool(parameters.teacher.name) and not test_only
+    splits, profile = load_splits(parameters.data, spec, folder, test_only, all_forgotten(registry), has_teacher)
+    if has_teacher:
+        from gistline_core.batch.teacher.splits import plan_labels
+
+        splits, profile, usage = plan_labels(splits, profile, parameters, registry, Path(mkdtemp(dir=folder)))
     for warning in profile.warnings:
         log.warning(warning)
     _check_scoring(parameters, splits)
     if test_only:
         return {"rows": profile.rows, "facts": dict(profile.facts())}
     warn_of_another_job(registry, parameters, splits, Path(mkdtemp(dir=folder)))
-    return _plan_training(parameters, config.resources("train_model"), registry, splits, profile, folder)
+    plan = _plan_training(parameters, config.resources("train_model"), registry, splits, profile, folder)
+    if has_teacher:
+        plan["teacher"] = usage.model_dump()
+        plan["facts"] |= usage.facts(parameters.teacher.max_requests)
+    return plan
 
 
 def _plan_prediction(parameters: Parameters, registry: Registry) -> dict[str, Any]:

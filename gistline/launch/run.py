@@ -17,8 +17,8 @@ from gistline_core.config import SPLITS, RunConfig
 from gistline_core.data.corrections import read_corrections
 from gistline_core.data.loading import clean_rows
 from gistline_core.data.profile import Profile
-from gistline_core.data.readers import find_tables
 from gistline_core.data.readers.paths import printable, shown
+from gistline_core.data.unlabelled import find_pairs, find_texts
 from gistline_core.errors import InputError, Withheld, explaining_failed_writes
 from gistline_core.registry.privacy import check_training
 from gistline_core.registry.support import check_can_register
@@ -73,12 +73,13 @@ def check_data(pipeline: str, config: RunConfig) -> None:
         return
 
     spec = TASKS[pipeline].columns
-    tables, *_ = find_tables(settings, spec, warnings=[]).values()
+    unlabelled = bool(config.parameters.teacher.name)
+    tables, *_ = (find_texts if unlabelled else find_pairs)(settings, spec, warnings=[]).values()
     # Only plain files are read: a remote one would be downloaded, and reading a pipe would empty it.
     if all(Path(path).is_file() for path in tables[0].paths):
         # Applying the corrections would read the whole table.
         uncorrected = settings.model_copy(update={"corrections": None})
-        next(clean_rows({"train": tables[:1]}, uncorrected, spec, Profile()), None)
+        next(clean_rows({"train": tables[:1]}, uncorrected, spec, Profile(), unlabelled), None)
         if settings.corrections:
             next(read_corrections(settings, spec, Profile()), None)
 

@@ -11,6 +11,7 @@ from gistline_core.errors import InputError
 _OPENED_BY = {
     "data": ("load_data", "predict_file"),
     "output": ("load_data", "predict_file"),
+    "teacher": ("label_rows",),
     "train": ("train_model",),
 }
 """For each group of settings, the steps that open its addresses."""

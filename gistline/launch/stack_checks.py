@@ -87,6 +87,9 @@ def _paths_opened_by(step: str, parameters: Parameters) -> Iterator[tuple[str, s
     if step in ("load_data", "predict_file"):
         yield from _data_paths(parameters.data)
 
+    if step == "label_rows" and (teacher := parameters.teacher.name) and is_model_folder(teacher):
+        yield "teacher.name", teacher, "an endpoint, a registered model, a hub id, or "
+
     model = parameters.model.name
     if step in _STEPS_READING_THE_MODEL and (is_model_folder(model) or Path(model).is_absolute()):
         yield "model.name", model, "a registered model, a hub id, or "

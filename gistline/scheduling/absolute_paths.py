@@ -28,6 +28,7 @@ def with_absolute_paths(settings: dict[str, Any]) -> dict[str, Any]:
         **{("data", split): absolute_split for split in SPLITS},
         ("data", "corrections"): _absolute,
         ("data", "preprocess"): from_anywhere,
+        ("teacher", "name"): _absolute_model,
         ("model", "name"): _absolute_model,
         ("model", "smaller"): _absolute_model,
         ("generate", "rerank_judge"): _absolute_model,

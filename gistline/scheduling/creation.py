@@ -14,6 +14,7 @@ from gistline.scheduling.cron_expression import parse_cron
 from gistline.scheduling.management import PREFIX, Listing, describe
 from gistline.scheduling.stored_request import scheduled_pipeline
 from gistline_core.addresses import with_typed_secrets
+from gistline_core.batch.teacher.pins import pin_teacher
 from gistline_core.config import Parameters
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
@@ -62,6 +63,8 @@ def create(request: Request) -> Listing:
                 check_can_register(registry)
                 check_training(registry, config.parameters)
             pin_model(config.parameters.model, registry)
+            if request.pipeline in TASKS and config.parameters.teacher.name:
+                pin_teacher(config.parameters, registry, logged_prompt=None, dry_run=True)
 
         pipeline, arguments = scheduled_pipeline(
             request, config, schedule=Schedule(name=name, cron_expression=expression)

@@ -13,6 +13,7 @@ from gistline.scheduling.management import PREFIX
 from gistline.scheduling.stored_request import request_in
 from gistline_core.config import config_for
 from gistline_core.config.evaluation import JUDGE_KEY_VARIABLE
+from gistline_core.config.teacher import TEACHER_KEY_VARIABLE
 from gistline_core.registry.client import Registry
 from gistline_core.serving import callers
 from gistline_core.training.launchers import joining
@@ -64,6 +65,8 @@ def unneeded_variables(names: Collection[str], snapshot: Any, stack: Any) -> set
             unneeded.add(joining.TOKEN_VARIABLE)
         if not parameters.score.judge_is_endpoint:
             unneeded.add(JUDGE_KEY_VARIABLE)
+        if not (parameters.teacher.is_endpoint and request.pipeline == "summarize"):
+            unneeded.add(TEACHER_KEY_VARIABLE)
         if registry.is_sqlite and registry.registry_uri == registry.uri:
             unneeded |= _MLFLOW_LOGIN
         unneeded |= _unused_cloud_variables(names, request, stack, registry)

@@ -1,1 +1,1 @@
-"""Predictions for a whole file: streamed, resumable, and written whole or not at all."""
+"""Predictions or a teacher's labels for a whole file: resumable, and written whole or not at all."""

@@ -7,21 +7,16 @@ from itertools import chain, islice
 from tempfile import TemporaryFile
 from typing import Any
 
-from filelock import Timeout
-
 from gistline_core.batch import spool
 from gistline_core.batch.input_file import InputFile
 from gistline_core.batch.journal import Journal, PredictionJob
 from gistline_core.batch.output_file import OutputFile
 from gistline_core.batch.spool import read_chunks
 from gistline_core.config import DataSettings
-from gistline_core.errors import InputError
-from gistline_core.files import hash_values
 from gistline_core.inference.outputs import Output
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import log, progress_bar
 from gistline_core.tasks import TASKS
-from gistline_core.user_cache import user_lock
 
 
 @dataclass(frozen=True)
@@ -41,12 +36,8 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
     """
     source = InputFile(data, TASKS[predictor.manifest.task].columns, predictor.manifest.inputs)
     output = OutputFile(address, [*source.files, str(predictor.family.folder)])
-    try:
-        lock = user_lock(f"output-{hash_values(output.journal)}").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another job is writing {output}. Wait for it, or choose another name.") from None
-
-    with lock, TemporaryFile(dir=output.journal.parent) as sources, TemporaryFile(dir=output.journal.parent) as cells:
+    folder = output.journal.parent
+    with output.lock(), TemporaryFile(dir=folder) as sources, TemporaryFile(dir=folder) as cells:
         contents = source.spool(sources, cells)
         job = PredictionJob(revision=revision, manifest=predictor.manifest, rows_fingerprint=contents.fingerprint)
         journal = Journal(output.journal, job)

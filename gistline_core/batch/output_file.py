@@ -1,14 +1,16 @@
-"""Writes predictions to a JSON Lines, CSV or Parquet file, local or in a bucket, that appears whole or not at all."""
+"""Writes rows to a JSON Lines, CSV or Parquet file, local or in a bucket, that appears whole or not at all."""
 
 import csv
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
+from filelock import Timeout
 
 from gistline_core.batch.file_modes import private_until_written
 from gistline_core.batch.input_file import Contents
@@ -22,6 +24,7 @@ from gistline_core.files import atomic_file, hash_values
 from gistline_core.home import home
 from gistline_core.inference.outputs import Output
 from gistline_core.messages import log
+from gistline_core.user_cache import user_lock
 
 RowSource = Callable[[], Iterator[dict[str, Any]]]
 """A function that yields all the rows afresh on each call."""
@@ -36,13 +39,21 @@ class Layout(NamedTuple):
 
     columns: list[str]
     separator: str | None
+    sentence_columns: tuple[str, ...] = ()
+    """The columns whose cells are lists of sentences."""
 
 
 class OutputFile:
-    """The file that predictions are written to. Its extension chooses the format."""
+    """The file that predictions or labels are written to. Its extension chooses the format."""
 
-    def __init__(self, output: str, inputs: Iterable[str] = ()) -> None:
-        """Raises an InputError if the output cannot be written, or would replace a file of the `inputs`."""
+    def __init__(
+        self, output: str, inputs: Iterable[str] = (), own_columns: Iterable[str] = ("prediction", "model_version")
+    ) -> None:
+        """Raises an InputError if the output cannot be written, or would replace a file of the `inputs`.
+
+        A file that has the `own_columns` is an earlier output, and may be replaced in a folder of inputs.
+        """
+        self._own_columns = set(own_columns)
         self.path = path = Path(output).expanduser().absolute()
         self.is_remote = is_remote(output)
         self.address = output if self.is_remote else str(path)
@@ -59,16 +70,16 @@ class OutputFile:
         elif not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             raise InputError(f"--output {output}: {path.parent} is not a folder that can be written to. Make it first.")
 
-        check_output(output, inputs, self._holds_predictions)
+        check_output(output, inputs, self._is_earlier_output)
 
-    def _holds_predictions(self, file: IO[bytes]) -> bool:
-        """Whether an existing file of this format has the columns that gistline adds, and so is an earlier output."""
+    def _is_earlier_output(self, file: IO[bytes]) -> bool:
+        """Whether an existing file of this format has the columns that gistline adds."""
         from pyarrow.parquet import read_schema
 
         if self.path.suffix.lower() == ".parquet":
-            return {"prediction", "model_version"} <= set(read_schema(file).names)
+            return self._own_columns <= set(read_schema(file).names)
         first_line = file.readline()
-        return b'"prediction"' in first_line and b'"model_version"' in first_line
+        return all(f'"{column}"'.encode() in first_line for column in self._own_columns)
 
     def __str__(self) -> str:
         return shown(self.address)
@@ -79,6 +90,13 @@ class OutputFile:
         if self.is_remote:
             return home("predictions") / f"{hash_values(self.address)}.progress"
         return self.path.resolve().with_name(f".{self.path.name}.progress")
+
+    def lock(self) -> AbstractContextManager[Any]:
+        """Keeps other jobs from this output during a `with` block. Raises InputError if one is writing it."""
+        try:
+            return user_lock(f"output-{hash_values(self.journal)}").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another job is writing {self}. Wait for it, or choose another name.") from None
 
     def write(self, contents: Contents, answered: Callable[[], Iterator[tuple[Any, Output]]], version: str) -> None:
         """Writes the whole file: the input's columns, then `prediction`, `model_version` and `warnings`.
@@ -93,8 +111,11 @@ class OutputFile:
                 kept = {names[column]: cell for column, cell in cells.items()}
                 yield kept | dict(zip(_ADDED_COLUMNS, (output.text, version, output.warnings), strict=True))
 
+        self.write_rows(Layout([*names.values(), *_ADDED_COLUMNS], contents.separator, ("warnings",)), rows)
+
+    def write_rows(self, layout: Layout, rows: RowSource) -> None:
+        """Writes the whole file from these rows."""
         writer = WRITERS[self.path.suffix.lower()]
-        layout = Layout([*names.values(), *_ADDED_COLUMNS], contents.separator)
         if self.is_remote:
             with TemporaryDirectory(prefix="gistline-") as folder:
                 local = Path(folder, "output")
@@ -130,7 +151,7 @@ def write_csv(path: Path, layout: Layout, rows: RowSource) -> None:
         writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
         writer.writerow(map(escaped, layout.columns))
         for row in rows():
-            cells = row | {"warnings": " ".join(row["warnings"])}
+            cells = row | {column: " ".join(row[column]) for column in layout.sentence_columns}
             writer.writerow([escaped(_text(cells.get(column)) or "") for column in layout.columns])
 
 
@@ -139,7 +160,8 @@ def write_parquet(path: Path, layout: Layout, rows: RowSource) -> None:
     from pyarrow.parquet import ParquetWriter
 
     # The first pass finds each column's type. None stands for a column that must be written as text.
-    types: dict[str, Any] = dict.fromkeys(layout.columns, pa.null()) | {"warnings": pa.list_(pa.string())}
+    types: dict[str, Any] = dict.fromkeys(layout.columns, pa.null())
+    types |= dict.fromkeys(layout.sentence_columns, pa.list_(pa.string()))
     for chunk in chunks(rows(), _TYPING_ROWS):
         types = {name: _widened(kind, [row.get(name) for row in chunk]) for name, kind in types.items()}
     schema = pa.schema({name: pa.string() if kind is None else kind for name, kind in types.items()})

@@ -161,14 +161,14 @@ def _parse(override: str) -> tuple[str, Any]:
     """The key and the value of a `KEY=VALUE` override.
 
     The value is read as YAML if it is a list, a mapping, a quoted text, a number, `null`, `true` or `false`. Any
-    other value stays text, and so does a template that starts with a brace.
+    other value stays text, and so does a template or a prompt that starts with a brace.
     """
     key, equals, text = override.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {excerpt(override)}: write KEY=VALUE, such as train.num_train_epochs=1")
     key = key.strip()
 
-    is_template = key.endswith(".template") and text.startswith("{")
+    is_template = key.endswith((".template", ".prompt")) and text.startswith("{")
     if is_template or not _YAML_VALUE.fullmatch(text):  # so that `summarize: `, `no` and `007` stay text
         return key, text
     try:

@@ -43,6 +43,8 @@ SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "join_shards": "load_data",
     "resolve_metrics": "resolve_models",
     "take_validation_rows": "load_data",
+    "resolve_teacher": "label_rows",
+    "add_labels": "load_data",
 }
 """The steps that have no key under `steps:`, each with the step whose configuration it takes."""
 _NUMBERED = {"trial": "train_model", "shard": "predict_file"}
@@ -114,6 +116,7 @@ class Steps(Section):
     """The `steps:` of a config file. A step without a field here takes another's options (see `configured_as`)."""
 
     load_data: StepConfig = StepConfig()
+    label_rows: StepConfig = StepConfig()
     resolve_models: StepConfig = StepConfig()
     tokenize_data: StepConfig = StepConfig()
     train_model: StepConfig = StepConfig()

@@ -5,20 +5,23 @@ from collections.abc import Iterable, Iterator
 
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, has_values
 from gistline_core.data.readers.record import EMPTY_ROW
+from gistline_core.data.unlabelled import suggesting_a_teacher
 from gistline_core.errors import InputError
 
 MANY_LEFT_OUT = 0.1
 """A table with a larger share of incomplete rows gets a warning."""
 
 
-def complete_rows(rows: Iterable[Row], table: str, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
+def complete_rows(
+    rows: Iterable[Row], table: str, spec: ColumnSpec, reading: ReadingLog, unlabelled: bool = False
+) -> Iterator[Row]:
     """The usable rows of one table. The others are counted in `reading`, whose last file must be this table.
 
-    Raises InputError if no row is usable.
+    With `unlabelled`, a row needs no target. Raises InputError if no row is usable.
     """
     complete = incomplete = 0
     for row in rows:
-        reason = _reason_to_leave_out(row, spec)
+        reason = _reason_to_leave_out(row, needs_target=spec.has_targets and not unlabelled)
         if reason:
             reading.leave_out(reason, table, row.line)
             if reason != EMPTY_ROW:
@@ -36,7 +39,8 @@ def complete_rows(rows: Iterable[Row], table: str, spec: ColumnSpec, reading: Re
     file_use.rows = complete
     if not complete:
         chosen = " and ".join(map(repr, [file_use.source, *file_use.targets]))
-        raise InputError(f"{table}: no row has text in {chosen}.\nFill them in, or choose other columns.")
+        error = InputError(f"{table}: no row has text in {chosen}.\nFill them in, or choose other columns.")
+        raise error if unlabelled else suggesting_a_teacher(error, spec)
     if incomplete > MANY_LEFT_OUT * total:
         reading.warnings.append(f"{table}: {incomplete:,} of {total:,} rows are incomplete.")
 
@@ -46,11 +50,11 @@ def has_broken_unicode(*texts: str) -> bool:
     return any(not text.isascii() and re.search("[\ud800-\udfff]", text) for text in texts)
 
 
-def _reason_to_leave_out(row: Row, spec: ColumnSpec) -> str | None:
+def _reason_to_leave_out(row: Row, needs_target: bool) -> str | None:
     """The reason why a row is unusable, such as `no target`. None for a usable row."""
     if not row.source.strip():
         return "no source" if has_values(row.columns) else EMPTY_ROW
-    if spec.has_targets and not row.targets:
+    if needs_target and not row.targets:
         return "no target"
     if has_broken_unicode(row.source, *row.targets):
         return "broken Unicode"

@@ -25,11 +25,15 @@ def with_corrections(
     """The pairs of split and row with their targets corrected, followed by the corrections that match no row.
 
     A correction matches the rows with its source. Only if there are none does it match those that differ in case.
-    The counts, and the log of reading the corrections, are added to the profile.
+    A teacher's row among them replaces nothing, and is only added. The counts, and the log of reading the corrections,
+    are added to the profile.
     """
     reading = ReadingLog()
     # Of several corrections for one source, the last one counts.
-    corrections = {_spelling(row.source): row for row in read_corrections(settings, spec, reading)}
+    by_origin: dict[Origin, dict[str, Row]] = {Origin.CORRECTION: {}, Origin.TEACHER: {}}
+    for row in read_corrections(settings, spec, reading):
+        by_origin[row.origin][_spelling(row.source)] = row
+    corrections = by_origin[Origin.CORRECTION]
 
     spool = Spool(rows)
     matched = {spelling for _, row in spool if (spelling := _spelling(row.source)) in corrections}
@@ -53,7 +57,9 @@ def with_corrections(
     profile.warnings += reading.warnings
     for spelling, row in corrections.items():
         if spelling not in matched:
-            yield CORRECTED, row._replace(origin=Origin.CORRECTION)
+            yield CORRECTED, row
+    for row in by_origin[Origin.TEACHER].values():
+        yield CORRECTED, row
 
 
 def _spelling(source: str) -> str:
@@ -64,7 +70,8 @@ def _spelling(source: str) -> str:
 def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingLog) -> Iterator[Row]:
     """The rows of `data.corrections`, which names tables or a server's record folder.
 
-    A table is read with the data's own columns, or else with usual ones such as `source` and `target`.
+    A table is read with the data's own columns, or else with usual ones such as `source` and `target`. Its rows are
+    corrections even where they say that a teacher wrote them, as an edited output of `label` does.
     """
     if not spec.has_targets:
         raise InputError("data.corrections needs a task with targets.")
@@ -81,7 +88,8 @@ def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingL
             usual_columns = DataSettings(preprocess=settings.preprocess)
             rows = list(read_rows(table, CORRECTED, usual_columns, spec, reading))
         if rows:  # a file that waits for its first correction is fine
-            yield from complete_rows(rows, table.name, spec, reading)
+            for row in complete_rows(rows, table.name, spec, reading):
+                yield row._replace(origin=Origin.CORRECTION)
 
 
 def _feedback_rows(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
@@ -90,4 +98,5 @@ def _feedback_rows(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
     for path in files_of(folder, Feedback):
         entries += [(feedback, path, line) for line, feedback in read_records(path, Feedback)]
     for feedback, path, line in sorted(entries, key=lambda entry: entry[0].time):
-        yield Row(preprocess(feedback.source), [preprocess(feedback.target)], {"id": feedback.id}, str(path), line)
+        source, target = preprocess(feedback.source), preprocess(feedback.target)
+        yield Row(source, [target], {"id": feedback.id}, str(path), line, origin=Origin.CORRECTION)

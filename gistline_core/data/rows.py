@@ -27,6 +27,8 @@ SCHEMA = pa.schema([("key", pa.uint64()), ("source", pa.string()), ("targets", p
 WITH_COLUMNS = SCHEMA.append(pa.field("columns", pa.string()))
 # Follows a held-out split's name in the name of its second file, which has the schema WITH_COLUMNS.
 WITH_COLUMNS_SUFFIX = "_with_columns"
+# Beside splits that wait for a teacher, the name of the file with the training rows that people wrote.
+REFERENCES = "references"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gistline_core.config import SPLITS, DataSettings
@@ -16,6 +17,7 @@ from gistline_core.data.corrections import CORRECTED
 from gistline_core.data.preprocessing import map_cells
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import Origin, Row
+from gistline_core.data.readers.origin import WRITTEN_BY
 from gistline_core.data.readers.paths import printable
 from gistline_core.data.readers.record import jsonable
 from gistline_core.data.rows import WITH_COLUMNS, Rows, Splits, row_writer
@@ -28,6 +30,8 @@ KEY_RANGE = 2**64
 MIN_ROWS = 20  # for data from which both validation and test are held out
 # With this many rows expected in a split, it comes out empty about once in 400 files.
 SAFE_ROWS_A_SPLIT = 6
+FEW_REFERENCES = 300
+"""Beside a teacher's rows, this many of people's or fewer give test more than its usual share."""
 _STAGED = pa.schema([*WITH_COLUMNS, ("file", pa.string()), ("line", pa.int64()), ("origin", pa.string())])
 
 
@@ -35,22 +39,40 @@ def split_rows(rows: Iterable[tuple[str, Row]], settings: DataSettings, profile:
     """The staged splits, which are written into the folder with each row's file, line and origin.
 
     A row stays in the held-out split that it was given, a new correction is for training, and otherwise the row's hash
-    decides. Raises InputError if there are too few rows to hold some out.
+    decides.
     """
-    missing = profile.hashed_splits
-    splits = write_splits(_assign_splits(rows, missing, settings), folder)
+    return write_splits(_assign_splits(rows, profile.hashed_splits, settings), folder)
 
+
+def check_enough_rows(splits: Splits, settings: DataSettings, profile: Profile) -> None:
+    """Raises InputError if the staged splits show that there are too few rows to hold some out."""
+    missing = profile.hashed_splits
     # Tiny training data may hold no validation key. With test given, `separated` then takes one source.
     can_lend = missing == ["validation"] and len(np.unique(splits["train"].keys())) > 1
     if missing and not can_lend:
         _check_sizes(profile.files[0].name, splits, missing, settings)
-    return splits
 
 
 def is_correction(staged: Rows) -> NDArray[np.bool_]:
     """For each staged row, whether its targets come from a correction."""
-    origins = (origin for batch in staged.batches() for origin in batch["origin"].to_pylist())
-    return np.fromiter((origin == Origin.CORRECTION for origin in origins), bool)
+    return has_origin(staged, Origin.CORRECTION)
+
+
+def has_origin(staged: Rows, origin: Origin) -> NDArray[np.bool_]:
+    """For each staged row, whether it has this origin."""
+    return np.asarray(pc.equal(staged.table()["origin"], origin.value), bool)
+
+
+def has_targets(rows: Rows) -> NDArray[np.bool_]:
+    """For each row, whether it has targets, and so needs none from a teacher."""
+    return np.asarray(pc.list_value_length(rows.table()["targets"])) > 0
+
+
+def split_for(given: str, key: int, hashed: Sequence[str], settings: DataSettings) -> str:
+    """The split of a row with this key that was `given` one. `hashed` names the held-out splits that were not given."""
+    if given in HELD_OUT:
+        return given
+    return "train" if given == CORRECTED else _split_by_hash(key, hashed, settings)
 
 
 def hashes_to_validation(key: int, settings: DataSettings) -> bool:
@@ -62,16 +84,19 @@ def _assign_splits(
     rows: Iterable[tuple[str, Row]], missing: Sequence[str], settings: DataSettings
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """For each row, its split and its staged form. `missing` names the held-out splits that were not given."""
+    references = 0
     for given_split, row in rows:
         key = source_key(row.source)
-        if given_split in HELD_OUT:
-            split = given_split
-        elif given_split == CORRECTED:
-            split = "train"
-        else:
-            split = _split_by_hash(key, missing, settings)
-        may_be_held_out = split in HELD_OUT or hashes_to_validation(key, settings)
-        columns = json.dumps(map_cells(printable, jsonable(_without_targets(row)))) if may_be_held_out else None
+        split = split_for(given_split, key, missing, settings)
+        if row.origin == Origin.DATA:
+            references += 1
+        # The other cells take time and space, so only a row that may yet be held out, or lend them to one, has them.
+        needs_cells = (
+            split_for(split, key, HELD_OUT, settings) != "train"
+            or row.origin == Origin.TEACHER
+            or references <= FEW_REFERENCES
+        )
+        columns = json.dumps(map_cells(printable, jsonable(_other_cells(row)))) if needs_cells else None
         yield split, row._asdict() | {"key": key, "columns": columns}
 
 
@@ -87,9 +112,10 @@ def _split_by_hash(key: int, open_splits: Sequence[str], settings: DataSettings)
     return "train"
 
 
-def _without_targets(row: Row) -> dict[str, Any]:
-    """The row's cells by column name, without those of the target columns."""
-    return {name: cell for name, cell in row.columns.items() if name not in row.target_columns}
+def _other_cells(row: Row) -> dict[str, Any]:
+    """The row's cells by column name, without those of the target columns. A teacher's row says that it is one."""
+    cells = {name: cell for name, cell in row.columns.items() if name not in row.target_columns}
+    return cells | {WRITTEN_BY: Origin.TEACHER.value} if row.origin == Origin.TEACHER else cells
 
 
 def write_splits(rows: Iterable[tuple[str, dict[str, Any]]], folder: Path) -> Splits:

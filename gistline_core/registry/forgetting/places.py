@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gistline_core.batch.teacher import cache as teacher_cache
 from gistline_core.files import atomic_file, files_under, partial_name
 from gistline_core.home import stored
 from gistline_core.messages import progress_bar
@@ -50,6 +51,7 @@ def files_in(
 def own_files(roots: Iterable[Path]) -> list[StoredFile]:
     """gistline's own files that are no artifacts, and the logs below these folders."""
     files = [file for name in ("comparisons", "predictions", "schedules") for file in files_in(stored(name))]
+    files += files_in(stored(teacher_cache.FOLDER), kind="teacher")
     logs = {path for root in roots for path in root.rglob("*.log") if path.is_file()} - {file.path for file in files}
     return files + [StoredFile(path, str(path), "logs") for path in sorted(logs)]
 

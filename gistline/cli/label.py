@@ -1,0 +1,42 @@
+"""Have a teacher write a summary for each row that has none."""
+
+import argparse
+
+from gistline.cli.options import add_json, add_overrides, add_stack
+from gistline.cli.terminal import print_facts, print_json
+from gistline_core.errors import InputError
+from gistline_core.messages import log
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("path", metavar="PATH", help="a table, a file with one text a line, or a folder with one text a file")
+    add("--teacher", required=True, help="the base URL of an OpenAI-compatible endpoint, or any MODEL")
+    add("--output", metavar="FILE", help="a .jsonl, .csv or .parquet file")
+    add("--dry-run", action="store_true", help="show the requests, tokens and cost, and send nothing")
+    add_overrides(parser, "teacher.model=NAME or teacher.max_requests=100")
+    add_stack(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Writes each row with its summary to `--output`, or with `--dry-run` says what that would take."""
+    if not args.output and not args.dry_run:
+        raise InputError("Give --output FILE, or --dry-run to see what it would take.")
+
+    from gistline.launch.stack import find_registry
+    from gistline_core.batch.teacher.file_job import label_file
+    from gistline_core.config import load_config
+    from gistline_core.registry.forgetting.ledger import all_forgotten
+
+    flags = {"data.path": args.path, "teacher.name": args.teacher, "output": args.output}
+    parameters = load_config(flags=flags, overrides=args.set).parameters
+    registry = find_registry(args.stack)
+    result = label_file(parameters, registry, all_forgotten(registry), args.dry_run)
+
+    if args.json:
+        print_json(result)
+    else:
+        print_facts(result.facts(parameters.teacher.max_requests))
+    for warning in result.warnings():
+        log.warning(warning)

@@ -1,0 +1,70 @@
+"""Labels a table, in this process."""
+
+from gistline_core.batch.output_file import OutputFile
+from gistline_core.batch.teacher.labelling import Label, Labelling
+from gistline_core.batch.teacher.pins import TASK, pin_teacher, with_judge
+from gistline_core.batch.teacher.table import LABEL_COLUMNS, TextTable
+from gistline_core.batch.teacher.teachers import open_teacher
+from gistline_core.batch.teacher.usage import Usage
+from gistline_core.config import Parameters
+from gistline_core.data.forgotten import Forgotten
+from gistline_core.data.teaching import Teaching
+from gistline_core.messages import log
+from gistline_core.models.pins import RegisteredModels
+from gistline_core.tasks import TASKS
+
+
+class LabelledFile(Usage, Teaching):
+    """What `label` did, or in a dry run what it expects to do."""
+
+    output: str | None
+    """None in a dry run."""
+    rows: int
+    had_summary: int
+    asked_again: int = 0
+
+    def facts(self, max_requests: int | None = None) -> list[tuple[str, str]]:
+        """The result as pairs of a label and a text, for display."""
+        rows = f"{self.rows:,}, of which {self.had_summary:,} had a summary"
+        if not self.output:
+            return [("Rows", rows), ("Teacher", self.teacher), *super().facts(max_requests)]
+        teaching = Teaching.__str__(self)
+        if self.asked_again:
+            teaching += f"; {self.asked_again:,} asked twice"
+        return [("Rows", rows), ("Teacher", teaching), ("This run", Usage.__str__(self)), ("Output", self.output)]
+
+
+def label_file(parameters: Parameters, registry: RegisteredModels, forgotten: Forgotten, dry_run: bool) -> LabelledFile:
+    """Writes each row of `data` with its summary to `output`. A `dry_run` sends, stores and writes nothing.
+
+    At `teacher.max_requests`, the rows are written with the summaries that there are, and InputError is raised.
+    """
+    table = TextTable(parameters.data, TASKS[TASK].columns, forgotten)
+    _log_reading(table)
+    output = OutputFile(parameters.output, table.files, LABEL_COLUMNS) if parameters.output else None
+    rows, had_summary = table.count()
+
+    pin = pin_teacher(parameters, registry, table.prompt, parameters.fixed_decoding, dry_run)
+    teacher = open_teacher(pin, table.references(), registry, dry_run=dry_run)
+    if dry_run or not output:
+        usage = Usage.estimate(table.unlabelled_sources(), teacher, parameters.cost)
+        teaching = table.teaching(pin.name, dict.fromkeys(table.unlabelled_sources(), Label()))
+        return LabelledFile(**dict(usage), **dict(teaching), output=None, rows=rows, had_summary=had_summary)
+
+    with output.lock():
+        job = Labelling(table.unlabelled_sources(), teacher, with_judge(pin, parameters, table.unlabelled_sources()))
+        job.run()
+        table.write(output, job.labels)
+    job.check_finished()
+    counts = dict(Usage.of(job, parameters.cost)) | dict(table.teaching(pin.name, job.labels))
+    return LabelledFile(**counts, output=str(output), rows=rows, had_summary=had_summary, asked_again=job.asked_again)
+
+
+def _log_reading(table: TextTable) -> None:
+    """Logs which columns were read, the readers' warnings, and the lines that were skipped."""
+    first_file = table.reading.files[0]
+    log.info(f"Reading {first_file.columns} of {first_file.name}")
+    for warning in dict.fromkeys(table.reading.warnings):
+        log.warning(warning)
+    for lines in table.reading.left_out:
+        log.info(f"Skipping lines that are not rows: {lines}")

@@ -1,0 +1,145 @@
+"""Gets a label for each text: from the cache or the teacher, cleaned and checked, and asked for again if need be."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from gistline_core.batch.teacher.cache import Answer, Answers, job_lock
+from gistline_core.batch.teacher.doubts import doubted
+from gistline_core.batch.teacher.pins import TeacherPin
+from gistline_core.batch.teacher.teachers import Teacher
+from gistline_core.data.readers.llm_answers import clean_answer, is_refusal
+from gistline_core.data.readers.origin import COMPLETION_TOKENS, PROMPT_TOKENS, SECONDS, WRITTEN_BY, Origin
+from gistline_core.data.teaching import CUT_OFF, DOUBTED, EMPTY, NOT_ASKED, REFUSED
+from gistline_core.errors import GistlineError, InputError, plural
+from gistline_core.files import hash_values
+from gistline_core.inference.chat.client import Cause, RequestFailed
+from gistline_core.inference.chat.job import CapReached
+from gistline_core.inference.device import Device
+from gistline_core.messages import log, progress_bar
+
+_MOST_REJECTIONS = 10
+"""A teacher that has rejected this many texts, and never answered one, will reject them all."""
+
+
+@dataclass(frozen=True)
+class Label:
+    """A teacher's summary of one text, or the reason why there is none."""
+
+    summary: str = ""
+    left_out: str | None = None
+    answer: Answer | None = None
+    """The answer that the summary was taken from."""
+
+    @property
+    def cells(self) -> dict[str, Any]:
+        """The cells that say who wrote the summary, and what that took. Empty if there is no summary."""
+        if not self.answer:
+            return {}
+        return {
+            WRITTEN_BY: Origin.TEACHER.value,
+            PROMPT_TOKENS: self.answer.prompt_tokens,
+            COMPLETION_TOKENS: self.answer.completion_tokens,
+            SECONDS: None if self.answer.seconds is None else round(self.answer.seconds, 3),
+        }
+
+
+class Labelling:
+    """One job of labelling, and once it has run, its outcome."""
+
+    def __init__(self, sources: Iterable[str], teacher: Teacher, pin: TeacherPin, device: Device | None = None) -> None:
+        self.labels = dict.fromkeys(sources, Label(left_out=NOT_ASKED))
+        """The label of each distinct text."""
+        self.new_answers: list[Answer] = []
+        """The answers that did not come from the cache."""
+        self.asked_again = 0
+        """The number of texts that have a second answer."""
+        self.reached_cap = False
+        self._teacher, self._pin, self._device = teacher, pin, device
+        self._failures: list[RequestFailed] = []
+        self._lock = threading.Lock()
+
+    @property
+    def requests(self) -> int:
+        """The HTTP requests that were sent to the teacher."""
+        return self._teacher.requests
+
+    @property
+    def has_failures(self) -> bool:
+        """Whether a later job should ask again for something."""
+        return bool(self._failures) or any(answer.is_failure for answer in self.new_answers)
+
+    def run(self) -> None:
+        """Labels the texts, or as many as `teacher.max_requests` allows. A text that fails does not end the job."""
+        with job_lock(hash_values(self._teacher.identity, list(map(hash_values, self.labels)))):
+            cache = Answers(self._teacher.identity)
+            wanted = list(self.labels)
+            for asking in range(self._teacher.askings):
+                self._ask([source for source in wanted if len(cache.to(source)) <= asking], asking, cache)
+                answers = {source: cache.to(source)[asking] for source in wanted if len(cache.to(source)) > asking}
+                if asking:
+                    self.asked_again = len(answers)
+                elif not answers and (failures := self._failures_of_the_teacher()):
+                    raise failures[-1]
+                self.labels |= self._checked(answers)
+                wanted = [source for source in answers if self.labels[source].left_out]
+
+    def check_finished(self) -> None:
+        """Raises InputError if the job was stopped by `teacher.max_requests`."""
+        if self.reached_cap:
+            labelled = sum(not label.left_out for label in self.labels.values())
+            raise InputError(
+                f"teacher.max_requests={self._pin.settings.max_requests} is reached, with {labelled:,} of "
+                f"{plural(len(self.labels), 'text')} labelled.\n"
+                "Every answer is kept. The same command goes on from here, with as many requests again."
+            )
+
+    def _ask(self, sources: list[str], asking: int, cache: Answers) -> None:
+        """Asks the teacher about the texts, and adds each answer to the cache as it comes."""
+        if not sources or self.reached_cap:
+            return
+
+        def receive(source: str, result: Answer | RequestFailed) -> None:
+            with self._lock:
+                bar.update()
+                if isinstance(result, Answer):
+                    cache.add(source, result)
+                    self.new_answers.append(result)
+                    return
+                self._failures.append(result)
+                if not asking:
+                    self.labels[source] = Label(left_out=result.cause.value)
+                if not cache and len(self._failures_of_the_teacher()) >= _MOST_REJECTIONS:
+                    raise InputError(f"{result} It has taken no text.\nCheck teacher.model, prompt and options.")
+
+        log.info(f"Asking {self._pin.name} {'again ' if asking else ''}about {plural(len(sources), 'text')}")
+        try:
+            with progress_bar("Labelling", len(sources), "text") as bar:
+                self._teacher.run(sources, asking, receive)
+        except CapReached:
+            self.reached_cap = True
+        except GistlineError:
+            if self.new_answers:
+                log.info("Every answer so far is kept, and the same command goes on from here.")
+            raise
+
+    def _failures_of_the_teacher(self) -> list[RequestFailed]:
+        """The failures that their texts' length does not explain."""
+        return [failure for failure in self._failures if failure.cause != Cause.TOO_LONG]
+
+    def _checked(self, answers: dict[str, Answer]) -> dict[str, Label]:
+        """The label that each answer gives, once the rules and the judge have read it."""
+        labels = {source: _label_from(answer, source) for source, answer in answers.items()}
+        summaries = {source: label.summary for source, label in labels.items() if not label.left_out}
+        return labels | dict.fromkeys(doubted(summaries, self._pin, self._device), Label(left_out=DOUBTED))
+
+
+def _label_from(answer: Answer, source: str) -> Label:
+    """The label that an answer gives before it is judged: its text without openings and reasoning, if it is whole."""
+    summary = clean_answer(answer.text, source)
+    if answer.cut_off:
+        return Label(left_out=CUT_OFF)
+    if answer.refused or is_refusal(summary):
+        return Label(left_out=REFUSED)
+    return Label(summary, answer=answer) if summary else Label(left_out=EMPTY)

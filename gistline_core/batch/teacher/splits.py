@@ -1,0 +1,91 @@
+"""A teacher's labels for the splits of a training, in which some rows have no targets yet."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from gistline_core.batch.teacher.labelling import Label
+from gistline_core.batch.teacher.pins import TASK, pin_teacher
+from gistline_core.batch.teacher.teachers import open_teacher
+from gistline_core.batch.teacher.usage import Usage
+from gistline_core.config import SPLITS, Parameters
+from gistline_core.models.pins import RegisteredModels
+from gistline_core.tasks import TASKS
+from gistline_core.data.profile import Profile
+from gistline_core.data.readers import Origin
+from gistline_core.data.rows import REFERENCES, SCHEMA, WITH_COLUMNS, WITH_COLUMNS_SUFFIX, Rows, Splits, columns_of, row_writer
+from gistline_core.data.source_hashes import source_key
+from gistline_core.data.splitting import HELD_OUT
+from gistline_core.data.teaching import DOUBTED, LEFT_OUT, Teaching
+from gistline_core.errors import InputError
+
+_STAND_IN_WORDS = 50
+
+
+def unlabelled_sources(splits: Splits) -> Iterator[str]:
+    """The source of each row that has no targets."""
+    return (row["source"] for split in SPLITS for row in splits[split] if not row["targets"])
+
+
+def write_labels(labels: Mapping[str, Label], path: Path) -> Rows:
+    """The labels as a file of rows. A text that was left out has no targets, and the reason in a column."""
+    rows = Rows(path)
+    with row_writer(rows, WITH_COLUMNS) as write:
+        for source, label in labels.items():
+            targets, cells = ([], {LEFT_OUT: label.left_out}) if label.left_out else ([label.summary], label.cells)
+            write({"key": source_key(source), "source": source, "targets": targets, "columns": json.dumps(cells)})
+    return rows
+
+
+def plan_labels(
+    splits: Splits, profile: Profile, parameters: Parameters, registry: RegisteredModels, folder: Path
+) -> tuple[Splits, Profile, Usage]:
+    """Splits and a profile to plan a training by, and an estimate of what their labels take. Nothing is sent.
+
+    The opening of each text stands in for its label.
+    """
+    pin = pin_teacher(parameters, registry, profile.prompt, dry_run=True)
+    teacher = open_teacher(pin, splits[REFERENCES].pairs(), registry, dry_run=True)
+    usage = Usage.estimate(unlabelled_sources(splits), teacher, parameters.cost)
+
+    stand_ins = {source: Label(_opening(source)) for source in unlabelled_sources(splits)}
+    splits, profile = with_labels(splits, profile, write_labels(stand_ins, folder / "labels.arrow"), pin.name, folder)
+    profile.teaching = None
+    profile.lengths.pop("target")
+    return splits, profile, usage
+
+
+def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, folder: Path) -> tuple[Splits, Profile]:
+    """The splits with their labels, written into the folder without the rows that got none, and their profile.
+
+    Raises InputError if no row of a split remains.
+    """
+    by_source = {row["source"]: (row["targets"], columns_of(row)) for row in labels}
+    labelled, profile = Splits(folder), profile.model_copy(deep=True)
+    schemas = dict.fromkeys(SPLITS, SCHEMA) | {split + WITH_COLUMNS_SUFFIX: WITH_COLUMNS for split in HELD_OUT}
+    for name, schema in schemas.items():
+        with row_writer(labelled[name], schema) as write:
+            for row in splits[name]:
+                if not row["targets"]:
+                    targets, cells = by_source[row["source"]]
+                    row |= {"targets": targets, "columns": json.dumps(columns_of(row) | cells)}
+                if row["targets"]:
+                    write(row)
+
+    profile.teaching = Teaching.of(teacher, (by_source[one][1].get(LEFT_OUT) for one in unlabelled_sources(splits)))
+    left_out = profile.teaching.left_out
+    if left_out:
+        profile.origins[Origin.TEACHER] -= sum(left_out.values())
+    profile.rows = {split: len(labelled[split]) for split in SPLITS}
+    if empty := [split for split, count in profile.rows.items() if not count]:
+        fix = "Keep doubted answers with --set teacher.keep_doubted=true" if DOUBTED in left_out else "Add texts"
+        raise InputError(f"No {empty[0]} row has a label: {profile.teaching}.\n{fix}, or try another teacher.")
+    profile.warnings += profile.teaching.warnings()
+    profile.describe(labelled, TASKS[TASK].columns)
+    return labelled, profile
+
+
+def _opening(source: str) -> str:
+    """The first third of a text, up to the length of a usual summary."""
+    words = source.split()
+    return " ".join(words[: min(1 + len(words) // 3, _STAND_IN_WORDS)])

@@ -1,0 +1,45 @@
+"""The record of what a teacher did with the rows that had no summary."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel
+
+from gistline_core.data.cleaning import MANY_LEFT_OUT
+from gistline_core.errors import plural
+
+LEFT_OUT = "left_out"
+"""The column that says why a row got no summary from the teacher."""
+CUT_OFF, REFUSED, EMPTY, DOUBTED, NOT_ASKED = "cut off", "refused", "empty", "doubted", "not asked"
+
+
+class Teaching(BaseModel):
+    """How many rows a teacher labelled, and how many it did not."""
+
+    teacher: str
+    labelled: int
+    left_out: dict[str, int] = {}
+    """The number of rows for each reason, such as `cut off`."""
+
+    @classmethod
+    def of(cls, teacher: str, reasons: Iterable[str | None]) -> Self:
+        """The record of some rows, given the reason why each was left out, or None if it was labelled."""
+        counts = Counter(reasons)
+        left_out = {reason: count for reason, count in counts.most_common() if reason}
+        return cls(teacher=teacher, labelled=counts[None], left_out=left_out)
+
+    def __str__(self) -> str:
+        text = f"{self.teacher} labelled {plural(self.labelled, 'row')}"
+        reasons = ", ".join(f"{count:,} × {reason}" for reason, count in self.left_out.items())
+        return f"{text}; left out: {reasons}" if reasons else text
+
+    def warnings(self) -> list[str]:
+        """A warning if many rows were left out, and otherwise none."""
+        count = sum(self.left_out.values())
+        if count <= MANY_LEFT_OUT * (count + self.labelled):
+            return []
+        warning = f"{count:,} of {plural(count + self.labelled, 'row')} got no summary from the teacher."
+        if DOUBTED in self.left_out:
+            warning += " Good summaries are doubted too. To use them all, set teacher.keep_doubted=true."
+        return [warning]

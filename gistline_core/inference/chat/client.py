@@ -1,0 +1,224 @@
+"""Single requests to an OpenAI-compatible endpoint.
+
+No error quotes a response's body or a library's message, since servers repeat the key and the prompt in theirs.
+"""
+
+import base64
+import json
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from enum import StrEnum
+from http import HTTPStatus
+from http.client import responses
+from typing import Any, Self
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+import openai
+
+from ..errors import GistlineError, InputError
+
+Body = Mapping[str, Any]
+"""The JSON of a request for a chat completion."""
+
+SECONDS_TO_CONNECT, SECONDS_TO_ANSWER = 10, 120
+OPTIONAL_KEYS = ("max_tokens", "max_completion_tokens", "temperature")
+"""The keys of a request that some models refuse."""
+
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|too (long|large|many tokens)|maximum context")
+_UNKNOWN_MODEL = re.compile(r"model_not_found|(invalid|unknown|no such)[ _]model|model \S+ (does not exist|not found)")
+
+logging.getLogger("httpx2").setLevel(logging.WARNING)  # it would log each address with its query
+
+
+class Cause(StrEnum):
+    """Why a request failed, in words that can follow a count of rows."""
+
+    BUSY = "rate limited"
+    TOO_LONG = "too long"
+    REJECTED = "rejected"
+    FORBIDDEN = "forbidden"
+    SERVER_ERROR = "server error"
+    TIMED_OUT = "timed out"
+    UNREACHABLE = "unreachable"
+
+
+class RequestFailed(GistlineError):
+    """One request has failed, and another may succeed. What would fail for every request is an `InputError`."""
+
+    def __init__(self, message: str, cause: Cause, retry_after: float | None = None, keys: tuple[str, ...] = ()):
+        super().__init__(message)
+        self.cause = cause
+        self.retry_after = retry_after
+        """The seconds for which the server asked to be left alone."""
+        self.keys = keys
+        """Those of `OPTIONAL_KEYS` that the server named in rejecting the request."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A model's answer, and what it took."""
+
+    text: str
+    cut_off: bool
+    refused: bool
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    seconds: float
+    document: dict[str, Any]
+    """The whole response."""
+
+    @classmethod
+    def of(cls, document: Any, seconds: float) -> Self:
+        """The completion in a response's JSON. Raises LookupError, TypeError or AttributeError if it holds none."""
+        choice, usage = document["choices"][0], document.get("usage") or {}
+        content = choice["message"].get("content") or ""
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        return cls(
+            text=content.encode(errors="replace").decode(),  # JSON can spell half of an emoji
+            cut_off=choice.get("finish_reason") == "length",
+            refused=choice.get("finish_reason") == "content_filter" or bool(choice["message"].get("refusal")),
+            prompt_tokens=usage.get("prompt_tokens"),
+            completion_tokens=usage.get("completion_tokens"),
+            seconds=seconds,
+            document=document,
+        )
+
+
+class ChatClient:
+    """A connection to an endpoint, which threads may share. Each call is one HTTP request, to that address alone."""
+
+    def __init__(self, url: str, key_variable: str, timeout: float = SECONDS_TO_ANSWER) -> None:
+        """`url` is the API's base URL, and `key_variable` names the only variable from which a key is read."""
+        parts = _parsed(url)
+        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        """The base URL without its password and query."""
+        self._key_variable = key_variable
+        self._timeout = timeout
+        self._authorization = _authorization(key_variable, parts)
+        self._client = openai.OpenAI(
+            base_url=self.address.removesuffix("/chat/completions"),
+            default_query=dict(parse_qsl(parts.query, keep_blank_values=True)),
+            api_key="replaced by _set_headers",
+            timeout=openai.Timeout(timeout, connect=min(timeout, SECONDS_TO_CONNECT)),
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._set_headers]}),
+        )
+
+    def complete(self, body: Body) -> Completion:
+        """The answer to a request for a chat completion."""
+        start = time.monotonic()
+        document = self._json_of(lambda: self._client.post("/chat/completions", body=body, cast_to=str))
+        try:
+            return Completion.of(document, time.monotonic() - start)
+        except (LookupError, TypeError, AttributeError):  # some gateways report a failure with the status 200
+            message = f"{self.address} answered, but not with a chat completion."
+            raise RequestFailed(message, Cause.SERVER_ERROR) from None
+
+    def models(self) -> list[str]:
+        """The names of the models that the endpoint lists."""
+        document = self._json_of(lambda: self._client.get("/models", cast_to=str))
+        try:
+            return [str(model["id"]) for model in document["data"]]
+        except (LookupError, TypeError):
+            return []
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _set_headers(self, request: Any) -> None:
+        """Replaces a request's headers, to which the library adds keys and ids from the `OPENAI_` variables."""
+        headers = {"Host": request.url.netloc.decode(), "Accept": "application/json", "User-Agent": "gistline"}
+        if request.content:
+            headers |= {"Content-Type": "application/json", "Content-Length": str(len(request.content))}
+        if self._authorization:
+            headers["Authorization"] = self._authorization
+        request.headers.clear()
+        request.headers.update(headers)
+
+    def _json_of(self, send: Callable[[], str]) -> Any:
+        """The JSON that a request is answered with."""
+        try:
+            return json.loads(send())
+        except openai.APIStatusError as error:
+            raise self._status_error(error.status_code, error.response.headers, error.response.text) from None
+        except openai.APIConnectionError as error:
+            raise self._connection_error(type(error.__cause__).__name__) from None
+        except ValueError:
+            raise InputError(f"{self.address} answered, but not with JSON.\nGive the API's base URL.") from None
+
+    def _connection_error(self, kind: str) -> RequestFailed:
+        """The error for a request that got no response. `kind` is the name of the HTTP library's error."""
+        if kind.startswith(("Connect", "Proxy")):
+            message = f"{self.address} does not answer ({kind}).\nCheck the address, and that the server is running."
+            return RequestFailed(message, Cause.UNREACHABLE)
+        if kind.endswith("Timeout"):
+            return RequestFailed(f"{self.address} did not answer in {self._timeout:g} seconds.", Cause.TIMED_OUT)
+        return RequestFailed(f"{self.address} broke the connection ({kind}).", Cause.SERVER_ERROR)
+
+    def _status_error(self, status: int, headers: Mapping[str, str], body: str) -> GistlineError:
+        """The error for a response whose status is no success."""
+        answered = f"{self.address} answered {status} {responses.get(status, '')}".strip()
+        advice = f"Check the address, the model's name, and the key in {self._key_variable}."
+        body = body.lower()
+
+        if status < HTTPStatus.BAD_REQUEST:
+            return InputError(f"{answered}.\nRedirects are not followed. Give the address that it leads to.")
+        if status == HTTPStatus.PAYMENT_REQUIRED or "insufficient_quota" in body:
+            return InputError(f"{answered}.\nThe account of the key in {self._key_variable} has no credit left.")
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+            return InputError(f"{answered}.\n{advice}")
+        if status == HTTPStatus.FORBIDDEN:  # a wrong key, or a filter's objection to one text
+            return RequestFailed(f"{answered}.\n{advice}", Cause.FORBIDDEN)
+        if status == HTTPStatus.BAD_REQUEST and _UNKNOWN_MODEL.search(body):
+            return InputError(f"{answered}: it does not know the model.\nCheck the model's name.")
+
+        retry_after = _retry_after(headers)
+        if retry_after is not None or status == HTTPStatus.TOO_MANY_REQUESTS:
+            cause = Cause.TOO_LONG if "request too large" in body else Cause.BUSY
+            return RequestFailed(f"{answered}.", cause, retry_after)
+        keys = tuple(key for key in OPTIONAL_KEYS if key in body)
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or _TOO_LONG.search(body):
+            return RequestFailed(f"{answered}: the text is too long.", Cause.TOO_LONG, keys=keys)
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT):
+            return RequestFailed(f"{answered}.", Cause.SERVER_ERROR)
+        return RequestFailed(f"{answered}.", Cause.REJECTED, keys=keys)
+
+
+def _parsed(url: str) -> SplitResult:
+    """The parts of a base URL. Raises InputError, which does not quote it, if it lacks a host or has a bad port."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.hostname and parts.port != 0:
+            return parts
+    raise InputError("An endpoint's address looks like http://HOST:PORT/v1. In a password, write %2F for a slash.")
+
+
+def _authorization(key_variable: str, url: SplitResult) -> str | None:
+    """The value of the header `Authorization`: the key, or else the URL's user and password. None without either."""
+    key = os.environ.get(key_variable, "").strip()
+    if not (key.isascii() and key.isprintable()):  # the library's own error would quote it
+        raise InputError(f"{key_variable} has a line break or another character that no key can have.")
+    if key:
+        return f"Bearer {key}"
+    if url.username:
+        login = unquote(f"{url.username}:{url.password or ''}")
+        return f"Basic {base64.b64encode(login.encode()).decode()}"
+    return None
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a response asks to wait, as a number or as a date. None if it does not ask."""
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    return None
