@@ -29,7 +29,8 @@ def fine_tune(parameters: Parameters) -> None:
     if parameters.teacher.name:
         splits, _, profile = load_data(parameters.task, parameters.data, unlabelled=True)
         teacher = resolve_teacher(parameters, splits, profile)
-        splits, test_rows, profile = add_labels(splits, profile, label_rows(splits, teacher), teacher)
+        labels = label_rows(splits, teacher, parameters.cost)
+        splits, test_rows, profile = add_labels(splits, profile, labels, teacher)
     else:
         splits, test_rows, profile = load_data(parameters.task, parameters.data)
     _train_and_promote(parameters, splits, test_rows, profile)

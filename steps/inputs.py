@@ -63,7 +63,8 @@ def load_data(
     with withholding_messages(settings.preprocess):
         splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only, forgotten, unlabelled)
     share_storage(splits.path, home("rows"))
-    show_profile(profile, ("Files", "Columns", "Rows", "Left out", "Corrections", "Leakage"), profile.warnings)
+    titles = ("Files", "Columns", "Rows", "Left out", "Summaries", "Corrections", "Leakage")
+    show_profile(profile, titles, profile.warnings)
     return splits, splits.with_columns("test"), profile
 
 

@@ -1,11 +1,13 @@
 """The steps in which a teacher writes the summaries that the data lacks. A run has them only if it names a teacher."""
 
+from pathlib import Path
 from typing import Annotated
 
 from zenml import get_step_context, step
 from zenml.client import Client
 from zenml.utils.time_utils import utc_now
 
+import gistline_core
 from gistline_core.batch.teacher.labelling import Labelling
 from gistline_core.batch.teacher.pins import TeacherPin, pin_teacher, with_judge
 from gistline_core.batch.teacher.splits import unlabelled_sources, with_labels, write_labels
@@ -14,15 +16,24 @@ from gistline_core.batch.teacher.usage import Usage
 from gistline_core.config import CostSettings, Parameters
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import REFERENCES, Rows, Splits
-from gistline_core.files import share_storage
+from gistline_core.files import hash_files, hash_values, share_storage
 from gistline_core.home import home
 from gistline_core.messages import log
 from gistline_core.models.pins import pin_model
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.inputs import show_profile
-from steps.runtime.cache_keys import keyed_on, teaching_code
+from steps.runtime.cache_keys import keyed_on, prediction_code, scoring_code
 from steps.runtime.context import open_registry, scratch, show_on_step
 from steps.runtime.resources import runs_in_this_process, step_device
+
+_CODE = ("batch/teacher/*.py", "data/readers/llm_answers.py", "data/readers/chats.py", "data/teaching.py")
+
+
+def teaching_code() -> str:
+    """A hash of the code and the libraries that ask a teacher, and that clean and check its answers."""
+    core = Path(gistline_core.__file__).parent
+    files = sorted(file for pattern in _CODE for file in core.glob(pattern))
+    return hash_values(hash_files([Path(__file__), *files], core.parent), prediction_code(), scoring_code())
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
@@ -34,7 +45,7 @@ def resolve_teacher(parameters: Parameters, splits: Splits, profile: Profile) ->
 
 
 @step(cache_policy=keyed_on(teaching_code), output_materializers=RowsMaterializer)
-def label_rows(splits: Splits, teacher: TeacherPin) -> Annotated[Rows, "teacher_labels"]:
+def label_rows(splits: Splits, teacher: TeacherPin, prices: CostSettings) -> Annotated[Rows, "teacher_labels"]:
     """Returns the teacher's label for each text without targets. Only texts that its cache lacks are sent."""
     context, device = get_step_context(), step_device()
     if not runs_in_this_process(Client().active_stack.orchestrator) or context.step_run.config.step_operator:
@@ -43,8 +54,8 @@ def label_rows(splits: Splits, teacher: TeacherPin) -> Annotated[Rows, "teacher_
     writer = open_teacher(teacher, splits[REFERENCES].pairs(), open_registry(), device)
     job = Labelling(unlabelled_sources(splits), writer, teacher, device)
     job.run()
-    usage = Usage.of(job, CostSettings())
-    log.info(f"The teacher gave {usage}.")
+    usage = Usage.of(job, prices)
+    log.info(f"Labelling took {usage}.")
     show_on_step(usage.model_dump())
     job.check_finished()
 

@@ -10,7 +10,20 @@ import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from gistline.cli import check, dashboard, data, forget, label, models, pipeline, predict, schedules, score, serve, worker
+from gistline.cli import (
+    check,
+    dashboard,
+    data,
+    forget,
+    label,
+    models,
+    pipeline,
+    predict,
+    schedules,
+    score,
+    serve,
+    worker,
+)
 from gistline.cli.options import add_subcommand, add_verbose
 from gistline_core.errors import GistlineError, explaining_failed_writes
 from gistline_core.messages import program, show_error, show_messages

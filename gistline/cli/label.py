@@ -1,11 +1,15 @@
 """Have a teacher write a summary for each row that has none."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from gistline.cli.options import add_json, add_overrides, add_stack
 from gistline.cli.terminal import print_facts, print_json
 from gistline_core.errors import InputError
 from gistline_core.messages import log
+
+if TYPE_CHECKING:
+    from gistline_core.batch.teacher.file_job import LabelledFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +39,18 @@ def run(args: argparse.Namespace) -> None:
     result = label_file(parameters, registry, all_forgotten(registry), args.dry_run)
 
     if args.json:
-        print_json(result)
+        counts = {name: getattr(result, name) for name in ("output", "rows", "had_summary", "asked_again")}
+        print_json(counts | dict(result.teaching) | dict(result.usage))
     else:
-        print_facts(result.facts(parameters.teacher.max_requests))
-    for warning in result.warnings():
+        print_facts(_facts(result, parameters.teacher.max_requests))
+    for warning in result.teaching.warnings():
         log.warning(warning)
+
+
+def _facts(result: "LabelledFile", max_requests: int | None) -> list[tuple[str, str]]:
+    """The result as pairs of a label and a text."""
+    rows = ("Rows", f"{result.rows:,}, of which {result.had_summary:,} had a summary")
+    if not result.output:
+        return [rows, ("Teacher", result.teaching.teacher), *result.usage.facts(max_requests)]
+    again = [("Asked twice", f"{result.asked_again:,}")] if result.asked_again else []
+    return [rows, ("Teacher", str(result.teaching)), *again, ("Took", str(result.usage)), ("Output", result.output)]

@@ -118,7 +118,7 @@ def _rows_to_keep(staged: Splits, split: str, settings: DataSettings, profile: P
     profile.rows[split] = int(kept.sum())
     for origin in Origin:
         if count := int((kept & has_origin(staged[split], origin)).sum()):
-            profile.origins[origin] = profile.origins.get(origin, 0) + count
+            profile.origins[origin.value] = profile.origins.get(origin, 0) + count
     if kept.sum() < usable.sum():
         profile.rows_before_cap[split] = int(usable.sum())
     return kept

@@ -109,7 +109,7 @@ def _report(was_tested: NDArray[np.bool_], is_tested: NDArray[np.bool_], origins
     if by_people.any() and (by_teacher & is_tested).any():
         profile.warnings.append(
             f"People wrote the summaries of only {plural(int(by_people.sum()), 'row')}, so the test rows are the "
-            f"teacher's. With {FEWEST_REFERENCES} such rows, or with any in data.test, only people's are tested against."
+            f"teacher's. With {FEWEST_REFERENCES} such rows, or any in data.test, only people's are tested against."
         )
     elif "test" not in profile.hashed_splits and (moved := int((was_tested & ~is_tested).sum())):
         profile.warnings.append(

@@ -6,11 +6,13 @@ from itertools import chain
 import numpy as np
 from pydantic import BaseModel
 
-from gistline_core.data.readers import ColumnSpec, ReadingLog
+from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog
 from gistline_core.data.rows import Splits
+from gistline_core.data.teaching import Teaching
 
 EXAMPLES = 3
 EXAMPLE_CHARACTERS = 300
+_WRITERS = {Origin.DATA: "by people", Origin.TEACHER: "model-written", Origin.CORRECTION: "corrected"}
 
 
 class Leakage(BaseModel):
@@ -58,6 +60,9 @@ class Profile(ReadingLog):
     leakage: Leakage | None = None
     """None when there is no training data to check."""
     corrections: Corrections | None = None
+    origins: dict[str, int] = {}
+    """The number of rows in use, by where their targets came from."""
+    teaching: Teaching | None = None
     lengths: dict[str, Lengths] = {}
     """The lengths under the keys `source` and `target`, over the rows in use."""
     examples: list[Excerpt] = []
@@ -76,6 +81,11 @@ class Profile(ReadingLog):
             facts.append(("Reasoning", f"taken out of {self.reasoning_blocks:,} of the targets"))
         if counts := self.corrections:
             facts.append(("Corrections", f"{counts.replaced:,} targets replaced, {counts.added:,} rows added"))
+        if self.origins.get(Origin.TEACHER):
+            written = (f"{count:,} {_WRITERS[Origin(origin)]}" for origin, count in self.origins.items())
+            facts.append(("Summaries", ", ".join(written)))
+        if self.teaching:
+            facts.append(("Teacher", str(self.teaching)))
         if leaks := self.leakage:
             removed = f"{leaks.exact:,} exact and {leaks.near:,} near duplicates removed from train"
             facts.append(("Leakage", removed if leaks.exact or leaks.near else "none found"))

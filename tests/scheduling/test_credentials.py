@@ -12,7 +12,8 @@ from gistline.scheduling.credentials import trim_script
 AWS, GOOGLE, JOIN = {"AWS_SECRET_ACCESS_KEY", "FSSPEC_S3_SECRET"}, {"GOOGLE_API_KEY"}, {"GISTLINE_JOIN_TOKEN"}
 CREDENTIALS = AWS | GOOGLE | JOIN | {"AZURE_CLIENT_SECRET", "GISTLINE_SERVE_TOKEN", "MLFLOW_TRACKING_PASSWORD"}
 JUDGE = {"GISTLINE_JUDGE_KEY"}
-CREDENTIALS |= JUDGE
+TEACHER = {"GISTLINE_TEACHER_KEY"}
+CREDENTIALS |= JUDGE | TEACHER
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +35,12 @@ def test_a_script_holds_only_the_credentials_that_the_request_uses(schedule):
     judge = ["--set=score.judge=http://127.0.0.1:9/v1", "--set=score.judge_model=big"]
     spread = schedule("--set=train.checkpoint_dir=s3://bucket/checkpoints", "--set=train.nodes=2", *judge)
     assert held(UUID(spread.json["id"])) == AWS | JOIN | JUDGE
+
+
+def test_the_teachers_key_reaches_only_a_schedule_with_an_endpoint_as_its_teacher(schedule, tiny_model, monkeypatch):
+    monkeypatch.setenv("GISTLINE_TEACHER_KEY", "a-key")
+    assert held(UUID(schedule("--teacher=http://127.0.0.1:9/v1").json["id"])) == TEACHER
+    assert held(UUID(schedule(f"--teacher={tiny_model()}").json["id"])) == set()
 
 
 def test_a_bucket_of_mlflows_keeps_its_clouds_keys(schedule, registry, name):

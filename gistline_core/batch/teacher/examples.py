@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gistline_core.batch.teacher.cache import Notes
+from gistline_core.config import DataSettings
 from gistline_core.data.source_hashes import source_key
+from gistline_core.data.splitting import KEY_RANGE
 from gistline_core.files import hash_values
 
 Reference = tuple[str, str]
@@ -13,6 +15,8 @@ Reference = tuple[str, str]
 
 EXAMPLES = 3
 _LONGEST_SOURCE = 2000  # in characters; every request pays for the examples
+_SAFEST_KEY = int((1 - DataSettings().validation_share) * KEY_RANGE)
+"""Validation takes the keys above, and test the lowest. So those just below stay in training as the data grows."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,8 @@ class Examples:
 
         def rank(reference: Reference) -> tuple[int, bool, int]:
             source = reference[0]
-            # Test takes the lowest keys, so the highest are the likeliest to stay in training.
-            return seniority.get(hash_values(reference), len(shown)), len(source) > _LONGEST_SOURCE, -source_key(source)
+            distance = (_SAFEST_KEY - source_key(source)) % KEY_RANGE
+            return seniority.get(hash_values(reference), len(shown)), len(source) > _LONGEST_SOURCE, distance
 
         chosen = {hash_values(reference): reference for reference in heapq.nsmallest(EXAMPLES, references, key=rank)}
         if not chosen:

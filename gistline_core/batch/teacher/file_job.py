@@ -1,5 +1,7 @@
 """Labels a table, in this process."""
 
+from dataclasses import dataclass
+
 from gistline_core.batch.output_file import OutputFile
 from gistline_core.batch.teacher.labelling import Label, Labelling
 from gistline_core.batch.teacher.pins import TASK, pin_teacher, with_judge
@@ -14,24 +16,17 @@ from gistline_core.models.pins import RegisteredModels
 from gistline_core.tasks import TASKS
 
 
-class LabelledFile(Usage, Teaching):
-    """What `label` did, or in a dry run what it expects to do."""
+@dataclass(frozen=True)
+class LabelledFile:
+    """What `label` did, or in a dry run what it would do if every answer were usable."""
 
     output: str | None
     """None in a dry run."""
     rows: int
     had_summary: int
+    teaching: Teaching
+    usage: Usage
     asked_again: int = 0
-
-    def facts(self, max_requests: int | None = None) -> list[tuple[str, str]]:
-        """The result as pairs of a label and a text, for display."""
-        rows = f"{self.rows:,}, of which {self.had_summary:,} had a summary"
-        if not self.output:
-            return [("Rows", rows), ("Teacher", self.teacher), *super().facts(max_requests)]
-        teaching = Teaching.__str__(self)
-        if self.asked_again:
-            teaching += f"; {self.asked_again:,} asked twice"
-        return [("Rows", rows), ("Teacher", teaching), ("This run", Usage.__str__(self)), ("Output", self.output)]
 
 
 def label_file(parameters: Parameters, registry: RegisteredModels, forgotten: Forgotten, dry_run: bool) -> LabelledFile:
@@ -49,15 +44,15 @@ def label_file(parameters: Parameters, registry: RegisteredModels, forgotten: Fo
     if dry_run or not output:
         usage = Usage.estimate(table.unlabelled_sources(), teacher, parameters.cost)
         teaching = table.teaching(pin.name, dict.fromkeys(table.unlabelled_sources(), Label()))
-        return LabelledFile(**dict(usage), **dict(teaching), output=None, rows=rows, had_summary=had_summary)
+        return LabelledFile(None, rows, had_summary, teaching, usage)
 
     with output.lock():
         job = Labelling(table.unlabelled_sources(), teacher, with_judge(pin, parameters, table.unlabelled_sources()))
         job.run()
         table.write(output, job.labels)
     job.check_finished()
-    counts = dict(Usage.of(job, parameters.cost)) | dict(table.teaching(pin.name, job.labels))
-    return LabelledFile(**counts, output=str(output), rows=rows, had_summary=had_summary, asked_again=job.asked_again)
+    teaching, usage = table.teaching(pin.name, job.labels), Usage.of(job, parameters.cost)
+    return LabelledFile(str(output), rows, had_summary, teaching, usage, job.asked_again)
 
 
 def _log_reading(table: TextTable) -> None:

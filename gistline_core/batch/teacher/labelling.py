@@ -80,7 +80,7 @@ class Labelling:
                 answers = {source: cache.to(source)[asking] for source in wanted if len(cache.to(source)) > asking}
                 if asking:
                     self.asked_again = len(answers)
-                elif not answers and (failures := self._failures_of_the_teacher()):
+                elif not (answers or self.reached_cap) and (failures := self._failures_of_the_teacher()):
                     raise failures[-1]
                 self.labels |= self._checked(answers)
                 wanted = [source for source in answers if self.labels[source].left_out]

@@ -115,6 +115,7 @@ def with_judge(pin: TeacherPin, parameters: Parameters, sources: Iterable[str]) 
 
 def _only_model(pin: TeacherPin) -> tuple[str, int]:
     """The one model that the endpoint lists, and the number of requests that it took to ask."""
+    from gistline_core.inference.chat.client import RequestFailed
     from gistline_core.inference.chat.job import CapReached
 
     job = pin.new_job()
@@ -124,7 +125,7 @@ def _only_model(pin: TeacherPin) -> tuple[str, int]:
             names = job.models()
     except CapReached:
         raise InputError(f"teacher.max_requests leaves no request to ask for the endpoint's model.\n{fix}") from None
-    except InputError as error:
+    except (InputError, RequestFailed) as error:
         raise InputError(f"{error}\nThat was when it was asked for its models. {fix}") from None
     if len(names) != 1:
         listing = f": {', '.join(names[:_NAMED_MODELS])}" if names else ""

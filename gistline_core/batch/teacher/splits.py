@@ -9,15 +9,24 @@ from gistline_core.batch.teacher.pins import TASK, pin_teacher
 from gistline_core.batch.teacher.teachers import open_teacher
 from gistline_core.batch.teacher.usage import Usage
 from gistline_core.config import SPLITS, Parameters
-from gistline_core.models.pins import RegisteredModels
-from gistline_core.tasks import TASKS
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import Origin
-from gistline_core.data.rows import REFERENCES, SCHEMA, WITH_COLUMNS, WITH_COLUMNS_SUFFIX, Rows, Splits, columns_of, row_writer
+from gistline_core.data.rows import (
+    REFERENCES,
+    SCHEMA,
+    WITH_COLUMNS,
+    WITH_COLUMNS_SUFFIX,
+    Rows,
+    Splits,
+    columns_of,
+    row_writer,
+)
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.splitting import HELD_OUT
 from gistline_core.data.teaching import DOUBTED, LEFT_OUT, Teaching
 from gistline_core.errors import InputError
+from gistline_core.models.pins import RegisteredModels
+from gistline_core.tasks import TASKS
 
 _STAND_IN_WORDS = 50
 

@@ -125,4 +125,6 @@ class LocalTeacher:
             outputs = predictor.run([self._prompt.around(text) for text in chunk])
             for text, output in zip(chunk, outputs, strict=True):
                 written = text if output.too_short else output.text
-                receive(text, Answer(written, cut_off=output.reached_limit, completion_tokens=output.tokens))
+                # An empty text counts as a refusal, since it is no passing fault.
+                flags = {"cut_off": output.reached_limit, "refused": not written}
+                receive(text, Answer(written, **flags, completion_tokens=output.tokens))

@@ -56,7 +56,7 @@ class Usage(BaseModel):
             answers=len(answers), requests=job.requests, prompt_tokens=read, completion_tokens=written, cost=cost
         )
 
-    def facts(self, max_requests: int | None = None) -> list[tuple[str, str]]:
+    def facts(self, max_requests: int | None) -> list[tuple[str, str]]:
         """An estimate as pairs of a label and a text, for display."""
         if not self.requests:
             return [("To ask", f"{plural(self.answers, 'new text')}, and no requests")]

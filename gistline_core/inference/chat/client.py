@@ -30,6 +30,7 @@ SECONDS_TO_CONNECT, SECONDS_TO_ANSWER = 10, 120
 OPTIONAL_KEYS = ("max_tokens", "max_completion_tokens", "temperature")
 """The keys of a request that some models refuse."""
 
+_WRONG_KEY_OR_ADDRESS = (401, 404, 405, 501)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too (long|large|many tokens)|maximum context")
 _UNKNOWN_MODEL = re.compile(r"model_not_found|(invalid|unknown|no such)[ _]model|model \S+ (does not exist|not found)")
 
@@ -172,7 +173,7 @@ class ChatClient:
             return InputError(f"{answered}.\nRedirects are not followed. Give the address that it leads to.")
         if status == HTTPStatus.PAYMENT_REQUIRED or "insufficient_quota" in body:
             return InputError(f"{answered}.\nThe account of the key in {self._key_variable} has no credit left.")
-        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+        if status in _WRONG_KEY_OR_ADDRESS:
             return InputError(f"{answered}.\n{advice}")
         if status == HTTPStatus.FORBIDDEN:  # a wrong key, or a filter's objection to one text
             return RequestFailed(f"{answered}.\n{advice}", Cause.FORBIDDEN)
