@@ -16,6 +16,7 @@ from gistline_core.data.preprocessing import preprocessor
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, find_splits, read_rows
 from gistline_core.data.readers.in_memory import RecordList
 from gistline_core.errors import InputError, excerpt, line_error
+from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.records import Inputs, records_of, warn_if_composed
 from gistline_core.messages import log
 
@@ -33,8 +34,11 @@ class Contents(BaseModel):
 class InputFile:
     """The input of a prediction: a file, or the test split of a folder."""
 
-    def __init__(self, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None = None) -> None:
-        self.settings = settings.reading(inputs)
+    def __init__(
+        self, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None = None, prompt: LlmPrompt | None = None
+    ) -> None:
+        """`inputs` and `prompt` are those of the model in use."""
+        self.settings = settings.reading(inputs, prompt)
         self.spec = spec.sources_only(inputs)
         self.reading = ReadingLog()
 
@@ -45,8 +49,9 @@ class InputFile:
         """Each row in order, with its source preprocessed. Its cells are not, since they go into the output."""
         preprocess = preprocessor(self.settings.preprocess)
         raw_settings = self.settings.model_copy(update={"preprocess": None})
+        reading = reading or ReadingLog()
         for table in self.tables:
-            for row in read_rows(table, "test", raw_settings, self.spec, reading or ReadingLog()):
+            for row in read_rows(table, "test", raw_settings, self.spec, reading):
                 yield row._replace(source=preprocess(row.source))
 
     @property
@@ -88,13 +93,16 @@ class InputFile:
             log.info(f"Skipping lines that are not rows: {lines}")
 
 
-def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None) -> list[str]:
+def sources_of(
+    data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None, prompt: LlmPrompt | None = None
+) -> list[str]:
     """The preprocessed source of each text or record in memory. Records' columns are chosen as a file's are."""
     records = list(records_of(data))
     if all(isinstance(record, str) for record in records):
         if records:
             warn_if_composed(inputs)
-        return list(map(preprocessor(settings.preprocess), records))
+        prompt = settings.llm_prompt(otherwise=prompt)
+        return list(map(preprocessor(settings.preprocess), map(prompt.taken_off, records) if prompt else records))
 
     # A list that mixes strings and records is refused at the first item that differs in kind from its first.
     kind = str if isinstance(records[0], str) else Mapping
@@ -104,7 +112,7 @@ def sources_of(data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inpu
 
     table = RecordList(("the records",), records=records)
     reading = ReadingLog()
-    rows = list(read_rows(table, "test", settings.reading(inputs), spec.sources_only(inputs), reading))
+    rows = list(read_rows(table, "test", settings.reading(inputs, prompt), spec.sources_only(inputs), reading))
     if len(rows) != len(records):
         left_out = ", ".join(map(str, reading.left_out)) or "all are empty"
         raise InputError(f"Some records have no text to read: {left_out}.")

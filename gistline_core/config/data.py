@@ -10,6 +10,7 @@ from pydantic import (
 )
 
 from gistline_core.config.section import Section
+from gistline_core.inference.llm_prompt import PLACEHOLDER, LlmPrompt
 from gistline_core.inference.preprocessing import OFF
 from gistline_core.inference.records import Inputs, template_columns
 
@@ -28,7 +29,10 @@ class DataSettings(Section):
     source: str | list[str] | None = None
     template: str | None = None
     prompt: str | None = None
-    """What an application writes around each text for its LLM, with `{text}` in the text's place."""
+    """What an application writes around each text for its LLM, with `{text}` in the text's place, or `off`.
+
+    Unset: it is found in logs and chat records, and a model uses the one that it was trained with.
+    """
     target: str | list[str] | None = None
     preprocess: str | None = None
     """`FILE.py:FUNCTION`, from a text to a text. `off` uses a model that was trained with one without it."""
@@ -53,12 +57,20 @@ class DataSettings(Section):
     hub_config: str | None = None
     hub_revision: str | None = None
 
-    @field_validator("preprocess", mode="before")
+    @field_validator("preprocess", "prompt", mode="before")
     @classmethod
-    def _off_in_any_spelling(cls, preprocess: object) -> object:
+    def _off_in_any_spelling(cls, value: object) -> object:
         """`off` for `false`, `none` or `off` in any case. None only means that nothing was said, so it stays."""
-        is_off = preprocess is not None and str(preprocess).lower() in ("false", "none", OFF)
-        return OFF if is_off else preprocess
+        is_off = value is not None and str(value).lower() in ("false", "none", OFF)
+        return OFF if is_off else value
+
+    @field_validator("prompt")
+    @classmethod
+    def _prompt_places_the_text(cls, prompt: str | None) -> str | None:
+        """Refuses a prompt that does not say where the text stands."""
+        if prompt not in (None, OFF) and str(prompt).count(PLACEHOLDER) != 1:
+            raise ValueError(f'write {PLACEHOLDER} once, where the text stands, as in "Summarize: {PLACEHOLDER}"')
+        return prompt
 
     @model_validator(mode="after")
     def _template_fits(self) -> Self:
@@ -77,18 +89,34 @@ class DataSettings(Section):
         """The names of the target columns. Empty if none are named."""
         return listed(self.target)
 
+    @property
+    def prompt_is_off(self) -> bool:
+        """Whether sources are to keep any prompt that they have."""
+        return self.prompt == OFF
+
+    def llm_prompt(self, otherwise: LlmPrompt | None = None) -> LlmPrompt | None:
+        """The prompt that `prompt` gives, None if that is `off`, and `otherwise` if it is unset."""
+        if self.prompt is None:
+            return otherwise
+        return None if self.prompt_is_off else LlmPrompt.from_template(self.prompt)
+
     def files_of(self, key: str) -> list[str]:
         """The paths that the setting named `key`, such as `train`, gives. Empty if it is unset."""
         return listed(getattr(self, key))
 
-    def reading(self, inputs: Inputs | None) -> Self:
-        """These settings with a model's own source columns and template, if the model needs them.
+    def reading(self, inputs: Inputs | None, prompt: LlmPrompt | None = None) -> Self:
+        """These settings with a model's own source columns, template and prompt, where they name none themselves.
 
-        The settings are returned unchanged if they name a source, or if the model reads a single column as it is.
+        A single column that the model reads as it is needs no naming.
         """
-        if self.sources or not (inputs and inputs.is_composed):
-            return self
-        return self.model_copy(update={"source": inputs.columns, "template": inputs.template})
+        update: dict[str, object] = {}
+        if not self.sources and inputs and inputs.is_composed:
+            update = {"source": inputs.columns, "template": inputs.template}
+        if self.prompt is None and prompt and prompt.surrounds_text:
+            update["prompt"] = prompt.around(PLACEHOLDER)
+        elif self.prompt is None and inputs and inputs.columns == ["user"]:  # It has learnt from whole chat turns.
+            update["prompt"] = OFF
+        return self.model_copy(update=update)
 
 
 def listed(names: str | list[str] | None) -> list[str]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from gistline_core.data.readers import ColumnSpec, ReadingLog
 from gistline_core.data.rows import Splits
+from gistline_core.inference.llm_prompt import PLACEHOLDER, LlmPrompt
 
 EXAMPLES = 3
 EXAMPLE_CHARACTERS = 300
@@ -72,6 +73,8 @@ class Profile(ReadingLog):
         ]
         if encodings := dict.fromkeys(file.encoding for file in self.files if file.encoding):
             facts.insert(1, ("Encoding", ", ".join(encodings)))
+        if self.prompt:
+            facts.append(("Prompt", _describe_prompt(self.prompt)))
         if self.reasoning_blocks:
             facts.append(("Reasoning", f"taken out of {self.reasoning_blocks:,} of the targets"))
         if counts := self.corrections:
@@ -136,6 +139,14 @@ class Profile(ReadingLog):
         counts = ", ".join(parts)
         hashed = " and ".join(self.hashed_splits)
         return f"{counts}; {hashed} held out by a hash of the source" if hashed else counts
+
+
+def _describe_prompt(prompt: LlmPrompt) -> str:
+    """The message with `{text}` in the text's place, and a line for the messages beside it."""
+    lines = [prompt.around(PLACEHOLDER).strip()] if prompt.surrounds_text else []
+    if prompt.system:
+        lines.append(f"(in a message of its own) {_shortened(' '.join(prompt.system.split()))}")
+    return "\n".join(lines) or "none"
 
 
 def _shortened(text: str) -> str:

@@ -10,8 +10,9 @@ from gistline_core.data.readers.spool import Spool
 from gistline_core.inference.records import cell_at
 
 SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
+LONG_CONVERSATION = "a conversation that is not one question and its answer"
 _MESSAGES_NAMES = ("messages", "conversations", "conversation")
-_ROLES = {
+ROLES = {
     SYSTEM: SYSTEM,
     "developer": SYSTEM,
     USER: USER,
@@ -20,7 +21,7 @@ _ROLES = {
     "gpt": ASSISTANT,
     "model": ASSISTANT,
 }
-_REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
+REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
 _REASONING = re.compile(
     r"""\s*<(?P<tag>think|thinking|thought|reasoning)>.*?(?:</(?P=tag)>|\Z)\s*
     | (?:(?!<think>).)*?</think>\s*  # Some models get the opening tag in their prompt.""",
@@ -28,7 +29,9 @@ _REASONING = re.compile(
 )
 
 
-class _Turn(NamedTuple):
+class Turn(NamedTuple):
+    """One message of a chat."""
+
     role: str
     text: str
 
@@ -63,7 +66,7 @@ def chat_records(records: Iterable[Record], prompt_column: str, answer_column: s
             texts = {SYSTEM: system_text or None, USER: None, ASSISTANT: None} | dict(exchange)
             yield record._replace(cells=cells | texts)
         else:
-            yield Record(record.line, cells, "a conversation that is not one question and its answer")
+            yield Record(record.line, cells, LONG_CONVERSATION)
 
 
 def source_roles(records: Iterable[Record]) -> tuple[list[str], Iterator[Record]]:
@@ -94,26 +97,26 @@ def _roles_in(columns: Columns, column: str) -> set[str]:
 
 def _role(message: dict[str, Any]) -> str:
     role = str(message.get("role") or message.get("from")).strip().lower()
-    return _ROLES.get(role, role)
+    return ROLES.get(role, role)
 
 
-def _turns(cell: Any, role_of_text: str) -> list[_Turn]:
+def _turns(cell: Any, role_of_text: str) -> list[Turn]:
     """The turns of a list of messages. A plain text is one turn."""
     messages = [item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else []
     if messages and any("role" in message or "from" in message for message in messages):
-        return [_Turn(_role(message), _text(message.get("content") or message.get("value"))) for message in messages]
-    return [_Turn(role_of_text, _text(cell))] if cell else []
+        return [Turn(_role(message), text_of(message.get("content") or message.get("value"))) for message in messages]
+    return [Turn(role_of_text, text_of(cell))] if cell else []
 
 
-def _text(content: Any) -> str:
+def text_of(content: Any) -> str:
     """A message's text. Its text parts are joined, with a space where they bring none."""
     if isinstance(content, dict):
-        is_reasoning = content.get("type") in _REASONING_PARTS or content.get("thought")
-        return "" if is_reasoning else _text(content.get("text") or content.get("parts"))
+        is_reasoning = content.get("type") in REASONING_PARTS or content.get("thought")
+        return "" if is_reasoning else text_of(content.get("text") or content.get("parts"))
     if not isinstance(content, list):
         return "" if content is None else str(content)
     pieces: list[str] = []
-    for text in filter(None, map(_text, content)):
+    for text in filter(None, map(text_of, content)):
         if pieces and not pieces[-1][-1].isspace() and not text[0].isspace():
             pieces.append(" ")
         pieces.append(text)

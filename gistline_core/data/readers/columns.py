@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from gistline_core.config import DataSettings
+from gistline_core.data.readers.origin import BOOKKEEPING
 from gistline_core.data.readers.record import Record
 from gistline_core.errors import InputError, with_outline
 from gistline_core.inference.records import Inputs, plain_name
@@ -90,6 +91,11 @@ class Columns:
                 if value is not None and value != "":
                     cells.append(value)
 
+    @property
+    def own_names(self) -> list[str]:
+        """The names of the columns, without those that gistline keeps about a teacher's answer."""
+        return [column for column in self.cells if column not in BOOKKEEPING]
+
     def sample(self, column: str) -> Any:
         """The column's first non-empty cell, or "" where it has none."""
         return next(iter(self.cells[column]), "")
@@ -142,8 +148,8 @@ def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, w
         return Choice([trained_column], [])
 
     fitting = _fitting_sets(columns, spec.expected(settings), set(role_by_name))
-    if not fitting and len(spec.roles) == len(columns.cells) == 1:
-        fitting = [tuple(columns.cells)]
+    if not fitting and len(spec.roles) == len(columns.own_names) == 1:
+        fitting = [tuple(columns.own_names)]
     if not fitting:
         if choice := _instruction_columns(columns, settings, spec):
             return choice
@@ -204,7 +210,8 @@ def _check_for_a_label(columns: Columns, choice: Choice, spec: ColumnSpec) -> No
     )
     if source_length >= LABEL_CHARACTERS and not is_address and not is_shorter_than_its_summary:
         return
-    longest = max((column for column in columns.cells if column not in choice.targets), key=columns.median_characters)
+    others = (column for column in columns.own_names if column not in choice.targets)
+    longest = max(others, key=columns.median_characters)
     if columns.median_characters(longest) > max(2 * source_length, 1.5 * LABEL_CHARACTERS):
         problem = f"{source!r} has only a few words, and {longest!r} has longer texts"
         raise columns.error(problem, f"Say which to read, such as --set {shlex.quote(f'data.source={longest}')}.")

@@ -44,6 +44,8 @@ class DataFile:
     """The source column and then the target columns, where the format says which they are."""
     separator: str | None = None
     """What stands between the cells. None unless the file has been read as delimited text."""
+    is_log: bool = False
+    """Whether the records are known to be an LLM's logs."""
 
     def error(self, line: int | None, problem: str, fix: str) -> InputError:
         """An error that names the file, and the line unless it is None."""

@@ -10,6 +10,7 @@ from gistline_core.data.readers.columns import ColumnError, ColumnSpec
 from gistline_core.data.readers.extraction import read_rows
 from gistline_core.data.readers.folders import UNSPLIT, Folder, table_at
 from gistline_core.data.readers.hub import hub_files
+from gistline_core.data.readers.llm_logs.files import Holds, logs_among, with_logs_joined
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.tables import Table
 from gistline_core.errors import InputError, with_outline
@@ -62,7 +63,20 @@ def find_tables(
     elif path or not tables:
         split = "train" if tables else UNSPLIT
         tables[split] = tables_named("data.path", path, None, settings, spec)
-    return {split: tables[split] for split in (UNSPLIT, *SPLITS) if split in tables}
+    logs = _logs_of(tables, folder, settings, spec)
+    return {split: with_logs_joined(tables[split], logs) for split in (UNSPLIT, *SPLITS) if split in tables}
+
+
+def _logs_of(
+    tables: dict[str, list[Table]], folder: Folder | None, settings: DataSettings, spec: ColumnSpec
+) -> dict[str, Holds]:
+    """What each file holds that is an LLM's log, in the folder and among the splits' other files."""
+    logs = folder.logs if folder else {}
+    in_folder = {table.first_file for shards in folder.shards.values() for table in shards} if folder else set()
+    files = [table.first_file for shards in tables.values() for table in shards if table.first_file not in in_folder]
+    if not logs and all(len(shards) == 1 for shards in tables.values()):
+        return {}  # A file that stands alone is recognised as it is read.
+    return logs | logs_among(files, settings, spec)
 
 
 def tables_named(key: str, name: str, base: str | None, settings: DataSettings, spec: ColumnSpec) -> list[Table]:

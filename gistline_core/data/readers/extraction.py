@@ -9,7 +9,7 @@ from gistline_core.data.preprocessing import TextFunction, map_cells, preprocess
 from gistline_core.data.readers import annotations, chats, nested
 from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec
 from gistline_core.data.readers.formats.header import repeats_of
-from gistline_core.data.readers.origin import Origin
+from gistline_core.data.readers.origin import WRITTEN_BY, Origin, origin_of
 from gistline_core.data.readers.reading_log import FileUse, ReadingLog
 from gistline_core.data.readers.record import Record
 from gistline_core.data.readers.shapes import shape
@@ -50,11 +50,12 @@ def has_values(cells: dict[str, Any]) -> bool:
 
 def _preprocessed(row: Row, preprocess: TextFunction) -> Row:
     """The row with the function applied to all its texts. If the function fails, the error names the row's line."""
+    marks = {WRITTEN_BY: row.origin.value} if row.origin == Origin.TEACHER else {}
     try:
         return row._replace(
             source=preprocess(row.source),
             targets=map_cells(preprocess, row.targets),
-            columns=map_cells(preprocess, row.columns),
+            columns=map_cells(preprocess, row.columns) | marks,
         )
     except InputError as error:
         raise line_error(row.file, row.line, str(error), "The function of data.preprocess failed.") from error
@@ -67,7 +68,9 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
         if _is_empty(head, spec):
             return
         columns = Columns(name, head)
-        choice, shaped_records = shape(file, columns, head, chain(head, records), spec, reading.inputs)
+        reading.prompt = reading.prompt or settings.llm_prompt()
+        choice, shaped_records = shape(file, columns, head, chain(head, records), spec, reading)
+        prompt = None if file.is_log else reading.prompt  # A log's records come without theirs.
         repeats = _repeated_sources(columns, choice, settings, spec)
         list_columns = _printed_list_columns(columns, choice, settings)
         inputs = Inputs(columns=choice.sources, template=_template(settings, choice)) if choice.sources else None
@@ -78,19 +81,21 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
         reading.inputs = reading.inputs or inputs
         reading.separator = reading.separator or file.separator
         for record in shaped_records:
+            place = (record.file or name, record.line)
             if record.left_out:
-                reading.leave_out(record.left_out, name, record.line)
+                reading.leave_out(record.left_out, *place)
                 continue
             try:
                 cells = nested.with_printed_lists_parsed(_with_repeats_joined(record.cells, repeats), list_columns)
                 targets = [text for column in choice.targets for text in texts_at(cells, column) if text.strip()]
                 source = inputs.source(cells) if inputs else ""
             except ValueError as error:
-                raise line_error(name, record.line, f"{error}.\nChange it, or choose another column.") from error
+                raise line_error(*place, f"{error}.\nChange it, or choose another column.") from error
+            source = prompt.taken_off(source) if prompt else source
             answers = [chats.without_reasoning(target, source) for target in targets]
             reading.reasoning_blocks += sum(answer != target for answer, target in zip(answers, targets, strict=True))
             targets = [] if annotations.is_rejected_in_prodigy(cells) else [answer for answer in answers if answer]
-            yield Row(source, targets, record.cells, name, record.line, choice.targets)
+            yield Row(source, targets, record.cells, *place, choice.targets, origin_of(record.cells))
 
 
 def _head(records: Iterator[Record]) -> list[Record]:

@@ -1,6 +1,6 @@
 """A folder's data files, matched to splits by their names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from gistline_core.data.readers.columns import ColumnSpec
 from gistline_core.data.readers.extraction import read_rows
 from gistline_core.data.readers.file_names import NOT_DATA, split_named, unsharded_name
 from gistline_core.data.readers.formats import READERS, extension
+from gistline_core.data.readers.llm_logs.files import Holds, logs_among
 from gistline_core.data.readers.pairing import aligned_files, paired_tables, with_partners
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.tables import NAME_THE_PAIR, Table
@@ -40,6 +41,8 @@ class Folder:
     name: str
     shards: dict[str, list[Table]]
     """For each name, its one table or its numbered shards."""
+    logs: dict[str, Holds] = field(default_factory=dict)
+    """What each file holds that is an LLM's log, by its path."""
 
     @classmethod
     def at(cls, path: str, settings: DataSettings, spec: ColumnSpec) -> "Folder":
@@ -48,10 +51,16 @@ class Folder:
         shards: dict[str, list[Table]] = {}
         for name, table in _tables_in(path, names, settings, spec).items():
             shards.setdefault(unsharded_name(name), []).append(table)
+        logs = logs_among((paths.join(path, name) for name in names), settings, spec)
+        if logs or not shards:  # Tools export logs into a folder for each day or batch.
+            deeper = {paths.join(path, name): name for name in sorted({*_data_names(path, depth=None)} - {*names})}
+            logs |= logs_among(deeper, settings, spec)
+            shards |= {name: [Table((file,))] for file, name in deeper.items() if file in logs}
         if not shards:
             for archive in filter(paths.is_archive, names):
                 zipped = cls.at(paths.join(path, archive), settings, spec)
                 shards |= {f"{archive}/{name}": tables for name, tables in zipped.shards.items()}
+                logs |= zipped.logs
         if not shards:
             all_names = _data_names(path, depth=None)
             contents = f", only:{_listing(all_names)}" if all_names else "."
@@ -59,7 +68,7 @@ class Folder:
                 f"{paths.shown(path)} has no data files{contents}\n"
                 f"gistline reads {', '.join(READERS)}, .txt and .story, also in a zip file.\n{NAME_THE_PAIR}"
             )
-        return cls(paths.shown(path), shards)
+        return cls(paths.shown(path), shards, logs)
 
     def splits(
         self, given: dict[str, list[Table]], needed: tuple[str, ...], warnings: list[str]
@@ -70,6 +79,8 @@ class Folder:
         """
         taken = {_identity(table) for tables in given.values() for table in tables}
         free = [name for name, tables in self.shards.items() if taken.isdisjoint(map(_identity, tables))]
+        if self.logs:
+            return self._splits_with_logs(free, given, needed, warnings)
         if len(free) == 1 and not given:
             return {UNSPLIT: self.shards[free[0]]}
         if len(free) == 1 and "train" not in given and not split_named(free[0]):
@@ -92,6 +103,34 @@ class Folder:
         if unused and needed == SPLITS:
             warnings.append(f"{self.name}: not used: {', '.join(_shortened(unused))}.")
         return given | {split: self.shards[names[0]] for split, names in candidates.items()}
+
+    def _splits_with_logs(
+        self, free: list[str], given: dict[str, list[Table]], needed: tuple[str, ...], warnings: list[str]
+    ) -> dict[str, list[Table]]:
+        """The splits of a folder with logs. All logs are for training, unless some file is named for training.
+
+        A batch's results belong to no split: they follow their requests.
+        """
+        holds = {name: self.logs.get(self.shards[name][0].first_file) for name in free}
+        requests = [name for name in free if holds[name] not in (None, Holds.BATCH_RESULTS)]
+        others = {name: self.shards[name] for name in free if not holds[name]}
+        if not (requests or others or given):
+            return {UNSPLIT: self.shards[free[0]]}
+
+        names_splits = "train" in given or any(split_named(name) == "train" for name in [*requests, *others])
+        has_own_training = any(split_named(name) == "train" for name in others)
+        of_logs: dict[str, list[Table]] = {}
+        for name in requests:
+            split = (split_named(name) if names_splits else None) or "train"
+            if split in given or (split == "train" and has_own_training):
+                others[name] = self.shards[name]
+            else:
+                of_logs.setdefault(split, []).extend(self.shards[name])
+
+        if of_logs and needed != SPLITS:  # Without a test split, the logs are tested on.
+            needed = (next(iter(of_logs)), "test")
+        splits = Folder(self.name, others).splits(given | of_logs, needed, warnings)
+        return {UNSPLIT: splits["train"]} if list(splits) == ["train"] and not given else splits
 
     def _request_to_choose(self, split: str, names: list[str]) -> str:
         message = (

@@ -15,7 +15,8 @@ _OPENING = re.compile(
     (?:here(?:['’]s|\ is|\ are)|below\ (?:is|are)|the\ following\ is)
     \ (?:an?|the|your|my)\ (?:[\w,-]+\ ){{0,4}}?(?:{_PRODUCT}|(?:summari[sz]ed|translated)\ (?:version|text))
     # Only these words may follow, since "the summary judgment" is content.
-    (?:,?\ (?:of|for|from|in|into|as|that|which|with|you|based|covering|highlighting)\b(?:[^:.\n]|\.(?=[^\n])){{0,150}}?)?
+    (?:,?\ (?:of|for|from|in|into|as|that|which|with|you|based|covering|highlighting)\b
+       (?:[^:.\n]|\.(?=[^\n])){{0,150}}?)?
     (?::[*_]*\s+|[.!][*_]*[ \t\r]*\n\s*)(?:-{{3,}}\s+)?""",
     _FLAGS,
 )

@@ -1,6 +1,7 @@
 """Where a row's targets came from, and the columns that say so."""
 
 from enum import StrEnum
+from typing import Any
 
 WRITTEN_BY = "written_by"
 """The column that holds `teacher` in a row whose target an LLM or another model wrote."""
@@ -8,6 +9,10 @@ TEACHER_SUMMARY = "teacher_summary"
 """The column that holds the teacher's text in a row that also has a person's reference."""
 PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS = "prompt_tokens", "completion_tokens", "response_seconds"
 """The columns that hold what the teacher's answer took, where that is known."""
+LLM_MODEL = "llm_model"
+"""The column that names the model in a row from an LLM's logs."""
+BOOKKEEPING = (WRITTEN_BY, TEACHER_SUMMARY, PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS, LLM_MODEL)
+"""The columns that are never taken for a source or a target unless the user names them."""
 
 
 class Origin(StrEnum):
@@ -18,3 +23,8 @@ class Origin(StrEnum):
     """An LLM's logs, or a teacher's labels. They serve as references only where people wrote none."""
     CORRECTION = "correction"
     """Often a model's answer with a few words changed, so it is trained on and never serves as a reference."""
+
+
+def origin_of(cells: dict[str, Any]) -> Origin:
+    """The origin that a row's cells state."""
+    return Origin.TEACHER if str(cells.get(WRITTEN_BY)).strip().lower() == Origin.TEACHER else Origin.DATA

@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -116,6 +116,16 @@ def local_copy(path: str) -> Iterator[Path]:
         system, inner_path = _locate(path)
     with _on_disk(path, system, inner_path) as copy:
         yield copy
+
+
+def first_bytes(path: str, count: int) -> bytes | None:
+    """The start of a file, unpacked if it is gzipped. None for a pipe, or a file that cannot be read."""
+    with suppress(InputError), explained(path):
+        system, inner_path = _locate(path)
+        if system is not _DISK or Path(path).is_file():
+            with system.open(inner_path, "rb", compression="infer") as file:
+                return bytes(file.read(count))
+    return None
 
 
 def forget_zips() -> None:

@@ -2,7 +2,9 @@
 
 from pydantic import BaseModel, Field
 
+from gistline_core.config import DataSettings
 from gistline_core.inference.llm_prompt import LlmPrompt
+from gistline_core.inference.preprocessing import preprocessor
 from gistline_core.inference.records import Inputs
 
 FIRST_LINES = 5
@@ -56,6 +58,11 @@ class ReadingLog(BaseModel):
     """The prompt that was taken off the sources."""
     separator: str | None = Field(default=None, exclude=True)
     """What stands between the cells of the first delimited file."""
+
+    def keep_prompt(self, prompt: LlmPrompt, settings: DataSettings) -> None:
+        """Stores the prompt of the first table, or the first that has one, without what `data.preprocess` masks."""
+        if (prompt.surrounds_text or prompt.system) and not (self.prompt and self.files):
+            self.prompt = prompt.masked(preprocessor(settings.preprocess))
 
     def leave_out(self, reason: str, file: str, line: int) -> None:
         """Counts one row as left out."""

@@ -18,6 +18,8 @@ class Record(NamedTuple):
     cells: dict[str, Any]
     left_out: str | None = None
     """The reason why this is no row of data, such as a title. None for a row of data."""
+    file: str | None = None
+    """Its file's name, in a table of several files."""
 
 
 class WrittenFloat(float):

@@ -1,14 +1,18 @@
 """Tells the shape of a table's records, and turns each into one row of the chosen columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from gistline_core.config import DataSettings
 from gistline_core.data.readers import annotations, chats, nested
 from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec, choose_columns
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.formats import READERS, extension
+from gistline_core.data.readers.llm_logs import pairs
+from gistline_core.data.readers.llm_logs.shared_prompt import sample_of, shared_prompt
+from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.record import Record
-from gistline_core.inference.records import Inputs
+from gistline_core.data.readers.spool import Spool
+from gistline_core.inference.llm_prompt import LlmPrompt
 
 Shaped = tuple[Choice, Iterator[Record]]
 
@@ -19,17 +23,21 @@ def shape(
     head: list[Record],
     records: Iterator[Record],
     spec: ColumnSpec,
-    earlier_inputs: Inputs | None,
+    reading: ReadingLog,
 ) -> Shaped:
-    """The chosen columns, and all records reshaped to fit them. `earlier_inputs` are those of the first table."""
+    """The chosen columns, and all records reshaped to fit them. A prompt that they share goes into `reading`."""
     settings = file.settings
+    file.is_log = file.is_log or pairs.is_log(columns, head, settings, spec)
+    if file.is_log:
+        targets = [pairs.ANSWER] if spec.has_targets else []
+        return Choice([pairs.TEXT], targets), pairs.pair_records(file, records, spec, reading)
     if choice := _columns_of_format(file, spec) or _column_of_plain_text(columns, settings, spec):
         return choice, records
 
     messages = chats.messages_column(columns)
     if messages and _reads_as_chat(columns, settings, spec):
         targets = settings.targets or [chats.ASSISTANT]
-        return _chat(chats.chat_records(records, messages), settings.sources, targets, spec, earlier_inputs)
+        return _chat(chats.chat_records(records, messages), settings.sources, targets, spec, settings, reading)
 
     if spec.has_targets and annotations.is_label_studio_export(columns):
         fields = annotations.label_studio_fields(head)
@@ -43,7 +51,7 @@ def shape(
     choice = choose_columns(columns, settings, spec, file.warnings)
     if chats.is_prompt_and_completion(columns, choice):
         chat_records = chats.chat_records(records, *choice.sources, *choice.targets)
-        return _chat(chat_records, named_roles, [chats.ASSISTANT], spec, earlier_inputs)
+        return _chat(chat_records, named_roles, [chats.ASSISTANT], spec, settings, reading)
 
     for column in nested.shared_lists(choice, columns):
         records = nested.item_records(records, column, choice.sources)
@@ -51,14 +59,32 @@ def shape(
 
 
 def _chat(
-    records: Iterator[Record], sources: list[str], targets: list[str], spec: ColumnSpec, earlier_inputs: Inputs | None
+    records: Iterator[Record],
+    sources: list[str],
+    targets: list[str],
+    spec: ColumnSpec,
+    settings: DataSettings,
+    reading: ReadingLog,
 ) -> Shaped:
     """The columns for chat records. Where the training data's system turns count, so do those of the other splits."""
-    if not sources and earlier_inputs and earlier_inputs.columns == [chats.SYSTEM, chats.USER]:
-        sources = earlier_inputs.columns
+    if not sources and reading.inputs and reading.inputs.columns == [chats.SYSTEM, chats.USER]:
+        sources = reading.inputs.columns
     if not sources:
         sources, records = chats.source_roles(records)
+    if sources == [chats.USER] and not (settings.prompt or reading.files):
+        spool = Spool(records)
+        reading.keep_prompt(_prompt_of_chats(spool), settings)
+        records = iter(spool)
     return Choice(sources, targets if spec.has_targets else []), records
+
+
+def _prompt_of_chats(records: Iterable[Record]) -> LlmPrompt:
+    """What the user's turns have around their texts, and the system's turn if there is only one."""
+    turns = ((record.cells[chats.SYSTEM], record.cells[chats.USER]) for record in records if not record.left_out)
+    sample = sample_of(turns)
+    systems = {system.strip() for system, _ in sample if system}
+    prompt = shared_prompt(user for _, user in sample if user)
+    return prompt.model_copy(update={"system": systems.pop()}) if len(systems) == 1 else prompt
 
 
 def _are_roles(sources: list[str]) -> bool:

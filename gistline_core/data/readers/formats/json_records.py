@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TextIO
 
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.limits import MAX_DOCUMENT_CHARACTERS, MAX_NESTING, MAX_ROW_CHARACTERS
+from gistline_core.data.readers.llm_logs.calls import is_one_call
 from gistline_core.data.readers.record import Record, WrittenFloat, has_columns
 from gistline_core.errors import InputError, excerpt
 from gistline_core.inference.records import cell_at
@@ -159,6 +160,8 @@ def _records(file: DataFile, values: Iterable[_Value]) -> Iterator[Record]:
 
 def _records_of_object(file: DataFile, document: _Value) -> Iterator[Record]:
     """The records of a document that is one object, in whichever shape it holds them."""
+    if not file.settings.field and is_one_call(document.data):
+        return _records(file, [document])
     if (key := _key_of_records(file, document.data)) is not None:
         return _records(file, _values_at(document, key))
     only_objects = all(isinstance(value, dict | None) for value in document.data.values())

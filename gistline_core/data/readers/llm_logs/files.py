@@ -1,0 +1,108 @@
+"""Finds the logs among many files, and reads them as one table, since they share their results and their prompt."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import islice
+from pathlib import Path
+
+from gistline_core.config import DataSettings
+from gistline_core.data.readers import paths
+from gistline_core.data.readers.columns import Columns, ColumnSpec
+from gistline_core.data.readers.datafile import DataFile
+from gistline_core.data.readers.formats import READERS, extension
+from gistline_core.data.readers.llm_logs.calls import CUSTOM_ID, calls_in
+from gistline_core.data.readers.llm_logs.pairs import OTHER_SPLIT, is_log
+from gistline_core.data.readers.record import Record
+from gistline_core.data.readers.tables import Opened, Table
+from gistline_core.errors import InputError
+
+HEAD_BYTES = 2**18
+HEAD_RECORDS = 50
+FILES_TRIED = 20
+"""Where this many files are no logs, the others are not opened."""
+_SIGNS = re.compile(rb"""(?:custom_id|role|choices|messages|prompt)\\*["']|gen_ai|finish_reason|[_a-z][tT]okens""")
+
+
+class Holds(Enum):
+    """What a log file holds."""
+
+    CALLS = auto()
+    BATCH_REQUESTS = auto()
+    BATCH_RESULTS = auto()
+
+
+@dataclass(frozen=True)
+class LogFiles(Table):
+    """Log files as one table. Each record names its file."""
+
+    other_requests: tuple[str, ...] = ()
+    """The batch requests of the other splits, which may use the same ids."""
+
+    @property
+    def name(self) -> str:
+        """The first file's name, and the number of the others."""
+        first, *others = self.paths
+        return paths.shown(first) + (f" and {len(others):,} more" if others else "")
+
+    @contextmanager
+    def opened(self, settings: DataSettings, expected: tuple[tuple[str, ...], ...], warnings: list[str]) -> Opened:
+        """A `DataFile` that stands for all the files, and their records."""
+        whole = DataFile(self.name, Path(), settings, expected, warnings, is_log=True)
+
+        def all_records() -> Iterator[Record]:
+            for path in (*self.paths, *self.other_requests):
+                mark = OTHER_SPLIT if path in self.other_requests else None
+                with Table((path,)).opened(settings, expected, warnings) as (file, records):
+                    for record in records:
+                        whole.encoding = whole.encoding or file.encoding
+                        yield record._replace(file=file.name, left_out=mark or record.left_out)
+
+        yield whole, all_records()
+
+
+def logs_among(files: Iterable[str], settings: DataSettings, spec: ColumnSpec) -> dict[str, Holds]:
+    """What each of the files holds that is a log. Beside logs, an empty file is a batch's file of no errors."""
+    logs: dict[str, Holds] = {}
+    empty: dict[str, Holds] = {}
+    tables = (path for path in files if extension(paths.shown(path)) in READERS)
+    for tried, path in enumerate(tables):
+        if tried >= FILES_TRIED and not logs:
+            break
+        if extension(path) in (".parquet", ".arrow", ".feather"):
+            may_be_log = paths.is_local(path)  # A remote one would be downloaded twice.
+        else:
+            head = paths.first_bytes(path, HEAD_BYTES)
+            may_be_log = bool(head and _SIGNS.search(head.replace(b"\0", b"")))  # UTF-16 has a zero in each letter.
+            if head is not None and not head.strip():
+                empty[path] = Holds.BATCH_RESULTS
+        if may_be_log and (holds := _holds(path, settings, spec)):
+            logs[path] = holds
+    return logs and logs | empty
+
+
+def with_logs_joined(tables: list[Table], logs: dict[str, Holds]) -> list[Table]:
+    """One split's tables, with one table for its logs and all batch results. Notes beside the logs are dropped."""
+    own = [table.first_file for table in tables if table.first_file in logs]
+    if not own:
+        return tables
+    requests = [path for path in own if logs[path] != Holds.BATCH_RESULTS]
+    results = [path for path in logs if logs[path] == Holds.BATCH_RESULTS]
+    others = [path for path in logs if logs[path] == Holds.BATCH_REQUESTS and path not in own]
+    rest = [table for table in tables if table.first_file not in logs and extension(table.name) in READERS]
+    return [LogFiles((*requests, *results), other_requests=tuple(others)), *rest]
+
+
+def _holds(path: str, settings: DataSettings, spec: ColumnSpec) -> Holds | None:
+    """What a file holds, by its first records. None if it is no log."""
+    head: list[Record] = []
+    # A fault in the file is reported when the file is read.
+    with suppress(InputError), Table((path,)).opened(settings, spec.expected(settings), []) as (_, records):
+        head.extend(islice(records, HEAD_RECORDS))
+    if not is_log(Columns(path, head), head, settings, spec):
+        return None
+    if not any(CUSTOM_ID in record.cells for record in head):
+        return Holds.CALLS
+    return Holds.BATCH_REQUESTS if any(calls_in(record.cells) for record in head) else Holds.BATCH_RESULTS

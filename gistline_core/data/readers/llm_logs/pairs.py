@@ -1,0 +1,157 @@
+"""Tells a log from other tables, and turns its records into pairs of a text and an answer."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+from gistline_core.config import DataSettings
+from gistline_core.data.readers import chats
+from gistline_core.data.readers.columns import Columns, ColumnSpec
+from gistline_core.data.readers.datafile import DataFile
+from gistline_core.data.readers.llm_answers import clean_answer, is_refusal
+from gistline_core.data.readers.llm_logs.batches import AMBIGUOUS, NO_REQUEST, Batches
+from gistline_core.data.readers.llm_logs.calls import CUSTOM_ID, NO_RESPONSE, Call, calls_in, is_batch_result
+from gistline_core.data.readers.llm_logs.fields import key_of
+from gistline_core.data.readers.llm_logs.layout import ANOTHER_PROMPT, Layout, Request
+from gistline_core.data.readers.llm_logs.outcomes import REFUSED
+from gistline_core.data.readers.llm_logs.shared_prompt import has_instructions, sample_of
+from gistline_core.data.readers.origin import WRITTEN_BY, Origin
+from gistline_core.data.readers.reading_log import ReadingLog
+from gistline_core.data.readers.record import EMPTY_ROW, Record
+from gistline_core.data.readers.spool import Spool
+from gistline_core.inference.llm_prompt import LlmPrompt
+
+TEXT, ANSWER = "text", "answer"
+"""The columns of a log's rows."""
+NOT_A_CALL = "not a call to an LLM"
+OTHER_SPLIT = "request of another split"
+"""Marks a request that is read only so that its result goes to no other."""
+MANY_LEFT_OUT = 0.1
+
+_TRACE_KEYS = {"traceid", "runtype", "resourcespans", "scopespans", "spans", "context"}
+_SEPARATE_BATCHES = "Put each batch's requests and results into a folder of their own."
+
+Logged = tuple[Record, Call | None]
+"""A record without its cells, and its call. One without a call is marked as left out."""
+
+
+def is_log(columns: Columns, head: list[Record], settings: DataSettings, spec: ColumnSpec) -> bool:
+    """Whether a table's first records are an LLM's logs, and have no other columns that fit or were named."""
+    if "source" not in spec.roles or {*settings.sources} - {TEXT} or {*settings.targets} - {ANSWER}:
+        return False
+    fits = any(all(map(columns.find, names)) for names in spec.expected(settings) if names != ("source",))
+    if fits or columns.find(WRITTEN_BY) or columns.find("instruction"):
+        return False
+
+    # Data for fine-tuning has its messages in a column of their own too, and measures nothing.
+    may_be_chat = any(column.count(".") == 1 and column.endswith(".role") for column in columns.cells)
+    records = [record.cells for record in head if record.cells]
+    logged = sum(
+        is_batch_result(cells) or any(call.is_measured or not may_be_chat for call in calls_in(cells))
+        for cells in records
+    )
+    is_trace = any(key_of(name) in _TRACE_KEYS for cells in records for name in cells)
+    return 2 * logged >= len(records) > 0 or (logged > 0 and is_trace)
+
+
+def pair_records(file: DataFile, records: Iterable[Record], spec: ColumnSpec, reading: ReadingLog) -> Iterator[Record]:
+    """A record with the cells `TEXT` and `ANSWER` for each request. The prompt goes into `reading`.
+
+    Where targets are read, a request without a usable answer is marked as left out, unless none has a response.
+    """
+    logged = Spool(_logged(records))
+    problems = Counter(call.problem for _, call in logged if call)
+    if not problems:
+        raise file.error(None, "there are results of a batch, but no requests", "Give the folder that holds both.")
+    has_inner_spans = any(call and not call.is_outer_span for _, call in logged)
+
+    def is_call(call: Call) -> bool:
+        return not (call.is_outer_span and has_inner_spans)
+
+    layout = _layout(file, (Request.of(call.turns) for _, call in logged if call and is_call(call)), reading)
+    reads_answers = spec.has_targets and set(problems) != {NO_RESPONSE}
+
+    def pairs() -> Iterator[Record]:
+        reasons: Counter[str | None] = Counter()
+        for record, call in logged:
+            if call and is_call(call):
+                pair = _pair(record, call, layout, reads_answers, reading)
+                reasons[pair.left_out] += 1
+                yield pair
+            else:
+                yield record._replace(left_out=record.left_out or NOT_A_CALL)
+        _report(file, reasons)
+
+    return pairs()
+
+
+def _logged(records: Iterable[Record]) -> Iterator[Logged]:
+    """Each call, and each record that has none. A batch's requests come last, joined with their results."""
+    with closing(Batches()) as batches:
+        for record in records:
+            place = record._replace(cells={})
+            calls = calls_in(record.cells)
+            if len(calls) == 1 and calls[0].problem == NO_RESPONSE and CUSTOM_ID in record.cells:
+                batches.add_request(record, calls[0])
+            elif record.left_out == OTHER_SPLIT:
+                continue
+            elif calls:
+                yield from ((place, call) for call in calls)
+            elif is_batch_result(record.cells):
+                batches.add_result(record)
+            else:
+                reason = record.left_out or (NOT_A_CALL if any(record.cells.values()) else EMPTY_ROW)
+                yield place._replace(left_out=reason), None
+
+        for record in batches.pair():
+            yield record._replace(cells={}, left_out=NO_REQUEST), None
+        for record, call in batches.calls():
+            if record.left_out != OTHER_SPLIT:
+                yield record._replace(cells={}), call
+
+
+def _layout(file: DataFile, requests: Iterable[Request], reading: ReadingLog) -> Layout:
+    """The requests' layout. Its prompt becomes that of the reading, unless an earlier one is there."""
+    known = LlmPrompt() if file.settings.prompt_is_off else reading.prompt
+    sample = sample_of(requests)
+    layout = Layout.of(sample, known)
+    found = layout.prompt
+    if known and (known.before, known.after) != (found.before, found.after):
+        outcome = ", so their own is taken off" if found.surrounds_text else ""
+        file.warn(f"most requests lack the prompt of data.prompt, the model or the first file{outcome}.")
+    elif not file.settings.prompt_is_off:
+        reading.keep_prompt(found, file.settings)
+    if not known and 2 * sum(has_instructions(layout.text_of(request)[0]) for request in sample) > len(sample):
+        file.warn("most texts still seem to hold instructions. Give the whole prompt with --set data.prompt.")
+    return layout
+
+
+def _pair(record: Record, call: Call, layout: Layout, reads_answers: bool, reading: ReadingLog) -> Record:
+    """The record with the call's text and its answer."""
+    request = Request.of(call.turns)
+    text, has_prompt = layout.text_of(request)
+    answer = clean_answer(call.answer, text)
+    problem = call.problem or (REFUSED if is_refusal(answer) else None)
+    if layout.is_conversation(request):
+        problem = chats.LONG_CONVERSATION
+    elif not has_prompt:
+        problem = ANOTHER_PROMPT
+
+    if problem and reads_answers:
+        return record._replace(left_out=problem)
+    if problem:
+        labels = {name: cell for name, cell in call.cells.items() if name in (CUSTOM_ID, "id", "split")}
+        return record._replace(cells=labels | {TEXT: text})
+    reading.reasoning_blocks += chats.without_reasoning(call.answer, text) != call.answer
+    return record._replace(cells=call.cells | {TEXT: text, ANSWER: answer, WRITTEN_BY: Origin.TEACHER.value})
+
+
+def _report(file: DataFile, reasons: Counter[str | None]) -> None:
+    """Warns if many requests are left out, and raises InputError if all are."""
+    total, usable = reasons.total(), reasons.pop(None, 0)
+    counts = ", ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
+    fix = _SEPARATE_BATCHES if AMBIGUOUS in reasons else ""
+    if not usable:
+        raise file.error(None, f"no request has a usable answer: {counts}", fix or "Give logs with whole answers.")
+    if fix or total - usable > MANY_LEFT_OUT * total:
+        file.warn(f"{total - usable:,} of {total:,} requests are left out: {counts}. {fix}".rstrip())
