@@ -63,7 +63,7 @@ def load_data(
     with withholding_messages(settings.preprocess):
         splits, profile = load_splits(settings, TASKS[task].columns, scratch(), test_only, forgotten, unlabelled)
     share_storage(splits.path, home("rows"))
-    titles = ("Files", "Columns", "Rows", "Left out", "Summaries", "Corrections", "Leakage")
+    titles = ("Files", "Columns", "Prompt", "Rows", "Left out", "Summaries", "Corrections", "Leakage")
     show_profile(profile, titles, profile.warnings)
     return splits, splits.with_columns("test"), profile
 

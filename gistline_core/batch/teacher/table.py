@@ -73,7 +73,7 @@ class TextTable:
     @property
     def prompt(self) -> LlmPrompt | None:
         """The prompt that was taken off the texts, after `data.preprocess`."""
-        return LlmPrompt(**map_cells(self._preprocess, dict(self.reading.prompt))) if self.reading.prompt else None
+        return self.reading.prompt.masked(self._preprocess) if self.reading.prompt else None
 
     def count(self) -> tuple[int, int]:
         """The number of rows, and of those that have a summary."""
