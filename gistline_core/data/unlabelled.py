@@ -80,7 +80,7 @@ def read_pairs(
     try:
         return _started(read_rows(table, split, settings, spec, reading))
     except InputError as error:
-        if _may_lack_targets(table, error):
+        if _may_lack_targets(table, error) and not settings.targets:
             suggesting_a_teacher(error, spec)
         raise
 

@@ -50,6 +50,8 @@ def label_file(parameters: Parameters, registry: RegisteredModels, forgotten: Fo
         job = Labelling(table.unlabelled_sources(), teacher, with_judge(pin, parameters, table.unlabelled_sources()))
         job.run()
         table.write(output, job.labels)
+    if job.reached_cap:
+        log.info(f"Wrote {output}, with the summaries so far.")
     job.check_finished()
     teaching, usage = table.teaching(pin.name, job.labels), Usage.of(job, parameters.cost)
     return LabelledFile(str(output), rows, had_summary, teaching, usage, job.asked_again)
