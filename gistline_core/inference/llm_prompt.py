@@ -64,6 +64,12 @@ class LlmPrompt(BaseModel):
         text = self.text_in(message)
         return message if text is None else text
 
+    def has_message(self, message: str) -> bool:
+        """Whether a whole message is one of those beside the text's own, but for its spacing, numbers and dates."""
+        paragraphs = self.system.split("\n\n")
+        runs = (run for count in range(len(paragraphs)) for run in (paragraphs[:count], paragraphs[count:]) if run)
+        return any(_matched_length(" ".join(run), message) == len(message.rstrip()) for run in runs)
+
     def masked(self, mask: Callable[[str], str]) -> Self:
         """The prompt without the words that a masking function removes. It still matches unmasked messages."""
         return self.model_copy(update={name: _with_hidden_words(text, mask(text)) for name, text in self})

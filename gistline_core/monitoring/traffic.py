@@ -53,7 +53,7 @@ def traffic_cases(settings: DataSettings, model: str, predictor: Predictor) -> l
     if folder := record_folder(settings.path):
         return _recorded_cases(folder, model, most, preprocessor(settings.preprocess))
     manifest = predictor.manifest
-    rows = InputFile(settings, TASKS[manifest.task].columns, manifest.inputs).rows()
+    rows = InputFile(settings, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt).rows()
     return sample((Case(row.source) for row in rows if not has_broken_unicode(row.source)), most)
 
 

@@ -1,6 +1,7 @@
 """An LLM's logs give pairs of a text and its answer, whichever tool wrote them."""
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -241,6 +242,7 @@ def test_legacy_completions_and_streams(bench):
         ({"error": {"message": "Rate limit."}}, "request failed"),
         ({"status_code": 502, "body": "Bad gateway"}, "request failed"),
         (json.dumps(completion("Bob mends it."))[:60], "request with no response"),
+        ("The upstream server timed out.", "request failed"),
         (None, "request with no response"),
     ],
 )
@@ -382,6 +384,13 @@ def test_logs_train_beside_peoples_references(bench):
     bench.write_pairs("test.jsonl", [(PROMPT.around("Cy: Hi."), "Cy greets.")])
     assert bench.read(bench.folder) == [*PAIRS, ("Cy: Hi.", "Cy greets.")]
     assert [file.split for file in bench.profile.files] == ["train", "test"]
+
+
+def test_a_teacher_gets_the_texts_whose_answers_were_cut_off(bench):
+    save_batch(bench, "in.jsonl", "out.jsonl")
+    save(bench, "out.jsonl", [result("request-0", PAIRS[0][1]), result("request-1", "Bob men", "length")])
+    bench.summaries = replace(bench.summaries, targets_are_optional=True)
+    assert [row.targets for row in rows_of(bench, bench.folder)] == [[PAIRS[0][1]], *[[]] * 9]
 
 
 def test_half_a_batch(bench):

@@ -76,6 +76,13 @@ def test_matching_ignores_spacing_alone(message, text):
     assert LlmPrompt.from_template("Sum up:\n```{text}```\nGist:").text_in(message) == text
 
 
+def test_the_messages_beside_the_text_are_known():
+    prompt = LlmPrompt(system="You are a clerk.\n\nIt is 3 May.\n\nSum it up.")
+    assert prompt.has_message("You are a clerk.\r\nIt is 12 June.")
+    assert prompt.has_message("Sum it up.\n")
+    assert not prompt.has_message("Sum it up. The gate sticks.")
+
+
 def test_a_masked_prompt_hides_the_words_and_still_matches():
     prompt = LlmPrompt(before="Summarize for ann@corp.example\n", system="You work for ann@corp.example.")
     masked = prompt.masked(lambda text: text.replace("ann@corp.example", "[EMAIL]").lower())

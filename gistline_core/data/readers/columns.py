@@ -34,6 +34,8 @@ class ColumnSpec:
     sources_are_long: bool = False
     trained_on: str | None = None
     """The column that the model in use was trained on, which comes before the usual names."""
+    targets_are_optional: bool = False
+    """Whether a logged request without a usable answer is a row, as it is where a teacher can answer it."""
 
     @property
     def has_targets(self) -> bool:

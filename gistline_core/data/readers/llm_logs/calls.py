@@ -39,6 +39,8 @@ class Call(NamedTuple):
     """The id, the model's name and what the answer took. Nothing else is kept, since logs hold headers and keys."""
     is_measured: bool
     """Whether the record has what only a log has, such as the reason why the answer ended."""
+    has_bare_answer: bool
+    """Whether the answer is a text with nothing of a protocol around it."""
     is_outer_span: bool
     """Whether a tracing tool recorded it for the code around the call."""
 
@@ -96,7 +98,8 @@ def _call(fields: list[Field]) -> Call | None:
     if not problem and any(map(_is_attachment, fields)):
         problem = ATTACHMENT
     is_outer_span = any(field.path in _SPAN_KINDS and str(field.value).lower() in _OUTER_SPANS for field in fields)
-    return Call(tuple(turns), answer, problem, _labels(fields[0].value) | cells, is_measured, is_outer_span)
+    is_bare = not is_measured and any(len(field.path) == 1 and field.value == answer for field in fields)
+    return Call(tuple(turns), answer, problem, _labels(fields[0].value) | cells, is_measured, is_bare, is_outer_span)
 
 
 def _labels(record: dict[str, Any]) -> dict[str, Any]:

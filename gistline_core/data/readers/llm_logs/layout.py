@@ -98,9 +98,9 @@ class Layout:
         shared = {place: _Instructions.shared_by(places[place]) for place in range(len(places)) if place != text_place}
         instructions = {place: found for place, found in shared.items() if found}
 
-        messages = [_text_message(row, instructions) for row in rows]
-        is_known = known and (not known.surrounds_text or _most_have(known, messages))
-        prompt = known if known and is_known else shared_prompt(messages)
+        text_messages = [_text_message(row, instructions) for row in rows]
+        is_known = known and (not known.surrounds_text or _most_have(known, text_messages))
+        prompt = known if known and is_known else shared_prompt(text_messages)
         system = "\n\n".join(found.example for found in instructions.values() if found.example.strip())
         return cls(prompt.model_copy(update={"system": system}), instructions, usual_count, examples)
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Self
 
 from gistline_core.config import DataSettings
 from gistline_core.data.readers import chats
@@ -13,9 +15,9 @@ from gistline_core.data.readers.llm_logs.batches import AMBIGUOUS, NO_REQUEST, B
 from gistline_core.data.readers.llm_logs.calls import CUSTOM_ID, NO_RESPONSE, Call, calls_in, is_batch_result
 from gistline_core.data.readers.llm_logs.fields import key_of
 from gistline_core.data.readers.llm_logs.layout import ANOTHER_PROMPT, Layout, Request
-from gistline_core.data.readers.llm_logs.outcomes import REFUSED
+from gistline_core.data.readers.llm_logs.outcomes import FAILED, REFUSED
 from gistline_core.data.readers.llm_logs.shared_prompt import has_instructions, sample_of
-from gistline_core.data.readers.origin import WRITTEN_BY, Origin
+from gistline_core.data.readers.origin import BOOKKEEPING, WRITTEN_BY, Origin
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.record import EMPTY_ROW, Record
 from gistline_core.data.readers.spool import Spool
@@ -57,32 +59,59 @@ def is_log(columns: Columns, head: list[Record], settings: DataSettings, spec: C
 def pair_records(file: DataFile, records: Iterable[Record], spec: ColumnSpec, reading: ReadingLog) -> Iterator[Record]:
     """A record with the cells `TEXT` and `ANSWER` for each request. The prompt goes into `reading`.
 
-    Where targets are read, a request without a usable answer is marked as left out, unless none has a response.
+    Where targets are needed, a request without a usable answer is marked as left out, unless none has a response.
     """
     logged = Spool(_logged(records))
-    problems = Counter(call.problem for _, call in logged if call)
-    if not problems:
+    usual = _Usual.of(call for _, call in logged if call)
+    if not usual.calls:
         raise file.error(None, "there are results of a batch, but no requests", "Give the folder that holds both.")
-    has_inner_spans = any(call and not call.is_outer_span for _, call in logged)
-
-    def is_call(call: Call) -> bool:
-        return not (call.is_outer_span and has_inner_spans)
-
-    layout = _layout(file, (Request.of(call.turns) for _, call in logged if call and is_call(call)), reading)
-    reads_answers = spec.has_targets and set(problems) != {NO_RESPONSE}
+    layout = _layout(file, (Request.of(call.turns) for _, call in logged if call and usual.is_read(call)), reading)
+    needs_answers = spec.has_targets and not spec.targets_are_optional and usual.responses > 0
 
     def pairs() -> Iterator[Record]:
         reasons: Counter[str | None] = Counter()
         for record, call in logged:
-            if call and is_call(call):
-                pair = _pair(record, call, layout, reads_answers, reading)
-                reasons[pair.left_out] += 1
-                yield pair
-            else:
+            if not call or not usual.is_read(call):
                 yield record._replace(left_out=record.left_out or NOT_A_CALL)
+                continue
+            cells, problem = _pair(usual.checked(call), layout, reading)
+            is_other_job = spec.has_targets and problem in (ANOTHER_PROMPT, chats.LONG_CONVERSATION)
+            reason = problem if needs_answers or is_other_job else None
+            reasons[reason] += 1
+            yield record._replace(cells=cells, left_out=reason)
         _report(file, reasons)
 
     return pairs()
+
+
+@dataclass
+class _Usual:
+    """How many calls of each kind a log has, which shows the records that are out of place in it."""
+
+    calls: int = 0
+    responses: int = 0
+    bare_answers: int = 0
+    outer_spans: int = 0
+
+    @classmethod
+    def of(cls, calls: Iterable[Call]) -> Self:
+        """The counts for these calls."""
+        usual = cls()
+        for call in calls:
+            usual.calls += 1
+            usual.responses += call.problem != NO_RESPONSE
+            usual.bare_answers += call.has_bare_answer
+            usual.outer_spans += call.is_outer_span
+        return usual
+
+    def is_read(self, call: Call) -> bool:
+        """Whether a call is read. The span around a call repeats it, without saying whether it was cut off."""
+        return not call.is_outer_span or self.outer_spans == self.calls
+
+    def checked(self, call: Call) -> Call:
+        """The call, as a failure if it has a bare text where most have a response: that is an error's message."""
+        is_error = call.has_bare_answer and 2 * self.bare_answers < self.responses
+        return call._replace(problem=call.problem or FAILED) if is_error else call
 
 
 def _logged(records: Iterable[Record]) -> Iterator[Logged]:
@@ -126,8 +155,8 @@ def _layout(file: DataFile, requests: Iterable[Request], reading: ReadingLog) ->
     return layout
 
 
-def _pair(record: Record, call: Call, layout: Layout, reads_answers: bool, reading: ReadingLog) -> Record:
-    """The record with the call's text and its answer."""
+def _pair(call: Call, layout: Layout, reading: ReadingLog) -> tuple[dict[str, Any], str | None]:
+    """The call's cells, and the reason why they have no answer if that is so."""
     request = Request.of(call.turns)
     text, has_prompt = layout.text_of(request)
     answer = clean_answer(call.answer, text)
@@ -137,13 +166,10 @@ def _pair(record: Record, call: Call, layout: Layout, reads_answers: bool, readi
     elif not has_prompt:
         problem = ANOTHER_PROMPT
 
-    if problem and reads_answers:
-        return record._replace(left_out=problem)
     if problem:
-        labels = {name: cell for name, cell in call.cells.items() if name in (CUSTOM_ID, "id", "split")}
-        return record._replace(cells=labels | {TEXT: text})
+        return {name: cell for name, cell in call.cells.items() if name not in BOOKKEEPING} | {TEXT: text}, problem
     reading.reasoning_blocks += chats.without_reasoning(call.answer, text) != call.answer
-    return record._replace(cells=call.cells | {TEXT: text, ANSWER: answer, WRITTEN_BY: Origin.TEACHER.value})
+    return call.cells | {TEXT: text, ANSWER: answer, WRITTEN_BY: Origin.TEACHER.value}, None
 
 
 def _report(file: DataFile, reasons: Counter[str | None]) -> None:
