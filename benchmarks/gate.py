@@ -15,8 +15,8 @@ from benchmarks.harness import arguments, report, rouge_l
 from benchmarks.own_outputs import own_outputs, rows_of
 from gistline_core.config import DataSettings, GateSettings
 from gistline_core.promotion.gate import is_better
+from gistline_core.promotion.margin import is_no_worse
 from gistline_core.promotion.tries import level_for
-from gistline_core.promotion.truer import is_no_worse
 from gistline_core.scoring.bootstrap import PairedTest, paired_test
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.metrics.metric import Floats
@@ -145,7 +145,7 @@ def promoted_by_share(rouge: tuple[Floats, Floats], judged: tuple[Floats, Floats
     margin = (GATE.max_loss_if_truer or 0) * rouge[1].mean()
     if not passed.all() and could_pass(*judged, SHARES.max() * level) and could_pass(*rouge, level, -margin):
         ours, theirs = (METRICS_BY_NAME["rougeL"].mean_of(scores, "") for scores in rouge)
-        if is_no_worse(ours, theirs, GATE, tries=tries).passed:
+        if is_no_worse(ours, theirs, margin, level).passed:
             ours, theirs = (METRICS_BY_NAME["faithfulness"].mean_of(scores, "") for scores in judged)
             passed |= (SHARES > 0) & (paired_test(ours, theirs).p_value <= SHARES * level)
     return np.asarray(passed, float)

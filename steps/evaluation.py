@@ -6,16 +6,26 @@ from zenml import step
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters
-from gistline_core.data.rows import Rows, Splits
+from gistline_core.data.readers.origin import TEACHER_SUMMARY
+from gistline_core.data.rows import Rows, Splits, columns_of
+from gistline_core.files import link_folder
 from gistline_core.inference.device import Device
 from gistline_core.models.folder import ModelFolder
 from gistline_core.models.pins import ModelPin
 from gistline_core.promotion.comparison import Comparison
-from gistline_core.promotion.gate import Pair, decide
+from gistline_core.promotion.gate import decide
 from gistline_core.promotion.jobs import Challenge
+from gistline_core.promotion.pair import Pair
 from gistline_core.promotion.tries import count_tries, sketch_of
 from gistline_core.promotion.verdict import Rival, SameJob
-from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
+from gistline_core.scoring.baselines import (
+    are_references,
+    has_teachers_text,
+    incumbent_predictions,
+    is_by_teacher,
+    lead_predictions,
+    reference_predictions,
+)
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.metrics.descriptive import OMITTED, WORDS
@@ -54,17 +64,20 @@ def evaluate_incumbent(test_rows: Rows, column: str, settings: Scoring) -> Annot
 
 
 @_evaluation_step
-def evaluate_references(test_rows: Rows, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
-    """Scores the references themselves, by the metrics that compare a text with its source, and by their length.
+def evaluate_references(
+    test_rows: Rows, settings: Scoring, incumbent: str | None = None
+) -> Annotated[Evaluation, "evaluation"]:
+    """Scores the references themselves. They give a scale for the model's scores, and the judge is tried on them.
 
-    These scores give a scale for the model's, and the judge is tried on the references. A reference omits nothing of
-    itself, so that is not measured.
+    An LLM's outputs that are other than the references are scored too, and stored with them. Those are in the column
+    `incumbent`, or else are the teacher's.
     """
-    metrics = [
-        name for name in settings.metrics if name == WORDS or (metric_for(name).needs_source and name != OMITTED)
-    ]
-    source_based = settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
-    return _evaluate(reference_predictions(test_rows), source_based, are_references=True)
+    references = _evaluate(reference_predictions(test_rows), settings, with_trial=True)
+    cells = [columns_of(row) for row in test_rows]
+    if incumbent or (any(map(has_teachers_text, cells)) and not all(map(is_by_teacher, cells))):
+        outputs = incumbent_predictions(test_rows, incumbent or TEACHER_SUMMARY)
+        link_folder(_evaluate(outputs, settings, show=False).path, references.path / "incumbent")
+    return references
 
 
 @step(enable_cache=False, output_materializers=(RecordMaterializer, BuiltInMaterializer))
@@ -142,9 +155,20 @@ def compare_models(
     )
 
 
-def _evaluate(predictions: Predictions, settings: Scoring, are_references: bool = False) -> Evaluation:
-    """Scores the predictions on the step's device, shows the scores in the dashboard, and returns the evaluation."""
+def _evaluate(predictions: Predictions, settings: Scoring, with_trial: bool = False, show: bool = True) -> Evaluation:
+    """Scores the predictions on the step's device, may show the scores in the dashboard, and returns the evaluation."""
     on_device = settings.model_copy(update={"device": step_device()})
-    evaluation = Evaluation.write(scratch(), predictions, on_device, are_references)
-    show_on_step({"scores": evaluation.summary.values, **predictions.method})
+    if are_references(predictions.method):
+        on_device = _without_references(on_device)
+    evaluation = Evaluation.write(scratch(), predictions, on_device, with_trial)
+    if show:
+        show_on_step({"scores": evaluation.summary.values, **predictions.method})
     return evaluation
+
+
+def _without_references(settings: Scoring) -> Scoring:
+    """The settings with only the metrics that read no reference: those that read the source, and the length."""
+    metrics = [
+        name for name in settings.metrics if name == WORDS or (metric_for(name).needs_source and name != OMITTED)
+    ]
+    return settings.model_copy(update={"metrics": metrics, "extra_metrics": []})

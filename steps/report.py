@@ -8,6 +8,7 @@ from zenml.client import Client
 from gistline_core.config import Parameters
 from gistline_core.data.profile import Profile
 from gistline_core.models.pins import ModelPin
+from gistline_core.promotion.decision import decision_on
 from gistline_core.promotion.verdict import Verdict
 from gistline_core.registry.privacy import with_text_setting_of
 from gistline_core.report.contents import ReportContents
@@ -66,6 +67,7 @@ def write_report(
         plan=records.get(TimePlan),
         search=records.get(Search),
         decodings=records.get(DecodingChoice),
+        decision=decision_on(candidate, parameters, verdict),
     )
     report = write_page(contents, scratch())
 
@@ -86,6 +88,8 @@ def write_report(
     outcome = {"promoted": result.promoted, "verdict": result.reason} if verdict else {}
     baselines = {f"baseline_{key}": scores for key, scores in result.baselines.items()}
     remarks = {"truth": result.truth, "warnings": result.warnings or None}
+    if result.decision:
+        remarks["decision"] = f"{result.decision.answer} {result.decision.reason}"
     show_on_run({"model": model.name, **outcome, **remarks, "scores": result.metrics, **baselines})
     return report, result
 

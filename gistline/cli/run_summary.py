@@ -7,6 +7,8 @@ from rich.table import Table
 from gistline.cli.terminal import console, plain, print_facts, score_table
 from gistline_core.messages import program, visible
 from gistline_core.monitoring.drift import Drift
+from gistline_core.promotion.decision import Decision
+from gistline_core.report.decision_table import decision_notes, decision_table
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.metrics import figure, in_tables
 
@@ -46,6 +48,8 @@ def _print_evaluation(result: RunResult) -> None:
         out.print(plain(f"! {warning}", "yellow"))
     for suggestion in result.advice:
         out.print(plain(suggestion))
+    if result.decision:
+        _print_decision(result.decision, result.reason)
 
     cached = [name for name, status in result.steps.items() if status == "cached"]
     if cached:
@@ -58,6 +62,22 @@ def _print_evaluation(result: RunResult) -> None:
         out.print("\nNext:")
         for command in _next_commands(result):
             out.print(plain(f"  {program()} {command}", "cyan"), soft_wrap=True)
+
+
+def _print_decision(decision: Decision, gates_reason: str | None) -> None:
+    """Prints the model and the LLM side by side, and then whether the one can replace the other."""
+    out = console()
+    headings, *lines = decision_table(decision)
+    table = score_table(map(visible, headings), [])
+    for line in lines:
+        table.add_row(*map(plain, line))
+    out.print(table)
+    if notes := " ".join(decision_notes(decision)):
+        out.print(plain(notes, "dim"), end="\n\n")
+
+    can_switch = decision.quality == "good_enough" and decision.cheaper is not False
+    reason = "" if decision.reason == gates_reason else decision.reason
+    out.print(plain(decision.answer, "bold green" if can_switch else "bold yellow"), plain(reason), end="\n\n")
 
 
 def _print_drift(result: RunResult, drift: Drift) -> None:

@@ -72,6 +72,8 @@ class GateSettings(Section):
     max_degenerate_share: float = Field(default=0.2, ge=0, le=1)
 
     incumbent: str | None = None
+    margin: NonNegativeFloat | None = None
+    """How many points a model may lose against the incumbent, and still be good enough."""
     keep_faithful: bool = True
     max_slice_drop: NonNegativeFloat | None = None
     count_tries: bool = True

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.errors import excerpt
+from gistline_core.promotion.pair import DOUBTFUL
 from gistline_core.promotion.verdict import (
     AsFaithful,
     BeatsIncumbent,
@@ -11,8 +13,10 @@ from gistline_core.promotion.verdict import (
     ChampionIntact,
     Comparable,
     EnoughRows,
+    FairMeasure,
     Faster,
     Floor,
+    GoodEnough,
     IndependentJudge,
     Judged,
     NewModel,
@@ -34,6 +38,7 @@ from gistline_core.promotion.verdict import (
 from gistline_core.scoring.bootstrap import PairedTest
 from gistline_core.scoring.metrics import direction, figure, label, metric_for
 from gistline_core.scoring.metrics.descriptive import COPIED, OMITTED
+from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
 
 def explain(verdict: Verdict, quote: bool = True) -> str:
@@ -58,7 +63,7 @@ def rival_in_words(rival: Rival) -> str:
         case "champion":
             return f"the champion {rival.name}" if rival.name else "the champion"
         case "incumbent":
-            return f"the incumbent ({rival.name})"
+            return "your LLM" if rival.name == TEACHER_SUMMARY else f"the incumbent ({rival.name})"
         case "untuned":
             return "the untuned model"
         case "model":
@@ -101,6 +106,9 @@ def _gate_clauses(verdict: Verdict, quote: bool) -> Iterator[str]:
     yield from objections
     if flaw:
         yield flaw
+    elif objections and (good_enough := verdict.first(GoodEnough)) and not verdict.first(Faster):
+        if good_enough.shown_worse:  # any other outcome would read as if the objection could be outweighed
+            yield _margin_clause(good_enough)
     elif objections:
         yield f"otherwise, {_gain_clause(verdict, rival)}"
     else:
@@ -111,7 +119,9 @@ def _gate_clauses(verdict: Verdict, quote: bool) -> Iterator[str]:
 
 
 def _gain_clause(verdict: Verdict, rival: str) -> str:
-    """The clause on whether the candidate was shown to be better in the gate's metric, or truer and no worse."""
+    """The clause on whether the candidate was shown to be better, faster, truer and no worse, or good enough."""
+    if verdict.first_failed(FairMeasure):
+        return f"no score compares it fairly with {rival}: that takes a metric of quality, and others' references"
     if incomparable := verdict.first_failed(Comparable):
         cause = (
             "had another judge or precision"
@@ -123,9 +133,13 @@ def _gain_clause(verdict: Verdict, rival: str) -> str:
     rows = verdict.first(EnoughRows)
     better = verdict.first(Better)
     assert rows, "the gate counts the rows of any two systems that it can compare"
+    good_enough = verdict.first(GoodEnough)
     if faster := verdict.first(Faster):
-        return _speed_clause(faster, rows, rival)
+        speed = _speed_clause(faster, rows, rival)
+        return f"{speed}; {_margin_clause(good_enough)}" if good_enough else speed
     left_out = f", leaving out {rows.rows_left_out:,} test rows seen in training" if rows.rows_left_out else ""
+    if good_enough:
+        return _margin_clause(good_enough) + left_out
     truer = verdict.first(Truer)
     if truer and truer.passed:
         return f"{_truer_clause(verdict, truer, rival)}{left_out}; {_shape_clause(verdict, truer)}"
@@ -139,6 +153,37 @@ def _gain_clause(verdict: Verdict, rival: str) -> str:
         chance = _short_of_level(truer.comparison.p_value, truer.level, truer.tries)
         return f"{clause}; its lead with the judge could be chance ({_scores(truer.comparison)}, {chance})"
     return clause
+
+
+def _margin_clause(check: GoodEnough) -> str:
+    """The clause that says that the candidate is within the margin, or beyond it, or how many rows would tell."""
+    test, rival = check.comparison, rival_in_words(check.rival)
+    shares = f"{test.ours:.0f}% against {test.theirs:.0f}% on {test.rows:,} rows"
+    scores, rows = _scores(test), "rows"
+    if test.metric == DOUBTFUL.name:
+        scores, rows = f"doubtful summaries, {shares}", "judged rows (score.judge_rows)"
+    elif test.metric == UNSUPPORTED:
+        scores = f"by the rules alone, unsupported summaries, {shares}"
+
+    margin = f"a margin of {check.margin:g}"
+    if check.passed:
+        standing = f"no worse than {rival} within {margin}" if check.margin else f"better than {rival}"
+        return f"it is {standing} ({scores}, {_format_p_value(test.p_value)})"
+    if check.shown_worse:
+        return f"it is worse than {rival}{f' by more than {margin}' if check.margin else ''} ({scores})"
+
+    question = f"is within {margin} of {rival}" if check.margin else f"beats {rival}, as it must without gate.margin"
+    clause = f"there are too few rows to tell whether it {question} ({scores})"
+    return f"{clause}, and about {check.rows_needed:,} {rows} would tell" if check.rows_needed else clause
+
+
+def _shortcut_clause(check: NoShortcut, rival: str) -> str:
+    """The clause on why fewer doubts would not show that the candidate is as good as the references."""
+    if check.metric == COPIED:
+        return f"it copies clearly more than {rival} ({check.ours:.0f}% against {check.theirs:.0f}%), which flatters it"
+    if check.metric == OMITTED:
+        return f"it says less than {rival}: it omits {check.ours:.0f}% of the words which that took from the source"
+    return f"it says less than {rival}: {check.ours:.0f} words against {check.theirs:.0f}"
 
 
 def _truer_clause(verdict: Verdict, truer: Truer, rival: str) -> str:
@@ -214,7 +259,7 @@ def _speed_clause(faster: Faster, rows: EnoughRows, rival: str) -> str:
 
 
 def _objection(verdict: Verdict, rival: str) -> str | None:
-    """The clause on what holds the candidate back whatever its gain: its job, its faithfulness or the judge."""
+    """The clause on what holds the candidate back whatever its gain: its job, its truth, a shortcut or the judge."""
     if other_job := verdict.first_failed(SameJob):
         return f"{_job_clause(other_job, rival)}, so give it its own --name, or promote it by hand"
     if unfaithful := verdict.first_failed(AsFaithful):
@@ -224,6 +269,11 @@ def _objection(verdict: Verdict, rival: str) -> str | None:
             f"{invents.ours:.0f}% of its summaries have a number or name that the source lacks, against "
             f"{invents.references:.0f}% of the references ({_format_p_value(invents.p_value)})"
         )
+    if verdict.first(GoodEnough):  # the route for a truer model has its own words for these
+        if shortcut := verdict.first_failed(NoShortcut):
+            return _shortcut_clause(shortcut, rival)
+        if verdict.first_failed(IndependentJudge):
+            return "the judge that scored its summaries chose them, so another score.judge must compare the two"
     if unjudged := verdict.first_failed(Judged):
         if unjudged.judge_missing:
             return f"the judge is missing, so {rival} stays until a run has it, or sets score.judge=null"

@@ -1,14 +1,11 @@
-"""Decides whether a candidate has been shown to be better than the model in use, or truer and no worse."""
+"""Decides whether a candidate has been shown to be better than the one in use, truer and no worse, or good enough."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gistline_core.config import GateSettings, ScoreSettings, metric_name
 from gistline_core.config.evaluation import BY_LENGTH
-from gistline_core.promotion import truer
+from gistline_core.promotion import good_enough, truer
+from gistline_core.promotion.pair import Pair
 from gistline_core.promotion.tries import level_for
 from gistline_core.promotion.verdict import (
     AnyCheck,
@@ -35,36 +32,11 @@ from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import direction, metric_for
 from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED
 from gistline_core.scoring.metrics.length import SECONDS
-from gistline_core.scoring.metrics.metric import Statistics
 from gistline_core.scoring.slices import groups_of
 from gistline_core.scoring.timing import Timings
 
 _TIMING_NOISE = 0.1  # the share of the rival's time by which two loads of one model can differ throughout
 _TOLERATED_UNSUPPORTED = 5.0  # percentage points above the references; on many rows any excess would be significant
-
-
-@dataclass(frozen=True)
-class Pair:
-    """The evaluations of a candidate and its rival, on the same test rows."""
-
-    candidate: Evaluation
-    rival: Evaluation
-
-    def statistics(self, metric: str, among: NDArray[np.bool_] | None = None) -> tuple[Statistics, Statistics]:
-        """The candidate's statistics and the rival's, on the rows that were measured for both and learnt by neither.
-
-        `among` is a mask that limits the rows further.
-        """
-        ours, theirs = self.candidate.statistics(metric), self.rival.statistics(metric)
-        rows = ours.measured & theirs.measured & ~self.seen
-        if among is not None:
-            rows &= among
-        return ours[rows], theirs[rows]
-
-    @property
-    def seen(self) -> NDArray[np.bool_]:
-        """For each row, whether the candidate or the rival was trained on it."""
-        return self.candidate.seen | self.rival.seen
 
 
 def decide(
@@ -83,7 +55,7 @@ def decide(
     """The gate's verdict on the pair's candidate.
 
     `rival` names the pair's other system, `lead` is the lead-sentences baseline, and `tries` is this attempt's number.
-    `incumbent` is mentioned if the rival is a champion, and `job` is the check on that champion's job. `timings` are
+    `incumbent` is for a rival that is a champion, and `job` is the check on that champion's job. `timings` are
     needed if the gate's metric is seconds.
     """
     # An untuned model copies its source and so is trivially faithful. Losing to it in that is only a remark.
@@ -91,13 +63,21 @@ def decide(
     is_untuned = rival.kind == "untuned" or (job is not None and job.relation == "user_against_sample")
     # A judge doubts paraphrase, so it would favour a small model over an incumbent such as an LLM.
     may_be_truer = not is_untuned and rival.kind != "incumbent"
-    checks = list(_gain_checks(pair, gate, seed, tries, timings, may_be_truer))
+    # Only a rival that stays as it is may be given a margin. Against each champion in turn, the losses would add up.
+    is_references = pair.rival.is_of_references
+    if is_references or (gate.margin is not None and rival.kind in ("incumbent", "model")):
+        checks = list(good_enough.checks(pair, rival, gate, seed, tries))
+    else:
+        checks = list(_gain_checks(pair, gate, seed, tries, timings, may_be_truer))
+        if gate.margin is not None and gate.primary == SECONDS and not is_untuned:
+            checks += _quality_checks(pair, rival, incumbent, gate, seed, tries)
+
     remarks: list[AnyCheck] = []
-    if gate.keep_faithful and not is_untuned:
+    if gate.keep_faithful and not (is_untuned or is_references):  # against the references, the margin is for this
         checks += _faithfulness_checks(pair, gate.level, seed)
     else:
         remarks += _faithfulness_checks(pair, gate.level, seed)
-    if gate.keep_faithful and rival.kind == "champion" and not is_untuned:
+    if is_references or (gate.keep_faithful and rival.kind == "champion" and not is_untuned):
         checks += _judge_checks(pair)
     checks += _limit_checks(pair.candidate, gate)
     checks += _slice_checks(pair, gate, slices or [BY_LENGTH])
@@ -154,14 +134,27 @@ def _gain_checks(
             yield is_better(test, gate, tries)
 
 
+def _quality_checks(
+    pair: Pair, rival: Rival, incumbent: Evaluation | None, gate: GateSettings, seed: int, tries: int
+) -> list[AnyCheck]:
+    """The check that a model which is promoted for its speed is still good enough.
+
+    It is made against the incumbent where that can be scored, so that a series of faster models loses one margin.
+    """
+    if incumbent and not incumbent.is_of_references:
+        pair = Pair(pair.candidate, incumbent)
+        rival = Rival(kind="incumbent", name=incumbent.summary.method.get("column"))
+    checks = good_enough.checks(pair, rival, gate, seed, tries)
+    return [check for check in checks if not (isinstance(check, EnoughRows) and check.passed)]
+
+
 def _statistics_for_truer(pair: Pair, gate: GateSettings) -> truer.Paired | None:
     """The statistics that the second route reads. None if the settings, or what was measured, close that route.
 
     No score has a say in this, or the first route could not keep the whole level where the second is closed.
     """
     metrics = truer.metrics_of_route(gate)
-    shared = set(pair.candidate.metrics) & set(pair.rival.metrics)
-    if not truer.is_allowed(gate) or not shared.issuperset(metrics):
+    if not truer.is_allowed(gate) or not set(pair.metrics).issuperset(metrics):
         return None
     paired = {metric: pair.statistics(metric) for metric in metrics}
     if all(ours.signature == theirs.signature and len(ours.rows) >= gate.min_rows for ours, theirs in paired.values()):
@@ -191,7 +184,7 @@ def _checks_of_both_routes(
 
 def _faithfulness_checks(pair: Pair, level: float, seed: int) -> Iterator[AnyCheck]:
     """Yields a check for each metric of faithfulness that both have alike. They share the level (Bonferroni)."""
-    shared = [metric_for(name) for name in pair.candidate.metrics if name in pair.rival.metrics]
+    shared = map(metric_for, pair.metrics)
     metrics = [metric.name for metric in shared if metric.needs_source and not metric.is_descriptive]
     is_one_sided = truer.was_chosen_by_its_judge(pair.rival) and not truer.was_chosen_by_its_judge(pair.candidate)
     for metric in metrics:
@@ -252,12 +245,8 @@ def _baseline_remarks(
 
 
 def _baseline_test(pair: Pair, gate: GateSettings, seed: int) -> PairedTest | None:
-    """The paired test of two systems of which one is no model. None if they have no such metric or row in common.
-
-    It is in the gate's metric only if that measures quality, since copying takes no time and invents nothing.
-    """
-    shared = [name for name in (gate.primary, *pair.candidate.metrics) if name in pair.rival.metrics]
-    metric = next((name for name in shared if metric_for(name).measures_quality), None)
+    """The paired test of quality of two systems of which one is no model. None without a metric or a row in common."""
+    metric = pair.quality_metric(gate.primary)
     if metric is None:
         return None
     ours, theirs = pair.statistics(metric)
@@ -275,8 +264,8 @@ def _limit_checks(candidate: Evaluation, gate: GateSettings) -> Iterator[AnyChec
 
 
 def _slice_checks(pair: Pair, gate: GateSettings, columns: Sequence[str]) -> Iterator[AnyCheck]:
-    """Yields a check for each slice that has enough rows, or nothing if the gate has no `max_slice_drop`."""
-    if gate.max_slice_drop is None:
+    """Yields a check for each slice that has enough rows, or nothing without a limit or a rival's score."""
+    if gate.max_slice_drop is None or gate.primary not in pair.metrics:
         return
     for column in columns:
         for value, rows in groups_of(pair.candidate, column).items():

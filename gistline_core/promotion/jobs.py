@@ -22,7 +22,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import read_manifest
 from gistline_core.models.loading import load_predictor
 from gistline_core.models.trained_rows import KEYS_FILE, seen_in_training, trained_keys
-from gistline_core.promotion.gate import Pair
+from gistline_core.promotion.pair import Pair
 from gistline_core.promotion.verdict import Relation, SameJob
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version, is_version_name

@@ -5,13 +5,13 @@ takes no part of it: whatever passes either route has passed that test too, so i
 model that loses the whole margin.
 """
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
 from gistline_core.config import GateSettings
+from gistline_core.promotion.margin import is_no_worse
 from gistline_core.promotion.tries import level_for
-from gistline_core.promotion.verdict import AnyCheck, NoShortcut, NoWorse, Truer
+from gistline_core.promotion.verdict import AnyCheck, NoShortcut, Truer
 from gistline_core.scoring.bootstrap import paired_test
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import metric_for
@@ -26,7 +26,7 @@ RERANKED_BY = "reranked_by"
 
 # In percentage points above the rival. On many rows any excess would be significant, and two honest models often
 # differ by ten points in what they copy.
-_TOLERATED = {OMITTED: 2.0, COPIED: 10.0}
+TOLERATED = {OMITTED: 2.0, COPIED: 10.0}
 
 Paired = Mapping[str, tuple[Statistics, Statistics]]
 """By metric, the candidate's statistics and the rival's on the same rows."""
@@ -34,7 +34,7 @@ Paired = Mapping[str, tuple[Statistics, Statistics]]
 
 def metrics_of_route(gate: GateSettings) -> list[str]:
     """The metrics that the route reads."""
-    return [gate.primary, FAITHFULNESS, WORDS, *_TOLERATED]
+    return [gate.primary, FAITHFULNESS, WORDS, *TOLERATED]
 
 
 def is_allowed(gate: GateSettings) -> bool:
@@ -74,29 +74,16 @@ def route_checks(paired: Paired, gate: GateSettings, seed: int = 0, tries: int =
         our_words=our_words.score,
         their_words=their_words.score,
     )
-    no_worse = is_no_worse(*paired[gate.primary], gate, seed, tries)
-    return [truer, no_worse, *(_takes_no_shortcut(*paired[metric], gate.level, seed) for metric in _TOLERATED)]
+    assert gate.max_loss_if_truer, "the route is closed without a margin"
+    ours, theirs = paired[gate.primary]
+    no_worse = is_no_worse(ours, theirs, gate.max_loss_if_truer * abs(theirs.score), level, seed)
+    shortcuts = [takes_no_shortcut(*paired[metric], excess, gate.level, seed) for metric, excess in TOLERATED.items()]
+    return [truer, no_worse, *shortcuts]
 
 
-def is_no_worse(ours: Statistics, theirs: Statistics, gate: GateSettings, seed: int = 0, tries: int = 1) -> NoWorse:
-    """The `NoWorse` check: a one-sided test whose null hypothesis is that the candidate loses the margin or more."""
-    share = gate.max_loss_if_truer
-    assert share, "the route is closed without a margin"
-    level = level_for(gate.level, tries)
-    margin = share * abs(theirs.score)
-    test = paired_test(ours, theirs, -margin, seed)
-
-    # Resampling cannot see a loss that no row shows. The whole margin could lie in that share of the rows, so there
-    # must be enough rows to have met one of those (the rule of three).
-    row_gains = ours.metric.direction * (ours.metric.aggregate(ours.rows) - theirs.metric.aggregate(theirs.rows))
-    min_rows = 0 if (row_gains < 0).any() else math.ceil(math.log(level) / math.log(1 - share))
-
-    passed = test.gain > -margin and test.p_value <= level and test.rows >= min_rows
-    return NoWorse(passed=passed, comparison=test, margin=margin, level=level, min_rows=min_rows)
-
-
-def _takes_no_shortcut(ours: Statistics, theirs: Statistics, level: float, seed: int) -> NoShortcut:
-    """The `NoShortcut` check, which fails if the paired test shows more than the tolerated excess over the rival."""
-    metric = ours.metric.name
-    p_value = paired_test(theirs, ours, _TOLERATED[metric], seed).p_value
-    return NoShortcut(passed=p_value > level, metric=metric, ours=ours.score, theirs=theirs.score, p_value=p_value)
+def takes_no_shortcut(ours: Statistics, theirs: Statistics, tolerated: float, level: float, seed: int) -> NoShortcut:
+    """The `NoShortcut` check, which fails if the paired test shows us to be more than `tolerated` behind the rival."""
+    p_value = paired_test(theirs, ours, tolerated, seed).p_value
+    return NoShortcut(
+        passed=p_value > level, metric=ours.metric.name, ours=ours.score, theirs=theirs.score, p_value=p_value
+    )

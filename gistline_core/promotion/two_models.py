@@ -23,7 +23,8 @@ from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
 from gistline_core.models.trained_rows import unseen_rows
 from gistline_core.promotion.comparison import Comparison
-from gistline_core.promotion.gate import Pair, decide
+from gistline_core.promotion.gate import decide
+from gistline_core.promotion.pair import Pair
 from gistline_core.promotion.truer import RERANKED_BY
 from gistline_core.promotion.verdict import Rival
 from gistline_core.registry.client import Registry

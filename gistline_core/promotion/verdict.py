@@ -15,6 +15,15 @@ class Check(BaseModel):
     passed: bool
 
 
+class Rival(BaseModel):
+    """The system that a candidate was compared with."""
+
+    kind: Literal["champion", "incumbent", "untuned", "model"]
+    """`model` is the first of two that `models compare` was given."""
+    name: str | None = None
+    """A champion's `NAME@N`, an incumbent's column, or whatever names the model."""
+
+
 class Comparable(Check):
     """The two systems' scores mean the same. Those of masked-LM models with different vocabularies do not."""
 
@@ -83,8 +92,29 @@ class NoWorse(Check):
         return max(self.min_rows, self.comparison.rows_needed(self.level, -self.margin))
 
 
+class GoodEnough(Check):
+    """The paired test shows that the candidate is within `margin` of a rival that it need not beat."""
+
+    name: Literal["good_enough"] = "good_enough"
+    shown_worse: bool
+    """Whether the loss is clearly more than the margin. A check that fails without this had too few rows."""
+    rows_needed: int | None
+    """About how many rows would tell. None if these did, or for a tie where there is no margin."""
+    rival: Rival
+    comparison: PairedTest
+    margin: float
+    tries: int
+    level: float
+
+
+class FairMeasure(Check):
+    """Some score can show the candidate to be good enough. It is listed only where it fails."""
+
+    name: Literal["fair_measure"] = "fair_measure"
+
+
 class NoShortcut(Check):
-    """The candidate does not clearly omit more, or copy much more, either of which would please a judge."""
+    """The candidate does not clearly say less, or copy much more, either of which would please a judge."""
 
     name: Literal["no_shortcut"] = "no_shortcut"
     metric: str
@@ -247,6 +277,8 @@ AnyCheck = Annotated[
     | Faster
     | Truer
     | NoWorse
+    | GoodEnough
+    | FairMeasure
     | NoShortcut
     | IndependentJudge
     | Judged
@@ -268,15 +300,6 @@ AnyCheck = Annotated[
     Field(discriminator="name"),
 ]
 Kind = TypeVar("Kind", bound=Check)
-
-
-class Rival(BaseModel):
-    """The system that a candidate was compared with."""
-
-    kind: Literal["champion", "incumbent", "untuned", "model"]
-    """`model` is the first of two that `models compare` was given."""
-    name: str | None = None
-    """A champion's `NAME@N`, an incumbent's column, or whatever names the model."""
 
 
 class Verdict(BaseModel):
@@ -312,9 +335,16 @@ class Verdict(BaseModel):
 
     @property
     def comparison(self) -> PairedTest | None:
-        """The paired test in the gate's metric. None if none could be made."""
-        check = self.first(Better) or self.first(NoWorse) or self.first(Faster) or self.first(Recorded)
-        return check.comparison if check else None
+        """The paired test in the gate's metric, or in the score that stands for it. None if none could be made."""
+        check = self.first(Better) or self.first(NoWorse) or self.first(Faster) or self.first(GoodEnough)
+        decisive = check or self.first(Recorded)
+        return decisive.comparison if decisive else None
+
+    @property
+    def tries(self) -> int:
+        """Which attempt this was, against this rival on about these rows."""
+        check = self.first(Better) or self.first(GoodEnough)
+        return check.tries if check else 1
 
     def first(self, kind: type[Kind]) -> Kind | None:
         """The first check of this kind, or None."""

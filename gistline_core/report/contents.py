@@ -8,8 +8,10 @@ from typing import Any
 from gistline_core.config import Parameters
 from gistline_core.config.evaluation import BY_LENGTH
 from gistline_core.data.profile import Profile
+from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.inference.manifest import Manifest
-from gistline_core.promotion.verdict import Verdict
+from gistline_core.promotion.decision import Decision
+from gistline_core.promotion.verdict import GoodEnough, Verdict
 from gistline_core.report.remarks import advice, score_warnings
 from gistline_core.report.result import Outcome, RunResult, Sample
 from gistline_core.report.truth import Truth, truth_of
@@ -45,6 +47,8 @@ class ReportContents:
     plan: TimePlan | None = None
     search: Search | None = None
     decodings: DecodingChoice | None = None
+    decision: Decision | None = None
+    """Whether the model can replace the LLM that does its job. None where the data shows no LLM."""
 
     @property
     def metric(self) -> str:
@@ -68,8 +72,11 @@ class ReportContents:
 
     @cached_property
     def baselines(self) -> dict[str, Evaluation]:
-        """The evaluations that the candidate was compared with, by key: `champion`, `incumbent`, `base` or `lead`."""
-        return self.candidate.baselines
+        """The evaluations that the candidate was compared with, by key: `champion`, `incumbent`, `base` or `lead`.
+
+        An incumbent whose outputs are the references has no score against them, and is shown as the references.
+        """
+        return {key: system for key, system in self.candidate.baselines.items() if not system.is_of_references}
 
     @property
     def systems(self) -> dict[str, Evaluation]:
@@ -83,7 +90,7 @@ class ReportContents:
         It is the champion, unless the champion is this very model; or else the incumbent; or else the untuned model.
         """
         keys = ("incumbent", "base") if self.champion == self.model else ("champion", "incumbent", "base")
-        return next((key for key in keys if key in self.baselines), None)
+        return next((key for key in keys if key in self.baselines and self.metric in self.baselines[key].metrics), None)
 
     def title(self, baseline: str) -> str:
         """The display title for a baseline's key, such as `Champion (support@2)` or `First 3 sentences`."""
@@ -94,7 +101,8 @@ class ReportContents:
             case "champion":
                 return f"Champion ({self.champion})" if self.differences is None else str(self.champion)
             case "incumbent":
-                return f"Incumbent ({self.parameters.gate.incumbent})"
+                column = self.baselines["incumbent"].summary.method.get("column")
+                return "Your LLM" if column == TEACHER_SUMMARY else f"Incumbent ({column})"
             case _:
                 return "Untuned"
 
@@ -125,10 +133,18 @@ class ReportContents:
 
     def warnings(self, quote: bool = True) -> list[str]:
         """The warnings about the candidate's scores and outputs. Without `quote`, they show no text from the data."""
-        return [
+        warnings = [
             *score_warnings(self.candidate, self.slices, self.metric, quote),
             *self.candidate.summary.problems.warnings(quote),
         ]
+        if self.parameters.gate.margin is not None and not (self.decision or self._gate_used_margin):
+            warnings.append("gate.margin had no effect. It is for an LLM or gate.incumbent, and never for a champion.")
+        return warnings
+
+    @property
+    def _gate_used_margin(self) -> bool:
+        """Whether there is a verdict, and it has the check on the margin."""
+        return bool(self.verdict and self.verdict.first(GoodEnough))
 
     @property
     def advice(self) -> list[str]:
@@ -188,8 +204,9 @@ class ReportContents:
             promoted=self.verdict is not None and self.verdict.promoted,
             metrics=self.candidate.summary.values,
             scores=self.candidate.summary.scores,
-            baselines={key: system.summary.values for key, system in self.baselines.items()},
+            baselines={key: system.summary.values for key, system in self.candidate.baselines.items()},
             references=self.candidate.references.summary.values if self.candidate.references else {},
+            decision=self.decision,
             advice=self.advice,
             plan=self.plan,
             search=self.search,

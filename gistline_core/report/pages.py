@@ -10,6 +10,7 @@ from gistline_core.promotion.explanation import explain, rival_in_words
 from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE
 from gistline_core.report.charts import axis, thinned
 from gistline_core.report.contents import ReportContents
+from gistline_core.report.decision_table import decision_notes, decision_table
 from gistline_core.report.recipe import recipe, spelled
 from gistline_core.report.result import RunResult
 from gistline_core.report.rows import shown_rows
@@ -70,6 +71,8 @@ environment().globals |= {
     "direction": direction,
     "shown_rows": shown_rows,
     "recipe": recipe,
+    "decision_table": decision_table,
+    "decision_notes": decision_notes,
     "explain": explain,
     "rival_in_words": rival_in_words,
 }

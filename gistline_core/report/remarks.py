@@ -25,22 +25,40 @@ _CLEAR_LOSS_CHANGE = 0.01  # relative to the loss
 def score_warnings(
     candidate: Evaluation, slices: dict[str, dict[str, Scores]], metric: str, quote: bool
 ) -> Iterator[str]:
-    """Yields warnings on unfaithful or cut-off outputs, test rows seen in training, and weak slices.
+    """Yields warnings on a teacher's references, unfaithful or cut-off outputs, rows seen in training, and weak slices.
 
     Without `quote`, they show no text from the data.
     """
     scores = candidate.summary.values
+    has_rival_model = not candidate.baselines.keys().isdisjoint(("champion", "base"))
+    yield from _agreement_warning(candidate)
     yield from _unsupported_warning(candidate, quote)
     if left_out := candidate.summary.rows_left_out:
-        learner = "One of the models" if candidate.baselines else "The model"
+        learner = "One of the models" if has_rival_model else "The model"
         yield (
             f"{learner} was trained on {left_out:,} of the rows, which are left out. "
             f"The scores are of the other {candidate.summary.rows:,}."
         )
-    if not candidate.baselines and (seen := int(candidate.seen.sum())):
+    if not has_rival_model and (seen := int(candidate.seen.sum())):
         yield f"The model was trained on {seen:,} of these rows, so the scores flatter it."
     for name in dict.fromkeys([metric, UNSUPPORTED, "at_limit"]):
         yield from _worst_slice_warning(name, scores, slices, quote)
+
+
+def _agreement_warning(candidate: Evaluation) -> Iterator[str]:
+    """Yields a warning on what the scores measure, if any of the references are a teacher's or the incumbent's."""
+    written, rows = candidate.teacher_rows, candidate.summary.rows
+    if written:
+        share = "the references" if written == rows else f"{written:,} of the {rows:,} references"
+        yield (
+            f"An LLM or another teacher wrote {share}. "
+            "Scores against those, such as ROUGE, measure agreement with the teacher, and not quality."
+        )
+    elif candidate.has_models_references:
+        yield (
+            "The references are the incumbent's own outputs, all or most of them. "
+            "Scores against those, such as ROUGE, measure agreement with it, and not quality."
+        )
 
 
 def _unsupported_warning(candidate: Evaluation, quote: bool) -> Iterator[str]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from gistline_core.errors import InputError
 from gistline_core.monitoring.drift import Drift
+from gistline_core.promotion.decision import Decision
 from gistline_core.promotion.verdict import AnyCheck
 from gistline_core.report.templating import render
 from gistline_core.scoring.bootstrap import PairedTest, Score
@@ -68,6 +69,8 @@ class RunResult(Outcome, RunHeading):
     baselines: dict[str, dict[str, float]] = {}
     references: dict[str, float] = {}
     """How the references themselves fare against their sources."""
+    decision: Decision | None = None
+    """Whether the model can replace the LLM that does its job. None where the data shows no LLM."""
     drift: Drift | None = None
     advice: list[str] = []
     plan: TimePlan | None = None

@@ -53,10 +53,16 @@ def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
         f"it caught {trial.caught} of {trial.planted} errors that were planted in the references, "
         f"and doubted {trial.doubted:,} of {trial.references:,} untouched ones"
     )
+    if candidate.has_models_references:
+        record += ". Those are model-written and may be wrong themselves"
     is_own_base = is_its_judge(base_model, candidate)
     if is_own_base:
         record += ". The model was tuned from this judge, which therefore sees fewer of its errors"
     wrong = wrong_share(doubted, len(judged), trial, is_own_base)
+    if wrong and candidate.has_models_references:
+        # A model learns its teacher's errors, so doubts about the references may be no false alarms at all.
+        ceiling = wrong_share(doubted, len(judged), trial.model_copy(update={"doubted": 0}), is_own_base)
+        wrong = wrong.model_copy(update={"high": max(wrong.high, ceiling.high)}) if ceiling else None
     if wrong is None:
         return Truth(
             "The judge cannot tell how many of these summaries are wrong.",

@@ -15,15 +15,18 @@ from gistline_core import migrations
 from gistline_core.config import ScoreSettings
 from gistline_core.files import link_folder
 from gistline_core.inference.faithfulness.finding import Finding
+from gistline_core.inference.faithfulness.judge import Judge
 from gistline_core.inference.outputs import OutputProblems
+from gistline_core.scoring.baselines import are_references, is_by_teacher
 from gistline_core.scoring.bootstrap import Score, Scores, estimate
 from gistline_core.scoring.hf_evaluate import extra_scores
 from gistline_core.scoring.judge_pins import open_judge
 from gistline_core.scoring.judge_trial import JudgeTrial, try_judge
 from gistline_core.scoring.metrics import measure, metric_for
-from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED, findings_in
+from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED, findings_in
 from gistline_core.scoring.metrics.metric import Scoring, Statistics
 from gistline_core.scoring.predictions import Prediction, Predictions
+from gistline_core.scoring.timing import SECONDS_ALONE, AnswerTime, median_time_alone
 
 BASELINES = ("champion", "incumbent", "base", "lead")
 PREDICTIONS_FILE = "predictions.jsonl"
@@ -50,6 +53,10 @@ class EvaluationRecord(Scores):
     """Whether faithfulness was asked for, and its judge was not available."""
     judge_trial: JudgeTrial | None = None
     """In an evaluation of the references, how the judge did on them."""
+    time_in_batches: AnswerTime | None = None
+    """One answer's share of the time for all. None unless a model wrote the outputs."""
+    time_alone: AnswerTime | None = None
+    """The time for an answer that is asked for alone. None unless some rows were run so."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,10 @@ class Evaluation:
     path: Path
 
     @classmethod
-    def write(cls, path: Path, predictions: Predictions, settings: ScoreSettings, are_references: bool = False) -> Self:
+    def write(cls, path: Path, predictions: Predictions, settings: ScoreSettings, with_trial: bool = False) -> Self:
         """Scores the predictions, writes the results into the folder `path`, and returns that evaluation.
 
-        If they `are_references`, the judge is tried on them too.
+        `with_trial` also tries the judge on them, which is for references.
         """
         rows = predictions.rows
         measured, scores = score_all(predictions, settings)
@@ -80,8 +87,12 @@ class Evaluation:
             judge_missing=isinstance(settings, Scoring) and settings.judge_missing,
         )
 
-        if are_references and isinstance(settings, Scoring) and settings.judge_pin:
-            judge = open_judge(settings.judge_pin, settings.device)
+        if predictions.seconds:
+            judge_seconds = measured[FAITHFULNESS].seconds if FAITHFULNESS in measured else None
+            summary.time_in_batches = AnswerTime(model=predictions.seconds / len(rows), judge=judge_seconds)
+        if run_alone := [row for row in rows if SECONDS_ALONE in row.counts]:
+            summary.time_alone = median_time_alone(run_alone, _judge_of(settings))
+        if with_trial and (judge := _judge_of(settings)):
             summary.judge_trial = try_judge(judge, [row.source for row in rows], findings, settings.seed)
 
         document = migrations.EVALUATION.stamp(summary.model_dump(mode="json"))
@@ -120,10 +131,31 @@ class Evaluation:
         return Evaluation(self.path / "references") if (self.path / "references").is_dir() else None
 
     def with_references(self, path: Path, references: "Evaluation") -> Self:
-        """This evaluation together with that of the references, linked into the folder `path`."""
+        """This evaluation together with that of the references, linked into the folder `path`.
+
+        An incumbent that was scored with the references becomes a baseline, unless there is one already.
+        """
         link_folder(self.path, path)
         link_folder(references.path, path / "references")
+        if "incumbent" in references.baselines and "incumbent" not in self.baselines:
+            link_folder(references.baselines["incumbent"].path, path / "incumbent")
         return type(self)(path)
+
+    @property
+    def is_of_references(self) -> bool:
+        """Whether the outputs are the references themselves. Only what needs no reference is then measured."""
+        return are_references(self.summary.method)
+
+    @property
+    def teacher_rows(self) -> int:
+        """How many of the rows have a reference that an LLM or another teacher wrote."""
+        return sum(map(is_by_teacher, self.columns))
+
+    @property
+    def has_models_references(self) -> bool:
+        """Whether any of the references are a teacher's or the incumbent's, and so no person's."""
+        incumbent = self.baselines.get("incumbent")
+        return bool(self.teacher_rows or (incumbent and incumbent.is_of_references))
 
     @cached_property
     def columns(self) -> list[dict[str, Any]]:
@@ -152,6 +184,13 @@ class Evaluation:
         """The stored table of each row's statistics, finding, columns and `seen` flag."""
         with pa.OSFile(str(self.path / STATISTICS_FILE)) as file:
             return pa.ipc.open_file(file).read_all()
+
+
+def _judge_of(settings: ScoreSettings) -> Judge | None:
+    """The judge that the settings have pinned, or None if they have none."""
+    if isinstance(settings, Scoring) and settings.judge_pin:
+        return open_judge(settings.judge_pin, settings.device)
+    return None
 
 
 def _write_statistics(

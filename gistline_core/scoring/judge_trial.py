@@ -15,7 +15,7 @@ _MOST_PLANTED = 60
 _FEWEST_PLANTED = 8
 _ERRORS_AT_ONCE = 10
 _FEWEST_JUDGED = 10
-_LEAST_CAUGHT_SHARE = 0.4
+LEAST_CAUGHT_SHARE = 0.4
 _WIDEST_INTERVAL = 70  # in percentage points; a wider one says next to nothing
 _SENSITIVITY_TO_OWN_ERRORS = (0.4, 0.8)
 """For a model that was tuned from the judge, as a share of the sensitivity to planted errors. 0.6 was measured."""
@@ -66,7 +66,7 @@ def wrong_share(doubted: int, judged: int, trial: JudgeTrial, is_own_base: bool 
 
     `is_own_base` says that the model was tuned from the judge. It then makes the errors that the judge believes.
     """
-    if judged < _FEWEST_JUDGED or trial.planted < _FEWEST_PLANTED or trial.caught < _LEAST_CAUGHT_SHARE * trial.planted:
+    if judged < _FEWEST_JUDGED or trial.planted < _FEWEST_PLANTED or trial.caught < LEAST_CAUGHT_SHARE * trial.planted:
         return None
 
     estimate = _posterior(doubted, judged, trial)

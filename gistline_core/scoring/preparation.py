@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from gistline_core.config import ScoreSettings
 from gistline_core.config.data import listed
 from gistline_core.config.evaluation import BY_LENGTH, JUDGE_ROWS
+from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import DEFAULT_JUDGE, STOCK_JUDGES
 from gistline_core.inference.records import cell_at
 from gistline_core.messages import log
+from gistline_core.scoring.baselines import is_by_teacher
 from gistline_core.scoring.hf_evaluate import per_row_titles
 from gistline_core.scoring.judge_pins import JudgePin, can_read_most, pin_judge
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for
@@ -111,7 +113,7 @@ def check_columns(rows: Rows, slices: list[str], incumbent: str | None = None) -
     """Refuses a slice column or an incumbent column in which no test row has a value."""
     columns_by_setting = {
         "score.slices": [column for column in slices if column != BY_LENGTH],
-        "gate.incumbent": listed(incumbent),
+        "gate.incumbent": [column for column in listed(incumbent) if not _names_references(column, rows)],
     }
     if not any(columns_by_setting.values()):
         return
@@ -124,3 +126,8 @@ def check_columns(rows: Rows, slices: list[str], incumbent: str | None = None) -
                 raise InputError(
                     f"{setting}: no test row has a value in {column!r}. Besides their targets, they have: {known}."
                 )
+
+
+def _names_references(column: str, rows: Rows) -> bool:
+    """Whether an incumbent's column stands for the rows' own references."""
+    return column == TEACHER_SUMMARY and any(is_by_teacher(columns_of(row)) for row in rows)

@@ -1,14 +1,33 @@
-"""Times two models in turns. One timing of each cannot tell a faster model from a quieter moment."""
+"""Times models: two in turns, to tell a faster one from a quieter moment, and one on single texts."""
 
 import time
 from collections.abc import Sequence
+from statistics import median
 
 from pydantic import BaseModel
 
+from gistline_core.inference.faithfulness.judge import Judge
 from gistline_core.inference.predictor import Predictor
+from gistline_core.scoring.predictions import Prediction
 
 ROUNDS = 12
 _TEXTS_A_ROUND = 16
+
+SECONDS_ALONE = "seconds_alone"
+"""The count of a prediction that holds the time which its source took when it was run alone."""
+_LENGTH_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)  # of the sources that are run alone
+
+
+class AnswerTime(BaseModel):
+    """The seconds that a model takes to write one answer, and that the judge takes to read it."""
+
+    model: float
+    judge: float | None = None
+
+    @property
+    def total(self) -> float:
+        """The seconds of both together."""
+        return self.model + (self.judge or 0)
 
 
 class Timings(BaseModel):
@@ -33,3 +52,25 @@ def time_in_turns(ours: Predictor, our_texts: Sequence[str], theirs: Predictor, 
             seconds.append((time.perf_counter() - start) / _TEXTS_A_ROUND)
         turns.reverse()  # so that neither gains from going first
     return timings
+
+
+def time_alone(predictor: Predictor, rows: Sequence[Prediction]) -> None:
+    """Runs a few rows of different lengths again, one at a time, and gives each its `SECONDS_ALONE`."""
+    by_length = sorted(rows, key=lambda row: len(row.source))
+    for index in {int(quantile * len(rows)) for quantile in _LENGTH_QUANTILES}:
+        start = time.perf_counter()
+        predictor.run([by_length[index].source])
+        by_length[index].counts[SECONDS_ALONE] = time.perf_counter() - start
+
+
+def median_time_alone(rows: Sequence[Prediction], judge: Judge | None) -> AnswerTime:
+    """The median time for one of these rows, which were run alone. The judge reads them now, one at a time."""
+    answer_time = AnswerTime(model=median(row.counts[SECONDS_ALONE] for row in rows))
+    if judge:
+        seconds = []
+        for row in rows:
+            start = time.perf_counter()
+            judge.findings([row.source], [row.text])
+            seconds.append(time.perf_counter() - start)
+        answer_time.judge = median(seconds)
+    return answer_time

@@ -33,7 +33,7 @@ def orders_with(folder, summary, test_summary=None):
             {
                 "id": number,
                 "shop": ["north", "<b>south</b>"][number % 2],
-                "today": row["summary"] * (number > 0),
+                "today": f"{row['summary']} now" if number else "",
                 "text": row["text"],
                 "summary": (test_summary if split == "test" and test_summary else summary)(row),
             }
@@ -160,9 +160,10 @@ def test_mistakes_show_before_training(summarize, shops, settings, cause):
 def test_the_incumbent_is_the_one_to_beat_and_limits_hold(summarize, shops):
     result = summarize(data=shops, settings={"gate.incumbent": "today"}).json
     assert result["promoted"] is False
-    assert result["baselines"]["incumbent"]["rougeL"] == 100
+    assert result["baselines"]["incumbent"]["rougeL"] > 90
     assert result["comparison"]["rows"] == 29
     assert "no better than the incumbent (today)" in result["reason"]
+    assert result["decision"]["answer"].startswith("Keep the incumbent (today)")
     short = {"generate.max_new_tokens": 3, "gate.floors.at_limit": 10}
     assert "% at limit of 100.0 is over the allowed 10" in summarize(data=shops, settings=short).json["reason"]
     sliced = {

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from gistline_core.config import GateSettings, ScoreSettings
 from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.gate import Pair, decide, is_better
-from gistline_core.promotion.truer import TRUER_SHARE, is_no_worse, route_checks, was_chosen_by_its_judge
+from gistline_core.promotion.margin import is_no_worse
+from gistline_core.promotion.truer import TRUER_SHARE, route_checks, was_chosen_by_its_judge
 from gistline_core.promotion.verdict import Better, NoWorse, Rival, SameJob, Truer
 from gistline_core.report.pages import write_page
 from gistline_core.scoring.bootstrap import paired_test
@@ -188,10 +189,11 @@ def test_a_reranked_champion_stays_and_the_verdict_says_that_its_judge_flatters_
     assert "another score.judge would be fairer" in verdict.reason
 
 
+@pytest.mark.parametrize("score", [100, 80])
 @pytest.mark.parametrize(("rows", "passed"), [(58, False), (59, True)])
-def test_a_few_rows_without_any_loss_do_not_rule_out_a_rare_one(rows, passed):
-    all_right = Metric("mine", "mine").mean_of([100] * rows, "")
-    assert is_no_worse(all_right, all_right, GateSettings()).passed is passed
+def test_a_few_rows_without_any_loss_do_not_rule_out_a_rare_one(score, rows, passed):
+    alike = Metric("mine", "mine").mean_of([score] * rows, "")
+    assert is_no_worse(alike, alike, 0.05 * score, level=0.05).passed is passed
 
 
 def test_a_margin_of_nothing_is_refused():

@@ -1,5 +1,6 @@
 """The two metrics that compare a summary with its source: one by rules, and one by a judge model."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -52,6 +53,7 @@ class Faithfulness(Metric):
         rows = predictions.rows
         sample = rows_to_judge(predictions, settings)
         findings: list[Finding | None] = [None] * len(rows)
+        started = time.perf_counter()
         with progress_bar("Judging", len(sample)) as bar:
             for start in range(0, len(sample), _ROWS_AT_ONCE):
                 batch = sample[start : start + _ROWS_AT_ONCE]
@@ -59,11 +61,12 @@ class Faithfulness(Metric):
                 for row, finding in zip(batch, judged, strict=True):
                     findings[row] = finding
                 bar.update(len(batch))
+        seconds = (time.perf_counter() - started) / max(len(sample), 1)
 
         confidences = [(finding.confidence or 0) if finding else 0 for finding in findings]
         is_judged = [finding is not None for finding in findings]
         signature = f"judge:{name_of(settings.judge_pin)}|precision:{judge.precision}|claims:weakest"
-        return replace(self.mean_of(confidences, signature, is_judged), findings=findings)
+        return replace(self.mean_of(confidences, signature, is_judged), findings=findings, seconds=seconds)
 
 
 def findings_in(measured: Mapping[str, Statistics], rows: Sequence[Prediction]) -> list[Finding | None]:

@@ -71,6 +71,8 @@ class Statistics:
     """The settings that the score depends on."""
     findings: Sequence[Finding | None] = ()
     """For a metric of faithfulness, what it found in each row. None for a row that it skipped."""
+    seconds: float = 0.0
+    """For a metric that a judge gives, the judge's time for one row."""
 
     @property
     def measured(self) -> NDArray[np.bool_]:

@@ -1,0 +1,73 @@
+"""The model and the LLM side by side in words, the same for the terminal, the report and the model card."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gistline_core.data.readers.origin import COMPLETION_TOKENS, PROMPT_TOKENS, SECONDS
+from gistline_core.promotion.decision import Decision
+from gistline_core.promotion.side_by_side import ANSWERS, ModelSide
+
+
+def decision_table(decision: Decision) -> list[tuple[str, str, str]]:
+    """The lines of the table, each with its heading, the model's cell and the LLM's. The first names the two."""
+    model, llm = decision.model, decision.llm
+    doubtful = "unknown: no judge read both", "unknown"
+    if model.doubtful is not None and llm.doubtful is not None:
+        doubtful = f"{model.doubtful:.0f}%", f"{llm.doubtful:.0f}%"
+
+    llm_time = f"unknown: no {SECONDS} in the data" if llm.seconds is None else f"{_amount(llm.seconds)} s"
+    model_cost = "unknown: set cost.machine_hour" if model.cost_of_1000 is None else _amount(model.cost_of_1000)
+    if llm.cost_of_1000 is not None:
+        llm_cost = _amount(llm.cost_of_1000)
+    elif llm.prompt_tokens is None:
+        llm_cost = f"unknown: no {PROMPT_TOKENS} and {COMPLETION_TOKENS} in the data"
+    else:
+        llm_cost = "unknown: set cost.input_tokens and cost.output_tokens"
+
+    return [
+        ("", "The model", decision.rival[0].upper() + decision.rival[1:]),
+        ("Probable errors (doubtful summaries)", *doubtful),
+        ("A number or name that the source lacks", f"{model.unsupported:.0f}%", f"{llm.unsupported:.0f}%"),
+        ("Length", f"{model.words:.0f} words", f"{llm.words:.0f} words"),
+        ("Copied from the source", f"{model.copied:.0f}%", f"{llm.copied:.0f}%"),
+        ("Time for one answer", _model_time(model), llm_time),
+        (f"Cost of {ANSWERS:,} answers", model_cost, llm_cost),
+    ]
+
+
+def decision_notes(decision: Decision) -> Iterator[str]:
+    """Yields the sentences on what the table's figures can show."""
+    model, llm = decision.model, decision.llm
+    if model.doubtful is not None:
+        yield (
+            "A summary is doubtful if the judge or the rules object to it. The judge misses some errors and doubts "
+            "paraphrase, which favours a small model that copies, so read some summaries before you switch."
+        )
+    if model.seconds is not None and not model.timed_alone:
+        yield "The model was timed in batches. An answer that is asked for alone takes longer."
+    if model.cost_of_1000 is not None and model.seconds_in_batches is not None:
+        yield (
+            f"The model's cost is that of this run's machine, never idle, at {_amount(model.seconds_in_batches)} s "
+            "an answer in batches."
+        )
+        if decision.cheaper and model.cost_of_1000 and llm.cost_of_1000:
+            break_even = 3600 / model.seconds_in_batches * model.cost_of_1000 / llm.cost_of_1000
+            yield f"If you pay for its idle time too, it is cheaper only above {_amount(break_even)} answers an hour."
+    if llm.prompt_tokens is not None and llm.completion_tokens is not None:
+        yield f"The LLM reads {llm.prompt_tokens:,.0f} tokens for an answer, and writes {llm.completion_tokens:,.0f}."
+
+
+def _model_time(model: ModelSide) -> str:
+    """The cell with the model's time, which says how it was measured and how much of it is the judge's."""
+    if model.seconds is None:
+        return "unknown"
+    text = f"{_amount(model.seconds)} s" if model.timed_alone else f"{_amount(model.seconds)} s as a share of a batch"
+    return text if model.judge_seconds is None else f"{text}, with the judge's {_amount(model.judge_seconds)} s"
+
+
+def _amount(value: float) -> str:
+    """A time, a price or a rate, to three significant digits or to the unit."""
+    if value >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
