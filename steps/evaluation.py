@@ -7,7 +7,7 @@ from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
-from gistline_core.data.rows import Rows, Splits, columns_of
+from gistline_core.data.rows import Rows, Splits, columns_of, row_writer
 from gistline_core.files import link_folder
 from gistline_core.inference.device import Device
 from gistline_core.models.folder import ModelFolder
@@ -32,7 +32,7 @@ from gistline_core.scoring.metrics.descriptive import OMITTED, WORDS
 from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.scoring.timing import Timings
-from materializers import ComparisonMaterializer, EvaluationMaterializer, RecordMaterializer
+from materializers import ComparisonMaterializer, EvaluationMaterializer, RecordMaterializer, RowsMaterializer
 from steps.runtime.cache_keys import keyed_on, scoring_code
 from steps.runtime.context import input_hash, open_registry, scratch, show_on_step, show_verdict
 from steps.runtime.resources import step_device
@@ -61,6 +61,20 @@ def evaluate_lead(
 def evaluate_incumbent(test_rows: Rows, column: str, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
     """Scores the outputs of the system that is in use today, which are in `column` of the test rows."""
     return _evaluate(incumbent_predictions(test_rows, column), settings)
+
+
+@step(enable_cache=False, output_materializers=RowsMaterializer)
+def take_tested_rows(test_rows: Rows, predictions: Predictions) -> Annotated[Rows, "tested_rows"]:
+    """Returns the test rows that have a prediction, so that other systems are scored and judged on the same ones."""
+    if not predictions.rows_left_out:
+        return test_rows
+    keys = {row.key for row in predictions.rows}
+    tested = Rows(scratch() / test_rows.path.name)
+    with row_writer(tested, test_rows.table().schema) as write:
+        for row in test_rows:
+            if row["key"] in keys:
+                write(row)
+    return tested
 
 
 @_evaluation_step

@@ -6,6 +6,7 @@ from statistics import median
 
 from pydantic import BaseModel
 
+from gistline_core.data.readers.origin import SECONDS, TEACHER_SUMMARY, WRITTEN_BY, Origin
 from gistline_core.inference.faithfulness.judge import Judge
 from gistline_core.inference.predictor import Predictor
 from gistline_core.scoring.predictions import Prediction
@@ -52,6 +53,14 @@ def time_in_turns(ours: Predictor, our_texts: Sequence[str], theirs: Predictor, 
             seconds.append((time.perf_counter() - start) / _TEXTS_A_ROUND)
         turns.reverse()  # so that neither gains from going first
     return timings
+
+
+def is_beside_an_llm(rows: Sequence[Prediction]) -> bool:
+    """Whether the rows have a teacher's texts or an LLM's times, beside which a model's time will be shown."""
+    return any(
+        row.columns.get(WRITTEN_BY) == Origin.TEACHER or row.columns.get(TEACHER_SUMMARY) or row.columns.get(SECONDS)
+        for row in rows
+    )
 
 
 def time_alone(predictor: Predictor, rows: Sequence[Prediction]) -> None:
