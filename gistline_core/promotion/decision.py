@@ -11,6 +11,7 @@ from gistline_core.config import GateSettings, Parameters
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.promotion.explanation import explain, rival_in_words
 from gistline_core.promotion.gate import decide
+from gistline_core.promotion.good_enough import is_of_summaries
 from gistline_core.promotion.pair import Pair
 from gistline_core.promotion.side_by_side import LlmSide, ModelSide, llm_side, model_side
 from gistline_core.promotion.verdict import (
@@ -26,7 +27,7 @@ from gistline_core.promotion.verdict import (
 from gistline_core.scoring.baselines import has_teachers_text
 from gistline_core.scoring.bootstrap import PairedTest
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.judge_trial import LEAST_CAUGHT_SHARE
+from gistline_core.scoring.judge_trial import FEWEST_PLANTED, LEAST_CAUGHT_SHARE
 from gistline_core.scoring.metrics.descriptive import COPIED
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
@@ -42,7 +43,7 @@ class Decision(BaseModel):
     answer: str
     reason: str
     quality: Quality
-    """`cannot_tell` means that more rows would not help."""
+    """`cannot_tell` means that the judge's doubts are no fair measure here."""
     cheaper: bool | None
     """None unless both costs are known."""
     rival: str
@@ -60,7 +61,7 @@ def decision_on(candidate: Evaluation, parameters: Parameters, gates_verdict: Ve
     None if no LLM answered any of the rows that are new to the model.
     """
     llm = _llm_of(candidate)
-    if llm is None or UNSUPPORTED not in candidate.metrics:
+    if llm is None or not is_of_summaries(candidate):
         return None
     pair = Pair(candidate, llm)
     if not (llm.statistics(UNSUPPORTED).measured & ~pair.seen).any():
@@ -80,7 +81,7 @@ def decision_on(candidate: Evaluation, parameters: Parameters, gates_verdict: Ve
 
     name = rival_in_words(rival)
     quality, reason = _quality(verdict), explain(verdict, quote=False)
-    if quality != "worse" and llm.is_of_references and (blindness := _judges_blindness(candidate, theirs, name)):
+    if llm.is_of_references and (blindness := _judges_blindness(quality, candidate, theirs, name)):
         quality, reason = "cannot_tell", f"{blindness} Read some summaries of both."
     check = verdict.first(GoodEnough)
     return Decision(
@@ -132,8 +133,10 @@ def _quality(verdict: Verdict) -> Quality:
     return next((quality for quality in gravest_first if quality in found), "good_enough")
 
 
-def _judges_blindness(candidate: Evaluation, llm: LlmSide, name: str) -> str | None:
+def _judges_blindness(quality: Quality, candidate: Evaluation, llm: LlmSide, name: str) -> str | None:
     """The sentence on why equal doubts would not show the two to be equally true. None if they would."""
+    if quality == "worse":
+        return None
     if llm.doubtful is None:
         return f"No judge read the summaries of both the model and {name}, and the rules alone miss most errors."
     if llm.doubtful > _MOST_DOUBTFUL:
@@ -144,6 +147,8 @@ def _judges_blindness(candidate: Evaluation, llm: LlmSide, name: str) -> str | N
     trial = candidate.references.summary.judge_trial if candidate.references else None
     if trial and trial.caught < LEAST_CAUGHT_SHARE * trial.planted:
         return f"The judge caught only {trial.caught} of {trial.planted} planted errors, so it would miss the model's."
+    if trial and trial.planted < FEWEST_PLANTED and quality == "good_enough":
+        return "The judge doubts the model no more, but too few errors could be planted to show that it sees any."
     return None
 
 

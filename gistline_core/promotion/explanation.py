@@ -182,7 +182,7 @@ def _shortcut_clause(check: NoShortcut, rival: str) -> str:
     if check.metric == COPIED:
         return f"it copies clearly more than {rival} ({check.ours:.0f}% against {check.theirs:.0f}%), which flatters it"
     if check.metric == OMITTED:
-        return f"it says less than {rival}: it omits {check.ours:.0f}% of the words which that took from the source"
+        return f"it says less than {rival}: of the source's words that the references keep, it omits {check.ours:.0f}%"
     return f"it says less than {rival}: {check.ours:.0f} words against {check.theirs:.0f}"
 
 

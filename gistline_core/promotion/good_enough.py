@@ -18,6 +18,7 @@ from gistline_core.promotion.verdict import (
     Rival,
 )
 from gistline_core.scoring.bootstrap import PairedTest
+from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics.descriptive import COPIED, OMITTED, WORDS
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 from gistline_core.scoring.metrics.metric import Statistics
@@ -73,6 +74,11 @@ def is_good_enough(
     )
 
 
+def is_of_summaries(system: Evaluation) -> bool:
+    """Whether an evaluation has the metrics that every summarizer gets, which a comparison with an LLM reads."""
+    return {UNSUPPORTED, COPIED, WORDS, OMITTED} <= set(system.metrics)
+
+
 def _rows_to_tell(no_worse: NoWorse, their_lead: PairedTest, level: float) -> int | None:
     """About how many rows would show the side of the margin on which the observed loss lies.
 
@@ -91,7 +97,7 @@ def _fair_statistics(pair: Pair, gate: GateSettings) -> tuple[Statistics, Statis
     References score perfectly against themselves, so against them only what the source shows counts.
     """
     if pair.rival.is_of_references:
-        return pair.doubts() or (pair.statistics(UNSUPPORTED) if UNSUPPORTED in pair.metrics else None)
+        return (pair.doubts() or pair.statistics(UNSUPPORTED)) if is_of_summaries(pair.candidate) else None
     if metric := pair.quality_metric(gate.primary):
         ours, theirs = pair.statistics(metric)
         if ours.signature == theirs.signature:

@@ -27,8 +27,8 @@ def decision_table(decision: Decision) -> list[tuple[str, str, str]]:
 
     return [
         ("", "The model", decision.rival[0].upper() + decision.rival[1:]),
-        ("Probable errors (doubtful summaries)", *doubtful),
-        ("A number or name that the source lacks", f"{model.unsupported:.0f}%", f"{llm.unsupported:.0f}%"),
+        ("Probable errors (doubtful)", *doubtful),
+        ("Unsupported numbers or names", f"{model.unsupported:.0f}%", f"{llm.unsupported:.0f}%"),
         ("Length", f"{model.words:.0f} words", f"{llm.words:.0f} words"),
         ("Copied from the source", f"{model.copied:.0f}%", f"{llm.copied:.0f}%"),
         ("Time for one answer", _model_time(model), llm_time),
@@ -63,7 +63,7 @@ def _model_time(model: ModelSide) -> str:
     if model.seconds is None:
         return "unknown"
     text = f"{_amount(model.seconds)} s" if model.timed_alone else f"{_amount(model.seconds)} s as a share of a batch"
-    return text if model.judge_seconds is None else f"{text}, with the judge's {_amount(model.judge_seconds)} s"
+    return text if model.judge_seconds is None else f"{text}, including the judge's {_amount(model.judge_seconds)} s"
 
 
 def _amount(value: float) -> str:

@@ -12,7 +12,7 @@ from gistline_core.messages import progress_bar
 from gistline_core.scoring.planted_errors import planted_errors
 
 _MOST_PLANTED = 60
-_FEWEST_PLANTED = 8
+FEWEST_PLANTED = 8
 _ERRORS_AT_ONCE = 10
 _FEWEST_JUDGED = 10
 LEAST_CAUGHT_SHARE = 0.4
@@ -66,7 +66,7 @@ def wrong_share(doubted: int, judged: int, trial: JudgeTrial, is_own_base: bool 
 
     `is_own_base` says that the model was tuned from the judge. It then makes the errors that the judge believes.
     """
-    if judged < _FEWEST_JUDGED or trial.planted < _FEWEST_PLANTED or trial.caught < LEAST_CAUGHT_SHARE * trial.planted:
+    if judged < _FEWEST_JUDGED or trial.planted < FEWEST_PLANTED or trial.caught < LEAST_CAUGHT_SHARE * trial.planted:
         return None
 
     estimate = _posterior(doubted, judged, trial)

@@ -21,17 +21,18 @@ def test_an_llms_references_give_an_answer_that_blocks_only_if_it_is_named(summa
     logs = orders_with(tmp_path / "logs", lambda row: USAGE | {"written_by": "teacher", "llm": row["summary"]})
     named = summarize(data=logs, settings={"gate.incumbent": "llm"}).json
     assert named["promoted"] is False
-    assert "whether it is within a margin of 5 of the incumbent (llm)" in named["reason"]
+    assert named["comparison"]["metric"] == "unsupported"
+    assert "ROUGE" not in named["reason"]
     assert "rougeL" not in named["baselines"]["incumbent"]
 
     result = summarize(data=logs).json
     assert result["promoted"] is True
-    assert result["decision"]["answer"] == "Keep your LLM for now."
+    assert result["decision"]["answer"].startswith("Keep your LLM")
     assert result["decision"]["llm"]["seconds"] == 2.5
     assert result["decision"]["model"]["seconds"] > 0
     assert "agreement with the teacher" in result["warnings"][0]
     card = Path(cli("models", "show", name, "--json").json["model_card"]).read_text()
-    assert "**Keep your LLM for now.**" in card
+    assert "**Keep your LLM" in card
     assert "| Cost of 1,000 answers | unknown: set cost.machine\\_hour |" in card
 
 

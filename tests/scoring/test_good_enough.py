@@ -79,9 +79,9 @@ def system(tmp_path_factory, monkeypatch):
 def on_logs(system, tmp_path_factory):
     """A model's evaluation together with that of the references, which an LLM wrote."""
 
-    def evaluation(llm_doubted=6, caught=50, metrics=WITHOUT_REFERENCES, rouge=ROUGE, **model):
+    def evaluation(llm_doubted=6, planted=60, caught=50, metrics=WITHOUT_REFERENCES, rouge=ROUGE, **model):
         references = system(rouge, llm_doubted, metrics=metrics, **reference_predictions([]).method)
-        trial = JudgeTrial(references=len(rouge), doubted=llm_doubted, planted=60, caught=caught)
+        trial = JudgeTrial(references=len(rouge), doubted=llm_doubted, planted=planted, caught=caught)
         record = references.summary.model_copy(update={"judge_trial": trial})
         (references.path / SUMMARY_FILE).write_text(record.model_dump_json().replace("{", '{"format_version":2,', 1))
         return system(rouge, **model).with_references(tmp_path_factory.mktemp("both"), references)
@@ -176,6 +176,7 @@ def test_a_model_that_is_doubted_more_by_the_margin_passes_at_most_one_time_in_t
         ({"text": "7 lamps go today"}, "worse", "a number or name that the source lacks"),
         ({"reranked_by": "org/judge"}, "cannot_tell", "chose them"),
         ({"llm_doubted": 45, "doubted": 30}, "cannot_tell", "doubt 75% of the summaries of your LLM itself"),
+        ({"planted": 3, "caught": 3}, "cannot_tell", "too few errors could be planted"),
         ({"caught": 5}, "cannot_tell", "caught only 5 of 60"),
         ({"metrics": ["unsupported", "copied", "gen_words"]}, "cannot_tell", "No judge read"),
     ],
@@ -206,7 +207,7 @@ def test_cheaper_is_claimed_only_by_the_prices(on_logs, prices, cheaper, answer)
 def test_time_and_cost_count_the_judge_once_and_say_how_they_were_measured(on_logs):
     result = decision(on_logs(), PRICES)
     assert decision_table(result)[-2:] == [
-        ("Time for one answer", "2.5 s as a share of a batch, with the judge's 2 s", "2.5 s"),
+        ("Time for one answer", "2.5 s as a share of a batch, including the judge's 2 s", "2.5 s"),
         ("Cost of 1,000 answers", "0.25", "1"),
     ]
     assert "only above 360 answers an hour" in " ".join(decision_notes(result))
@@ -254,9 +255,10 @@ def test_an_incumbent_is_known_to_be_the_references(tmp_path, column, cells, tex
     assert are_references(predictions.method) is is_references
 
 
-def test_references_with_nothing_to_compare_refuse_in_words(system):
-    references = system(metrics=["gen_words"], **reference_predictions([]).method)
-    verdict = decide(Pair(system(), references), INCUMBENT, GateSettings(max_slice_drop=1))
+def test_another_task_cannot_be_compared_with_its_references(system, tmp_path):
+    predictions = reference_predictions([{"source": SOURCE, "targets": [SUMMARY]}] * ROWS)
+    references = Evaluation.write(tmp_path, predictions, ScoreSettings().model_copy(update={"metrics": []}))
+    verdict = decide(Pair(system(metrics=["rougeL"]), references), INCUMBENT, GateSettings(max_slice_drop=1))
     assert not verdict.promoted
     assert verdict.reason.startswith("No score compares it fairly")
 
