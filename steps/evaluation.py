@@ -6,23 +6,33 @@ from zenml import step
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters
-from gistline_core.data.rows import Rows, Splits
+from gistline_core.data.readers.origin import TEACHER_SUMMARY
+from gistline_core.data.rows import Rows, Splits, columns_of, row_writer
+from gistline_core.files import link_folder
 from gistline_core.inference.device import Device
 from gistline_core.models.folder import ModelFolder
 from gistline_core.models.pins import ModelPin
 from gistline_core.promotion.comparison import Comparison
-from gistline_core.promotion.gate import Pair, decide
+from gistline_core.promotion.gate import decide
 from gistline_core.promotion.jobs import Challenge
+from gistline_core.promotion.pair import Pair
 from gistline_core.promotion.tries import count_tries, sketch_of
 from gistline_core.promotion.verdict import Rival, SameJob
-from gistline_core.scoring.baselines import incumbent_predictions, lead_predictions, reference_predictions
+from gistline_core.scoring.baselines import (
+    are_references,
+    has_teachers_text,
+    incumbent_predictions,
+    is_by_teacher,
+    lead_predictions,
+    reference_predictions,
+)
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.metrics.descriptive import OMITTED, WORDS
 from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.predictions import Predictions
 from gistline_core.scoring.timing import Timings
-from materializers import ComparisonMaterializer, EvaluationMaterializer, RecordMaterializer
+from materializers import ComparisonMaterializer, EvaluationMaterializer, RecordMaterializer, RowsMaterializer
 from steps.runtime.cache_keys import keyed_on, scoring_code
 from steps.runtime.context import input_hash, open_registry, scratch, show_on_step, show_verdict
 from steps.runtime.resources import step_device
@@ -53,18 +63,35 @@ def evaluate_incumbent(test_rows: Rows, column: str, settings: Scoring) -> Annot
     return _evaluate(incumbent_predictions(test_rows, column), settings)
 
 
-@_evaluation_step
-def evaluate_references(test_rows: Rows, settings: Scoring) -> Annotated[Evaluation, "evaluation"]:
-    """Scores the references themselves, by the metrics that compare a text with its source, and by their length.
+@step(enable_cache=False, output_materializers=RowsMaterializer)
+def take_tested_rows(test_rows: Rows, predictions: Predictions) -> Annotated[Rows, "tested_rows"]:
+    """Returns the test rows that have a prediction, so that other systems are scored and judged on the same ones."""
+    if not predictions.rows_left_out:
+        return test_rows
+    keys = {row.key for row in predictions.rows}
+    tested = Rows(scratch() / test_rows.path.name)
+    with row_writer(tested, test_rows.table().schema) as write:
+        for row in test_rows:
+            if row["key"] in keys:
+                write(row)
+    return tested
 
-    These scores give a scale for the model's, and the judge is tried on the references. A reference omits nothing of
-    itself, so that is not measured.
+
+@_evaluation_step
+def evaluate_references(
+    test_rows: Rows, settings: Scoring, incumbent: str | None = None
+) -> Annotated[Evaluation, "evaluation"]:
+    """Scores the references themselves. They give a scale for the model's scores, and the judge is tried on them.
+
+    An LLM's outputs that are other than the references are scored too, and stored with them. Those are in the column
+    `incumbent`, or else are the teacher's.
     """
-    metrics = [
-        name for name in settings.metrics if name == WORDS or (metric_for(name).needs_source and name != OMITTED)
-    ]
-    source_based = settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
-    return _evaluate(reference_predictions(test_rows), source_based, are_references=True)
+    references = _evaluate(reference_predictions(test_rows), settings, with_trial=True)
+    cells = [columns_of(row) for row in test_rows]
+    if incumbent or (any(map(has_teachers_text, cells)) and not all(map(is_by_teacher, cells))):
+        outputs = incumbent_predictions(test_rows, incumbent or TEACHER_SUMMARY)
+        link_folder(_evaluate(outputs, settings, show=False).path, references.path / "incumbent")
+    return references
 
 
 @step(enable_cache=False, output_materializers=(RecordMaterializer, BuiltInMaterializer))
@@ -142,9 +169,20 @@ def compare_models(
     )
 
 
-def _evaluate(predictions: Predictions, settings: Scoring, are_references: bool = False) -> Evaluation:
-    """Scores the predictions on the step's device, shows the scores in the dashboard, and returns the evaluation."""
+def _evaluate(predictions: Predictions, settings: Scoring, with_trial: bool = False, show: bool = True) -> Evaluation:
+    """Scores the predictions on the step's device, may show the scores in the dashboard, and returns the evaluation."""
     on_device = settings.model_copy(update={"device": step_device()})
-    evaluation = Evaluation.write(scratch(), predictions, on_device, are_references)
-    show_on_step({"scores": evaluation.summary.values, **predictions.method})
+    if are_references(predictions.method):
+        on_device = _without_references(on_device)
+    evaluation = Evaluation.write(scratch(), predictions, on_device, with_trial)
+    if show:
+        show_on_step({"scores": evaluation.summary.values, **predictions.method})
     return evaluation
+
+
+def _without_references(settings: Scoring) -> Scoring:
+    """The settings with only the metrics that read no reference: those that read the source, and the length."""
+    metrics = [
+        name for name in settings.metrics if name == WORDS or (metric_for(name).needs_source and name != OMITTED)
+    ]
+    return settings.model_copy(update={"metrics": metrics, "extra_metrics": []})
