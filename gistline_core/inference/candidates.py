@@ -4,27 +4,28 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
+from .engines import Candidate
 from .faithfulness.rules import unsupported_spans
 from .manifest import Decoding
 
 
 def best_candidate(
-    candidates: list[list[int]], source: str, decoding: Decoding, text_of: Callable[[list[int]], str]
-) -> list[int]:
-    """The token ids of the best candidate: the likeliest beam, or the sample most like the others (MBR).
+    candidates: list[Candidate], source: str, decoding: Decoding, text_of: Callable[[list[int]], str]
+) -> Candidate:
+    """The best candidate: the likeliest beam, or the sample most like the others (MBR).
 
     Beams must come likeliest first. With `prefer_supported`, the fewest unsupported spans decide before all else.
     """
     if decoding.mbr_samples:
         candidates = _by_agreement(candidates)
     if decoding.prefer_supported and len(candidates) > 1:
-        return min(candidates, key=lambda ids: len(unsupported_spans(text_of(ids), source)))
+        return min(candidates, key=lambda candidate: len(unsupported_spans(text_of(candidate.ids), source)))
     return candidates[0]
 
 
-def _by_agreement(samples: list[list[int]]) -> list[list[int]]:
+def _by_agreement(samples: list[Candidate]) -> list[Candidate]:
     """The samples, sorted so that the one that shares most unigrams and bigrams with the others comes first."""
-    all_ngrams = [Counter[object]([*ids, *pairwise(ids)]) for ids in samples]
+    all_ngrams = [Counter[object]([*ids, *pairwise(ids)]) for ids, _ in samples]
     agreement = [sum(_overlap(ngrams, other) for other in all_ngrams) for ngrams in all_ngrams]
     order = sorted(range(len(samples)), key=lambda index: -agreement[index])
     return [samples[index] for index in order]

@@ -44,7 +44,7 @@ class Decoding(BaseModel):
     num_beams: int = Field(default=1, ge=1)
     max_new_tokens: int = Field(default=128, ge=1)
     no_repeat_ngram_size: int = Field(default=0, ge=0)
-    length_penalty: float = 1.0
+    length_penalty: float = Field(default=1.0, ge=-10, le=10)  # Beyond these, a beam's score overflows.
     quantization: Literal["none", "int8", "bf16"] = "none"
     long_inputs: Literal["truncate", "chunk"] = "chunk"
     max_source_length: int | None = Field(default=None, ge=8)

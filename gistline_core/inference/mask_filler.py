@@ -1,7 +1,9 @@
 """Masked language models: fills each `[MASK]` in a text with its likeliest token."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -36,18 +38,21 @@ class MaskFiller(Predictor):
         masked = [self._joined_by_masks(mask.split(text)) for text in texts]
 
         guesses: dict[tuple[int, int], list[int]] = {}
+        log_probabilities: list[list[float]] = [[] for _ in texts]
         for row, first_mask, logits in self._logits_at_masks(masked):
             logits[:, self.vocabulary.tokenizer.all_special_ids] = -torch.inf
             guesses[row, first_mask] = logits.argmax(-1).tolist()
+            log_probabilities[row] += logits.log_softmax(-1).amax(-1).tolist()
         if advance:
             advance(len(texts))
 
         tokens = (token for place in sorted(guesses) for token in guesses[place])
         words = (self.vocabulary.decode([token]).removeprefix("##") for token in tokens)
         outputs = []
-        for text in texts:
+        for text, of_masks in zip(texts, log_probabilities, strict=True):
             filled, mask_count = mask.subn(lambda _: next(words), text)
-            outputs.append(Output(text=filled, tokens=mask_count))
+            probability = math.exp(fmean(of_masks)) if of_masks else None
+            outputs.append(Output(text=filled, tokens=mask_count, probability=probability))
         return outputs
 
     def guess_blanks(

@@ -1,8 +1,9 @@
 """A model's outputs, each with its own warnings, and counts of those warnings."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -90,6 +91,8 @@ class Output:
     """The text is the source itself, which is too short to summarise."""
     wrote_nothing: bool = False
     """The model wrote an empty text for a source that was not empty."""
+    probability: float | None = field(default=None, compare=False)  # Its last digits vary with the batch.
+    """The geometric mean of the probabilities that the model gave its tokens. None if the model wrote none."""
 
     @property
     def warnings(self) -> list[str]:
@@ -105,8 +108,16 @@ def joined(text: str, parts: Sequence[Output]) -> Output:
         text=text,
         tokens=sum(part.tokens for part in parts),
         read_in_parts=any(part.read_in_parts for part in parts),
+        probability=_mean_probability(parts),
         **flags | {"unknown_characters": unknown_characters},  # type: ignore[arg-type]
     )
+
+
+def _mean_probability(parts: Sequence[Output]) -> float | None:
+    """The geometric mean over the tokens of all the parts, with an end token for each. None if none has any."""
+    written = [(part.probability, part.tokens + 1) for part in parts if part.probability is not None]
+    total = sum(tokens for _, tokens in written)
+    return math.prod(probability ** (tokens / total) for probability, tokens in written) if written else None
 
 
 class OutputProblems(BaseModel):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from .candidates import best_candidate
+from .engines import Candidate
 from .loops import without_loops
 from .manifest import STOCK_JUDGES, Decoding, Manifest
 from .outputs import Output, joined
@@ -120,8 +121,8 @@ class Writer:
         decoding = self.manifest.decoding
         for index, prompt_ids, candidates in self._forward(parts, decoding):
             part = parts[index]
-            ids = best_candidate(candidates, part.evidence, decoding, partial(self._text, part))
-            yield index, self._output(part, prompt_ids, ids)
+            best = best_candidate(candidates, part.evidence, decoding, partial(self._text, part))
+            yield index, self._output(part, prompt_ids, best)
 
     def _reranked(self, parts: list[_Part]) -> Iterator[tuple[int, Output]]:
         """Each part's index, and the output that the judge chooses."""
@@ -137,12 +138,12 @@ class Writer:
         search = usual.model_copy(update={"num_beams": usual.rerank, "prefer_supported": True, "mbr_samples": 0})
         asked = [parts[index] for index in indices]
         return {
-            indices[position]: [self._output(asked[position], prompt_ids, ids) for ids in beams]
+            indices[position]: [self._output(asked[position], prompt_ids, beam) for beam in beams]
             for position, prompt_ids, beams in self._forward(asked, search)
         }
 
-    def _forward(self, parts: list[_Part], decoding: Decoding) -> Iterator[tuple[int, list[int], list[list[int]]]]:
-        """Each part's index, the token ids of its whole prompt, and those of the model's candidates."""
+    def _forward(self, parts: list[_Part], decoding: Decoding) -> Iterator[tuple[int, list[int], list[Candidate]]]:
+        """Each part's index, the token ids of its whole prompt, and the model's candidates."""
         prompts = self.vocabulary.encode([self.manifest.prompt(part.text) for part in parts])
         sequences = [self.vocabulary.frame(ids, self.manifest.source_limit) for ids in prompts]
         for index, candidates in self.predictor.forward(sequences, decoding):
@@ -152,9 +153,10 @@ class Writer:
         """The text of a candidate for this part, in the source's own spelling."""
         return part.spelling.decode(self.manifest.restore_line_breaks(self.vocabulary.decode(ids)))
 
-    def _output(self, part: _Part, prompt_ids: list[int], ids: list[int]) -> Output:
+    def _output(self, part: _Part, prompt_ids: list[int], candidate: Candidate) -> Output:
         """One candidate for a part as an output: its text, mended, with flags for what went wrong."""
         vocabulary, decoding = self.vocabulary, self.manifest.decoding
+        ids = candidate.ids
         written = self._text(part, ids)
         reached_limit = len(ids) >= decoding.max_new_tokens
         text = without_loops(written, part.evidence, reached_limit) if decoding.stop_loops else written
@@ -167,6 +169,7 @@ class Writer:
         return Output(
             text=text,
             tokens=len(ids if text == written else vocabulary.encode([text], target=True)[0]),
+            probability=candidate.probability,
             reached_limit=reached_limit,
             source_was_cut=len(prompt_ids) > room,
             looped=looped,

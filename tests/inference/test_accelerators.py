@@ -46,7 +46,7 @@ def test_bf16_and_a_static_cache_give_the_plain_text(family, device):
     plain, fast = TransformersEngine(family, Device()), TransformersEngine(family, Device(device), bf16=True)
     fast.cache = "static"
     expected, found = (dict(engine.generate(sources, decoding)) for engine in (plain, fast))
-    assert sum(found[row] == expected[row] for row in expected) >= 6
+    assert sum(found[row][0].ids == expected[row][0].ids for row in expected) >= 6
 
 
 def test_the_benchmark_runs_on_a_bare_machine():

@@ -41,7 +41,8 @@ def engine_for(folder, quantization="none"):
 
 
 def written(engine):
-    return list(engine.generate([[5, 6, 7, 8, 1]], Decoding(max_new_tokens=8)))
+    ((_, (candidate,)),) = engine.generate([[5, 6, 7, 8, 1]], Decoding(max_new_tokens=8))
+    return candidate.ids
 
 
 def zero_4_kb(file):

@@ -9,6 +9,7 @@ from transformers import AutoModelForSeq2SeqLM, StaticCache
 from gistline_core.errors import GistlineError, InputError, OutOfMemory
 from gistline_core.inference.candidates import best_candidate
 from gistline_core.inference.device import Device
+from gistline_core.inference.engines import Candidate
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
 from gistline_core.inference.manifest import Decoding, Manifest
@@ -31,6 +32,10 @@ def load(folder, task="summarize", device="cpu", **decoding):
     decoding = Decoding(**{"max_new_tokens": 40, "stop_loops": False, "long_inputs": "truncate"} | decoding)
     manifest = Manifest(task=task, prefix="", base_model="tiny", base_revision="0", decoding=decoding, **lengths)
     return load_predictor(folder, manifest, Device(device, 1))
+
+
+def probabilities(outputs):
+    return [output.probability for output in outputs]
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +83,30 @@ def test_both_engines_give_the_same_text(taught, kind, decoding):
     assert predictor.method["engine"] == "ctranslate2"
     fast = predictor.run(TEXTS)
     predictor.forward = TransformersEngine(predictor.family, Device()).generate
-    assert predictor.run(TEXTS) == fast
+    plain = predictor.run(TEXTS)
+    assert plain == fast
+    rounding = 0.01 if "repetition_penalty" in decoding else 1e-4  # The engines penalise slightly differently.
+    assert probabilities(plain) == pytest.approx(probabilities(fast), abs=rounding)
     assert all(output.reached_limit for output in fast) == ("max_new_tokens" in decoding)
+
+
+@pytest.mark.parametrize(
+    "decoding", [{}, {"length_penalty": 2}, {"num_beams": 3, "length_penalty": -0.5}, {"mbr_samples": 4}], ids=str
+)
+def test_an_outputs_probability_is_the_one_that_the_models_loss_gives(taught, decoding):
+    predictor, model = load(taught("t5"), **decoding), AutoModelForSeq2SeqLM.from_pretrained(taught("t5"))
+    tokenizer = predictor.vocabulary.tokenizer
+    for text, output in zip(TEXTS[:4], predictor.run(TEXTS[:4]), strict=True):
+        loss = model(**tokenizer(text, text_target=output.text, return_tensors="pt")).loss
+        assert output.probability == pytest.approx(torch.exp(-loss).item(), abs=1e-4)
+
+
+def test_the_probability_of_a_text_in_parts_covers_them_all(taught):
+    predictor = load(taught("t5"), "translate", by_sentence=True)
+    first, second, both, empty = predictor.run(["Send one red lamp.", "Hello.", "Send one red lamp. Hello.", ""])
+    total = first.probability ** (first.tokens + 1) * second.probability ** (second.tokens + 1)
+    assert both.probability ** (both.tokens + 2) == pytest.approx(total, rel=1e-3)
+    assert empty.probability is None
 
 
 def test_outputs_keep_their_order_and_an_empty_source_gives_nothing(taught):
@@ -189,7 +216,8 @@ def test_mbr_gives_a_text_one_answer_whatever_comes_with_it(taught, tiny_model):
 
 def test_of_several_candidates_the_typical_or_the_supported_one_is_taken():
     def best(**decoding):
-        return best_candidate([[9, 1], [1, 2, 45], [1, 2, 45, 3], [1, 2, 3]], "1, 2 and 3", Decoding(**decoding), str)
+        candidates = [Candidate(ids, 0.5) for ids in ([9, 1], [1, 2, 45], [1, 2, 45, 3], [1, 2, 3])]
+        return best_candidate(candidates, "1, 2 and 3", Decoding(**decoding), str).ids
 
     assert best() == [9, 1]
     assert best(mbr_samples=4) == [1, 2, 45, 3]

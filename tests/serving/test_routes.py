@@ -10,6 +10,7 @@ import tiny
 from prometheus_client.parser import text_string_to_metric_families
 
 import gistline
+from gistline_core.inference.engines import Candidate
 from gistline_core.inference.outputs import Output
 from gistline_core.serving.service import Served
 
@@ -28,7 +29,7 @@ def test_predict_names_the_version_and_says_what_is_doubtful(start, served, answ
     assert reply["results"][2]["text"] == "Customer: Hi"
 
     written = served.predictor.vocabulary.encode(["a lamp 45"])[0]
-    served.predictor.forward = lambda sources, decoding: enumerate([[written]] * len(sources))
+    served.predictor.forward = lambda sources, decoding: enumerate([[Candidate(written, 0.5)]] * len(sources))
     (result,) = server.post("/predict", {"inputs": ["send 5 lamps today"], "params": {"max_new_tokens": 3}}).json()[
         "results"
     ]

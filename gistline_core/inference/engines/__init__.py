@@ -1,7 +1,7 @@
 """Engines turn token ids into token ids: CTranslate2 where the model converts, transformers otherwise."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .. import log
 from ..device import Device
@@ -10,17 +10,23 @@ from ..families.family import Family
 from ..manifest import Decoding
 
 
+class Candidate(NamedTuple):
+    """One output that a model wrote for a source."""
+
+    ids: list[int]
+    """Its tokens, with no start or end token."""
+    probability: float
+    """The geometric mean of its tokens' probabilities, the end token included, among the tokens that were allowed."""
+
+
 class Engine(Protocol):
     """A loaded model that generates token ids from token ids."""
 
     name: str
     device: str
 
-    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
-        """Each source's index and its candidate outputs, in the order in which they finish.
-
-        A candidate is a list of token ids, with no start or end token.
-        """
+    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[Candidate]]]:
+        """Each source's index and its candidate outputs, in the order in which they finish."""
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
         """For each source in order, the logits of these tokens as the first of its output."""

@@ -15,6 +15,7 @@ from ..batching import batches_by_length
 from ..device import Device
 from ..families.family import Family
 from ..manifest import Decoding
+from . import Candidate
 from .cache import converted
 
 BATCH_TOKENS = 4096
@@ -55,12 +56,13 @@ class CTranslateEngine(ABC):
             self._ids.setdefault(piece, token_id)  # a piece that is listed twice keeps its first id
         self._generation_settings = family.generation_settings
 
-    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
-        """Each source's index and the token ids of its candidate outputs, longest source first."""
+    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[Candidate]]]:
+        """Each source's index and its candidate outputs, longest source first."""
         batch_rows = min(_BATCH_ROWS, math.ceil(len(sources) / self._workers))
         max_pending = 2 * self._workers * batch_rows  # a short queue, so that Ctrl-C is prompt
         options = {
             "asynchronous": True,
+            "return_scores": True,
             "beam_size": decoding.num_beams,
             "num_hypotheses": decoding.num_beams if decoding.prefer_supported else 1,
             **decoding.model_dump(include={"length_penalty", "no_repeat_ngram_size", "repetition_penalty"}),
@@ -72,9 +74,9 @@ class CTranslateEngine(ABC):
             pending.extend(zip(batch, futures, strict=True))
             while len(pending) > max_pending:
                 row, future = pending.pop(0)
-                yield row, self._candidates(future.result())
+                yield row, self._candidates(future.result(), decoding)
         for row, future in pending:
-            yield row, self._candidates(future.result())
+            yield row, self._candidates(future.result(), decoding)
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
         """For each source in order, the logits of these tokens as its first output. Only encoder-decoders have it."""
@@ -84,12 +86,21 @@ class CTranslateEngine(ABC):
         """The token string of each id, since CTranslate2 takes strings."""
         return [self._pieces[token] for token in ids]
 
+    def _candidates(self, result: Any, decoding: Decoding) -> list[Candidate]:
+        """The hypotheses in one source's result."""
+        candidates = []
+        for ids, score in zip(self._hypotheses(result), result.scores, strict=True):
+            # A score is the log probability divided by length ** length_penalty, where the end token counts.
+            length = min(len(ids) + 1, decoding.max_new_tokens)
+            candidates.append(Candidate(ids, math.exp(score * length ** (decoding.length_penalty - 1))))
+        return candidates
+
     @abstractmethod
     def _submit(self, sources: list[list[str]], decoding: Decoding, options: dict[str, Any]) -> Any:
         """Queues a batch for generation, and returns a future for each source's result."""
 
     @abstractmethod
-    def _candidates(self, result: Any) -> list[list[int]]:
+    def _hypotheses(self, result: Any) -> list[list[int]]:
         """The token ids of each hypothesis in one source's result."""
 
 
@@ -125,7 +136,7 @@ class EncoderDecoderEngine(CTranslateEngine):
         first = self._generation_settings.get("forced_bos_token_id")
         return None if first is None else [self._to_pieces([first])] * rows
 
-    def _candidates(self, result: Any) -> list[list[int]]:
+    def _hypotheses(self, result: Any) -> list[list[int]]:
         return [[self._ids[piece] for piece in pieces] for pieces in result.hypotheses]
 
 
@@ -140,7 +151,7 @@ class DecoderOnlyEngine(CTranslateEngine):
         ends = self._generation_settings["eos_token_id"]
         return self._model.generate_batch(sources, include_prompt_in_result=False, end_token=ends, **lengths, **options)
 
-    def _candidates(self, result: Any) -> list[list[int]]:
+    def _hypotheses(self, result: Any) -> list[list[int]]:
         return list(result.sequences_ids)
 
 

@@ -1,8 +1,10 @@
 """Generation with transformers: on a GPU, and for models that CTranslate2 does not take."""
 
+import math
 import threading
 from collections.abc import Iterator
 from itertools import takewhile
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -20,6 +22,7 @@ from ..device import Device, is_out_of_memory
 from ..errors import GistlineError
 from ..families.family import Family
 from ..manifest import Decoding, generation_config
+from . import Candidate
 
 _TOP_K, _TEMPERATURE = 10, 0.6  # of the samples for MBR
 _CUDA_BATCH_ROWS = 256
@@ -44,8 +47,8 @@ class TransformersEngine:
         self.cache = "static" if bf16 and self.device == "cuda" else None
         self._lock = threading.Lock()
 
-    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[list[int]]]]:
-        """Each source's index and the token ids of its candidate outputs. Batches are halved if memory runs out."""
+    def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[Candidate]]]:
+        """Each source's index and its candidate outputs. Batches are halved if memory runs out."""
         if decoding.mbr_samples:
             for row, source in enumerate(sources):
                 yield row, self._sample(source, decoding)
@@ -87,8 +90,8 @@ class TransformersEngine:
         free_bytes = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
         return int(free_bytes / 2 / (cached_values + working_values) / self.model.dtype.itemsize)
 
-    def _sample(self, source: list[int], decoding: Decoding) -> list[list[int]]:
-        """The token ids of `mbr_samples` outputs for one source, drawn by top-k sampling.
+    def _sample(self, source: list[int], decoding: Decoding) -> list[Candidate]:
+        """The `mbr_samples` outputs for one source, drawn by top-k sampling.
 
         Adding Gumbel noise turns a greedy choice into a draw. The noise has its own seed, so a text always gets the
         same samples.
@@ -103,15 +106,18 @@ class TransformersEngine:
         inputs = self.family.pad_inputs([source] * decoding.mbr_samples)
         return self._generate(inputs, decoding.model_copy(update={"num_beams": 1}), 1, perturbed)
 
-    def _generate(self, inputs: Any, decoding: Decoding, per_source: int, *processors: Any) -> list[list[int]]:
-        """The token ids of `per_source` outputs for each row of a padded batch, in one flat list.
+    def _generate(self, inputs: Any, decoding: Decoding, per_source: int, *processors: Any) -> list[Candidate]:
+        """The `per_source` outputs for each row of a padded batch, in one flat list.
 
-        They have no prompt, start token or end token. `processors` are further logits processors.
+        `processors` are further logits processors, which change the choice of a token and not its probability.
         """
         settings = generation_config(self._tokens, decoding)
         start = inputs["input_ids"].shape[1] if self.family.is_decoder_only else 1
-        processors = (*_pop_repetition_rules(settings, start), *processors)
-        config = GenerationConfig(**settings, num_return_sequences=per_source, cache_implementation=self.cache)
+        likeliest = _LikeliestTokens(_TOP_K + decoding.num_beams)
+        processors = (*_pop_repetition_rules(settings, start), likeliest, *processors)
+        config = GenerationConfig(
+            **settings, num_return_sequences=per_source, cache_implementation=self.cache, return_dict_in_generate=True
+        )
 
         with self._lock, torch.inference_mode():
             # `generate` fills unset settings from the model's own config, so that is swapped out for the call.
@@ -127,7 +133,13 @@ class TransformersEngine:
                 self.model.generation_config = model_config
 
         ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
-        return [list(takewhile(lambda token: token not in ends, output)) for output in generated[:, start:].tolist()]
+        outputs = generated.sequences[:, start:]
+        log_probabilities = likeliest.log_probabilities(outputs, generated.get("beam_indices"))
+        candidates = []
+        for output, of_tokens in zip(outputs.tolist(), log_probabilities.tolist(), strict=True):
+            ids = list(takewhile(lambda token: token not in ends, output))
+            candidates.append(Candidate(ids, math.exp(fmean(of_tokens[: len(ids) + 1]))))
+        return candidates
 
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
         """For each source in order, the logits of these tokens as the first of its output."""
@@ -139,6 +151,31 @@ class TransformersEngine:
             with self._lock, torch.inference_mode():
                 logits = self.model(**BatchEncoding(inputs).to(self.device)).logits
             yield from logits[:, -1, tokens].tolist()
+
+
+class _LikeliestTokens:
+    """A logits processor that changes nothing, and notes the log probabilities of each step's likeliest tokens.
+
+    Every token that is written is among them. transformers' own `output_scores` keeps the whole vocabulary for each
+    step, which takes gigabytes.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._steps: list[Any] = []
+
+    def __call__(self, _: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        self._steps.append(scores.log_softmax(-1).topk(min(self._count, scores.shape[1])))
+        return scores
+
+    def log_probabilities(self, outputs: torch.Tensor, beam_indices: torch.Tensor | None) -> torch.Tensor:
+        """The log probability of each token of the outputs. `beam_indices` says which beam wrote each one."""
+        rows = torch.arange(len(outputs))[:, None] if beam_indices is None else beam_indices
+        steps = torch.arange(outputs.shape[1])
+        tokens = torch.stack([top.indices for top in self._steps])[steps, rows]
+        values = torch.stack([top.values for top in self._steps])[steps, rows]
+        # A token that is not listed lost a tie with the last one that is.
+        return values.where(tokens == outputs[..., None], values[..., -1:]).amax(-1)
 
 
 def _load(family: Family, device: str, dtype: torch.dtype) -> Any:
