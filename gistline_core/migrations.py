@@ -366,6 +366,7 @@ REQUEST = Format([_request_to_2])
 CRON_LINE = Format()
 SERVER_RECORDS = Format()
 FORGOTTEN = Format()
+VOTES = Format()
 
 MOVED_TYPES = {
     "gistline_core.config.run": ["gistline_core.config.settings:Parameters"],
