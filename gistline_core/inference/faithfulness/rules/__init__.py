@@ -21,14 +21,23 @@ def unsupported_spans(summary: str, source: str) -> list[Span]:
 
     Neighbouring ones are merged into one span.
     """
-    checkers = _checkers(source, is_english(summary))
+    if_english = _unsupported(summary, _checkers(source, in_english=True))
+    otherwise = _unsupported(summary, _checkers(source, in_english=False))
+    # The language is asked only where it matters, since its detector takes over a second to load.
+    if if_english == otherwise or (is_english(summary) and is_english(source)):
+        return if_english
+    return otherwise
+
+
+def _unsupported(summary: str, checkers: tuple[Checker, ...]) -> list[Span]:
+    """The merged spans of the summary's mentions that these checkers do not find in their source."""
     mentions = without_overlaps((mention for checker in checkers for mention in checker.check(summary)), len(summary))
     return merged([(start, end) for start, end, is_supported in mentions if not is_supported], summary)
 
 
-@functools.lru_cache(maxsize=2)  # Callers check many sentences or candidates against one source in turn.
-def _checkers(source: str, is_summary_english: bool) -> tuple[Checker, ...]:
+@functools.lru_cache(maxsize=4)  # Callers check many sentences or candidates against one source in turn.
+def _checkers(source: str, in_english: bool) -> tuple[Checker, ...]:
     """The checkers for a source. An earlier one takes words from a later: "3 pm" is no quantity, and "USD" no name."""
-    if is_summary_english and is_english(source):
+    if in_english:
         return Times(source), PhoneNumbers(source), Quantities(source), Dates(source), Names(source)
     return PhoneNumbers(source), Digits(source)
