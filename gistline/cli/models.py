@@ -68,7 +68,8 @@ def list_(registry: "Registry", args: argparse.Namespace) -> None:
 
 
 def show(registry: "Registry", args: argparse.Namespace) -> None:
-    """one version: its scores, its verdict and what it was made from"""
+    """one version: its scores, what people found, its verdict and what it was made from"""
+    from gistline_core.registry.labels import LabelSummary, labels_of, preferences_of
     from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE
     from gistline_core.scoring.evaluation import PREDICTIONS_FILE
     from gistline_core.scoring.metrics import label
@@ -87,15 +88,21 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
     if damage := registry.damage(version):
         log.warning(f"{version} is damaged: {damage}.")
     decoding = {} if damage else read_manifest(folder).decoding.model_dump(exclude_none=True)
+    labels = LabelSummary.of(labels_of(registry, version))
+    preferences = preferences_of(registry, version)
     if args.json:
-        print_json(_as_json(registry, version) | {"decoding": decoding} | paths)
+        votes = {"review": labels, "preferences": preferences}
+        print_json(_as_json(registry, version) | {"decoding": decoding} | votes | paths)
         return
 
+    reviews = [labels.sentences(), labels.judge.sentences()] if labels else []
+    reviews += [preference.sentences(str(version)) for preference in preferences]
     earlier_verdicts = [f"{one.date.astimezone():%Y-%m-%d %H:%M}: {one.reason}" for one in version.verdicts[:-1]]
     facts = {
         "Version": " ".join([str(version), *(f"({alias})" for alias in version.aliases)]),
         "Created": f"{version.created.astimezone():%Y-%m-%d %H:%M %Z}",
         "Scores": ", ".join(f"{label(name)} {value:.1f}" for name, value in version.metrics.items()),
+        **({"Review": "\n".join(reviews)} if reviews else {}),
         "Verdict": version.reason or "none yet",
         **({"Earlier verdicts": "\n".join(earlier_verdicts)} if earlier_verdicts else {}),
         "Promoted": {"gate": "by the gate", "hand": "by hand"}.get(version.promoted_by or "", "never"),

@@ -8,6 +8,7 @@ from gistline_core.models.folder import checksums
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, download_folder, local_path
 from gistline_core.registry.forgetting.ledger import all_forgotten, learners
 from gistline_core.registry.history import champions
+from gistline_core.registry.labels import giving_up_votes
 from gistline_core.registry.version import CHALLENGER, Version
 
 
@@ -56,12 +57,13 @@ def delete_versions(registry: Registry, versions: list[Version]) -> list[Version
 
 
 def delete_version(registry: Registry, version: Version) -> bool:
-    """Deletes a version and its model files, and returns True. Returns False instead if it is no longer prunable."""
+    """Deletes a version, its model files and its votes, and returns True. Returns False if it is no longer prunable."""
     with registry.exclusive("promote", version.name):
         if version.version not in [candidate.version for candidate in prunable(registry, version.name)]:
             return False
         location = registry.location(version)
-        registry.client.delete_model_version(version.name, str(version.version))
+        with giving_up_votes(registry, version):
+            registry.client.delete_model_version(version.name, str(version.version))
 
     registry.client.delete_logged_model(version.model_id)
     registry.delete_files(location)
