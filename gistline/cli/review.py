@@ -1,0 +1,132 @@
+"""Open a page on which people judge a model's summaries, or compare them blindly with another's."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from gistline.cli.options import add_overrides, add_stack
+from gistline_core.errors import InputError, plural
+from gistline_core.messages import log, visible
+
+if TYPE_CHECKING:
+    from gistline_core.config import DataSettings, Parameters
+    from gistline_core.registry.client import Registry
+    from gistline_core.registry.version import Version
+    from gistline_core.serving.review.questions import Question
+
+INCUMBENT = "incumbent"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="NAME (its champion) or NAME@N")
+    add("rival", nargs="?", metavar="MODEL", help=f"a model to compare it with, or `{INCUMBENT}` for your LLM")
+    add("--host", default="127.0.0.1", metavar="H", help="default: this machine only; any other needs a token")
+    add("--port", default=5002, type=int, metavar="N", help="default: 5002")
+    add("--labels", metavar="FILE", help="take judgments from a table of source, summary and faithful, and exit")
+    add_overrides(parser, "guard.max_error=0.1 or gate.incumbent=COLUMN")
+    add_stack(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Serves the page until the process is stopped, or takes a table of labels."""
+    from gistline.launch.stack import find_registry
+    from gistline_core.config import config_for, read_settings
+
+    registry = find_registry(args.stack)
+    settings = read_settings(overrides=args.set)
+    parameters = config_for(None, settings).parameters
+    if parameters.fixed_decoding:
+        raise InputError("Votes are about what a version writes as it is stored. Leave out the generate settings.")
+
+    if args.labels is None:
+        _serve(_question(registry, args.model, args.rival, settings, parameters), args.host, args.port)
+    elif args.rival:
+        raise InputError("--labels says whether one model's summaries are right. Name one model.")
+    else:
+        _take_labels(registry, _summarizer(registry, args.model), args.labels, parameters.data)
+
+
+def _question(
+    registry: "Registry", model: str, rival: str | None, settings: dict[str, Any], parameters: "Parameters"
+) -> "Question":
+    """The question about the one or two models that the user has named."""
+    from gistline.launch.request import ready_pin
+    from gistline_core.models.pins import is_registry_reference
+    from gistline_core.serving.review import rivals
+    from gistline_core.serving.review.questions import IsItRight
+
+    if rival is None and not parameters.gate.incumbent:
+        return IsItRight(registry, _summarizer(registry, model), parameters.guard.max_error)
+    if rival is None or (rival == INCUMBENT and not registry.has(rival)):
+        return rivals.against_incumbent(registry, _summarizer(registry, model), parameters.gate.incumbent)
+
+    # The votes go to the newer version, whichever is named first.
+    if not is_registry_reference(rival, registry):
+        version = _summarizer(registry, model)
+    elif not is_registry_reference(model, registry):
+        version, rival = _summarizer(registry, rival), model
+    else:
+        both = (_summarizer(registry, model), _summarizer(registry, rival))
+        older, version = sorted(both, key=lambda one: (one.created, one.name, one.version))
+        if question := rivals.against_stored_outputs(registry, version, older):
+            return question
+        rival = str(older)
+    return rivals.against_new_outputs(registry, version, ready_pin(rival, settings, registry), parameters)
+
+
+def _summarizer(registry: "Registry", reference: str) -> "Version":
+    """The registered version that a reference names. Raises InputError for any other model, or another task."""
+    from gistline_core.models.pins import is_model_folder, is_registry_reference
+
+    if ("/" in reference or is_model_folder(reference)) and not is_registry_reference(reference, registry):
+        raise InputError(f"Votes belong to a registered version, and {reference} is none.\nGive NAME or NAME@N.")
+    version = registry.get(reference)
+    if version.task != "summarize":
+        raise InputError(f"Only summaries can be reviewed, and {version} is a {version.task} model.")
+    return version
+
+
+def _serve(question: "Question", host: str, port: int) -> None:
+    """Serves the page for a question, and prints the result when it is stopped."""
+    from gistline_core.serving.callers import TOKEN_VARIABLE, given_token, token_for
+    from gistline_core.serving.review.app import serve
+    from gistline_core.serving.review.review import Review
+    from gistline_core.serving.server import listen
+
+    review = Review(question)
+    with question.store.changing():  # a store that cannot take votes is reported now, and not to a reviewer
+        pass
+    listener, url = listen(host, port)
+    token = token_for(listener.getsockname()[0])
+
+    link = f"{url}/" if token == given_token() else f"{url}/#token={token}"
+    lines = [
+        f"Reviewing {visible(question.subject)} at {link} (Ctrl-C stops it)",
+        f"  The sample has {plural(len(question.items), 'row')}. Each vote is saved at once.",
+    ]
+    if token != given_token():
+        lines.append("  On another machine, open that link with this machine's address in it.")
+        lines.append(f"  Its token is new at each start. To keep one, set {TOKEN_VARIABLE}.")
+    print("\n".join(lines), flush=True)
+
+    serve(review, listener, token)
+    print(visible(review.result()))
+
+
+def _take_labels(registry: "Registry", version: "Version", path: str, data: "DataSettings") -> None:
+    """Stores a table's labels, and prints what became of its rows and what all the labels say now."""
+    from gistline_core.registry.label_table import take_labels
+    from gistline_core.registry.labels import LabelSummary, labels_of
+
+    taken = take_labels(registry, version, path, data)
+    for warning in taken.reading.warnings:
+        log.warning(warning)
+
+    total = plural(taken.new + taken.changed + taken.unchanged, "label")
+    print(f"Took {total} for {version}: {taken.new:,} new, {taken.changed:,} changed, {taken.unchanged:,} as before.")
+    for rows in taken.reading.left_out:
+        print(visible(f"Left out: {rows}"))
+    if taken.disputed:
+        print(f"The table calls {plural(taken.disputed, 'row')} both right and wrong, which counts as wrong.")
+    if summary := LabelSummary.of(labels_of(registry, version)):
+        print(summary.sentences())

@@ -1,0 +1,162 @@
+"""The two questions that a review can ask: whether a summary is right, and which of two is better."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gistline_core.errors import InputError
+from gistline_core.files import hash_values
+from gistline_core.registry.client import Registry
+from gistline_core.registry.labels import (
+    LabelSummary,
+    SummarizedRow,
+    known_rows,
+    labels_for,
+    plain_form,
+    preference_in,
+    sampled_rows,
+)
+from gistline_core.registry.version import Version
+from gistline_core.registry.votes import Choice, Poll, Polls, Vote, VoteStore
+from gistline_core.scoring.votes import MARGIN_AT_A_LIMIT, votes_to_settle
+
+
+@dataclass(frozen=True)
+class Item:
+    """One row as it is put to a reviewer."""
+
+    id: str
+    source: str
+    summaries: Sequence[str]
+    choices: dict[str, Choice]
+    """What each of the page's answers means. In a comparison this tells the sides, so it stays on the server."""
+    judge_score: float | None = None
+
+
+class Question(ABC):
+    """What reviewers are asked about a version, the rows to ask it of, and how the votes answer it."""
+
+    is_comparison: bool
+    subject: str
+    """The names of the models, for whoever starts the review. Reviewers are not told them."""
+    store: VoteStore
+    items: list[Item]
+    """The rows in the order of the sample."""
+
+    @abstractmethod
+    def poll(self, polls: Polls) -> Poll:
+        """This question's poll among a version's."""
+
+    @abstractmethod
+    def counted(self, poll: Poll) -> list[Vote]:
+        """The votes that count, one for each row, oldest first."""
+
+    @abstractmethod
+    def votes_to_settle(self, votes: Sequence[Vote]) -> int:
+        """The number of votes in all that would settle the question. It is that of these votes, if they do."""
+
+    @abstractmethod
+    def result(self, votes: Sequence[Vote]) -> str:
+        """What the votes say, in words."""
+
+
+class IsItRight(Question):
+    """Whether a version's summaries are right. `max_error` is a share that the error rate is held against."""
+
+    is_comparison = False
+
+    def __init__(self, registry: Registry, version: Version, max_error: float | None = None) -> None:
+        self.store = VoteStore(registry, version)
+        self.subject = str(version)
+        self.max_error = max_error
+        self.items = [
+            Item(row.id, row.source, [row.summary], {"right": "right", "wrong": "wrong"}, row.judge_score)
+            for row in rows_to_review(registry, version)
+        ]
+        self._rows = {row.id: row for row in known_rows(self.store).values()}
+
+    def poll(self, polls: Polls) -> Poll:
+        return polls.faithfulness
+
+    def counted(self, poll: Poll) -> list[Vote]:
+        return [vote for vote in poll.latest().values() if vote.row in self._rows]
+
+    def votes_to_settle(self, votes: Sequence[Vote]) -> int:
+        wrong = sum(vote.choice == "wrong" for vote in votes)
+        if self.max_error is None:
+            return votes_to_settle(wrong, len(votes))
+        return votes_to_settle(wrong, len(votes), self.max_error, MARGIN_AT_A_LIMIT)
+
+    def result(self, votes: Sequence[Vote]) -> str:
+        summary = LabelSummary.of(labels_for(self._rows.values(), {vote.row: vote for vote in votes}))
+        if not summary:
+            return "There are no votes yet."
+        if self.max_error is None:
+            return summary.sentences()
+
+        if summary.wrong.high < self.max_error:
+            side = "under"
+        elif summary.wrong.low > self.max_error:
+            side = "over"
+        else:
+            side = "not clearly over or under"
+        return f"The share of wrong summaries is {side} the limit of {100 * self.max_error:g}%. {summary.sentences()}"
+
+
+class WhichIsBetter(Question):
+    """Whether a version's summaries are better than a rival's, which `theirs` has by the key of each source."""
+
+    is_comparison = True
+
+    def __init__(self, registry: Registry, version: Version, rival: str, theirs: dict[int, str]) -> None:
+        self.store = VoteStore(registry, version)
+        self.subject = f"{version} against {rival}"
+        self.rival = rival
+        pairs = [(row, theirs[row.key]) for row in rows_to_review(registry, version) if row.key in theirs]
+        self.items = [_blind(row, other) for row, other in pairs if plain_form(other) != plain_form(row.summary)]
+        self.identical = len(pairs) - len(self.items)
+        """How many rows are not asked about, because the two summaries are the same."""
+        if not self.items:
+            raise InputError(f"{version} and {rival} wrote the same summary for all {len(pairs):,} rows.")
+
+    def poll(self, polls: Polls) -> Poll:
+        return polls.comparisons.setdefault(self.rival, Poll())
+
+    def counted(self, poll: Poll) -> list[Vote]:
+        return list(poll.latest().values())
+
+    def votes_to_settle(self, votes: Sequence[Vote]) -> int:
+        tally = preference_in(votes, self.rival)
+        decided = tally.better + tally.worse
+        more = votes_to_settle(tally.better, decided, limit=0.5) - decided
+        return len(votes) + math.ceil(more * (len(votes) + 1) / (decided + 1))  # ties will go on coming too
+
+    def result(self, votes: Sequence[Vote]) -> str:
+        if not votes:
+            return "There are no votes yet."
+        identical = f" The two wrote the same for {self.identical:,} more of the rows." if self.identical else ""
+        return preference_in(votes, self.rival).sentences(str(self.store.version)) + identical
+
+
+def rows_to_review(registry: Registry, version: Version) -> list[SummarizedRow]:
+    """The version's test rows in the order of the sample. Raises InputError if it has none."""
+    if not (rows := sampled_rows(registry, version)):
+        raise InputError(
+            f"{version} has no stored test rows to review.\n"
+            "If its run did not finish, repeat the run. Or judge what `predict` writes, and give that with --labels."
+        )
+    return rows
+
+
+def _blind(row: SummarizedRow, theirs: str) -> Item:
+    """A pair of summaries in the order of their hashes.
+
+    That order is random, and the same on every server. Neither it nor the id depends on which model wrote which.
+    """
+    sides: list[tuple[str, str, Choice]] = [
+        (hash_values(row.key, plain_form(row.summary), "side"), row.summary.strip(), "better"),
+        (hash_values(row.key, plain_form(theirs), "side"), theirs.strip(), "worse"),
+    ]
+    hashes, summaries, (first, second) = zip(*sorted(sides), strict=True)
+    return Item(hash_values(*hashes), row.source, summaries, {"first": first, "second": second, "tie": "tie"})
