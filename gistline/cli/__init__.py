@@ -10,12 +10,25 @@ import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from gistline.cli import check, dashboard, data, forget, models, pipeline, predict, schedules, score, serve, worker
+from gistline.cli import (
+    check,
+    dashboard,
+    data,
+    forget,
+    models,
+    pipeline,
+    predict,
+    review,
+    schedules,
+    score,
+    serve,
+    worker,
+)
 from gistline.cli.options import add_subcommand, add_verbose
 from gistline_core.errors import GistlineError, explaining_failed_writes
 from gistline_core.messages import program, show_error, show_messages
 
-COMMANDS = (data, score, check, predict, serve, models, forget, dashboard, schedules, worker)
+COMMANDS = (data, score, check, review, predict, serve, models, forget, dashboard, schedules, worker)
 """The modules of the commands. Each has `add_arguments(parser)` and `run(args)`, and its docstring is its help.
 
 A command imports the heavy libraries only once it runs.
