@@ -97,15 +97,15 @@ class Model:
     _predictor: Predictor = field(repr=False)
     _data: DataSettings = field(default_factory=DataSettings, repr=False)
 
-    def predict(self, texts: Any) -> list[str]:
+    def predict(self, texts: Any) -> list[str | None]:
         """The output text for each text or record, in order. `texts` may also be a DataFrame or a `datasets.Dataset`.
 
-        Warnings are logged, with their rows.
+        An answer that the guard withholds is None. Warnings are logged, with their rows.
         """
         return self._predictor.predict(self._sources(texts))
 
     def run(self, texts: Any) -> list[Output]:
-        """Like `predict`, but each output is an object with its `text` and its own list of `warnings`."""
+        """Like `predict`, but each output is an object with its `text`, `confidence`, `withheld` and `warnings`."""
         return self._predictor.run(self._sources(texts))
 
     def _sources(self, texts: Any) -> list[str]:

@@ -119,9 +119,9 @@ def _manifests_in_format_1(manifest: Document) -> Iterator[Document]:
     """Yields each document that format 1 could have written for today's manifest.
 
     There may be two, because format 1 did not always record a single input column. There is none for a model
-    that reranks, which format 1 could not do.
+    that reranks or has a guard, which format 1 could not do.
     """
-    if manifest["decoding"]["rerank"]:
+    if manifest["decoding"]["rerank"] or manifest["guard"]:
         return
     decoding = _written_in_format_1(manifest["decoding"], _DECODING_1_KEYS, _DECODING_1_UNWRITTEN)
     values = manifest | {"decoding": decoding, "frames": manifest["prompt_template"]}

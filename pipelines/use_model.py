@@ -1,20 +1,27 @@
 """The pipelines that use a model without training it. A registered name means its champion at the time of the run."""
 
+from typing import Any
+
 from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
 from steps.evaluation import evaluate_model, evaluate_references
+from steps.guard import guard_model
 from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.monitoring import monitor_drift
 from steps.prediction import join_shards, predict_file, predict_shard, predict_with_model, split_input
 from steps.report import write_report
 
-choose_model = resolve_models.with_options(substitutions={"role": "chosen"})
+
+def choose_model(parameters: Parameters, profile: Any = None) -> Any:
+    """Adds the steps that pin the model and give it any guard that the settings ask for, and returns that pin."""
+    _, model, *_ = resolve_models.with_options(substitutions={"role": "chosen"})(parameters, profile)
+    return guard_model(model, parameters) if parameters.guard.is_set else model
 
 
 def evaluate(parameters: Parameters) -> None:
     """Scores any model on those rows of any data that it was not trained on, and changes nothing in the registry."""
     _, test_rows, profile = load_data(parameters.task, parameters.data, test_only=True)
-    _, model, *_ = choose_model(parameters, profile)
+    model = choose_model(parameters, profile)
     scoring, _ = resolve_metrics(parameters, test_rows, for_gate=False, after="resolve_models")
     task = TASKS[parameters.task]
     seed = task.prediction_seed(parameters)
@@ -27,7 +34,7 @@ def evaluate(parameters: Parameters) -> None:
 
 def predict(parameters: Parameters) -> None:
     """Runs a model over a file."""
-    _, model, *_ = choose_model(parameters)
+    model = choose_model(parameters)
     count = parameters.shards
     if count == 1:
         predict_file(model, parameters.data, parameters.output)
@@ -40,5 +47,4 @@ def predict(parameters: Parameters) -> None:
 
 def monitor(parameters: Parameters) -> None:
     """Looks for drift in a model's traffic."""
-    _, model, *_ = choose_model(parameters)
-    monitor_drift(model, parameters)
+    monitor_drift(choose_model(parameters), parameters)

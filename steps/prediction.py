@@ -15,7 +15,7 @@ from gistline_core.data.rows import Rows, with_sources_from
 from gistline_core.errors import withholding_messages
 from gistline_core.inference.manifest import Manifest
 from gistline_core.messages import log
-from gistline_core.models.folder import ModelFolder
+from gistline_core.models.folder import ModelFolder, read_manifest, stored_manifest
 from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
 from gistline_core.models.trained_rows import unseen_rows
@@ -52,6 +52,9 @@ def predict_with_model(
         predictor = load_predictor(model.path, device=step_device())
     else:
         predictor = load_predictor(model.fetch(open_registry()), model.manifest, step_device())
+        stored = stored_manifest(predictor.family.folder)
+        if stored and model.manifest == stored.with_guard(None):  # It writes what the stored model does.
+            fingerprint = model.revision
         if model.reads_own_columns and predictor.manifest.inputs:
             test_rows = with_sources_from(test_rows, predictor.manifest.inputs, scratch())
             fingerprint = model.revision
@@ -75,13 +78,13 @@ def predict_with_model(
 def time_models(
     model: ModelFolder, champion: ModelPin | None, untuned: ModelPin, test_rows: Rows
 ) -> Annotated[Timings, "timings"]:
-    """Times the model in turns with the champion, or else with the untuned model.
+    """Times the model in turns with the champion, or else with the untuned model. Neither has a guard.
 
     It is cached, so that repeating a run cannot draw luckier timings.
     """
     check_weights(model, "model")
     rival = champion or untuned
-    ours = load_predictor(model.path, device=step_device())
+    ours = load_predictor(model.path, read_manifest(model.path).with_guard(None), step_device())
     theirs = load_predictor(rival.fetch(open_registry()), rival.manifest, step_device())
     their_rows = test_rows
     if rival.reads_own_columns and theirs.manifest.inputs:

@@ -7,7 +7,7 @@ from zenml import step
 from gistline_core.config import TrainSettings
 from gistline_core.data.rows import Splits
 from gistline_core.files import hash_values, link_folder
-from gistline_core.inference.manifest import Decoding
+from gistline_core.inference.manifest import Decoding, Guard
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, package
 from gistline_core.models.pins import ModelPin
@@ -74,14 +74,16 @@ def train_model(
 
 
 @step(cache_policy=keyed_on(packaging_code), output_materializers=ModelMaterializer)
-def package_model(weights: ModelFolder, decoding: Decoding) -> Annotated[ModelFolder, "packaged_model"]:
-    """Returns a model folder that holds the weights and the decoding settings.
+def package_model(
+    weights: ModelFolder, decoding: Decoding, guard: Guard | None = None
+) -> Annotated[ModelFolder, "packaged_model"]:
+    """Returns a model folder that holds the weights, the decoding settings and any guard.
 
-    Packaging is a step of its own, so that changing the decoding settings here never retrains.
+    Packaging is a step of its own, so that changing the decoding or the guard never retrains.
     """
     check_weights(weights, "weights")
     show_on_step(decoding.model_dump())
-    return package(weights.path, decoding, scratch())
+    return package(weights.path, decoding, scratch(), guard)
 
 
 def training_job(

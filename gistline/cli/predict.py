@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from gistline.cli.options import add_json, add_model, add_overrides, add_stack
 from gistline.cli.terminal import print_json
-from gistline_core.errors import InputError
+from gistline_core.errors import GistlineError, InputError
 from gistline_core.messages import log, visible
 
 if TYPE_CHECKING:
@@ -59,7 +59,10 @@ def _predict_text(args: argparse.Namespace, settings: dict[str, Any], data: "Dat
     for warning in output.warnings:
         log.warning(warning)
     if args.json:
-        print_json({"text": output.text, "warnings": output.warnings})
+        print_json(output.as_record())
+    elif output.withheld and (guard := predictor.manifest.guard):
+        # An error, since a script could not tell an empty line from an empty summary.
+        raise GistlineError(f"No answer: its confidence is {output.confidence:g}, and it needs {guard.threshold:g}.")
     else:
         print(visible(output.text) if sys.stdout.isatty() else output.text)
 

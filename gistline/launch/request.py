@@ -18,6 +18,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, is_model_folder, pin_model
 from gistline_core.registry.client import Registry
+from gistline_core.registry.guarding import check_max_error, with_guard
 from gistline_core.search.plan import searched_space
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
@@ -66,6 +67,8 @@ class Request(BaseModel):
             raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
         parameters = TASKS[task].prepare(config.with_processes())
 
+        if self.pipeline in TASKS:
+            check_max_error(parameters)
         if parameters.search.most_trials:
             if self.pipeline in USES_A_MODEL or not parameters.train.trains:
                 raise InputError("--search is for a run that trains.")
@@ -115,15 +118,19 @@ def open_model(
     from gistline_core.models.loading import load_predictor
 
     registry = find_registry(stack)
-    pin = ready_pin(reference, settings, registry)
+    pin = ready_pin(reference, settings, registry, device)
     return pin, load_predictor(pin.fetch(registry), pin.manifest, device)
 
 
-def ready_pin(reference: str, settings: dict[str, Any], registry: Registry) -> ModelPin:
-    """The pin of a model, with a manifest in which the user's settings override the model's own."""
+def ready_pin(reference: str, settings: dict[str, Any], registry: Registry, device: Device | None = None) -> ModelPin:
+    """The pin of a model, with a manifest in which the user's settings override the model's own.
+
+    Under `guard.max_error`, the threshold is chosen here, for the device on which the model will run.
+    """
     settings = nested({"model.name": reference}, settings)
     pin, task, _ = _identify_model(config_for(None, settings).parameters, registry)
-    return set_up(pin, registry, config_for(task, settings).parameters)
+    parameters = config_for(task, settings).parameters
+    return with_guard(set_up(pin, registry, parameters), registry, parameters, device)
 
 
 def _identify_model(given: Parameters, registry: Registry) -> tuple[ModelPin, str, Manifest | None]:

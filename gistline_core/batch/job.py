@@ -55,6 +55,8 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
         chunks_done = math.ceil(rows_done / spool.CHUNK_ROWS)
         if rows_done:
             log.info(f"Going on from row {rows_done + 1:,} of {contents.rows:,}.")
+            if any(done.confidence is None for done in islice(journal.outputs(), 1)):
+                log.warning("An earlier gistline began this file, and the rows that it predicted have no confidence.")
         with progress_bar("Predicting", contents.rows, initial=rows_done) as bar:
             for chunk in islice(read_chunks(sources), chunks_done, None):
                 journal.add(predictor.run(chunk, bar.update))

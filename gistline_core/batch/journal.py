@@ -13,6 +13,8 @@ from gistline_core.inference.outputs import Output, OutputProblems
 from gistline_core.messages import log
 from gistline_core.models.folder import StoredManifest
 
+_UNSET = vars(Output())
+
 
 class PredictionJob(BaseModel):
     """All that a file's predictions depend on. A journal is resumed only by an equal job."""
@@ -54,7 +56,7 @@ class Journal:
 
     def add(self, outputs: list[Output]) -> None:
         """Appends the outputs of one chunk."""
-        entries = [{key: value for key, value in vars(output).items() if value} for output in outputs]
+        entries = [{key: value for key, value in vars(output).items() if value != _UNSET[key]} for output in outputs]
         with self.path.open("a") as file:
             file.write(json.dumps(migrations.JOURNAL.stamp({"outputs": entries})) + "\n")
         self.problems.add(outputs)

@@ -27,6 +27,7 @@ RowSource = Callable[[], Iterator[dict[str, Any]]]
 """A function that yields all the rows afresh on each call."""
 
 _ADDED_COLUMNS = ("prediction", "model_version", "warnings")
+_GUARD_COLUMNS = ("confidence", "withheld")
 _TYPING_ROWS = 1000  # how many rows are held at once while the columns' types are found
 _ROW_GROUP_ROWS = 5000
 
@@ -81,20 +82,21 @@ class OutputFile:
         return self.path.resolve().with_name(f".{self.path.name}.progress")
 
     def write(self, contents: Contents, answered: Callable[[], Iterator[tuple[Any, Output]]], version: str) -> None:
-        """Writes the whole file: the input's columns, then `prediction`, `model_version` and `warnings`.
+        """Writes the whole file: the input's columns, then `_ADDED_COLUMNS` and `_GUARD_COLUMNS`.
 
         `answered` yields each row's cells with its output, and may be called twice.
         """
-        names = {column: _output_name(column, contents.columns) for column in contents.columns}
+        names, added = _column_names(contents.columns)
 
         def rows() -> Iterator[dict[str, Any]]:
             """Each row of the output, by column."""
             for cells, output in answered():
                 kept = {names[column]: cell for column, cell in cells.items()}
-                yield kept | dict(zip(_ADDED_COLUMNS, (output.text, version, output.warnings), strict=True))
+                values = (output.answer, version, output.warnings, output.confidence, output.withheld)
+                yield kept | dict(zip(added, values, strict=True))
 
         writer = WRITERS[self.path.suffix.lower()]
-        layout = Layout([*names.values(), *_ADDED_COLUMNS], contents.separator)
+        layout = Layout([*names.values(), *added], contents.separator)
         if self.is_remote:
             with TemporaryDirectory(prefix="gistline-") as folder:
                 local = Path(folder, "output")
@@ -106,14 +108,29 @@ class OutputFile:
                 writer(partial, layout, rows)
 
 
-def _output_name(column: str, columns: list[str]) -> str:
-    """An input column's name in the output: its own, or with `input_` before it if an added column has that name."""
-    if column not in _ADDED_COLUMNS:
-        return column
-    name = column
-    while name in columns:
-        name = f"input_{name}"
-    log.warning(f"The input's own column {column} is kept as {name}.")
+def _column_names(columns: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The name of each input column in the output, and the names of the added columns.
+
+    An input column makes way for an added one. Only a user's own `confidence` or `withheld` keeps its name, since
+    programs rely on that.
+    """
+    is_earlier_output = {"prediction", "model_version", *_GUARD_COLUMNS} <= set(columns)
+    names = {column: column for column in columns}
+    added = {column: column for column in (*_ADDED_COLUMNS, *_GUARD_COLUMNS)}
+    for column in [column for column in columns if column in added]:
+        if column in _ADDED_COLUMNS or is_earlier_output:
+            names[column] = _free_name(column, "input_", columns)
+            log.warning(f"The input's own column {column} is kept as {names[column]}.")
+        else:
+            added[column] = _free_name(column, "prediction_", columns)
+            log.warning(f"The input has a column {column}, so that of the predictions is named {added[column]}.")
+    return names, list(added.values())
+
+
+def _free_name(name: str, prefix: str, taken: list[str]) -> str:
+    """The name with the prefix before it, as often as it takes to be none of those taken."""
+    while name in taken:
+        name = prefix + name
     return name
 
 
@@ -139,7 +156,8 @@ def write_parquet(path: Path, layout: Layout, rows: RowSource) -> None:
     from pyarrow.parquet import ParquetWriter
 
     # The first pass finds each column's type. None stands for a column that must be written as text.
-    types: dict[str, Any] = dict.fromkeys(layout.columns, pa.null()) | {"warnings": pa.list_(pa.string())}
+    types: dict[str, Any] = dict.fromkeys(layout.columns, pa.null())
+    types |= {"prediction": pa.string(), "warnings": pa.list_(pa.string())}
     for chunk in chunks(rows(), _TYPING_ROWS):
         types = {name: _widened(kind, [row.get(name) for row in chunk]) for name, kind in types.items()}
     schema = pa.schema({name: pa.string() if kind is None else kind for name, kind in types.items()})

@@ -1,14 +1,16 @@
 """Generates summaries and translations, for evaluation, `predict`, the API and the server alike."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from .engines import Engine
 from .errors import InputError
+from .faithfulness.guard import guarded, remembering
 from .faithfulness.judge import Judge
 from .families.family import Family
-from .manifest import Manifest
+from .manifest import GUARD_JUDGE, Manifest
 from .outputs import Output
 from .predictor import Predictor, ProgressCallback
 from .summarizing import summarize
@@ -20,29 +22,47 @@ class Generator(Predictor):
     """The predictor for models that write text."""
 
     def __init__(
-        self, family: Family, manifest: Manifest, open_engine: Callable[[], Engine], open_judge: Callable[[], Judge]
+        self,
+        family: Family,
+        manifest: Manifest,
+        open_engine: Callable[[], Engine],
+        open_judge: Callable[[str, str], Judge],
     ) -> None:
+        """`open_judge` takes a judge, and the setting that named it."""
         super().__init__(family, manifest)  # First, so that its checks fail before the slow opening of the engine.
         engine = open_engine()
         precision = manifest.decoding.quantization.replace("none", "fp32")
         self.method = {"engine": engine.name, "device": engine.device, "precision": precision}
         self.forward = engine.generate
-        if manifest.decoding.rerank:
-            self.judge = open_judge().findings
-            self.method["reranked_by"] = manifest.decoding.judge_name
 
-    def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
+        decoding, guard = manifest.decoding, manifest.guard
+        if decoding.rerank:
+            self.judge = open_judge(decoding.rerank_judge, "generate.rerank_judge").findings
+            self.method["reranked_by"] = decoding.judge_name
+        if guard and guard.judge:
+            if not decoding.rerank or decoding.rerank_judge != guard.judge:
+                self.second_judge = self.judge
+                self.judge = open_judge(guard.judge, GUARD_JUDGE).findings
+            self.method["guarded_by"] = str(guard.judge_name)
+
+    def run_with_drafts(
+        self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any
+    ) -> list[Output]:
         manifest = self.manifest.with_decoding(**decoding)
         self.family.check_lengths(manifest)
         loaded, asked = self.manifest.decoding, manifest.decoding
         if asked.quantization != loaded.quantization or asked.mbr_samples != loaded.mbr_samples:
             raise InputError("Quantization and MBR are chosen when the model is loaded, not for each call.")
-        if asked.rerank and (self.judge is None or asked.judge_name != loaded.judge_name):
+        if asked.rerank and ("reranked_by" not in self.method or asked.judge_name != loaded.judge_name):
             raise InputError("Reranking and its judge are chosen when the model is loaded, not for each call.")
 
         task = translate if manifest.task == "translate" else summarize
-        outputs = task(Writer(self, manifest), texts, advance)
-        return [
+        predictor = copy(self)
+        if self.judge and asked.rerank and manifest.guard:  # The guard may ask what reranking has asked already.
+            predictor.judge = remembering(self.judge)
+        written = task(Writer(predictor, manifest), texts, advance)
+        outputs = [
             replace(output, wrote_nothing=bool(text.strip()) and not output.text.strip() and not output.unreadable)
-            for text, output in zip(texts, outputs, strict=True)
+            for text, output in zip(texts, written, strict=True)
         ]
+        return guarded(predictor, texts, outputs)

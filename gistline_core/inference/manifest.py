@@ -25,6 +25,8 @@ DEFAULT_RERANK_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
 """It is of another family than the default model, whose errors flan-t5-large tends to believe."""
 STOCK_JUDGES = (DEFAULT_JUDGE, DEFAULT_RERANK_JUDGE, "google/flan-t5-base")
 """The judges that are known to work, and to read only English."""
+GUARD_JUDGE = "The guard's judge (score.judge)"
+"""How a message names it."""
 _REVISION = re.compile(r"@([0-9a-f]{32,40})$")  # a hub's commit, or the hash of a folder
 _TOKEN_KEYS = [
     "bos_token_id",
@@ -34,6 +36,12 @@ _TOKEN_KEYS = [
     "forced_bos_token_id",
     "bad_words_ids",
 ]
+
+
+def split_revision(judge: str) -> tuple[str, str | None]:
+    """A judge's hub id or folder, and its revision if it is pinned as `NAME@REVISION`."""
+    revision = _REVISION.search(judge)
+    return (judge[: revision.start()], revision[1]) if revision else (judge, None)
 
 
 class Decoding(BaseModel):
@@ -70,13 +78,12 @@ class Decoding(BaseModel):
     @property
     def judge_name(self) -> str:
         """The hub id or the folder in `rerank_judge`."""
-        return _REVISION.sub("", self.rerank_judge)
+        return split_revision(self.rerank_judge)[0]
 
     @property
     def judge_revision(self) -> str | None:
         """The revision in `rerank_judge`, or None if the judge is not pinned."""
-        revision = _REVISION.search(self.rerank_judge)
-        return revision[1] if revision else None
+        return split_revision(self.rerank_judge)[1]
 
     @property
     def min_length(self) -> int:
@@ -101,6 +108,57 @@ def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) 
     return config
 
 
+class Promise(BaseModel):
+    """The guarantee that people's labels give for a threshold. It holds only for the model's stored decoding."""
+
+    model_config = ConfigDict(frozen=True)
+
+    max_error: float
+    """The share of the answers given that may be wrong."""
+    certainty: float
+    labels: int
+    answered: int
+    """How many of the labelled summaries reach the threshold."""
+    wrong: int
+    """How many of those are wrong."""
+    device: str
+    """The kind of device on which the confidences were measured. A judge has another precision on another."""
+
+
+class Guard(BaseModel):
+    """Which answers are withheld. Stored with the model."""
+
+    model_config = ConfigDict(frozen=True)
+
+    threshold: float = Field(ge=0, le=100)
+    """The least confidence that an answer needs."""
+    judge: str | None = None
+    """A hub id or a folder, with `@` and its revision once it is pinned. None: the model's own confidence counts."""
+    promise: Promise | None = None
+
+    @property
+    def judge_name(self) -> str | None:
+        """The judge without its revision."""
+        return split_revision(self.judge)[0] if self.judge else None
+
+    @property
+    def description(self) -> str:
+        """What the guard does and promises, in words."""
+        basis = f"as judged by {self.judge_name}" if self.judge else "with no judge"
+        text = f"The guard withholds answers whose confidence is below {self.threshold:g}, {basis}."
+        if promise := self.promise:
+            text += (
+                f" By {promise.labels:,} labels, it answers about {promise.answered / promise.labels:.0%} of such "
+                f"texts, and it is {promise.certainty:.0%} certain that at most {100 * promise.max_error:g}% of those "
+                "answers are wrong."
+            )
+        return text
+
+    def without_promise(self) -> Self:
+        """The same guard, for conditions that the labels do not cover."""
+        return self.model_copy(update={"promise": None})
+
+
 class Affixes(BaseModel):
     """The tokens that go before a text, and those that go after it."""
 
@@ -119,7 +177,7 @@ class PromptTemplate(BaseModel):
 
 
 class Manifest(BaseModel):
-    """How a model is run: its task, prefix, lengths, columns and decoding, and which model it was trained from."""
+    """How a model is run: its task, prefix, lengths, columns, decoding and guard, and what it was trained from."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -146,6 +204,18 @@ class Manifest(BaseModel):
     """The prompt that was taken off its training texts, and is taken off the texts that it is given."""
     preprocess: str | None = None
     """The name of the function that its texts went through. The user must name it again: it is never loaded."""
+    guard: Guard | None = None
+
+    @property
+    def promise(self) -> Promise | None:
+        """The guard's promise, if there is one."""
+        return self.guard.promise if self.guard else None
+
+    @property
+    def judges(self) -> list[str]:
+        """The judges that are loaded with the model: that of reranking, and that of the guard."""
+        reranks_by = self.decoding.rerank_judge if self.decoding.rerank else None
+        return [judge for judge in (reranks_by, self.guard.judge if self.guard else None) if judge]
 
     @property
     def source_limit(self) -> int:
@@ -170,9 +240,44 @@ class Manifest(BaseModel):
         return "\n".join(map(str.strip, output.split(self.line_break))).strip() if self.line_break else output
 
     def with_decoding(self, **changes: Any) -> Self:
-        """A copy of the manifest with these decoding settings changed and validated."""
-        return self.model_copy(update={"decoding": Decoding(**self.decoding.model_dump() | changes)})
+        """A copy of the manifest with these decoding settings changed and validated.
+
+        A real change ends the guard's promise, since people labelled what the other decoding wrote.
+        """
+        decoding = Decoding(**self.decoding.model_dump() | changes)
+        guard = self.guard.without_promise() if self.guard and decoding != self.decoding else self.guard
+        return self.model_copy(update={"decoding": decoding, "guard": guard})
+
+    def with_guard(self, guard: Guard | None) -> Self:
+        """A copy of the manifest with this guard, or with none."""
+        return self.model_copy(update={"guard": guard})
+
+    def with_threshold(self, threshold: float | Literal["off"] | None, judge: str | None) -> Self:
+        """A copy of the manifest with the guard that `guard.threshold` and `score.judge` ask for. None changes nothing.
+
+        A stored guard keeps its judge unless another than the default is named. Only summaries are judged.
+        """
+        if threshold is None:
+            return self
+        if threshold == "off":
+            return self.with_guard(None)
+
+        check_guard(self.task, judge)
+        if self.guard and judge == DEFAULT_JUDGE:
+            judge = self.guard.judge
+        return self.with_guard(Guard(threshold=threshold, judge=judge if self.task == "summarize" else None))
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a model's folder, as `gistline.json`."""
         (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def check_guard(task: str, judge: str | None) -> None:
+    """Raises an InputError if a model of this task cannot have a guard, or not with this `score.judge`."""
+    if task == "mlm":
+        raise InputError("The guard is for summaries and translations. Leave out the `guard` settings.")
+    if task == "summarize" and judge and "://" in judge:
+        raise InputError(
+            "score.judge: the guard's judge cannot be an endpoint, since a model must not send its texts anywhere.\n"
+            "Give a hub id or a folder; or off, for a guard with no judge."
+        )

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,10 +13,22 @@ from torch.nn.functional import cross_entropy
 
 from .batching import batches_by_length
 from .device import Device
+from .faithfulness.finding import Finding
+from .faithfulness.guard import rated
 from .families.family import Family
 from .manifest import Decoding, Manifest
 from .outputs import Output
 from .predictor import Predictor, ProgressCallback
+
+
+class Guesses(NamedTuple):
+    """How a model did on the blanks of one text."""
+
+    loss: float
+    """The sum over the blanks."""
+    guessed: list[int]
+    hidden: list[int]
+    confidence: float | None
 
 
 class MaskFiller(Predictor):
@@ -29,7 +41,9 @@ class MaskFiller(Predictor):
         self.mask_id: int = self.vocabulary.tokenizer.mask_token_id
         self.forward = self._forward
 
-    def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
+    def run_with_drafts(
+        self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any
+    ) -> list[Output]:
         """An output for each text, in which each mask is replaced by its likeliest token and the rest is unchanged.
 
         An output's `tokens` is the number of masks. A long text is read in blocks.
@@ -50,26 +64,25 @@ class MaskFiller(Predictor):
         words = (self.vocabulary.decode([token]).removeprefix("##") for token in tokens)
         outputs = []
         for text, of_masks in zip(texts, log_probabilities, strict=True):
-            filled, mask_count = mask.subn(lambda _: next(words), text)
-            probability = math.exp(fmean(of_masks)) if of_masks else None
-            outputs.append(Output(text=filled, tokens=mask_count, probability=probability))
+            outputs.append(_output(mask.sub(lambda _: next(words), text), of_masks))
         return outputs
 
-    def guess_blanks(
-        self, texts: Sequence[list[int]], blanks: Sequence[NDArray[np.bool_]]
-    ) -> list[tuple[float, list[int], list[int]]]:
-        """For each text, with the tokens that `blanks` flags masked: the summed loss, the guessed ids, the true ids."""
+    def guess_blanks(self, texts: Sequence[list[int]], blanks: Sequence[NDArray[np.bool_]]) -> list[Guesses]:
+        """The model's guesses for each text, with the tokens that `blanks` flags masked."""
         pairs = list(zip(texts, blanks, strict=True))
         answers = [np.array(ids, int)[blank].tolist() for ids, blank in pairs]
         masked = [np.where(blank, self.mask_id, ids).tolist() for ids, blank in pairs]
 
         losses = [0.0] * len(texts)
         guesses = [list(row) for row in answers]
+        log_probabilities: list[list[float]] = [[] for _ in texts]
         for row, first_mask, logits in self._logits_at_masks(masked):
             span = slice(first_mask, first_mask + len(logits))
             losses[row] += cross_entropy(logits, torch.tensor(answers[row][span]), reduction="sum").item()
             guesses[row][span] = logits.argmax(-1).tolist()
-        return list(zip(losses, guesses, answers, strict=True))
+            log_probabilities[row] += logits.log_softmax(-1).amax(-1).tolist()
+        confidences = [_output("", of_masks).confidence for of_masks in log_probabilities]
+        return list(map(Guesses, losses, guesses, answers, confidences))
 
     def _joined_by_masks(self, pieces: list[str]) -> list[int]:
         """The token ids of the pieces of a text, with a mask token between each two."""
@@ -101,3 +114,11 @@ class MaskFiller(Predictor):
                 logits = self.model(**inputs.to(self.model.device)).logits
             for line, index in enumerate(batch):
                 yield index, logits[line, inputs["input_ids"][line] == self.mask_id].cpu()
+
+
+def _output(text: str, log_probabilities: list[float]) -> Output:
+    """The output with this text, whose masks were filled with tokens of these log probabilities."""
+    if not log_probabilities:
+        return Output(text=text, confidence=100.0)
+    probability = math.exp(fmean(log_probabilities))
+    return rated(Output(text=text, tokens=len(log_probabilities), probability=probability), Finding(summary=text))

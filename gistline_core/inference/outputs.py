@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
@@ -25,6 +25,14 @@ class _Wording(NamedTuple):
 
 
 _PROBLEMS = {
+    "withheld": _Wording(
+        "The answer is withheld, since its confidence is below the guard's threshold.",
+        "answers are withheld, since their confidence is below the guard's threshold",
+    ),
+    "unchecked": _Wording(
+        "The guard's judge reads only English, so the summary was not checked, and its confidence is 0.",
+        "summaries have the confidence 0, since the guard's judge reads only English. Name another as score.judge",
+    ),
     "unreadable": _Wording(
         "The model cannot read the script of this text, so there is no output.",
         "sources got no output, because they are in a script that the model cannot read",
@@ -91,13 +99,45 @@ class Output:
     """The text is the source itself, which is too short to summarise."""
     wrote_nothing: bool = False
     """The model wrote an empty text for a source that was not empty."""
-    probability: float | None = field(default=None, compare=False)  # Its last digits vary with the batch.
+    unchecked: bool = False
+    """The guard's judge cannot read the language of the source or of the summary."""
+    withheld: bool = False
+    """The confidence is below the guard's threshold. The text is then empty, except from `run_with_drafts`."""
+    # The last digits of these two vary with the batch, so they do not make two outputs unequal.
+    confidence: float | None = field(default=None, compare=False)
+    """How far the text can be trusted, from 0 to 100. Every output that a predictor returns has one."""
+    probability: float | None = field(default=None, compare=False)
     """The geometric mean of the probabilities that the model gave its tokens. None if the model wrote none."""
 
     @property
     def warnings(self) -> list[str]:
         """A sentence for each thing that a reader of this output should know. Empty if nothing went wrong."""
         return [wording.of_one for name, wording in _PROBLEMS.items() if getattr(self, name)]
+
+    @property
+    def answer(self) -> str | None:
+        """The text, or None if it is withheld: for where nothing beside it could tell that from an empty text."""
+        return None if self.withheld else self.text
+
+    def for_reader(self) -> "Output":
+        """The output as a client may see it. If it is withheld, its text is gone, with all that describes the text."""
+        if not self.withheld:
+            return self
+        return Output(
+            withheld=True,
+            confidence=self.confidence,
+            probability=self.probability,
+            unchecked=self.unchecked,
+            unreadable=self.unreadable,
+            wrote_nothing=self.wrote_nothing,
+            source_was_cut=self.source_was_cut,
+            read_in_parts=self.read_in_parts,
+            unknown_characters=self.unknown_characters,
+        )
+
+    def as_record(self) -> dict[str, Any]:
+        """The fields that `predict --json` and plain MLflow give."""
+        return {"text": self.text, "warnings": self.warnings, "confidence": self.confidence, "withheld": self.withheld}
 
 
 def joined(text: str, parts: Sequence[Output]) -> Output:

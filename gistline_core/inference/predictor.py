@@ -20,11 +20,13 @@ class Predictor(ABC):
     """A loaded model that turns texts into outputs."""
 
     method: dict[str, str]
-    """The engine, device and precision that are really in use, and as `reranked_by` the judge, if one reranks."""
+    """The engine, device and precision that are really in use, and any judges as `reranked_by` and `guarded_by`."""
     forward: Forward
     """Runs the model on token sequences, and yields each one's index and result. A server puts its queue here."""
     judge: Judging | None = None
-    """The judge that reranks the summaries, if the model was loaded with one."""
+    """The judge of the guard, of reranking, or of both. A server puts its queue here."""
+    second_judge: Judging | None = None
+    """The judge that reranks, only where the guard has another."""
     progress_bar: Callable[[str, int, str], Any] | None = None
     """Makes a tqdm bar from a title, a total and a unit, for a text that is read in many parts."""
 
@@ -34,19 +36,25 @@ class Predictor(ABC):
         self.manifest = manifest
         self.vocabulary = family.vocabulary()
 
-    @abstractmethod
     def run(self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any) -> list[Output]:
-        """One output for each text, in order.
+        """One output for each text, in order. One that the guard withholds has no text.
 
         `advance` is called with the number of texts just finished. `decoding` overrides the manifest's settings.
         """
+        return [output.for_reader() for output in self.run_with_drafts(texts, advance, **decoding)]
 
-    def predict(self, inputs: Any, **decoding: Any) -> list[str]:
-        """The output text for each of the texts or records, in order. Problems are logged, with their rows."""
+    @abstractmethod
+    def run_with_drafts(
+        self, texts: Sequence[str], advance: ProgressCallback | None = None, **decoding: Any
+    ) -> list[Output]:
+        """Like `run`, but a withheld output keeps its text. That is for measuring a model, and never for a client."""
+
+    def predict(self, inputs: Any, **decoding: Any) -> list[str | None]:
+        """The output text for each of the texts or records, or None where it is withheld. Problems are logged."""
         outputs = self.run(self.sources_of(inputs), **decoding)
         for warning in warnings_with_rows(outputs, self.manifest):
             log.warning(warning)
-        return [output.text for output in outputs]
+        return [output.answer for output in outputs]
 
     def sources_of(self, inputs: Any) -> list[str]:
         """The source text for each of the texts or records."""

@@ -14,7 +14,7 @@ Judging = Callable[[Sequence[str], Sequence[str]], list[Finding]]
 
 _LEAST_LENGTH_SHARE = 0.7
 """A candidate needs this share of the first summary's words, since saying less is the easiest way to be believed."""
-_ROWS_AT_ONCE = 8  # few, so that progress shows and a server's requests take turns
+JUDGED_AT_ONCE = 8  # few, so that progress shows and a server's requests take turns
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # in these scripts, each character counts as a word
 _WORD = regex.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
@@ -64,7 +64,7 @@ class Reranker:
     def _findings(self, outputs: Mapping[int, Output]) -> Iterator[tuple[int, Finding]]:
         """Each row and the judge's finding for its output."""
         rows = iter(outputs)
-        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        while batch := list(islice(rows, JUDGED_AT_ONCE)):
             findings = self.judge([self.sources[row] for row in batch], [outputs[row].text for row in batch])
             yield from zip(batch, findings, strict=True)
 

@@ -126,9 +126,10 @@ class Writer:
 
     def _reranked(self, parts: list[_Part]) -> Iterator[tuple[int, Output]]:
         """Each part's index, and the output that the judge chooses."""
-        assert self.predictor.judge
+        judge = self.predictor.second_judge or self.predictor.judge
+        assert judge
         only_english = self.manifest.decoding.judge_name in STOCK_JUDGES
-        reranker = Reranker(self.predictor.judge, [part.evidence for part in parts], only_english)
+        reranker = Reranker(judge, [part.evidence for part in parts], only_english)
         return reranker.choose(dict(self._first_outputs(parts)), partial(self._beams, parts))
 
     def _beams(self, parts: list[_Part], indices: list[int]) -> dict[int, list[Output]]:

@@ -12,7 +12,14 @@ from gistline_core import migrations
 from gistline_core.errors import InputError
 from gistline_core.files import files_under, hash_files, hash_values, link_folder
 from gistline_core.inference.hub import has_weights
-from gistline_core.inference.manifest import GENERATION_FILE, MANIFEST_FILE, Decoding, Manifest, generation_config
+from gistline_core.inference.manifest import (
+    GENERATION_FILE,
+    MANIFEST_FILE,
+    Decoding,
+    Guard,
+    Manifest,
+    generation_config,
+)
 from gistline_core.models.trained_rows import KEYS_FILE, SIGNATURES_FILE
 
 
@@ -23,13 +30,13 @@ class ModelFolder:
     path: Path
 
 
-def package(weights: Path, decoding: Decoding, folder: Path) -> ModelFolder:
-    """Makes a model folder at `folder` from the one at `weights` and these decoding settings, and returns it.
+def package(weights: Path, decoding: Decoding, folder: Path, guard: Guard | None = None) -> ModelFolder:
+    """Makes a model folder at `folder` from the one at `weights`, these decoding settings and a guard, and returns it.
 
     The settings go into the manifest, and into `generation_config.json`, where transformers' `generate` finds them.
     """
     link_folder(weights, folder, without=(MANIFEST_FILE, GENERATION_FILE))
-    read_manifest(weights).with_decoding(**decoding.model_dump()).write(folder)
+    read_manifest(weights).with_decoding(**decoding.model_dump()).with_guard(guard).write(folder)
     if (weights / GENERATION_FILE).is_file():
         config = generation_config(json.loads((weights / GENERATION_FILE).read_bytes()), decoding)
         (folder / GENERATION_FILE).write_text(json.dumps(config, indent=2) + "\n")

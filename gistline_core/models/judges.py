@@ -1,4 +1,4 @@
-"""Pins a judge that runs on this machine: to score summaries, or to rerank them."""
+"""Pins a judge that runs on this machine: to score summaries, to rerank them, or to guard them."""
 
 from gistline_core.config.settings import ModelSettings
 from gistline_core.errors import InputError
@@ -6,7 +6,15 @@ from gistline_core.inference.device import Device
 from gistline_core.inference.faithfulness.judges import judge_class, load_judge
 from gistline_core.inference.families import family_of
 from gistline_core.inference.hub import cached_folder, has_weights
-from gistline_core.inference.manifest import DEFAULT_JUDGE, STOCK_JUDGES, Decoding
+from gistline_core.inference.manifest import (
+    DEFAULT_JUDGE,
+    GUARD_JUDGE,
+    STOCK_JUDGES,
+    Decoding,
+    Guard,
+    Manifest,
+    split_revision,
+)
 from gistline_core.messages import log
 from gistline_core.models.hub import HUB_ID
 from gistline_core.models.pins import ModelPin, NoRegistry, pin_model
@@ -33,17 +41,42 @@ def with_pinned_judge(decoding: Decoding, offline: bool = False, trial: bool = F
     if not decoding.rerank:
         return decoding
 
-    name, revision = decoding.judge_name, decoding.judge_revision
+    pinned = _pinned(decoding.rerank_judge, "generate.rerank_judge", offline, trial)
+    if decoding.judge_revision and pinned != decoding.rerank_judge:
+        log.warning(
+            f"The judge in {decoding.judge_name} has changed since the model was stored, so the summaries may differ."
+        )
+    return decoding.model_copy(update={"rerank_judge": pinned})
+
+
+def with_pinned_guard(manifest: Manifest, offline: bool = False) -> Manifest:
+    """The manifest with its guard's judge as `NAME@REVISION`, and that judge fetched. Unchanged if it has none.
+
+    A judge that was not pinned yet is also tried. A judge whose files have changed ends the guard's promise.
+    """
+    guard = manifest.guard
+    if not guard or not guard.judge:
+        return manifest
+
+    is_new = guard.judge == guard.judge_name
+    pinned = _pinned(guard.judge, GUARD_JUDGE, offline, trial=is_new)
+    if pinned == guard.judge:
+        return manifest
+    if not is_new:
+        log.warning(f"The judge in {guard.judge_name} has changed since the guard's threshold was chosen for it.")
+    return manifest.with_guard(Guard(threshold=guard.threshold, judge=pinned))
+
+
+def _pinned(judge: str, setting: str, offline: bool, trial: bool) -> str:
+    """A judge as `NAME@REVISION`, once it is fetched, and with `trial` tried. An error names the setting."""
+    name, revision = split_revision(judge)
     try:
         pin = pin_local_judge(name, offline or _is_downloaded(name, revision), revision)
         if trial and name not in STOCK_JUDGES:
             load_judge(pin.fetch(NoRegistry()), Device())
     except InputError as error:
-        raise InputError(f"generate.rerank_judge: {str(error).replace('--model', 'it')}") from error
-
-    if revision and pin.revision != revision:
-        log.warning(f"The judge in {name} has changed since the model was stored, so the summaries may differ.")
-    return decoding.model_copy(update={"rerank_judge": f"{pin.name}@{pin.revision}"})
+        raise InputError(f"{setting}: {str(error).replace('--model', 'it')}") from error
+    return f"{pin.name}@{pin.revision}"
 
 
 def _is_downloaded(name: str, revision: str | None) -> bool:

@@ -9,7 +9,7 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.predictor import Predictor
 from gistline_core.messages import progress_bar
 from gistline_core.models.folder import read_manifest
-from gistline_core.models.judges import with_pinned_judge
+from gistline_core.models.judges import with_pinned_guard, with_pinned_judge
 
 
 def load_predictor(
@@ -27,7 +27,9 @@ def load_predictor(
     manifest = manifest or read_manifest(folder)
     if manifest.decoding.rerank:
         manifest.check_reranking()
-        manifest = manifest.model_copy(update={"decoding": with_pinned_judge(manifest.decoding)})
+        manifest = manifest.with_decoding(**dict(with_pinned_judge(manifest.decoding)))
+    if manifest.guard:
+        manifest = with_pinned_guard(manifest)
     predictor = open_predictor(folder, manifest, device, keep_engine, model)
     predictor.progress_bar = progress_bar
     return predictor

@@ -12,7 +12,7 @@ from gistline_core.config.settings import NAME_PATTERN
 from gistline_core.errors import InputError
 from gistline_core.files import hash_files, hash_values
 from gistline_core.inference.hub import has_weights
-from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.manifest import Manifest, split_revision
 from gistline_core.models.folder import StoredManifest, read_manifest, unreadable_weights
 from gistline_core.models.hub import HUB_ID, hub_folder, pin_revision
 
@@ -62,7 +62,7 @@ class ModelPin(BaseModel):
     manifest: StoredManifest | None = None
     """How to run the model. None means as its folder's own manifest says."""
     local_files_only: bool = False
-    """Whether downloads are forbidden, of the model and of the judge with which it reranks."""
+    """Whether downloads are forbidden, of the model and of its judges."""
     reads_own_columns: bool = False
     """Whether the model was trained on other columns than the test rows were built from, so its sources are rebuilt."""
 
@@ -88,6 +88,11 @@ class ModelPin(BaseModel):
         """A copy of the pin that runs the model with this manifest."""
         return self.model_copy(update={"manifest": manifest})
 
+    def without_guard(self, folder: Path) -> Self:
+        """The pin of the same model with no guard, which changes no draft. Unchanged if it has none."""
+        manifest = self.manifest_in(folder)
+        return self.run_as(manifest.with_guard(None)) if manifest.guard else self
+
     def manifest_in(self, folder: Path) -> Manifest:
         """The manifest to run the model with: the pin's own, or else the one stored in the model's folder."""
         return self.manifest or read_manifest(folder)
@@ -95,17 +100,16 @@ class ModelPin(BaseModel):
     def fetch(self, registry: RegisteredModels, weights: bool = True) -> Path:
         """The local folder of the model's files, downloaded if need be. Without `weights`, those may be missing."""
         if weights and self.local_files_only:
-            self._require_judge()
+            self._require_judges()
         if self.origin == "hub":
             return hub_folder(self.name, self.revision, weights, self.local_files_only)
         return registry.fetch(self.name) if self.origin == "registry" else Path(self.name)
 
-    def _require_judge(self) -> None:
-        """Raises an InputError if the model reranks with a judge that loading the model would have to download."""
-        if self.manifest and (decoding := self.manifest.decoding).rerank:
-            name = decoding.judge_name
+    def _require_judges(self) -> None:
+        """Raises an InputError if loading the model would have to download a judge."""
+        for name, revision in map(split_revision, self.manifest.judges if self.manifest else []):
             if HUB_ID.fullmatch(name) and not is_model_folder(name):
-                hub_folder(name, decoding.judge_revision, weights=True, local_files_only=True)
+                hub_folder(name, revision, weights=True, local_files_only=True)
 
 
 def pin_model(settings: ModelSettings, registry: RegisteredModels) -> ModelPin:

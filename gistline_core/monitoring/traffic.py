@@ -158,7 +158,7 @@ def _fill_in_answers(predictor: Predictor, cases: list[Case]) -> None:
     """Runs the model on the cases that have no answer, and sets their `answer` and `cut_off`."""
     unanswered = [case for case in cases if case.answer is None]
     with progress_bar("Answering", len(unanswered)) as bar:
-        outputs = predictor.run([case.source for case in unanswered], bar.update)
+        outputs = predictor.run_with_drafts([case.source for case in unanswered], bar.update)
     for case, output in zip(unanswered, outputs, strict=True):
         case.answer = output.text
         case.cut_off = output.reached_limit

@@ -16,6 +16,7 @@ from mlflow.types.schema import AnyType
 
 from gistline_core.files import hash_folder, link_folder
 from gistline_core.home import home
+from gistline_core.inference.loading import GUARD_CONFIG
 from gistline_core.inference.manifest import REQUEST_PARAMETERS, Manifest
 from gistline_core.models.folder import read_manifest
 from gistline_core.registry.client import MODEL_SUBFOLDER, Registry, local_path
@@ -100,7 +101,7 @@ def _save_without_weights(manifest: Manifest, description: Model, scratch: Path,
         python_model=str(Path(__file__).with_name("pyfunc_model.py")),
         artifacts={"model": str(scratch / "model")},
         code_paths=[str(package)],
-        model_config={"package": package.name},
+        model_config={"package": package.name, **GUARD_CONFIG},
         signature=signature(manifest),
         pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
     )

@@ -11,12 +11,14 @@ from mlflow.pyfunc.model import PythonModel
 class TextModel(PythonModel):
     """Turns texts or records into texts, with the copy of the inference package that the version carries.
 
-    With the parameter `warnings`, each result is a record of its `text` and its `warnings`.
+    A text that the guard withholds is None. With the parameter `warnings`, each result is a record of its `text`,
+    `warnings` and `confidence`, and whether it is `withheld`.
     """
 
     def load_context(self, context: Any) -> None:
         loading = importlib.import_module(f"{context.model_config['package']}.loading")
-        self.predictor, self.preprocess = loading.open_bundled_model(Path(context.artifacts["model"]))
+        folder = Path(context.artifacts["model"])
+        self.predictor, self.preprocess = loading.open_bundled_model(folder, context.model_config)
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         # No type hints, since MLflow would take them for the signature. It has checked the input against ours.
@@ -24,8 +26,7 @@ class TextModel(PythonModel):
         sources = [self.preprocess(source) for source in self.predictor.sources_of(model_input)]
         if not decoding.pop("warnings", False):
             return self.predictor.predict(sources, **decoding)
-        outputs = self.predictor.run(sources, **decoding)
-        return [{"text": output.text, "warnings": output.warnings} for output in outputs]
+        return [output.as_record() for output in self.predictor.run(sources, **decoding)]
 
 
 set_model(TextModel())

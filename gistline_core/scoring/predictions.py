@@ -17,6 +17,10 @@ class Prediction(BaseModel):
     references: list[str]
     """The row's targets as they were read. Decoded labels would be cut to the length limit."""
     text: str
+    confidence: float | None = None
+    """From 0 to 100. None for a system that is no model, and in what was stored before there were confidences."""
+    withheld: bool = False
+    """Whether the guard would keep the text from a reader. It is scored all the same, so withholding wins nothing."""
     columns: dict[str, Any] = {}
     """The row's cells, except its targets."""
     seen: bool = False

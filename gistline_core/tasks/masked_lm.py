@@ -88,11 +88,14 @@ def _fill_blanks(filler: "MaskFiller", rows: pa.RecordBatch, seed: int) -> list[
 
     tokens_of = filler.vocabulary.tokenizer.convert_ids_to_tokens
     predictions = []
-    for source, (loss, guessed, hidden) in zip(sources, filler.guess_blanks(encoded, blanks), strict=True):
+    for source, guesses in zip(sources, filler.guess_blanks(encoded, blanks), strict=True):
+        loss, guessed, hidden, confidence = guesses
         text = " · ".join(tokens_of(guessed))
         reference = " · ".join(tokens_of(hidden))
         counts = {"loss": loss, "masks": len(hidden), "right": int(np.equal(guessed, hidden).sum())}
-        predictions.append(Prediction(source=source, references=[reference], text=text, counts=counts))
+        predictions.append(
+            Prediction(source=source, references=[reference], text=text, confidence=confidence, counts=counts)
+        )
     return predictions
 
 

@@ -51,7 +51,9 @@ def set_up(
             "scores. Use the registered version, or an export made --with-data."
         )
     if stored and not splits:
-        return pin.run_as(_with_given_prompt(stored.with_decoding(**parameters.fixed_decoding), parameters))
+        return pin.run_as(_with_given_prompt(with_decoding(stored, parameters.fixed_decoding, parameters), parameters))
+    if stored:
+        warn_of_lost_guard(pin.name, stored, parameters)
 
     family = family_of(folder)
     TASKS[parameters.task].check_model(pin.name, family)
@@ -70,6 +72,26 @@ def set_up(
     if prefix and profile and all(example.source.startswith(prefix) for example in profile.examples):
         log.warning(f"The sources start with the prefix {prefix!r} already, so it is added only where it is missing.")
     return pin.run_as(manifest)
+
+
+def with_decoding(stored: Manifest, changes: dict[str, Any], parameters: Parameters) -> Manifest:
+    """A stored manifest with these changes to its decoding, and a warning if they end the promise of its guard."""
+    manifest = stored.with_decoding(**changes)
+    if stored.promise and not manifest.promise and not parameters.guard.is_set:
+        log.warning(
+            "The guard keeps its threshold, but its error rate is no longer promised: "
+            "people labelled what the model writes without these `generate` settings."
+        )
+    return manifest
+
+
+def warn_of_lost_guard(model: str, manifest: Manifest, parameters: Parameters) -> None:
+    """Logs a warning if a model has a guard, and the one that this run trains from it or in its place gets none."""
+    if manifest.guard and parameters.train.trains and not parameters.guard.is_set:
+        log.warning(
+            f"{model} has a guard, and the new model gets none, since a threshold suits only the weights that it was "
+            "chosen for. Set guard.threshold, or review the new version and set guard.max_error."
+        )
 
 
 def _with_given_prompt(manifest: Manifest, parameters: Parameters) -> Manifest:

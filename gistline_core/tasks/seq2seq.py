@@ -26,12 +26,19 @@ class Seq2Seq(Task):
     def _predict(self, predictor: Predictor, rows: Rows, seed: int, advance: ProgressCallback) -> Predictions:
         outputs = []
         for batch in rows.batches():
-            outputs += predictor.run(batch["source"].to_pylist(), advance)
+            outputs += predictor.run_with_drafts(batch["source"].to_pylist(), advance)
 
         predictions = []
         for row, output in zip(rows, outputs, strict=True):
             counts: dict[str, float] = {"tokens": output.tokens, "reached_limit": output.reached_limit}
             predictions.append(
-                Prediction(source=row["source"], references=row["targets"], text=output.text, counts=counts)
+                Prediction(
+                    source=row["source"],
+                    references=row["targets"],
+                    text=output.text,
+                    confidence=output.confidence,
+                    withheld=output.withheld,
+                    counts=counts,
+                )
             )
         return Predictions(rows=predictions, problems=OutputProblems.of(outputs, predictor.manifest))

@@ -14,7 +14,7 @@ from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError
 from gistline_core.inference.faithfulness.finding import Finding, check_summary
 from gistline_core.inference.families.family import Family
-from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.inference.manifest import Decoding, Manifest, check_guard
 from gistline_core.inference.predictor import Predictor, ProgressCallback
 from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import progress_bar
@@ -57,8 +57,10 @@ class Task(ABC):
     def prepare(self, parameters: Parameters) -> Parameters:
         """The parameters, with the settings filled in that follow from the task.
 
-        Raises InputError for a metric that the task lacks, and for a descriptive one at the gate.
+        Raises InputError for a metric that the task lacks, a descriptive one at the gate, or an impossible guard.
         """
+        if parameters.guard.is_set and parameters.guard.threshold != "off":
+            check_guard(self.name, parameters.score.judge)
         available = metrics_for(self.ability)
         scores = parameters.test_scores
         # A name that is not built in may be a user's function, or come from `evaluate`, which is asked when the run

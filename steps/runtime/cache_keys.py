@@ -30,6 +30,7 @@ _PREDICTING = (
     "gistline_core/data/near_duplicates.py",
     "gistline_core/data/source_hashes.py",
     "gistline_core/inference/engines",
+    "gistline_core/inference/faithfulness/guard.py",
     "gistline_core/models/folder.py",
     "gistline_core/models/loading.py",
     "gistline_core/models/trained_rows.py",
@@ -53,7 +54,7 @@ CODE = {
         "steps/prediction.py",
         "gistline_core/batch/shards.py",
         "gistline_core/batch/spool.py",
-        "gistline_core/inference/faithfulness",  # a model may rerank by the judge
+        "gistline_core/inference/faithfulness",  # a model may rerank or be guarded by the judge
         "gistline_core/models/judges.py",
         "gistline_core/scoring/timing.py",
         *_PREDICTING,

@@ -166,24 +166,25 @@ def test_the_evaluate_schedule_fires(example):
     assert "orders@2" in Path(result["report"]).read_text()
 
 
-def rows_without_warnings(path):
-    """The rows of a file of predictions, without the column that format 1 did not have."""
+def rows_as_in_format_1(path):
+    """The rows of a file of predictions, without the columns that format 1 did not have."""
     rows = map(json.loads, path.read_text().splitlines())
-    return [{column: cell for column, cell in row.items() if column != "warnings"} for row in rows]
+    added = ("warnings", "confidence", "withheld")
+    return [{column: cell for column, cell in row.items() if column not in added} for row in rows]
 
 
 def test_the_predict_schedule_fires(example):
-    written = rows_without_warnings(example / "answers.jsonl")
+    written = rows_as_in_format_1(example / "answers.jsonl")
     (example / "answers.jsonl").unlink()
     assert result_of(fire(example, "predict"))["rows"]["predicted"] == 30
-    assert rows_without_warnings(example / "answers.jsonl") == written
+    assert rows_as_in_format_1(example / "answers.jsonl") == written
 
 
 @pytest.mark.parametrize("example", [SECOND], indirect=True)
 def test_the_sharded_schedule_fires(example):
     (example / "sharded.jsonl").unlink()
     assert result_of(fire(example, "shards"))["rows"]["predicted"] == 30
-    assert rows_without_warnings(example / "sharded.jsonl") == rows_without_warnings(example / "answers.jsonl")
+    assert rows_as_in_format_1(example / "sharded.jsonl") == rows_as_in_format_1(example / "answers.jsonl")
 
 
 @pytest.mark.parametrize("example", [SECOND], indirect=True)

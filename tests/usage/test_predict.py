@@ -28,6 +28,7 @@ from gistline_core.scoring.output_files import read_column
 DOCS = Path(__file__).parents[2] / "docs"
 TWO_TOKENS = {"generate.max_new_tokens": 2}
 (AT_LIMIT,) = Output(reached_limit=True).warnings
+CUT_SHORT = {"text": "the customer", "warnings": [AT_LIMIT], "confidence": pytest.approx(50, abs=50), "withheld": False}
 
 
 def read_lines(path):
@@ -53,7 +54,7 @@ def test_a_text_may_be_longer_than_any_path(cli, champion):
 
 def test_one_text_comes_with_its_warnings(cli, champion):
     done = cli("predict", "orders", "send one red lamp.", "--json", settings=TWO_TOKENS)
-    assert done.json == {"text": "the customer", "warnings": [AT_LIMIT]}
+    assert done.json == CUT_SHORT
     assert AT_LIMIT in done.err
 
 
@@ -103,7 +104,7 @@ def test_plain_mlflow_loads_it_without_gistline_or_zenml(tested, registry):
         [sys.executable, "-c", script], input=json.dumps(sources), env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == [expected, ["the customer"], [{"text": "the customer", "warnings": [AT_LIMIT]}]]
+    assert json.loads(done.stdout) == [expected, ["the customer"], [CUT_SHORT]]
 
 
 def test_an_export_works_with_plain_transformers(tested, cli):
@@ -162,7 +163,7 @@ def test_a_csv_is_written_for_excel_and_read_back_as_it_was(champion, cli):
     cli("predict", "orders", "--data", "in.csv", "--output", "out.csv")
 
     header, *rows = Path("out.csv").read_text(encoding="utf-8").splitlines()
-    assert header == '\ufeff"text";"\'=note";"prediction";"model_version";"warnings"'
+    assert header == '\ufeff"text";"\'=note";"prediction";"model_version";"warnings";"confidence";"withheld"'
     assert [cells[1] for cells in csv.reader(rows, delimiter=";")] == harmless + [f"'{cell}" for cell in formulas]
     assert [row.columns["=note"] for row in read_column("out.csv", "source", DataSettings())] == harmless + formulas
 

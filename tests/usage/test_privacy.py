@@ -70,8 +70,10 @@ def private(notes, tiny_model):
 @pytest.fixture
 def texts_read(monkeypatch):
     """The texts that reach a model from now on."""
-    read, run = [], Generator.run
-    monkeypatch.setattr(Generator, "run", lambda self, texts, *more: read.extend(texts) or run(self, texts, *more))
+    read, run = [], Generator.run_with_drafts
+    monkeypatch.setattr(
+        Generator, "run_with_drafts", lambda self, texts, *more: read.extend(texts) or run(self, texts, *more)
+    )
     return read
 
 

@@ -1,0 +1,165 @@
+"""Turns the `guard` settings into a model's guard: a threshold that was given, or one chosen from people's labels."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from gistline_core import inference
+from gistline_core.config import Parameters
+from gistline_core.errors import InputError
+from gistline_core.files import atomic_file, hash_files, hash_values
+from gistline_core.inference.device import Device, resolve_device
+from gistline_core.inference.manifest import Guard, Manifest, Promise
+from gistline_core.messages import log, progress_bar
+from gistline_core.models.folder import read_manifest
+from gistline_core.models.judges import with_pinned_guard
+from gistline_core.models.pins import ModelPin
+from gistline_core.registry.client import Registry
+from gistline_core.registry.labels import Label, labels_of, plain_spacing
+from gistline_core.scoring.calibration import CERTAINTY, calibrate, percent, require_labels
+from gistline_core.user_cache import cache_folder
+
+_ROWS_AT_ONCE = 32  # An interrupted calibration loses no more than this.
+
+
+def with_guard(pin: ModelPin, registry: Registry, parameters: Parameters, device: Device | None = None) -> ModelPin:
+    """The pin with the guard that the settings ask for, and that guard's judge fetched. Unchanged if they ask nothing.
+
+    Under `guard.max_error`, the model and the judge are run on the labelled rows, on this device.
+    """
+    settings = parameters.guard
+    if not settings.is_set:
+        return pin
+
+    manifest = pin.manifest_in(pin.fetch(registry, weights=False))
+    if settings.max_error:
+        manifest = _calibrated(pin, manifest, registry, parameters, device or resolve_device())
+    else:
+        manifest = manifest.with_threshold(settings.threshold, parameters.score.judge)
+        manifest = with_pinned_guard(manifest, parameters.model.local_files_only)
+    if manifest.guard:
+        log.info(manifest.guard.description)
+    return pin.run_as(manifest)
+
+
+def check_max_error(parameters: Parameters) -> None:
+    """Raises an InputError if a run that trains asks for `guard.max_error`: its model can have no labels yet."""
+    if parameters.guard.max_error and parameters.train.trains:
+        name = parameters.registered_name
+        raise InputError(
+            "guard.max_error needs people's labels of the model's own summaries, and this model is not trained yet.\n"
+            f"  1. Train without it, which registers a version {name}@N.\n"
+            f"  2. Label its summaries: gistline review {name}@N\n"
+            f"  3. Repeat this command with --model {name}@N --set train.num_train_epochs=0"
+        )
+
+
+def _calibrated(
+    pin: ModelPin, manifest: Manifest, registry: Registry, parameters: Parameters, device: Device
+) -> Manifest:
+    """The manifest with a guard whose threshold keeps `guard.max_error`, by the labels of the pinned version."""
+    max_error = parameters.guard.max_error
+    assert max_error
+    measuring = manifest.with_threshold(0, parameters.score.judge)
+    if _promises(manifest, max_error, measuring.guard, device):
+        return manifest
+    if pin.origin != "registry":
+        raise InputError(
+            f"guard.max_error needs people's labels, which belong to a registered version, and {pin.name} is none.\n"
+            "Name the model as NAME or NAME@N, or set guard.threshold."
+        )
+
+    labels = labels_of(registry, registry.get(pin.name))
+    how_to_label = f"`gistline review {pin.name}` collects labels."
+    try:
+        require_labels(len(labels), max_error)
+    except InputError as error:
+        raise InputError(f"{pin.name}: {error}\n{how_to_label}") from error
+
+    measuring = with_pinned_guard(measuring, parameters.model.local_files_only)
+    labelled = _labelled_confidences(pin.run_as(measuring), registry, labels, device)
+    try:
+        chosen = calibrate(labelled, max_error)
+    except InputError as error:
+        raise InputError(f"{pin.name}: {error}\n{how_to_label} Or allow more than {percent(max_error)}.") from error
+
+    promise = Promise(
+        max_error=max_error,
+        certainty=CERTAINTY,
+        labels=chosen.labels,
+        answered=chosen.answered,
+        wrong=chosen.wrong,
+        device=device.kind,
+    )
+    assert measuring.guard
+    return measuring.with_guard(Guard(threshold=chosen.threshold, judge=measuring.guard.judge, promise=promise))
+
+
+def _promises(manifest: Manifest, max_error: float, wanted: Guard | None, device: Device) -> bool:
+    """Whether the stored guard makes this very promise already, with the wanted judge and on this kind of device."""
+    if not (manifest.guard and manifest.promise and wanted and manifest.guard.judge == wanted.judge):
+        return False
+    is_same = manifest.promise.max_error == max_error and manifest.promise.device == device.kind
+    return is_same and with_pinned_guard(manifest) == manifest
+
+
+def _labelled_confidences(
+    pin: ModelPin, registry: Registry, labels: Sequence[Label], device: Device
+) -> list[tuple[float, bool]]:
+    """For each label whose summary the model writes today, its confidence and whether it is wrong.
+
+    Raises an InputError if a changed decoding writes other summaries. Those that it leaves as they were are the easier
+    ones, and would flatter the model.
+    """
+    pairs = zip(_confidences(pin, registry, labels, device), labels, strict=True)
+    labelled = [(confidence, not label.faithful) for confidence, label in pairs if confidence is not None]
+    if len(labelled) == len(labels):
+        return labelled
+
+    differences = f"{pin.name} writes another summary for {len(labels) - len(labelled):,} of its {len(labels):,} labels"
+    folder = pin.fetch(registry, weights=False)
+    if pin.manifest_in(folder).decoding != read_manifest(folder).decoding:
+        raise InputError(
+            f"With these `generate` settings, {differences}, so the labels do not apply.\n"
+            "Leave the settings out; or store them in a version of their own, and label that."
+        )
+    log.warning(f"{differences}, which are left out.")
+    return labelled
+
+
+def _confidences(pin: ModelPin, registry: Registry, labels: Sequence[Label], device: Device) -> list[float | None]:
+    """The guard's confidence in each labelled summary, or None where the model writes another.
+
+    They are remembered under hashes of the rows, so that only new labels need the model and the judge.
+    """
+    from gistline_core.models.loading import load_predictor
+
+    code = Path(inference.__file__).parent
+    identity = hash_values(pin.fingerprint, device.kind, hash_files(sorted(code.rglob("*.py")), code))
+    file = cache_folder("confidences") / f"{identity}.json"
+    by_key = {hash_values(label.source, label.summary): label for label in labels}
+    known = {key: confidence for key, confidence in _remembered(file).items() if key in by_key}
+
+    if new := [key for key in by_key if key not in known]:
+        log.info(f"Choosing the threshold: {pin.name} and its guard are run once on {len(new):,} labelled rows.")
+        predictor = load_predictor(pin.fetch(registry), pin.manifest, device)
+        predictor.progress_bar = None
+        with progress_bar("Calibrating", len(new)) as bar:
+            for start in range(0, len(new), _ROWS_AT_ONCE):
+                keys = new[start : start + _ROWS_AT_ONCE]
+                outputs = predictor.run_with_drafts([by_key[key].source for key in keys])
+                for key, output in zip(keys, outputs, strict=True):
+                    is_labelled = plain_spacing(output.text) == plain_spacing(by_key[key].summary)
+                    known[key] = output.confidence if is_labelled else None
+                with atomic_file(file) as partial:
+                    partial.write_text(json.dumps(known))
+                bar.update(len(keys))
+    return [known[key] for key in by_key]
+
+
+def _remembered(file: Path) -> dict[str, float | None]:
+    """The confidences in a file of the cache. There are none if it is missing or damaged."""
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
