@@ -15,7 +15,7 @@ from gistline_core.models.folder import read_manifest
 from gistline_core.models.judges import with_pinned_guard
 from gistline_core.models.pins import ModelPin
 from gistline_core.registry.client import Registry
-from gistline_core.registry.labels import Label, labels_of, plain_spacing
+from gistline_core.registry.labels import Label, labels_of
 from gistline_core.scoring.calibration import CERTAINTY, calibrate, percent, require_labels
 from gistline_core.user_cache import cache_folder
 
@@ -149,7 +149,7 @@ def _confidences(pin: ModelPin, registry: Registry, labels: Sequence[Label], dev
                 keys = new[start : start + _ROWS_AT_ONCE]
                 outputs = predictor.run_with_drafts([by_key[key].source for key in keys])
                 for key, output in zip(keys, outputs, strict=True):
-                    is_labelled = plain_spacing(output.text) == plain_spacing(by_key[key].summary)
+                    is_labelled = output.text.split() == by_key[key].summary.split()
                     known[key] = output.confidence if is_labelled else None
                 with atomic_file(file) as partial:
                     partial.write_text(json.dumps(known))
