@@ -15,6 +15,7 @@ from steps.evaluation import (
     evaluate_model,
     evaluate_references,
 )
+from steps.guard import guard_to_store
 from steps.inputs import load_data, resolve_metrics, resolve_models, take_test_rows, take_validation_rows
 from steps.prediction import predict_with_model, time_models
 from steps.registry import promote_model, register_model
@@ -55,11 +56,12 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
         # The models are resolved first, so that a wrong model name is reported before the judge is downloaded.
         scoring, selection = resolve_metrics(parameters, test_rows, for_gate=False, after="resolve_models")
 
+    guard = guard_to_store(untuned, decoding, parameters)
     tokenized, _ = tokenize_data(splits, base, parameters.model.max_unknown_share, after="resolve_metrics")
     weights, _ = train_model(tokenized, splits, base, train, parameters.model.random_init, dropout)
     if parameters.search.decoding and task.ability == "generate":
         decoding, _ = choose_decoding(weights, validation_rows, decoding, other_decodings, selection)
-    model = package_model(weights, decoding)
+    model = package_model(weights, decoding, guard)
 
     # Only the model and the champion are judged on more rows, so that the other baselines stay cached.
     gate_scoring, job = challenge_champion(model, champion, splits, scoring, parameters)

@@ -35,7 +35,7 @@ from gistline_core.scoring.preparation import check_columns, for_language, pin_m
 from gistline_core.search.decoding import alternatives_to
 from gistline_core.search.selection import Selection
 from gistline_core.tasks import TASKS
-from gistline_core.tasks.model_setup import set_up, tuned_decoding
+from gistline_core.tasks.model_setup import set_up, tuned_decoding, warn_of_lost_guard
 from gistline_core.training.job import TrainingStart, ValidationSettings
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.runtime.context import open_registry, scratch, show_on_step
@@ -137,6 +137,7 @@ def resolve_models(
         validation = ValidationSettings.of(parameters.train, tuned, splits)
         if version := _champion(registry, parameters, splits):
             champion = _pin_champion(registry, version, profile, parameters.model.local_files_only)
+            warn_of_lost_guard(str(version), read_manifest(registry.place(version)), parameters)
         note += f", to be compared with {version or parameters.gate.incumbent or 'its untuned self'}"
 
     log.info(note)
@@ -206,7 +207,7 @@ def _pin_champion(registry: Registry, champion: Version, profile: Profile | None
     folder = registry.place(champion)
     inputs = read_manifest(folder).inputs
     differs = inputs is not None and (profile is None or inputs != profile.inputs)
-    pin = registry.pin(str(champion)).model_copy(update={"reads_own_columns": differs})
+    pin = registry.pin(str(champion)).model_copy(update={"reads_own_columns": differs}).without_guard(folder)
     try:
         return _with_pinned_judge(pin, folder, offline)
     except InputError as error:

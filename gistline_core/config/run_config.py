@@ -23,6 +23,7 @@ from gistline_core.errors import InputError
 
 _TESTING = (
     "choose_decoding",
+    "choose_guard",
     "challenge_champion",
     "time_models",
     "evaluate_references",
@@ -38,6 +39,7 @@ SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "plan_time": "train_model",
     "plan_search": "resolve_models",
     "choose_trial": "resolve_models",
+    "guard_model": "predict_file",
     "monitor_drift": "predict_file",
     "split_input": "load_data",
     "join_shards": "load_data",
