@@ -19,6 +19,7 @@ from gistline.cli import (
     models,
     pipeline,
     predict,
+    review,
     schedules,
     score,
     serve,
@@ -28,7 +29,7 @@ from gistline.cli.options import add_subcommand, add_verbose
 from gistline_core.errors import GistlineError, explaining_failed_writes
 from gistline_core.messages import program, show_error, show_messages
 
-COMMANDS = (data, label, score, check, predict, serve, models, forget, dashboard, schedules, worker)
+COMMANDS = (data, label, score, check, review, predict, serve, models, forget, dashboard, schedules, worker)
 """The modules of the commands. Each has `add_arguments(parser)` and `run(args)`, and its docstring is its help.
 
 A command imports the heavy libraries only once it runs.
