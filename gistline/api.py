@@ -110,7 +110,7 @@ class Model:
 
     def _sources(self, texts: Any) -> list[str]:
         manifest = self._predictor.manifest
-        return sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs)
+        return sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt)
 
 
 def load(model: str | Path, *, settings: Settings = None, stack: str | None = None) -> Model:

@@ -366,6 +366,7 @@ REQUEST = Format([_request_to_2])
 CRON_LINE = Format()
 SERVER_RECORDS = Format()
 FORGOTTEN = Format()
+TEACHER_CACHE = Format()
 VOTES = Format()
 
 MOVED_TYPES = {

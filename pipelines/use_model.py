@@ -4,7 +4,7 @@ from typing import Any
 
 from gistline_core.config import Parameters
 from gistline_core.tasks import TASKS
-from steps.evaluation import evaluate_model, evaluate_references
+from steps.evaluation import evaluate_model, evaluate_references, take_tested_rows
 from steps.guard import guard_model
 from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.monitoring import monitor_drift
@@ -27,8 +27,9 @@ def evaluate(parameters: Parameters) -> None:
     seed = task.prediction_seed(parameters)
     predictions = predict_with_model(model, test_rows, seed, unseen_only=True, after="resolve_metrics")
     for_scale = {}
-    if task.stays_within_source and parameters.score.judge:
-        for_scale["references"] = evaluate_references(test_rows, scoring)
+    if task.stays_within_source:
+        tested_rows = take_tested_rows(test_rows, predictions)
+        for_scale["references"] = evaluate_references(tested_rows, scoring, parameters.gate.incumbent)
     write_report(model, evaluate_model(predictions, scoring), parameters, **for_scale)
 
 

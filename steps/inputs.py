@@ -169,7 +169,8 @@ def resolve_metrics(
 def show_profile(profile: Profile, titles: Iterable[str], warnings: Iterable[str]) -> None:
     """Shows the data's profile in the dashboard, and logs the facts with these titles, and these warnings."""
     facts = dict(profile.facts())
-    show_on_step(facts | {"Warnings": profile.warnings or None})
+    # A prompt may hold example texts, and the dashboard's metadata quotes none.
+    show_on_step(facts | {"Prompt": None, "Warnings": profile.warnings or None})
 
     for title in titles:
         text = facts.get(title, "none")

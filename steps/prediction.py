@@ -21,7 +21,7 @@ from gistline_core.models.pins import ModelPin
 from gistline_core.models.trained_rows import unseen_rows
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.predictions import Predictions
-from gistline_core.scoring.timing import Timings, time_in_turns
+from gistline_core.scoring.timing import Timings, is_beside_an_llm, time_alone, time_in_turns
 from gistline_core.tasks import TASKS
 from materializers import RecordMaterializer, SpoolMaterializer
 from steps.runtime.cache_keys import keyed_on, prediction_code
@@ -66,6 +66,8 @@ def predict_with_model(
     system = _SYSTEMS.get(get_step_context().step_name, "the model")
     log.info(f"Testing {system} on {len(test_rows):,} rows")
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
+    if system == "the model" and is_beside_an_llm(predictions.rows):
+        time_alone(predictor, predictions.rows)
 
     counts = predictions.problems.counts
     if counts["read_in_parts"]:
@@ -127,7 +129,7 @@ def split_input(
     model_folder = model.fetch(open_registry(), weights=False)
     folder = scratch()
     with withholding_messages(data.preprocess):
-        source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs)
+        source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt)
         OutputFile(output, [*source.files, str(model_folder)])  # refuses an unusable output before any shard runs
 
         with (folder / "sources").open("wb") as sources, (folder / "cells").open("wb") as cells:

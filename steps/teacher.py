@@ -1,13 +1,11 @@
 """The steps in which a teacher writes the summaries that the data lacks. A run has them only if it names a teacher."""
 
-from pathlib import Path
 from typing import Annotated
 
 from zenml import get_step_context, step
 from zenml.client import Client
 from zenml.utils.time_utils import utc_now
 
-import gistline_core
 from gistline_core.batch.teacher.labelling import Labelling
 from gistline_core.batch.teacher.pins import TeacherPin, pin_teacher, with_judge
 from gistline_core.batch.teacher.splits import unlabelled_sources, with_labels, write_labels
@@ -16,24 +14,15 @@ from gistline_core.batch.teacher.usage import Usage
 from gistline_core.config import CostSettings, Parameters
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import REFERENCES, Rows, Splits
-from gistline_core.files import hash_files, hash_values, share_storage
+from gistline_core.files import share_storage
 from gistline_core.home import home
 from gistline_core.messages import log
 from gistline_core.models.pins import pin_model
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.inputs import show_profile
-from steps.runtime.cache_keys import keyed_on, prediction_code, scoring_code
+from steps.runtime.cache_keys import keyed_on, teaching_code
 from steps.runtime.context import open_registry, scratch, show_on_step
 from steps.runtime.resources import runs_in_this_process, step_device
-
-_CODE = ("batch/teacher/*.py", "data/readers/llm_answers.py", "data/readers/chats.py", "data/teaching.py")
-
-
-def teaching_code() -> str:
-    """A hash of the code and the libraries that ask a teacher, and that clean and check its answers."""
-    core = Path(gistline_core.__file__).parent
-    files = sorted(file for pattern in _CODE for file in core.glob(pattern))
-    return hash_values(hash_files([Path(__file__), *files], core.parent), prediction_code(), scoring_code())
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)

@@ -89,7 +89,7 @@ def _plan_prediction(parameters: Parameters, registry: Registry) -> dict[str, An
     """The `rows` and `facts` of the predict pipeline. The whole input is read, to count its rows."""
     spec = TASKS[parameters.task].columns
     stored = stored_manifest(pin_model(parameters.model, registry).fetch(registry, weights=False))
-    source = InputFile(parameters.data, spec, stored.inputs if stored else None)
+    source = InputFile(parameters.data, spec, stored.inputs if stored else None, stored.llm_prompt if stored else None)
     with Path(os.devnull).open("wb") as nowhere:
         rows = source.spool(nowhere, nowhere).rows
     return {

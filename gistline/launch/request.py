@@ -79,7 +79,8 @@ class Request(BaseModel):
             raise InputError("shards is for the predict pipeline. To spread a training, see train.nodes.")
 
         if self.pipeline == "evaluate" and stored:
-            parameters = parameters.model_copy(update={"data": parameters.data.reading(stored.inputs)})
+            data = parameters.data.reading(stored.inputs, stored.llm_prompt)
+            parameters = parameters.model_copy(update={"data": data})
         return config.model_copy(update={"parameters": parameters})
 
     def _with_parent_recipe(self) -> dict[str, Any]:

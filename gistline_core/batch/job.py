@@ -34,7 +34,8 @@ def predict_file(predictor: Predictor, version: str, revision: str, data: DataSe
 
     An interrupted job is resumed. `version` is written into each row, and `revision` identifies the model's files.
     """
-    source = InputFile(data, TASKS[predictor.manifest.task].columns, predictor.manifest.inputs)
+    manifest = predictor.manifest
+    source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt)
     output = OutputFile(address, [*source.files, str(predictor.family.folder)])
     folder = output.journal.parent
     with output.lock(), TemporaryFile(dir=folder) as sources, TemporaryFile(dir=folder) as cells:

@@ -43,6 +43,7 @@ SAME_STEP_AS = dict.fromkeys(_TESTING, "evaluate_model") | {
     "monitor_drift": "predict_file",
     "split_input": "load_data",
     "join_shards": "load_data",
+    "take_tested_rows": "load_data",
     "resolve_metrics": "resolve_models",
     "take_validation_rows": "load_data",
     "resolve_teacher": "label_rows",

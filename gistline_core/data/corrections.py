@@ -79,13 +79,13 @@ def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingL
         yield from _feedback_rows(folder, preprocessor(settings.preprocess))
         return
 
-    column_keys = {"source", "template", "target", "printed_lists", "preprocess"}
+    column_keys = {"source", "template", "target", "printed_lists", "preprocess", "prompt"}
     own_columns = DataSettings(**settings.model_dump(include=column_keys))
     for table in tables_named("data.corrections", settings.corrections or "", None, own_columns, spec):
         try:
             rows = list(read_rows(table, CORRECTED, own_columns, spec, reading))
         except ColumnError:
-            usual_columns = DataSettings(preprocess=settings.preprocess)
+            usual_columns = DataSettings(preprocess=settings.preprocess, prompt=settings.prompt)
             rows = list(read_rows(table, CORRECTED, usual_columns, spec, reading))
         if rows:  # a file that waits for its first correction is fine
             for row in complete_rows(rows, table.name, spec, reading):

@@ -1,5 +1,6 @@
 """Loads the data from end to end: finds, reads, cleans and splits it."""
 
+import json
 from collections.abc import Iterable, Iterator
 from itertools import compress
 from pathlib import Path
@@ -19,7 +20,16 @@ from gistline_core.data.leakage import find_leaks
 from gistline_core.data.origins import placed_by_origin
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import ColumnSpec, Origin, Row, Table
-from gistline_core.data.rows import REFERENCES, SCHEMA, WITH_COLUMNS, WITH_COLUMNS_SUFFIX, Rows, Splits, row_writer
+from gistline_core.data.rows import (
+    REFERENCES,
+    SCHEMA,
+    TARGET_COLUMNS,
+    WITH_COLUMNS,
+    WITH_COLUMNS_SUFFIX,
+    Rows,
+    Splits,
+    row_writer,
+)
 from gistline_core.data.split_column import by_split_column, only_test_rows
 from gistline_core.data.splitting import HELD_OUT, capped, check_enough_rows, has_origin, has_targets, split_rows
 from gistline_core.data.unlabelled import check_targets_were_found, find_pairs, find_texts, read_pairs, read_texts
@@ -75,7 +85,9 @@ def load_splits(
             kept = _rows_to_keep(staged, split, settings, profile)
             _write_rows(compress(staged[split], kept), splits[split], SCHEMA)
             if split in HELD_OUT:
-                _write_rows(compress(staged[split], kept), splits[split + WITH_COLUMNS_SUFFIX], WITH_COLUMNS)
+                targets = sorted({column for file in profile.files for column in file.targets})
+                schema = WITH_COLUMNS.with_metadata({TARGET_COLUMNS: json.dumps(targets)})
+                _write_rows(compress(staged[split], kept), splits[split + WITH_COLUMNS_SUFFIX], schema)
             elif unlabelled:
                 by_people = kept & has_origin(staged[split], Origin.DATA)
                 _write_rows(compress(staged[split], by_people), splits[REFERENCES], SCHEMA)

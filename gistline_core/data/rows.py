@@ -27,6 +27,8 @@ SCHEMA = pa.schema([("key", pa.uint64()), ("source", pa.string()), ("targets", p
 WITH_COLUMNS = SCHEMA.append(pa.field("columns", pa.string()))
 # Follows a held-out split's name in the name of its second file, which has the schema WITH_COLUMNS.
 WITH_COLUMNS_SUFFIX = "_with_columns"
+# The key of that file's metadata which names the columns that `columns` lacks, as JSON.
+TARGET_COLUMNS = b"target_columns"
 # Beside splits that wait for a teacher, the name of the file with the training rows that people wrote.
 REFERENCES = "references"
 
@@ -50,6 +52,10 @@ class Rows:
     def keys(self) -> NDArray[np.uint64]:
         """The key of each row, in order. A key is a hash of the row's normalised source."""
         return np.fromiter((key for batch in self.batches() for key in batch["key"].to_pylist()), np.uint64)
+
+    def target_columns(self) -> list[str]:
+        """The names that the targets' columns had in the data. Only rows that have their other columns know them."""
+        return list(json.loads((self.table().schema.metadata or {}).get(TARGET_COLUMNS, "[]")))
 
     def table(self) -> pa.Table:
         """All rows, mapped into memory rather than read."""

@@ -134,7 +134,7 @@ class Challenge:
     def _evaluate(self, model: Path, rows: Rows, settings: ScoreSettings, device: Device) -> Evaluation:
         """The evaluation of the model in this folder, which reads its own columns of the rows where they have them."""
         folder = Path(mkdtemp(dir=self.scratch))
-        predictor = load_predictor(model, device=device)
+        predictor = load_predictor(model, read_manifest(model).with_guard(None), device)
         if predictor.manifest.inputs:
             rows = with_sources_from(rows, predictor.manifest.inputs, folder)
         predictions = TASKS[self.champion.task].predict(predictor, rows, settings.seed, "Testing")

@@ -36,7 +36,7 @@ from gistline_core.scoring.preparation import check_columns, for_language, pin_m
 from gistline_core.tasks import TASKS
 
 # The fields of a stored prediction, besides its scores, that are not columns of the user's data.
-_OWN_FIELDS = ("source", "targets", "prediction", "unsupported_spans")
+_OWN_FIELDS = ("source", "targets", "prediction", "confidence", "withheld", "unsupported_spans")
 # What the report of a comparison has, and that of a training or an evaluation has not.
 _REPORT_MARK = b'<span class="badge">Compared with '
 
@@ -100,12 +100,19 @@ class ComparedModel:
 
     def _reuse_stored_outputs(self, rows: Rows) -> Predictions:
         """Predictions that join the stored outputs to these rows' references and columns."""
+        # In an older version, a field of either name is the user's own column.
+        has_confidence = all(
+            isinstance(stored.get("confidence"), float) and isinstance(stored.get("withheld"), bool)
+            for stored in self.stored_predictions
+        )
         predictions = [
             Prediction(
                 source=row["source"],
                 references=row["targets"],
                 columns=columns_of(row),
                 text=stored["prediction"],
+                confidence=stored["confidence"] if has_confidence else None,
+                withheld=has_confidence and stored["withheld"],
                 counts={"tokens": stored["gen_len"], "reached_limit": stored["at_limit"] / 100},
             )
             for row, stored in zip(rows, self.stored_predictions, strict=True)
@@ -187,7 +194,7 @@ def _test_rows(
 
     They come from the data that the user gave, or else from the stored test rows of the second model, or of the first.
     """
-    data = parameters.data.reading(second.manifest.inputs)
+    data = parameters.data.reading(second.manifest.inputs, second.manifest.llm_prompt)
     spec = TASKS[parameters.task].columns
     if data.path or data.test:
         forgotten = all_forgotten(second.registry)

@@ -163,7 +163,8 @@ def _summarize(registry: Registry, version: Version, sources: list[str]) -> dict
         if seen.all():
             return {}
         unseen = _as_rows(list(compress(sources, ~seen)), Path(folder, "unseen.arrow"))
-        outputs = _SUMMARIZE.predict(load_predictor(model), unseen, seed=0, title="Checking the summaries")
+        predictor = load_predictor(model, read_manifest(model).with_guard(None))
+        outputs = _SUMMARIZE.predict(predictor, unseen, seed=0, title="Checking the summaries")
     rows = [SummarizedRow({"source": output.source, "prediction": output.text}) for output in outputs.rows]
     return {row.key: row for row in rows}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from gistline_core.config.loading import nested, with_settings
 from gistline_core.registry.client import Registry
+from gistline_core.registry.labels import keep_labelled_rows
 from gistline_core.registry.privacy import may_quote
 from gistline_core.registry.tracking import log_run, tracked_run
 from gistline_core.registry.version import REPORT_FILE, TAG, Version
@@ -55,6 +56,7 @@ def _replace_report(registry: Registry, version: Version, contents: ReportConten
 
     A version that was stored with `report.text` off stays so.
     """
+    keep_labelled_rows(registry, version)
     if not may_quote(registry, version):
         without_text = {"report.text": False}
         contents = replace(contents, parameters=with_settings(contents.parameters, without_text))

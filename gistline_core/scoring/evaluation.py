@@ -215,6 +215,8 @@ def _write_predictions(
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for number, (row, finding) in enumerate(zip(rows, findings, strict=True)):
             record: dict[str, Any] = {"source": row.source, "targets": row.references, "prediction": row.text}
+            if row.confidence is not None:
+                record |= {"confidence": row.confidence, "withheld": row.withheld}
             record |= {name: values[number] for name, values in by_row.items()}
             if finding and UNSUPPORTED in measured:
                 record["unsupported_spans"] = finding.unsupported_texts

@@ -18,7 +18,7 @@ from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for
 from gistline_core.scoring.metrics.metric import Metric, Scoring
 from gistline_core.scoring.metrics.user_function import UserFunction
 
-_TAKEN_NAMES = ("loss", "source", "targets", "prediction", "seen", "columns", "rows")
+_TAKEN_NAMES = ("loss", "source", "targets", "prediction", "confidence", "withheld", "seen", "columns", "rows")
 
 
 def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bool = False) -> Scoring:
@@ -130,4 +130,6 @@ def check_columns(rows: Rows, slices: list[str], incumbent: str | None = None) -
 
 def _names_references(column: str, rows: Rows) -> bool:
     """Whether an incumbent's column stands for the rows' own references."""
+    if column in rows.target_columns():
+        return True
     return column == TEACHER_SUMMARY and any(is_by_teacher(columns_of(row)) for row in rows)

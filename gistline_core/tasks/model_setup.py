@@ -12,7 +12,6 @@ from gistline_core.data.rows import Splits
 from gistline_core.errors import InputError
 from gistline_core.inference.families import family_of
 from gistline_core.inference.families.family import Family
-from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.manifest import GENERATION_FILE, Decoding, Manifest
 from gistline_core.inference.preprocessing import joint_name, require_function
 from gistline_core.messages import log
@@ -96,9 +95,7 @@ def warn_of_lost_guard(model: str, manifest: Manifest, parameters: Parameters) -
 
 def _with_given_prompt(manifest: Manifest, parameters: Parameters) -> Manifest:
     """The manifest with the prompt of `data.prompt` in place of its own, if that is set."""
-    if not parameters.data.prompt:
-        return manifest
-    return manifest.model_copy(update={"llm_prompt": LlmPrompt.from_template(parameters.data.prompt)})
+    return manifest.model_copy(update={"llm_prompt": parameters.data.llm_prompt(otherwise=manifest.llm_prompt)})
 
 
 def _new_manifest(
@@ -150,7 +147,7 @@ def _new_manifest(
     line_break = parent.line_break if parent else None
     from_the_rows = {
         "inputs": profile.inputs if profile else None,
-        "llm_prompt": (profile.prompt if profile else None) or (parent.llm_prompt if parent else None),
+        "llm_prompt": (profile and profile.prompt) or parameters.data.llm_prompt(parent.llm_prompt if parent else None),
         "preprocess": joint_name(parameters.data.preprocess, applied_functions(splits.path)),
         "all_references": settings.all_references and most_references > 1,
         "shortest_source": pc.min(pc.utf8_length(splits["train"].table()["source"])).as_py(),

@@ -66,6 +66,13 @@ CODE = {
         "gistline_core/data/rows.py",
         "gistline_core/data/source_hashes.py",
     ),
+    "teaching": (
+        "steps/teacher.py",
+        "gistline_core/batch/teacher",
+        "gistline_core/data/readers/chats.py",
+        "gistline_core/data/readers/llm_answers.py",
+        "gistline_core/data/teaching.py",
+    ),
     "choosing": ("steps/search.py", "gistline_core/search"),
 }
 
@@ -102,6 +109,11 @@ def scoring_code() -> str:
 def choosing_code() -> str:
     """A hash of the code and the libraries of a choice on the validation rows, which may train, predict and score."""
     return hash_values(_code_hash("choosing", ("optuna",)), training_code(), scoring_code())
+
+
+def teaching_code() -> str:
+    """A hash of the code and the libraries that ask a teacher, and that clean and check its answers."""
+    return hash_values(_code_hash("teaching", ()), prediction_code(), scoring_code())
 
 
 def keyed_on(code: Callable[[], str]) -> CachePolicy:

@@ -48,3 +48,21 @@ def test_a_teachers_text_is_the_llms_side_without_a_flag(summarize, tmp_path, ti
     assert decision["llm"]["cost_of_1000"] == pytest.approx(1)
     assert 0 < decision["model"]["judge_seconds"] < decision["model"]["seconds"]
     assert not any("agreement" in warning for warning in result["warnings"])
+
+
+@pytest.mark.slow
+def test_an_evaluation_adds_prices_on_the_rows_that_are_new_to_the_model(champion, cli, tmp_path):
+    rows = [*tiny.order_rows(20, seed=0), *tiny.order_rows(30, seed=2)]
+    logs = tiny.write_rows(tmp_path / "logs.jsonl", [row | USAGE | {"written_by": "teacher"} for row in rows])
+    evaluate = ("--pipeline", "evaluate", "--model", "orders", "--data", logs, "--json")
+    prices = {"cost.input_tokens": 1, "cost.output_tokens": 4, "cost.machine_hour": 0.1, "score.judge": "off"}
+
+    result = cli(*evaluate, settings=prices).json
+    assert result["rows"]["left_out"] >= 20
+    assert result["decision"]["comparison"]["rows"] == result["rows"]["test"]
+    assert result["decision"]["llm"]["cost_of_1000"] == pytest.approx(1)
+    assert result["decision"]["model"]["timed_alone"] is True
+
+    named = cli(*evaluate, settings=prices | {"gate.incumbent": "summary"}).json
+    assert named["decision"]["answer"].startswith("Keep the incumbent (summary)")
+    assert "rougeL" not in named["baselines"]["incumbent"]

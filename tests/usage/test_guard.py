@@ -159,6 +159,8 @@ def test_a_stored_guard_applies_everywhere_and_is_not_inherited(summarize, name,
     assert guarded["version"] == 2
     assert guarded["metrics"]["rougeL"] == first["metrics"]["rougeL"]
     assert "30 of 30 answers are withheld" in " ".join(guarded["warnings"])
+    assert all(row["prediction"] and row["withheld"] for row in read_lines(guarded["predictions"]))
+    assert all(0 < row["confidence"] < 100 for row in read_lines(first["predictions"]))
 
     assert cli("models", "export", f"{name}@2", "exported").code == 0
     assert gistline.load("exported").predict([TEXT]) == [None]

@@ -20,7 +20,6 @@ from gistline_core.home import home, host_lock, stored
 from gistline_core.messages import log
 
 FOLDER = "teacher"
-_FORMAT = migrations.Format()
 
 
 @dataclass(frozen=True)
@@ -106,13 +105,13 @@ def _lines_of(path: Path) -> Iterator[dict[str, Any]]:
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
             with suppress(ValueError):
-                yield _FORMAT.upgrade(json.loads(line), path)
+                yield migrations.TEACHER_CACHE.upgrade(json.loads(line), path)
 
 
 def _append(path: Path, *documents: dict[str, Any]) -> None:
     """Adds lines to a file in one write, which other threads and processes cannot divide, and waits for the disk."""
     # A line break comes first, since the last line may have been cut short.
-    lines = "".join(f"\n{json.dumps(_FORMAT.stamp(document))}" for document in documents)
+    lines = "".join(f"\n{json.dumps(migrations.TEACHER_CACHE.stamp(document))}" for document in documents)
     with path.open("ab") as file:
         file.write(lines.encode())
         file.flush()

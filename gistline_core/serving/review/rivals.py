@@ -69,7 +69,8 @@ def against_new_outputs(registry: Registry, version: Version, rival: ModelPin, p
         with row_writer(first) as write:
             for unseen in islice(unseen_rows(given, model, Path(folder)), _ENOUGH_ROWS):
                 write(unseen)
-        outputs = TASKS[manifest.task].predict(load_predictor(model, manifest), first, seed=0, title=rival.name)
+        predictor = load_predictor(model, manifest.with_guard(None))
+        outputs = TASKS[manifest.task].predict(predictor, first, seed=0, title=rival.name)
         theirs = {key: output.text for key, output in zip(first.keys().tolist(), outputs.rows, strict=True)}
 
     # A folder may hold another model tomorrow.

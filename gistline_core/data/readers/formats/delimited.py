@@ -25,6 +25,7 @@ from gistline_core.data.readers.record import EMPTY_ROW, Record
 from gistline_core.errors import InputError, line_error
 from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
+_OWN_COLUMNS = ({"prediction", "model_version"}, {"written_by", "left_out"})  # of `predict`, and of `label`
 SEPARATORS = ",\t;|"
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 QUOTING_FIX = (
@@ -79,7 +80,7 @@ def read(file: DataFile) -> Iterator[Record]:
     header = Header.find(file, dialect.head(file))
     width = len(header.names)
     rows = _numbered_rows(file, dialect)
-    if {"prediction", "model_version"} <= set(header.names):  # gistline wrote the file, and escaped its formulas
+    if any(own <= set(header.names) for own in _OWN_COLUMNS):  # gistline wrote the file, and escaped its formulas
         header = replace(header, cells=list(map(unescaped, header.cells)), names=list(map(unescaped, header.names)))
         rows = ((line, list(map(unescaped, cells))) for line, cells in rows)
     yield from header.consume(rows)
