@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 from . import log
@@ -9,7 +10,7 @@ from .errors import InputError, excerpt
 from .families.family import Family
 from .manifest import Decoding, Manifest
 from .outputs import Output, warnings_with_rows
-from .records import Inputs, plain_name, records_of
+from .records import Inputs, cell_at, plain_name, records_of
 from .reranking import Judging
 
 ProgressCallback = Callable[[int], object]
@@ -53,18 +54,25 @@ class Predictor(ABC):
         return [self.source_of(record) for record in records_of(inputs)]
 
     def source_of(self, given: Any) -> str:
-        """The source text for one input: a string less the LLM's prompt, or a record's columns as in training."""
-        if isinstance(given, str):
-            prompt = self.manifest.llm_prompt
-            return prompt.taken_off(given) if prompt else given
-        if not isinstance(given, Mapping):
-            raise InputError(f"Give a list of strings or of records, and not {excerpt(given)}.")
+        """The source text for one input: a string, or a record's columns as in training, less the LLM's prompt."""
+        source = given if isinstance(given, str) else self._record_text(given)
+        prompt = self.manifest.llm_prompt
+        return prompt.taken_off(source) if prompt else source
 
-        inputs = self._inputs_for(given)
+    def _record_text(self, record: Any) -> str:
+        """The text of a record's columns. Raises InputError if it is no record, or holds no text."""
+        if not isinstance(record, Mapping):
+            raise InputError(f"Give a list of strings or of records, and not {excerpt(record)}.")
+
+        inputs = self._inputs_for(record)
         try:
-            return inputs.source(given)
+            text = inputs.source(record)
         except ValueError as error:
             raise InputError(f"A record's {error}.") from error
+        if text.strip() and not inputs.is_composed and _holds_only_numbers(cell_at(record, inputs.columns[0])):
+            column = excerpt(inputs.columns[0])
+            raise InputError(f"This model reads {self._needs()}, and a record's {column} holds no text.")
+        return text
 
     def _inputs_for(self, record: Mapping[str, Any]) -> Inputs:
         """The columns to read of a record: those of training, or else its only one if the model reads only one."""
@@ -74,9 +82,21 @@ class Predictor(ABC):
             return trained_on
         if len(record) == 1 and not (trained_on and trained_on.is_composed):
             return Inputs(columns=list(record))
+        raise InputError(f"This model reads {self._needs()}, and a record has {excerpt(list(record), 200)}.")
 
-        needs = f"the columns {', '.join(trained_on.columns)}" if trained_on else "one column of texts"
-        raise InputError(f"This model reads {needs}, and a record has {excerpt(list(record), 200)}.")
+    def _needs(self) -> str:
+        """The columns that the model reads, in words for a message."""
+        trained_on = self.manifest.inputs
+        if not trained_on:
+            return "one column of texts"
+        return f"the column{'s' if len(trained_on.columns) > 1 else ''} {', '.join(trained_on.columns)}"
+
+
+def _holds_only_numbers(cell: Any) -> bool:
+    """Whether a cell is a number or a truth value, or a list of nothing else."""
+    cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    items = cell if isinstance(cell, list) else [cell]
+    return all(isinstance(item, Number | None) for item in items)
 
 
 def _outer_name(column: str) -> str:
