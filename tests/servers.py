@@ -8,10 +8,9 @@ import time
 from contextlib import contextmanager
 
 import requests
-import uvicorn
 
 from gistline_core.serving.app import build_app
-from gistline_core.serving.server import listen
+from gistline_core.serving.server import http_server, listen
 
 
 class Client:
@@ -32,9 +31,16 @@ class Client:
     def gauge(self, name):
         return float(re.search(rf"^{re.escape(name)} (.+)", self.get("/metrics").text, re.MULTILINE)[1])
 
+    @property
+    def port(self):
+        return int(self.url.rpartition(":")[2])
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=120)
+
     def begin(self, body, length=None):
         """An open connection with a request on it."""
-        connection = socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), timeout=120)
+        connection = self.connect()
         head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {length or len(body)}"
         connection.sendall(f"POST /predict HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
         return connection
@@ -48,9 +54,9 @@ def wait_until(condition):
 
 
 @contextmanager
-def in_a_thread(service, token=""):
-    listener, url = listen("127.0.0.1", 0)
-    server = uvicorn.Server(uvicorn.Config(build_app(service, token), log_config=None, timeout_graceful_shutdown=1))
+def in_a_thread(service, token="", port=0):
+    listener, url = listen("127.0.0.1", port)
+    server = http_server(build_app(service, token), drain_seconds=1)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
@@ -62,8 +68,9 @@ def in_a_thread(service, token=""):
 
 
 @contextmanager
-def as_a_command(line, log):
-    with log.open("w") as errors, subprocess.Popen(line, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
+def as_a_command(line, log, **options):
+    options |= {"stdout": subprocess.PIPE, "text": True}
+    with log.open("w") as errors, subprocess.Popen(line, stderr=errors, **options) as process:
         try:
             found = re.search(r"(http://127\.0\.0\.1:\d+)/invocations", process.stdout.readline())
             assert found, log.read_text()

@@ -14,14 +14,17 @@ from starlette.requests import ClientDisconnect
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.serving.batcher import Abandoned
+from gistline_core.serving.bodies import BadField
 from gistline_core.serving.callers import has_token, why_foreign
 from gistline_core.serving.limits import Refusal
 from gistline_core.serving.metrics import Metrics
+from gistline_core.serving.replies import ErrorReply, OpenAIError
 from gistline_core.serving.service import Served
 
-_PROBES = ("/health", "/ping")
+PROBES = ("/health", "/ping")
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
-_MAX_MESSAGE_CHARACTERS = 300
+_CODES_BY_STATUS = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
+_MAX_MESSAGE_CHARACTERS = 400
 
 Route = Callable[[Request, Served], Awaitable[Response]]
 
@@ -38,7 +41,7 @@ def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[
         start = time.perf_counter()
         if not token and (reason := why_foreign(request.headers)):
             response: Response = refusal(403, reason)
-        elif not token or path in _PROBES or has_token(request.headers, token):
+        elif not token or path in PROBES or has_token(request.headers, token):
             response = await _response_or_refusal(route(request, served))
         elif path == "/":  # the page holds nothing private, and is where a user enters the token
             response = await route(request, served)
@@ -52,18 +55,29 @@ def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[
         if status not in (401, 403):
             response.headers["Gistline-Model"] = quote(served.name, safe="/@")
         metrics.count_request(served.name, path, status, seconds)
-        if request.method == "POST" or status != 200:
+        if request.method in ("POST", "DELETE") or status != 200:
             _log_request(request, path, status, served.name, seconds)
         return response
 
     return endpoint
 
 
-def refusal(status: int, message: str) -> JSONResponse:
+def refusal(status: int, message: str, code: str | None = None, param: str | None = None) -> JSONResponse:
     """A JSON error response, in a form that both MLflow's and OpenAI's clients read."""
-    text = message[:_MAX_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode()
-    code = "BAD_REQUEST" if status < 500 else "INTERNAL_ERROR"
-    return JSONResponse({"error_code": code, "message": text, "error": {"message": text}}, status)
+    text = _printable(message)
+    error = OpenAIError(
+        message=text,
+        type="invalid_request_error" if status < 500 else "server_error",
+        param=param and _printable(param),
+        code=code or _CODES_BY_STATUS.get(status),
+    )
+    reply = ErrorReply(error_code="BAD_REQUEST" if status < 500 else "INTERNAL_ERROR", message=text, error=error)
+    return JSONResponse(reply.model_dump(), status)
+
+
+def _printable(text: str) -> str:
+    """The beginning of a text that may quote a request, with any broken Unicode escaped."""
+    return text[:_MAX_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode()
 
 
 def _log_request(request: Request, path: str, status: int, model: str, seconds: float) -> None:
@@ -78,7 +92,9 @@ async def _response_or_refusal(pending: Awaitable[Response]) -> Response:
     try:
         return await pending
     except Refusal as error:
-        return refusal(error.status, str(error))
+        return refusal(error.status, str(error), error.code)
+    except BadField as error:
+        return refusal(400, str(error), "invalid_value", error.name)
     except InputError as error:
         return refusal(400, str(error))
     except (Abandoned, ClientDisconnect):

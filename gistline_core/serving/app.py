@@ -1,27 +1,30 @@
-"""The HTTP routes of the model server."""
+"""The HTTP routes of the model server. A handler's docstring is its summary in OpenAPI's description."""
 
 import asyncio
 from collections.abc import Callable
-from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request
-from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel
 
 from gistline_core.serving.access import Route, guarded, refusal
 from gistline_core.serving.bodies import CSV, JSON, FeedbackBody, PredictBody, Query, check_content_type, csv_query
-from gistline_core.serving.chat import ChatBody, chat_response
 from gistline_core.serving.limits import Intake, Refusal
 from gistline_core.serving.metrics import Metrics
+from gistline_core.serving.openai_api.chat import ChatBody, ChatCompletion
+from gistline_core.serving.openai_api.models import ModelEntry, ModelList, model_named
+from gistline_core.serving.openai_api.protocol import EVENTS, Completion, OpenAIBody
+from gistline_core.serving.openai_api.responses import ModelResponse, ResponsesBody
+from gistline_core.serving.openapi import Content, Operation, description
+from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.replies import FeedbackReply, Health, InvocationsReply, PredictReply
 from gistline_core.serving.service import Reply, Served, Service
+from gistline_core.serving.try_page import page_response
 
-_PAGE = Path(__file__).with_name("page.html")
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
-    "frame-ancestors 'none'"
-)
+MLFLOW_PROTOCOL = "3.18.2"
+"""The release of MLflow whose scoring protocol the server speaks. MLflow itself need not be installed."""
 
 
 def build_app(service: Service, token: str = "") -> FastAPI:
@@ -29,10 +32,18 @@ def build_app(service: Service, token: str = "") -> FastAPI:
     app = FastAPI(openapi_url=None)
     intake = Intake()
     metrics = Metrics(service, lambda: len(intake.body_sizes))
+    operations: list[Operation] = []
 
-    def route(method: str, path: str) -> Callable[[Route], None]:
-        """A decorator that adds a handler to the application, wrapped in `guarded`."""
-        return lambda handler: app.add_api_route(path, guarded(path, handler, token, metrics), methods=[method])
+    def route(method: str, path: str, *, takes: Content = (), gives: Content) -> Callable[[Route], None]:
+        """A decorator that adds a handler to the application, wrapped in `guarded`, and to the description."""
+
+        def add(handler: Route) -> None:
+            operation = Operation(method, path, handler.__name__, handler.__doc__ or "", takes, gives)
+            operations.append(operation)
+            methods = [method, "HEAD"] if method == "GET" else [method]
+            app.add_api_route(path, guarded(operation.plain_path, handler, token, metrics), methods=methods)
+
+        return add
 
     async def answer(request: Request, served: Served, query: Query) -> Reply:
         """The service's reply to a query, which is also counted in the metrics."""
@@ -43,88 +54,130 @@ def build_app(service: Service, token: str = "") -> FastAPI:
     async def answer_texts(request: Request, served: Served) -> Reply:
         """The service's reply to a request with a JSON or CSV body of texts."""
         async with intake.admitted(request) as body:
-            media_type = check_content_type(request, JSON, CSV)
-            query = csv_query(body) if media_type == CSV else PredictBody.from_body(body).query()
+            if check_content_type(request, JSON, CSV) == CSV:
+                query = csv_query(body, served.predictor)
+            else:
+                query = PredictBody.from_body(body).query(served.predictor)
             return await answer(request, served, query)
 
-    @route("POST", "/predict")
+    async def answer_openai(request: Request, served: Served, protocol: type[OpenAIBody]) -> Response:
+        """The response to a request in one of OpenAI's protocols."""
+        async with intake.admitted(request) as body:
+            check_content_type(request, JSON)
+            asked = protocol.from_body(body)
+            query = asked.query(served)
+            reply = await answer(request, served, query)
+        return asked.response(Completion.of(reply, query))
+
+    def recorder() -> Recorder:
+        """The service's recorder. Raises a Refusal if it has none."""
+        if not service.recorder:
+            raise Refusal(409, "This server keeps no records. Start it with --record DIR.")
+        return service.recorder
+
+    @route("POST", "/predict", takes=[PredictBody, CSV], gives=[PredictReply])
     async def predict(request: Request, served: Served) -> Response:
-        """Responds with the version's name, each input's result in full, and any warnings."""
-        reply = await answer_texts(request, served)
-        results = [result.as_json() for result in reply.results]
-        return JSONResponse({"model": reply.model, "results": results, "warnings": reply.warnings})
+        """Answers texts or records, each with its id, its warnings and what its source does not support."""
+        return _json(PredictReply.of(await answer_texts(request, served)))
 
-    @route("POST", "/invocations")
+    @route("POST", "/invocations", takes=[PredictBody, CSV], gives=[InvocationsReply])
     async def invocations(request: Request, served: Served) -> Response:
-        """Responds in MLflow's scoring protocol, with a list of warnings for each row beside the texts."""
-        reply = await answer_texts(request, served)
-        texts = [result.output.text for result in reply.results]
-        return JSONResponse({"predictions": texts, "warnings": [result.output.warnings for result in reply.results]})
+        """Answers texts or records in MLflow's scoring protocol."""
+        return _json(InvocationsReply.of(await answer_texts(request, served)))
 
-    @route("POST", "/v1/chat/completions")
+    @route("POST", "/v1/chat/completions", takes=[ChatBody], gives=[ChatCompletion, EVENTS])
     async def chat_completions(request: Request, served: Served) -> Response:
-        """Responds with an OpenAI chat completion for the last user message."""
-        async with intake.admitted(request) as body:
-            check_content_type(request, JSON)
-            chat = ChatBody.from_body(body)
-            reply = await answer(request, served, chat.query(served.predictor.manifest.decoding))
-        return chat_response(chat, reply)
+        """Answers one text in OpenAI's protocol of chat completions."""
+        return await answer_openai(request, served, ChatBody)
 
-    @route("POST", "/feedback")
-    async def feedback(request: Request, served: Served) -> Response:
-        """Records a correction, and responds with the answer's id once the record is on the disk."""
+    @route("POST", "/v1/responses", takes=[ResponsesBody], gives=[ModelResponse, EVENTS])
+    async def responses(request: Request, served: Served) -> Response:
+        """Answers one text in OpenAI's Responses API."""
+        return await answer_openai(request, served, ResponsesBody)
+
+    @route("GET", "/v1/models", gives=[ModelList])
+    async def list_models(request: Request, served: Served) -> Response:
+        """Lists the version in use, for OpenAI's clients."""
+        return _json(ModelList(data=[ModelEntry(id=served.name)]))
+
+    @route("GET", "/v1/models/{model:path}", gives=[ModelEntry])
+    async def get_model(request: Request, served: Served) -> Response:
+        """Describes the version in use, for OpenAI's clients."""
+        return _json(model_named(request.path_params["model"], served.name))
+
+    @route("POST", "/feedback", takes=[FeedbackBody], gives=[FeedbackReply])
+    async def correct(request: Request, served: Served) -> Response:
+        """Records a correction of an answer, and responds once it is on the disk."""
         async with intake.admitted(request) as body:
             check_content_type(request, JSON)
-            if not service.recorder:
-                raise Refusal(409, "This server keeps no records. Start it with --record DIR.")
+            record = recorder().corrected
             correction = FeedbackBody.from_body(body)
-            target = await asyncio.to_thread(served.preprocess, correction.target)
-            recorded = await asyncio.to_thread(service.recorder.corrected, correction.id, target)
+            recorded = await asyncio.to_thread(record, correction.id, correction.target, served.preprocess)
         metrics.corrections.labels(recorded.model).inc()
-        return JSONResponse({"id": recorded.id, "recorded": True})
+        return _json(FeedbackReply(id=recorded.id, recorded=True))
 
-    @route("GET", "/v1/models")
-    async def models(request: Request, served: Served) -> Response:
-        """Responds with OpenAI's list of models, which holds only the version in use."""
-        model = {"id": served.name, "object": "model", "created": 0, "owned_by": "gistline"}
-        return JSONResponse({"object": "list", "data": [model]})
+    @route("DELETE", "/feedback/{id}", gives=[FeedbackReply])
+    async def undo_correction(request: Request, served: Served) -> Response:
+        """Deletes the corrections of an answer, so that no later training reads them."""
+        answer_id = request.path_params["id"]
+        async with intake.admitted(request):
+            await asyncio.to_thread(recorder().undo, answer_id)
+        return _json(FeedbackReply(id=answer_id, recorded=False))
 
-    @route("GET", "/health")
+    @route("GET", "/health", gives=[Health])
     async def health(request: Request, served: Served) -> Response:
-        """Responds with the status, the version, its task and input columns, and whether answers are recorded."""
+        """Names the version in use, its task and its columns, and says whether answers are recorded."""
         manifest = served.predictor.manifest
         columns = manifest.inputs.columns if manifest.inputs and manifest.inputs.is_composed else []
         recording = service.recorder is not None and await asyncio.to_thread(service.recorder.can_record)
-        facts = {"task": manifest.task, "columns": columns, "recording": recording}
-        return JSONResponse({"status": "ready", "model": served.name, **facts})
+        return _json(Health(model=served.name, task=manifest.task, columns=columns, recording=recording))
 
-    @route("GET", "/ping")
+    @route("GET", "/ping", gives=[JSON])
     async def ping(request: Request, served: Served) -> Response:
-        """Responds to MLflow's liveness probe with a blank body."""
+        """Answers MLflow's liveness probe with a blank body."""
         return Response("\n", media_type=JSON)
 
-    @route("GET", "/version")
+    @route("GET", "/version", gives=[JSON])
     async def mlflow_version(request: Request, served: Served) -> Response:
-        """Responds with the installed version of MLflow, as MLflow's own server does."""
-        return Response(metadata.version("mlflow"), media_type=JSON)
+        """Names the release of MLflow whose protocol is spoken, as MLflow's own server does."""
+        return Response(MLFLOW_PROTOCOL, media_type=JSON)
 
-    @route("GET", "/metrics")
+    @route("GET", "/metrics", gives=["text/plain"])
     async def prometheus(request: Request, served: Served) -> Response:
-        """Responds with the metrics in Prometheus's text format."""
+        """Gives the metrics in Prometheus's text format."""
         return Response(generate_latest(metrics.refreshed_registry()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @route("GET", "/")
-    async def page(request: Request, served: Served) -> Response:
-        """Responds with the HTML page on which a user tries the model and corrects its answers."""
-        return HTMLResponse(_PAGE.read_bytes(), headers={"Content-Security-Policy": _PAGE_POLICY})
+    @route("GET", "/openapi.json", gives=[JSON])
+    async def openapi(request: Request, served: Served) -> Response:
+        """Gives OpenAPI's description of the routes."""
+        return JSONResponse(description(operations, needs_token=bool(token)))
 
-    app.add_exception_handler(404, lambda *_: refusal(404, "There is no such route. Texts go to POST /predict."))
+    @route("GET", "/", gives=["text/html"])
+    async def page(request: Request, served: Served) -> Response:
+        """Gives the page on which a user tries the model and corrects its answers."""
+        return page_response()
+
+    app.add_exception_handler(404, lambda request, _: _no_such_route(request, operations))
     app.add_exception_handler(405, _wrong_method)
     return app
 
 
+def _json(reply: BaseModel) -> Response:
+    """A response with this body."""
+    return JSONResponse(reply.model_dump())
+
+
+def _no_such_route(request: Request, operations: list[Operation]) -> Response:
+    """A 404 response. It names OpenAI's routes unless the request was for the server's own, such as `/predicts`."""
+    if not request.url.path.startswith(("/v1", "/chat", "/responses", "/models")):
+        return refusal(404, "There is no such route. Texts go to POST /predict, and GET /openapi.json lists the rest.")
+    known = [f"{operation.method} {operation.plain_path}" for operation in operations if "/v1/" in operation.path]
+    return refusal(404, f"There is no such route. Of OpenAI's, this server has {', '.join(known)}.", "unknown_url")
+
+
 def _wrong_method(request: Request, error: Any) -> Response:
-    """A 405 response that names the method which the route takes."""
-    response = refusal(405, f"This route takes {error.headers['Allow']}, and not {request.method}.")
+    """A 405 response that names the methods which the route takes."""
+    allowed = " or ".join(sorted(error.headers["Allow"].split(", ")))
+    response = refusal(405, f"This route takes {allowed}, and not {request.method}.")
     response.headers.update(error.headers)
     return response

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self
 
@@ -13,8 +14,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     FailFast,
+    Field,
     ValidationError,
     ValidatorFunctionWrapHandler,
+    WithJsonSchema,
     WrapValidator,
     field_validator,
     model_validator,
@@ -33,32 +36,37 @@ _INPUTS_EXAMPLE = '{"inputs": ["Your text."]}'
 _BROKEN_UNICODE = "A text has broken Unicode: half of a surrogate pair."
 
 
+class BadField(InputError):
+    """A fault in one field of a request, which OpenAI's clients find as the error's `param`."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
 @dataclass(frozen=True)
 class Query:
-    """What a request asks of the model, whatever the form of its body: texts or records, and decoding settings."""
+    """What a request asks of the model, whatever the form of its body."""
 
-    inputs: list[Any]
-    params: dict[str, Any] = field(default_factory=dict)
+    sources: list[str]
+    """The texts, with the LLM's prompt taken off. They have not yet been through the user's function."""
+    decoding: dict[str, Any] = field(default_factory=dict)
+    """The decoding settings that the request overrides."""
+    stop: Sequence[str] = ()
+    """Each output ends before the first of these that it has."""
+    warnings: Sequence[str] = ()
+    """What the client should know about how its request was read. None quotes a text."""
 
-    def sources(self, predictor: Predictor) -> list[str]:
-        """The source text of each input. Raises InputError for too many inputs, or one that the model cannot read."""
-        if len(self.inputs) > MAX_TEXTS:
-            raise InputError(f"Send at most {MAX_TEXTS} texts in a request.")
-        sources = [predictor.source_of(row) for row in self.inputs]
-        if has_broken_unicode(*sources):
+    def __post_init__(self) -> None:
+        if has_broken_unicode(*self.sources):
             raise InputError(_BROKEN_UNICODE)
-        return sources
 
-    def decoding(self, stored: Decoding) -> dict[str, Any]:
-        """The decoding settings that the request overrides. Raises InputError for one outside the server's bounds.
 
-        The model's own stored value is always allowed.
-        """
-        for name, (low, high) in PARAMETER_BOUNDS.items():
-            is_changed = name in self.params and self.params[name] != getattr(stored, name)
-            if is_changed and not low <= self.params[name] <= high:
-                raise InputError(f"params.{name} must be from {low} to {high}.")
-        return self.params
+def _sources(rows: list[Any], predictor: Predictor) -> list[str]:
+    """The source of each text or record. Raises InputError for too many, or for one that the model cannot read."""
+    if len(rows) > MAX_TEXTS:
+        raise InputError(f"Send at most {MAX_TEXTS} texts in a request.")
+    return predictor.sources_of(rows)
 
 
 class JsonObject(BaseModel):
@@ -80,7 +88,7 @@ class JsonObject(BaseModel):
         try:
             return cls.model_validate(document, strict=True)
         except ValidationError as error:
-            raise InputError(_describe_error(error, cls.example)) from None
+            raise _first_fault(error, cls.example) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -95,14 +103,14 @@ class JsonObject(BaseModel):
         return value
 
 
-def _describe_error(error: ValidationError, example: str) -> str:
-    """A message for the client about the first validation error: the field's path and its fault, but not its value."""
+def _first_fault(error: ValidationError, example: str) -> InputError:
+    """An error for the client about the first validation error: the field's path and its fault, but not its value."""
     first = error.errors(include_input=False)[0]
     path = ".".join(map(str, first["loc"]))
     if first["type"] == "missing" and len(first["loc"]) == 1:
-        return f"{path} is missing. Send an object such as {example}"
+        return BadField(path, f"{path} is missing. Send an object such as {example}")
     fault = first["msg"].removeprefix("Value error, ")
-    return f"{path}: {fault}" if path else fault
+    return BadField(path, f"{path}: {fault}") if path else InputError(fault)
 
 
 def with_message(message: str) -> WrapValidator:
@@ -138,7 +146,7 @@ Rows = Annotated[
     list[str | dict[str, Any]],
     FailFast(),
     with_message(f"Send a flat list of strings or of records, such as {_INPUTS_EXAMPLE}"),
-    BeforeValidator(_as_rows),
+    BeforeValidator(_as_rows, json_schema_input_type=list[str | dict[str, Any]] | str | dict[str, Any]),
 ]
 
 
@@ -166,22 +174,43 @@ class SplitTable(JsonObject):
         return records
 
 
+def _params_schema() -> dict[str, Any]:
+    """The JSON schema of `params`: the keys of the decoding that a request may set. Their defaults vary by model."""
+    known = Decoding.model_json_schema()["properties"]
+    properties = {
+        name: {key: known[name][key] for key in known[name] if key != "default"} for name in REQUEST_PARAMETERS
+    }
+    return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
+
+
 class PredictBody(JsonObject):
     """The JSON body of `/predict` and `/invocations`: the inputs in one of MLflow's four forms, and `params`."""
 
     example = _INPUTS_EXAMPLE
 
-    inputs: Rows = []
-    instances: Rows = []
-    dataframe_records: Rows = []
-    dataframe_split: SplitTable = SplitTable(data=[])
-    params: Decoding = Decoding()
+    inputs: Rows = Field(default_factory=list)
+    instances: Rows = Field(default_factory=list)
+    dataframe_records: Rows = Field(default_factory=list)
+    dataframe_split: SplitTable = Field(default_factory=lambda: SplitTable(data=[]))
+    params: Annotated[Decoding, WithJsonSchema(_params_schema())] = Field(default_factory=Decoding)
     """Only the keys that the request set count."""
 
-    def query(self) -> Query:
-        """The inputs and the decoding overrides of this body."""
+    def query(self, predictor: Predictor) -> Query:
+        """The sources and the decoding overrides of this body."""
         rows = self.inputs or self.instances or self.dataframe_records or self.dataframe_split.records()
-        return Query(rows, self.params.model_dump(exclude_unset=True))
+        return Query(_sources(rows, predictor), self._decoding(predictor.manifest.decoding))
+
+    def _decoding(self, stored: Decoding) -> dict[str, Any]:
+        """The decoding settings that the request overrides. Raises InputError for one outside the server's bounds.
+
+        The model's own stored value is always allowed.
+        """
+        params = self.params.model_dump(exclude_unset=True)
+        for name, (low, high) in PARAMETER_BOUNDS.items():
+            is_changed = name in params and params[name] != getattr(stored, name)
+            if is_changed and not low <= params[name] <= high:
+                raise InputError(f"params.{name} must be from {low} to {high}.")
+        return params
 
     @field_validator("dataframe_records", mode="before")
     @classmethod
@@ -240,7 +269,7 @@ def check_content_type(request: Request, *allowed: str) -> str:
     return media_type
 
 
-def csv_query(body: bytes) -> Query:
+def csv_query(body: bytes, predictor: Predictor) -> Query:
     """The query of a CSV body, with one record for each row.
 
     The first line names the columns, every cell is text, and a blank line is no row.
@@ -263,7 +292,7 @@ def csv_query(body: bytes) -> Query:
                 f"Line {line_number} has {len(cells)} cells, and the header has {len(header)}. "
                 "Put a text that holds a comma in double quotes."
             )
-    return Query([_record(header, cells) for _, cells in rows])
+    return Query(_sources([_record(header, cells) for _, cells in rows], predictor))
 
 
 def _record(columns: list[str], cells: list[Any]) -> dict[str, Any]:

@@ -33,7 +33,9 @@ def token_for(address: str) -> str:
 def has_token(headers: Headers, token: str) -> bool:
     """Whether the Authorization header holds this bearer token. No request has an empty token."""
     scheme, _, given = headers.get("authorization", "").partition(" ")
-    matches = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
+    # Starlette decodes a header as Latin-1. Python's clients do send that, and curl and the page send UTF-8.
+    spellings = (given.encode("latin-1").strip(), given.encode().strip())
+    matches = any(hmac.compare_digest(spelling, token.encode()) for spelling in spellings)
     return bool(token) and scheme.lower() == "bearer" and matches
 
 

@@ -1,4 +1,4 @@
-"""The limits on a request's size and settings, and on the number of requests handled at once."""
+"""The limits on a request's size and settings, and on the number of requests and connections at once."""
 
 import asyncio
 import time
@@ -24,13 +24,19 @@ STALL_SECONDS = 10
 UPLOAD_SECONDS = 120
 DRAIN_SECONDS = 20
 
+HEADER_SECONDS = 10
+KEEP_ALIVE_SECONDS = 75
+"""Load balancers reuse a connection for 60 seconds, and fail a request if the server has closed it first."""
+MAX_CONNECTIONS = 4096
+
 
 class Refusal(Exception):
-    """An error that is answered with the given HTTP status. For a 400, raise InputError instead."""
+    """An error that is answered with this HTTP status, and this `code` for OpenAI's clients. A 400 is an InputError."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.code = code
 
 
 _BUSY = "The server is busy. Try again in a moment."

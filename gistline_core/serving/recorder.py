@@ -24,7 +24,9 @@ from gistline_core.data.server_records import (
     mark,
 )
 from gistline_core.errors import InputError, plural
+from gistline_core.files import atomic_file
 from gistline_core.inference.outputs import Output
+from gistline_core.inference.preprocessing import TextFunction
 from gistline_core.messages import log
 from gistline_core.serving.limits import Refusal
 
@@ -80,15 +82,18 @@ class Recorder:
             return None
         return answer_id
 
-    def corrected(self, answer_id: str, target: str) -> Feedback:
-        """Records a correction of an answer, and returns the feedback record once it is synced to the disk.
+    def corrected(self, answer_id: str, given: str, preprocess: TextFunction = str) -> Feedback:
+        """Records the given text, after `preprocess`, as an answer's correction. Returns that once it is on the disk.
 
-        Raises a Refusal for an unknown id (404) or a failed write (503), and InputError if the answer's text was empty.
+        Raises a Refusal for an unknown id (404) or a failed write (503), and InputError if nothing can be learnt.
         """
+        target = preprocess(given)
         try:
             # One lock covers both, or an answer that is removed in between would come back in its correction.
             with self._locked():
                 answer = self._answer_to_correct(answer_id)
+                if _words_by_line(answer.text) in (_words_by_line(given), _words_by_line(target)):
+                    raise InputError("This is the model's own answer, so it corrects nothing. Send a better text.")
                 feedback = Feedback(**answer.model_dump(exclude={"time"}), time=datetime.now(UTC), target=target)
                 path = self._file(Feedback, feedback.time)
                 self._append(path, feedback)
@@ -98,6 +103,20 @@ class Recorder:
             self._note_failure(error, len(target.encode()))
             raise Refusal(503, f"The correction was not recorded: {error.strerror}. Send it again later.") from None
         return feedback
+
+    def undo(self, answer_id: str) -> None:
+        """Deletes every correction of an answer from the disk, whichever server recorded it.
+
+        Raises a Refusal if there is none (404), or if a file cannot be rewritten (503).
+        """
+        try:
+            with self._locked():
+                changed = [path for path in files_of(self.folder, Feedback) if _delete_records(path, answer_id)]
+                _sync(self.folder)
+        except OSError as error:
+            raise Refusal(503, f"The correction was not undone: {error.strerror}. Try again later.") from None
+        if not changed:
+            raise Refusal(404, "No correction has this id. It may have been undone already.")
 
     def can_record(self) -> bool:
         """Whether the folder has room for a record now. It is tried with a temporary file, and needs no lock."""
@@ -204,6 +223,21 @@ def _answer_in(line: bytes, answer_id: str) -> Answer | None:
             answer = Answer.model_validate_json(line)
             return answer if answer.id == answer_id else None
     return None
+
+
+def _delete_records(path: Path, answer_id: str) -> bool:
+    """Writes a file again without its records of this answer, and returns whether it had any."""
+    with path.open("rb") as file:
+        if not any(_answer_in(line, answer_id) for line in file):
+            return False
+    with atomic_file(path) as partial, path.open("rb") as file, partial.open("wb") as copy:
+        copy.writelines(line for line in file if not _answer_in(line, answer_id))
+    return True
+
+
+def _words_by_line(text: str) -> list[list[str]]:
+    """A text without its differences in spacing. Line breaks count, since a model can learn them."""
+    return [line.split() for line in text.strip().splitlines()]
 
 
 def _size(path: Path) -> int:

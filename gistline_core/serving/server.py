@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.serving.app import build_app
-from gistline_core.serving.limits import DRAIN_SECONDS
+from gistline_core.serving.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS
 from gistline_core.serving.service import Service
+from gistline_core.serving.uvicorn_internals import Connection
 
 _CHORE_SECONDS = 3
 
@@ -30,6 +32,20 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{url_host}:{port}"
 
 
+def http_server(app: ASGIApp, drain_seconds: int = DRAIN_SECONDS) -> uvicorn.Server:
+    """A server for the application, not yet running, which no idle connection can hold up."""
+    config = uvicorn.Config(
+        app,
+        http=Connection,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=drain_seconds,
+    )
+    return uvicorn.Server(config)
+
+
 def serve(service: Service, listener: socket.socket, token: str, chores: Iterable[Callable[[], None]]) -> None:
     """Serves requests until SIGTERM or Ctrl-C, and then drains them and closes the service.
 
@@ -39,11 +55,8 @@ def serve(service: Service, listener: socket.socket, token: str, chores: Iterabl
     for chore in chores:
         threading.Thread(target=_repeat, args=(chore, stopping), daemon=True).start()
 
-    config = uvicorn.Config(
-        build_app(service, token), log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_SECONDS
-    )
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run(sockets=[listener])
+        http_server(build_app(service, token)).run(sockets=[listener])
 
     stopping.set()
     service.close()

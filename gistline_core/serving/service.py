@@ -2,15 +2,16 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from gistline_core.data.preprocessing import TextFunction
 from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.outputs import Output, OutputProblems
 from gistline_core.inference.predictor import Predictor
+from gistline_core.inference.vocabulary import Vocabulary
 from gistline_core.messages import log
 from gistline_core.serving.batcher import Abandoned, Batcher, Ticket
 from gistline_core.serving.bodies import Query
@@ -44,17 +45,6 @@ class Result:
     """None if the server should have recorded the answer, and could not."""
     output: Output
     finding: Finding
-
-    def as_json(self) -> dict[str, Any]:
-        """The result as `POST /predict` gives it."""
-        return {
-            "id": self.id,
-            "text": self.output.text,
-            "warnings": self.output.warnings,
-            "cut_off": self.output.reached_limit,
-            "unsupported": self.finding.unsupported_texts,
-            "unsupported_at": self.finding.unsupported,
-        }
 
 
 @dataclass(frozen=True)
@@ -109,10 +99,11 @@ class Service:
     def _answer(self, served: Served, ticket: Ticket, query: Query) -> Reply:
         """The reply to a query: preprocesses the sources, runs the model, and checks and records each output."""
         manifest = served.predictor.manifest
-        sources = [served.preprocess(source) for source in query.sources(served.predictor)]
-        outputs = self.batcher.queued(ticket).run(sources, **query.decoding(manifest.decoding))
+        sources = [served.preprocess(source) for source in query.sources]
+        outputs = self.batcher.queued(ticket).run(sources, **query.decoding)
         if ticket.abandoned:
             raise Abandoned
+        outputs = [_until_stop(output, query.stop, served.predictor.vocabulary) for output in outputs]
 
         results = []
         for source, output in zip(sources, outputs, strict=True):
@@ -120,10 +111,20 @@ class Service:
             results.append(Result(self._answer_id(served.name, source, output), output, finding))
 
         problems = OutputProblems.of(outputs, manifest)
-        for warning in problems.warnings(quote=False):  # the log holds nothing of the users' texts
+        for warning in (*query.warnings, *problems.warnings(quote=False)):  # the log holds nothing of the users' texts
             log.warning(warning)
         return Reply(served.name, results, ticket.tokens_read, problems.warnings())
 
     def _answer_id(self, model: str, source: str, output: Output) -> str | None:
         """Records the answer and returns its id, or None if that fails. Without a recorder, the id is random."""
         return self.recorder.answered(model, source, output) if self.recorder else secrets.token_hex(12)
+
+
+def _until_stop(output: Output, stop: Sequence[str], vocabulary: Vocabulary) -> Output:
+    """The output up to the first of the stop sequences, or all of it if it has none."""
+    starts = [output.text.index(sequence) for sequence in stop if sequence in output.text]
+    if not starts:
+        return output
+    text = output.text[: min(starts)]
+    (ids,) = vocabulary.encode([text], target=True)
+    return replace(output, text=text, tokens=len(ids), reached_limit=False)

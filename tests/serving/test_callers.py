@@ -54,6 +54,14 @@ def test_another_local_page_is_foreign(origin):
     assert "Origin" in why_foreign(Headers({"Host": "localhost:5001", "Origin": origin}))
 
 
+def test_a_token_need_not_be_ascii(start):
+    token = "voilà"  # in UTF-8 it ends with the byte that Latin-1 takes for a space
+    server = start(token=token)
+    for encoding, status in [("utf-8", 200), ("latin-1", 200), ("cp437", 401)]:
+        headers = {"Authorization": f"Bearer {token}".encode(encoding)}
+        assert server.get("/v1/models", headers=headers).status_code == status
+
+
 def test_an_empty_token_is_nobodys():
     assert not has_token(Headers({"Authorization": "Bearer "}), "")
 

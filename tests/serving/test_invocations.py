@@ -2,8 +2,10 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
 
 import pytest
+import requests
 
 JSON = "application/json"
 # Each is a body, its content type, the expected status, and a part of the expected message.
@@ -76,6 +78,8 @@ def test_a_wrong_method_is_explained(start):
 def test_mlflows_other_routes(start):
     server = start()
     assert [server.get(route).status_code for route in ("/ping", "/health", "/version")] == [200] * 3
+    assert server.get("/version").text.split(".")[0] == metadata.version("mlflow").split(".")[0]
+    assert requests.head(server.url + "/health", timeout=120).status_code == 200
 
 
 def test_decoding_can_be_set_for_one_request(post, answers):

@@ -8,14 +8,19 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import requests
 from servers import wait_until
 
 from gistline.cli import build_parser
+from gistline_core.config import DataSettings
+from gistline_core.data.corrections import read_corrections
+from gistline_core.data.readers import ReadingLog
 from gistline_core.data.server_records import MARK_FILE, Answer, Feedback, file_of, files_of, kept_days, locked
 from gistline_core.errors import InputError
 from gistline_core.inference.outputs import Output
 from gistline_core.serving import server as server_module
 from gistline_core.serving.recorder import Recorder
+from gistline_core.tasks import TASKS
 
 OLD_ANSWER = (
     '{"id":"2020-10-01-0123abcd-0-0123456789ab","time":"2020-10-01T10:00:00Z","model":"summarize@1",'
@@ -175,3 +180,35 @@ def test_files_can_be_rewritten_under_a_running_server(start, tmp_path):
         assert server.post("/feedback", {"id": answer_id, "target": "better"}).status_code == 200
     assert [len(path.read_text().splitlines()) for path in files_of(tmp_path, Feedback)] == [2]
     assert not any("secret" in path.read_text() for path in tmp_path.iterdir())
+
+
+def test_an_undone_correction_leaves_the_disk_and_is_not_trained_on(start, tmp_path):
+    def learnt():
+        rows = read_corrections(DataSettings(corrections=str(tmp_path)), TASKS["summarize"].columns, ReadingLog())
+        return [row.targets[0] for row in rows]
+
+    server = start(record=tmp_path)
+    kept, undone = (result["id"] for result in server.predict("a lamp", "a clock")["results"])
+    server.post("/feedback", {"id": undone, "target": "a slip"})
+    server.post("/feedback", {"id": kept, "target": f"like {undone}"})
+    Recorder(tmp_path).corrected(undone, "a slip at another server")
+    assert len(learnt()) == 3
+
+    first, second = (requests.delete(f"{server.url}/feedback/{undone}", timeout=120) for _ in range(2))
+    assert first.json() == {"id": undone, "recorded": False}
+    assert second.status_code == 404
+    assert learnt() == [f"like {undone}"]
+    assert not any("slip" in path.read_text() for path in tmp_path.iterdir())
+    assert {mode_of(path) for path in tmp_path.iterdir()} == {0o600}
+
+    server.post("/feedback", {"id": undone, "target": "better"})
+    assert learnt()[-1] == "better"
+
+
+def test_the_models_own_answer_is_no_correction(tmp_path):
+    recorder = Recorder(tmp_path)
+    answer_id = recorder.answered("orders@1", "a lamp and a clock", Output("A lamp. A clock."))
+    with pytest.raises(InputError, match="own answer"):
+        recorder.corrected(answer_id, " A lamp.  A clock.\n", preprocess=str.upper)
+    assert not files_of(tmp_path, Feedback)
+    assert recorder.corrected(answer_id, "A lamp.\nA clock.").target == "A lamp.\nA clock."

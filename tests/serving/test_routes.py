@@ -1,16 +1,20 @@
-"""`/predict`, the OpenAI routes, the token, the metrics and the access log."""
+"""`/predict`, OpenAPI's description, the token, the metrics and the access log."""
 
 import logging
 from dataclasses import replace
 
 import openai
+import pandas
 import pytest
 import servers
 import tiny
+from fastapi.openapi.models import OpenAPI
+from jsonschema import Draft202012Validator
 from prometheus_client.parser import text_string_to_metric_families
 
 import gistline
 from gistline_core.inference.outputs import Output
+from gistline_core.inference.records import Inputs
 from gistline_core.serving.service import Served
 
 
@@ -76,29 +80,55 @@ def test_a_masked_lm_model_is_served_too(start, tiny_model):
     assert [result["text"] for result in reply["results"]] == model.predict(texts)
 
 
-def test_the_openai_client_with_and_without_streaming(start, answers):
-    text = next(iter(answers))
-    url = start(token="secret").url + "/v1"
-    client = openai.OpenAI(base_url=url, api_key="secret", max_retries=0)
-    earlier = [{"role": role, "content": "hello"} for role in ("system", "user", "assistant")]
-    request = {"model": "any", "messages": [*earlier, {"role": "user", "content": [{"type": "text", "text": text}]}]}
+def test_a_record_that_holds_no_text_is_refused_with_the_field_that_is_read(start, served):
+    server = start()
+    for inputs in ({"nonsense": [1]}, [{"text": 7}], [{"text": 7.5, "id": "a"}], [{"done": True}], [{"ids": [1, 2]}]):
+        for route in ("/predict", "/invocations"):
+            response = server.post(route, {"inputs": inputs})
+            assert response.status_code == 400, inputs
+            assert "reads the column text" in response.json()["message"]
+    assert len(server.predict({"body": "send 7 lamps"}, {"text": "7"}, {"text": None})["results"]) == 3
 
-    whole = client.chat.completions.create(**request, temperature=0.7, max_tokens=4096)
-    assert whole.model == "orders@1"
-    assert whole.choices[0].message.content == answers[text]
-    assert whole.usage.completion_tokens == len(answers[text].split())
+    predictor = served.predictor
+    with pytest.raises(gistline.InputError, match="'count' holds no text"):
+        predictor.predict(pandas.DataFrame({"count": [1, 2]}))
+    predictor.manifest = predictor.manifest.model_copy(update={"inputs": Inputs(columns=["count", "text"])})
+    assert predictor.source_of({"count": 2, "text": "lamps"}) == "2\nlamps"
 
-    *chunks, last = client.chat.completions.create(**request, stream=True, stream_options={"include_usage": True})
-    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == answers[text]
-    assert chunks[-1].choices[0].finish_reason == "stop"
-    assert last.usage == whole.usage
 
-    assert client.chat.completions.create(**request, max_tokens=2).choices[0].finish_reason == "length"
-    assert [model.id for model in client.models.list()] == ["orders@1"]
-    with pytest.raises(openai.BadRequestError, match="Leave out response_format"):
-        client.chat.completions.create(**request, response_format={"type": "json_object"})
-    with pytest.raises(openai.AuthenticationError):
-        openai.OpenAI(base_url=url, api_key="wrong").chat.completions.create(**request)
+def test_openapi_describes_what_the_routes_really_take_and_give(start, tmp_path):
+    server = start(record=tmp_path, token="secret")
+    headers = {"Authorization": "Bearer secret"}
+    document = server.get("/openapi.json", headers=headers).json()
+    OpenAPI.model_validate(document)
+
+    def fits(value, part):
+        schema = part["content"]["application/json"]["schema"] | {"components": document["components"]}
+        return Draft202012Validator(schema).is_valid(value)
+
+    text = "send one red lamp today."
+    answer_id = server.post("/predict", {"inputs": text}, headers=headers).json()["results"][0]["id"]
+    for path, good, bad in [
+        ("/predict", {"inputs": [text], "params": {"num_beams": 2}}, {"inputs": [text], "params": {"rerank": 2}}),
+        ("/invocations", {"dataframe_split": {"columns": ["text"], "data": [[text]]}}, {"inputs": [1]}),
+        ("/v1/chat/completions", {"messages": [{"role": "user", "content": text}], "seed": 1}, {"messages": text}),
+        ("/v1/responses", {"input": text}, {"instructions": text}),
+        ("/feedback", {"id": answer_id, "target": "better"}, {"id": answer_id}),
+    ]:
+        operation = document["paths"][path]["post"]
+        answer, refusal = (server.post(path, body, headers=headers).json() for body in (good, bad))
+        assert fits(good, operation["requestBody"]), path
+        assert not fits(bad, operation["requestBody"]), path
+        assert fits(answer, operation["responses"]["200"]), path
+        assert not fits(refusal, operation["responses"]["200"]), path
+        assert fits(refusal, operation["responses"]["default"]), path
+        assert operation["security"]
+
+    health = document["paths"]["/health"]["get"]
+    assert fits(server.get("/health").json(), health["responses"]["200"])
+    assert "security" not in health
+    assert document["paths"]["/v1/models/{model}"]["get"]["parameters"][0]["name"] == "model"
+    assert server.get("/docs").status_code == 404  # FastAPI's page would load scripts from other hosts
 
 
 def test_a_refusal_names_the_field_and_quotes_no_value(start, tmp_path):
@@ -114,7 +144,7 @@ def test_a_refusal_names_the_field_and_quotes_no_value(start, tmp_path):
         ("/feedback", {"id": "7", "target": [private]}, "target:"),
         ("/feedback", {"id": "7", "target": private + "\ud800"}, "target:"),
         (chat, {"prompt": private}, "messages is missing"),
-        (chat, {"messages": [{"role": "system", "content": private}]}, "messages:"),
+        (chat, {"messages": [{"role": "system", "content": private}]}, "The request holds no text"),
         (chat, {"messages": [{"role": "user", "content": [{"image_url": private}]}]}, "messages:"),
         (chat, {"messages": messages, "max_completion_tokens": 0}, "max_completion_tokens:"),
         (chat, {"messages": messages, "tools": [private]}, "tools:"),
@@ -130,7 +160,7 @@ def test_the_token_guards_all_but_the_probes(start):
     server = start(token="secret")
     statuses = {route: server.get(route).status_code for route in ("/health", "/ping", "/", "/metrics", "/version")}
     assert statuses == {"/health": 200, "/ping": 200, "/": 401, "/metrics": 401, "/version": 401}
-    for route in ("/predict", "/invocations", "/feedback", "/v1/chat/completions"):
+    for route in ("/predict", "/invocations", "/feedback", "/v1/chat/completions", "/v1/responses"):
         assert server.post(route, {}, headers={"Authorization": "Bearer sécret"}).status_code == 401
     assert server.post("/predict", {"inputs": []}, headers={"Authorization": "Bearer secret"}).status_code == 200
 

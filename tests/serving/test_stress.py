@@ -6,12 +6,14 @@ The tests hold the model at a gate, so that they see the order of events without
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 import servers
 from servers import wait_until
 
 from gistline_core.serving import limits
+from gistline_core.serving.server import http_server
 from gistline_core.serving.service import Service
 
 LONG_TEXT = " ".join(["please send one red lamp today."] * 3000)
@@ -114,6 +116,54 @@ def test_a_stalled_upload_is_ended_and_slow_work_is_not(start, gate, monkeypatch
         assert b" 200 " in slow.recv(100)
 
 
+HEALTH = b"HEAD /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
+
+
+def is_closed_by_the_server(connection):
+    """Waits for the connection's next bytes, and returns whether it ended instead."""
+    try:
+        return connection.recv(1000) == b""
+    except ConnectionResetError:
+        return True
+
+
+def test_a_connection_without_a_whole_header_is_closed_and_one_in_use_is_not(start, gate, monkeypatch):
+    server = start()
+    with server.connect() as kept_alive, server.connect() as reused:
+        for connection in (kept_alive, reused):
+            connection.sendall(HEALTH)
+            assert b" 200 " in connection.recv(1000)
+        monkeypatch.setattr(limits, "HEADER_SECONDS", 0.5)
+
+        with server.begin('{"inputs": ["a lamp"]}') as slow, server.connect() as silent, server.connect() as half:
+            for connection in (half, reused):
+                connection.sendall(HEALTH[:20])
+            assert all(map(is_closed_by_the_server, (silent, half, reused)))
+            gate.open()
+            assert b" 200 " in slow.recv(100)
+        kept_alive.sendall(HEALTH)
+        assert b" 200 " in kept_alive.recv(1000)
+
+
+def test_an_idle_connection_outlasts_a_load_balancers():
+    assert http_server(app=None).config.timeout_keep_alive > 60
+
+
+def test_the_connection_that_has_waited_longest_makes_room_for_a_new_one(start, gate, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CONNECTIONS", 8)
+    monkeypatch.setattr(limits, "HEADER_SECONDS", 600)
+    server = start()
+    with server.begin('{"inputs": ["a lamp"]}') as at_work, ExitStack() as stack:
+        wait_until(lambda: gate.batches)
+        idle = [stack.enter_context(server.connect()) for _ in range(20)]
+        assert server.get("/health").status_code == 200
+        assert is_closed_by_the_server(idle[0])
+        idle[-1].sendall(HEALTH)
+        assert b" 200 " in idle[-1].recv(1000)
+        gate.open()
+        assert b" 200 " in at_work.recv(100)
+
+
 def test_a_body_of_no_stated_length_has_the_same_limit(start):
     parts = (b" " * 100_000 for _ in range(11))
     assert start().post("/predict", data=parts, headers={"Content-Type": "application/json"}).status_code == 413
@@ -148,8 +198,8 @@ def test_work_that_outlasts_the_drain_is_told_to_come_back(served, gate):
     assert reply.result().headers["Retry-After"] == "2"
 
 
-def test_sigterm_finishes_what_has_begun_and_no_stalled_upload_holds_it(champion, command, tmp_path):
-    with servers.as_a_command(command("serve", "orders", "--port", 0), tmp_path / "log") as server:
+def test_sigterm_finishes_what_has_begun_and_no_stalled_client_holds_it(champion, command, tmp_path):
+    with servers.as_a_command(command("serve", "orders", "--port", 0), tmp_path / "log") as server, server.connect():
         body = '{"inputs": ["send one red lamp"]}'
         with server.begin("{", length=100), server.begin(body[:5], length=len(body)) as begun:
             wait_until(lambda: server.gauge("gistline_requests_in_flight") == 2)

@@ -1,0 +1,139 @@
+"""What chat completions and the Responses API share: the rules for a request's fields, and the content of an answer."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from fastapi.responses import JSONResponse, Response
+from pydantic import ConfigDict, model_validator
+
+from gistline_core.serving.bodies import BadField, JsonObject, Query
+from gistline_core.serving.openai_api.messages import Message, find_source
+from gistline_core.serving.openai_api.models import check_not_another_version
+from gistline_core.serving.replies import JsonReply
+from gistline_core.serving.service import Reply, Served
+
+EVENTS = "text/event-stream"
+
+HINTS = {
+    # How to sample or to think. The model answers as it was scored.
+    *("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"),
+    *("reasoning", "reasoning_effort", "verbosity", "prediction", "truncation"),
+    # For OpenAI's own accounts, caches and tools.
+    *("user", "safety_identifier", "metadata", "store", "service_tier", "stream_options"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "parallel_tool_calls", "max_tool_calls"),
+}
+"""The fields that promise nothing which a plain text could lack, and so are accepted with any value."""
+
+_PLAIN_TEXT = {"type": "text"}
+PLAIN_VALUES: dict[str, list[Any]] = {
+    "n": [1],
+    "logprobs": [False],
+    "top_logprobs": [0],
+    "logit_bias": [{}],
+    "modalities": [["text"]],
+    "response_format": [_PLAIN_TEXT],
+    "text.format": [_PLAIN_TEXT],
+    "tools": [[]],
+    "tool_choice": ["none", "auto"],
+    "functions": [[]],
+    "function_call": ["none", "auto"],
+    "include": [[]],
+    "background": [False],
+}
+"""The fields that can ask for more than one plain text, each with the values that do not."""
+
+
+def check_honoured(name: str, value: Any) -> None:
+    """Raises BadField if a field that the server does not read asks for something. An unknown field may."""
+    if value is not None and name not in HINTS and value not in PLAIN_VALUES.get(name, []):
+        raise BadField(name, f"{name}: This server answers each request alone, with one plain text. Leave out {name}.")
+
+
+class Additions(JsonReply):
+    """The fields that gistline adds to OpenAI's answers."""
+
+    warnings: list[str]
+    """What a reader of this answer should know. Empty if nothing went wrong."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The answer to one request, before a protocol gives it its form."""
+
+    id: str
+    """The id that takes feedback. Empty if the answer could not be recorded, since the protocols have no null here."""
+    model: str
+    created: int
+    text: str
+    cut_off: bool
+    tokens_read: int
+    tokens_written: int
+    additions: Additions
+
+    @classmethod
+    def of(cls, reply: Reply, query: Query) -> Self:
+        (result,) = reply.results
+        return cls(
+            id=result.id or "",
+            model=reply.model,
+            created=int(time.time()),
+            text=result.output.text,
+            cut_off=result.output.reached_limit,
+            tokens_read=reply.tokens_read,
+            tokens_written=reply.tokens_written,
+            additions=Additions(warnings=[*query.warnings, *result.output.warnings]),
+        )
+
+
+class OpenAIBody(JsonObject):
+    """A request in one of OpenAI's protocols. Each of its fields is honoured, is only a hint, or is refused."""
+
+    model_config = ConfigDict(extra="allow")
+
+    model: str | None = None
+    stream: bool | None = None
+
+    @abstractmethod
+    def conversation(self) -> list[Message]:
+        """The request's messages, with its instructions as one of them."""
+
+    @abstractmethod
+    def token_limit(self) -> int | None:
+        """The most tokens that the client wants, if it says."""
+
+    def stop_sequences(self) -> Sequence[str]:
+        """The texts before which the answer ends."""
+        return ()
+
+    @abstractmethod
+    def whole(self, completion: Completion) -> JsonReply:
+        """The answer as one JSON object."""
+
+    @abstractmethod
+    def events(self, completion: Completion) -> Iterable[str]:
+        """The answer as server-sent events. The text is in one piece, since loops are taken out once it is whole."""
+
+    def query(self, served: Served) -> Query:
+        """The query for the text among the messages. A limit on tokens counts only if it lowers the model's own."""
+        check_not_another_version(self.model or "", served.name)
+        manifest = served.predictor.manifest
+        source = find_source(self.conversation(), manifest)
+        limit = self.token_limit()
+        decoding = {"max_new_tokens": limit} if limit and limit < manifest.decoding.max_new_tokens else {}
+        return Query([source.text], decoding, self.stop_sequences(), source.warnings)
+
+    def response(self, completion: Completion) -> Response:
+        """The answer in the form that the request asked for."""
+        if self.stream:
+            return Response("".join(f"{event}\n\n" for event in self.events(completion)), media_type=EVENTS)
+        return JSONResponse(self.whole(completion).model_dump())
+
+    @model_validator(mode="after")
+    def _check_unread_fields(self) -> Self:
+        """Returns the body if no field that the server does not read asks for anything."""
+        for name, value in (self.model_extra or {}).items():
+            check_honoured(name, value)
+        return self
