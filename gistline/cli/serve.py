@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> None:
     from gistline_core.inference.device import resolve_device
     from gistline_core.inference.records import Inputs
     from gistline_core.models.loading import load_predictor
+    from gistline_core.models.pins import is_model_folder
+    from gistline_core.registry.client import Registry
     from gistline_core.serving.callers import token_for
     from gistline_core.serving.following import Follower
     from gistline_core.serving.recorder import Recorder
@@ -40,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
     if args.keep_days is not None and not 1 <= args.keep_days <= _MOST_KEEP_DAYS:
         raise InputError(f"--keep-days must be from 1 to {_MOST_KEEP_DAYS}.")
 
-    registry = find_registry(args.stack)
+    # Finding a stack's registry may start ZenML, which a server of a folder need not have installed.
+    registry = Registry.for_tracker() if is_model_folder(args.model) else find_registry(args.stack)
     settings = read_settings(overrides=args.set)
     initial = ready_pin(args.model, settings, registry)
     names_champion = initial.origin == "registry" and initial.name != args.model
