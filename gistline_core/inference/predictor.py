@@ -69,7 +69,7 @@ class Predictor(ABC):
             text = inputs.source(record)
         except ValueError as error:
             raise InputError(f"A record's {error}.") from error
-        if text.strip() and not inputs.is_composed and _holds_only_numbers(cell_at(record, inputs.columns[0])):
+        if text.strip() and not inputs.is_composed and holds_only_numbers(cell_at(record, inputs.columns[0])):
             column = excerpt(inputs.columns[0])
             raise InputError(f"This model reads {self._needs()}, and a record's {column} holds no text.")
         return text
@@ -92,7 +92,7 @@ class Predictor(ABC):
         return f"the column{'s' if len(trained_on.columns) > 1 else ''} {', '.join(trained_on.columns)}"
 
 
-def _holds_only_numbers(cell: Any) -> bool:
+def holds_only_numbers(cell: Any) -> bool:
     """Whether a cell is a number or a truth value, or a list of nothing else."""
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
     items = cell if isinstance(cell, list) else [cell]
