@@ -17,7 +17,8 @@ from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, find_splits,
 from gistline_core.data.readers.in_memory import RecordList
 from gistline_core.errors import InputError, excerpt, line_error
 from gistline_core.inference.llm_prompt import LlmPrompt
-from gistline_core.inference.records import Inputs, records_of, warn_if_composed
+from gistline_core.inference.predictor import holds_only_numbers
+from gistline_core.inference.records import Inputs, cell_at, records_of, warn_if_composed
 from gistline_core.messages import log
 
 
@@ -116,6 +117,17 @@ def sources_of(
     if len(rows) != len(records):
         left_out = ", ".join(map(str, reading.left_out)) or "all are empty"
         raise InputError(f"Some records have no text to read: {left_out}.")
+    _check_holds_text(rows, reading.inputs, inputs)
     for warning in reading.warnings:
         log.warning(warning)
     return [row.source for row in rows]
+
+
+def _check_holds_text(rows: list[Row], read: Inputs | None, trained_on: Inputs | None) -> None:
+    """Raises InputError if the one column that was `read` holds only numbers in some record."""
+    if not read or read.is_composed:
+        return
+    (column,) = read.columns
+    if any(row.source.strip() and holds_only_numbers(cell_at(row.columns, column)) for row in rows):
+        needed = f"the column {trained_on.columns[0]}" if trained_on else "one column of texts"
+        raise InputError(f"This model reads {needed}, and a record's {excerpt(column)} holds no text.")

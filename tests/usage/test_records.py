@@ -48,3 +48,11 @@ def test_every_door_gives_the_same_text(cli, tiny_model, name, registry):
     assert plain.predict(test) == plain.predict(test.to_dict("records")) == expected
     with pytest.raises(gistline.InputError, match="colour"):
         model.predict(test.drop(columns="colour"))
+
+
+@pytest.mark.parametrize("record", [{"nonsense": [1]}, {"text": 7}])
+def test_python_refuses_a_record_that_holds_no_text(champion, record):
+    model = gistline.load("orders")
+    with pytest.raises(gistline.InputError, match=r"reads the column text, .* holds no text"):
+        model.predict([record])
+    assert model.predict([{"text": "7"}]) == ["7"]
