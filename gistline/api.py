@@ -102,7 +102,7 @@ class Model:
 
         An answer that the guard withholds is None. Warnings are logged, with their rows.
         """
-        return self._predictor.predict(self._sources(texts))
+        return self._predictor.answers_to(self._sources(texts))
 
     def run(self, texts: Any) -> list[Output]:
         """Like `predict`, but each output is an object with its `text`, `confidence`, `withheld` and `warnings`."""

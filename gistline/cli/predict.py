@@ -55,7 +55,7 @@ def _predict_text(args: argparse.Namespace, settings: dict[str, Any], data: "Dat
     text = _read_text(args.text)
     _, predictor = open_model(args.model, settings, args.stack, replace(resolve_device(), low_latency=True))
     warn_if_composed(predictor.manifest.inputs)
-    (output,) = predictor.run([preprocessor(data.preprocess)(text.strip())])
+    (output,) = predictor.run([preprocessor(data.preprocess)(predictor.source_of(text.strip()))])
     for warning in output.warnings:
         log.warning(warning)
     if args.json:

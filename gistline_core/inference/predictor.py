@@ -52,7 +52,11 @@ class Predictor(ABC):
 
     def predict(self, inputs: Any, **decoding: Any) -> list[str | None]:
         """The output text for each of the texts or records, or None where it is withheld. Problems are logged."""
-        outputs = self.run(self.sources_of(inputs), **decoding)
+        return self.answers_to(self.sources_of(inputs), **decoding)
+
+    def answers_to(self, sources: Sequence[str], **decoding: Any) -> list[str | None]:
+        """Like `predict`, for sources that have already lost their prompt."""
+        outputs = self.run(sources, **decoding)
         for warning in warnings_with_rows(outputs, self.manifest):
             log.warning(warning)
         return [output.answer for output in outputs]

@@ -25,7 +25,7 @@ class TextModel(PythonModel):
         decoding = dict(params or {})
         sources = [self.preprocess(source) for source in self.predictor.sources_of(model_input)]
         if not decoding.pop("warnings", False):
-            return self.predictor.predict(sources, **decoding)
+            return self.predictor.answers_to(sources, **decoding)
         return [output.as_record() for output in self.predictor.run(sources, **decoding)]
 
 

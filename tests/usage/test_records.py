@@ -5,6 +5,8 @@ import pytest
 import tiny
 
 import gistline
+from gistline_core.inference.llm_prompt import LlmPrompt
+from gistline_core.models.folder import read_manifest
 
 
 def table(count, seed):
@@ -56,3 +58,16 @@ def test_python_refuses_a_record_that_holds_no_text(champion, record):
     with pytest.raises(gistline.InputError, match=r"reads the column text, .* holds no text"):
         model.predict([record])
     assert model.predict([{"text": "7"}]) == ["7"]
+
+
+def test_every_way_of_predicting_takes_the_prompt_off_once(champion, cli, registry):
+    import mlflow
+
+    bundle = Path(shutil.copytree(registry.place(registry.get("orders")).parents[1], "bundle"))
+    folder = next(bundle.rglob("gistline.json")).parent
+    read_manifest(folder).model_copy(update={"llm_prompt": LlmPrompt(before="Note: ")}).write(folder)
+
+    asked, text = "Note: Note: Hi", "Note: Hi"  # so short that it is returned as it is
+    assert gistline.load(folder).predict([asked]) == [text]
+    assert cli("predict", folder, asked, "--json").json["text"] == text
+    assert mlflow.pyfunc.load_model(str(bundle)).predict([asked]) == [text]
