@@ -156,6 +156,8 @@ def _describe_prompt(prompt: LlmPrompt) -> str:
     lines = [prompt.around(PLACEHOLDER).strip()] if prompt.surrounds_text else []
     if prompt.system:
         lines.append(f"(in a message of its own) {_shortened(' '.join(prompt.system.split()))}")
+    if prompt.reads_system:
+        lines.append("(the system's message differs between requests, and is read as a part of the text)")
     return "\n".join(lines) or "none"
 
 

@@ -30,6 +30,8 @@ class LlmPrompt(BaseModel):
     after: str = ""
     system: str = ""
     """The messages that all requests have beside the text's own, with a blank line between them."""
+    reads_system: bool = False
+    """Whether the system's message differs between requests as the user's does, and so is the text's first part."""
 
     @classmethod
     def from_template(cls, template: str) -> Self:
@@ -41,6 +43,16 @@ class LlmPrompt(BaseModel):
     def surrounds_text(self) -> bool:
         """Whether anything stands before or after the text."""
         return bool(self.before.strip() or self.after.strip())
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no words, neither around the text nor in a message of their own."""
+        return not (self.surrounds_text or self.system)
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """Its three texts, by their names."""
+        return {"before": self.before, "after": self.after, "system": self.system}
 
     def around(self, text: str) -> str:
         """The message that asks about this text."""
@@ -72,7 +84,7 @@ class LlmPrompt(BaseModel):
 
     def masked(self, mask: Callable[[str], str]) -> Self:
         """The prompt without the words that a masking function removes. It still matches unmasked messages."""
-        return self.model_copy(update={name: _with_hidden_words(text, mask(text)) for name, text in self})
+        return self.model_copy(update={name: _with_hidden_words(text, mask(text)) for name, text in self.parts.items()})
 
 
 def tokens(text: str, backwards: bool = False) -> Iterator[tuple[str, int]]:

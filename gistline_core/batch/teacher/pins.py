@@ -82,6 +82,8 @@ def pin_teacher(
         model_pin = _pin_local_model(parameters, decoding or {}, registry)
         return TeacherPin(settings=settings, local_model=model_pin, prompt=own_prompt)
 
+    if logged_prompt and logged_prompt.is_empty:
+        logged_prompt = None
     pin = TeacherPin(settings=settings, prompt=own_prompt or logged_prompt)
     if settings.model:
         return pin

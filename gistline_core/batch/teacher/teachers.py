@@ -70,7 +70,7 @@ class EndpointTeacher:
             system=INSTRUCTION + _LIKE_THE_EXAMPLES if examples.references else INSTRUCTION
         )
         options = [self._options(asking) for asking in range(self.askings)]
-        self.identity = hash_values(pin.address, pin.settings.model, dict(self._prompt), examples.series, options)
+        self.identity = hash_values(pin.address, pin.settings.model, self._prompt.parts, examples.series, options)
 
     @property
     def requests(self) -> int:
@@ -115,7 +115,7 @@ class LocalTeacher:
 
     def __init__(self, model: ModelPin, prompt: LlmPrompt, registry: RegisteredModels, device: Device | None) -> None:
         self._model, self._prompt, self._registry, self._device = model, prompt, registry, device
-        self.identity = hash_values(model.fingerprint, dict(prompt))
+        self.identity = hash_values(model.fingerprint, prompt.parts)
 
     def run(self, texts: Sequence[str], asking: int, receive: Receiver) -> None:
         predictor = load_predictor(self._model.fetch(self._registry), self._model.manifest, self._device)

@@ -61,7 +61,7 @@ class ReadingLog(BaseModel):
 
     def keep_prompt(self, prompt: LlmPrompt, settings: DataSettings) -> None:
         """Stores the prompt of the first table, or the first that has one, without what `data.preprocess` masks."""
-        if (prompt.surrounds_text or prompt.system) and not (self.prompt and self.files):
+        if (prompt.reads_system or not prompt.is_empty) and not (self.prompt and self.files):
             self.prompt = prompt.masked(preprocessor(settings.preprocess))
 
     def leave_out(self, reason: str, file: str, line: int) -> None:

@@ -102,7 +102,9 @@ class Layout:
         is_known = known and (not known.surrounds_text or _most_have(known, text_messages))
         prompt = known if known and is_known else shared_prompt(text_messages)
         system = "\n\n".join(found.example for found in instructions.values() if found.example.strip())
-        return cls(prompt.model_copy(update={"system": system}), instructions, usual_count, examples)
+        reads_system = 0 not in instructions and len(places) - len(instructions) > 1
+        prompt = prompt.model_copy(update={"system": system, "reads_system": reads_system})
+        return cls(prompt, instructions, usual_count, examples)
 
     def is_conversation(self, request: Request) -> bool:
         """Whether the request has earlier turns of its own."""
