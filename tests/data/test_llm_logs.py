@@ -11,7 +11,9 @@ from gistline_core.config import DataSettings
 from gistline_core.data.readers import Origin, ReadingLog, find_tables, read_rows
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt
+from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.records import Inputs
+from gistline_core.serving.openai_api.messages import Message, find_source
 
 THINGS = ["kettle", "gate", "lamp", "pump", "oven", "fan", "tap", "door", "sink", "roof"]
 PAIRS = [(f"Ann: My {thing} broke.\nBob: I will mend it.", f"Bob mends the {thing}.") for thing in THINGS]
@@ -279,6 +281,18 @@ EXAMPLE = [said("user", PROMPT.around("Cy: Hello.")), said("assistant", "Cy gree
 def test_the_text_is_found_in_any_message(bench, messages):
     records = (logged(messages(text, n), answer) for n, (text, answer) in enumerate(PAIRS))
     assert bench.read(save(bench, "a.jsonl", records)) == PAIRS
+
+
+@pytest.mark.parametrize("closing", [[], [said("user", "Sum it up in plain words.")]])
+def test_the_server_reads_a_varying_system_message_as_training_did(bench, closing):
+    histories = [" ".join(f"{word}{thing}" for word in THINGS) for thing in THINGS]
+    requests = [[said("system", a), said("user", b), *closing] for a, (b, _) in zip(histories, PAIRS, strict=True)]
+    rows = bench.read(save(bench, "a.jsonl", (logged(messages, "Done.") for messages in requests)))
+    manifest = Manifest.model_construct(llm_prompt=bench.profile.prompt, inputs=bench.profile.inputs)
+
+    for messages, (source, _) in zip(requests, rows, strict=True):
+        assert source == f"{messages[0]['content']}\n{messages[1]['content']}"
+        assert find_source([Message(**message) for message in messages], manifest) == (source, ())
 
 
 def test_stray_requests_are_left_out_and_still_predicted(bench):

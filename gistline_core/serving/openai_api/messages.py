@@ -107,6 +107,9 @@ def find_source(messages: Sequence[Message], manifest: Manifest) -> Source:
     if inputs and chat.system and _reads_system_message(inputs):
         text = inputs.source({"system": chat.system, "user": "\n".join(chat.asked)})
         source = _source_by_prompt(Chat("", [], [text]), prompt) if prompt else Source(text)
+    elif prompt and prompt.reads_system:
+        chat = _without_instructions(chat, prompt.system)
+        source = _source_by_prompt(Chat("", [], ["\n".join(filter(None, [chat.system, *chat.asked]))]), prompt)
     else:
         source = _source_by_prompt(chat, prompt) if prompt else _source_without_prompt(chat)
     if not source.text:
