@@ -1,6 +1,7 @@
 """Finds and reads data in which rows, or whole tables, have no summaries. A teacher can write those."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
@@ -63,9 +64,12 @@ def find_pairs(
 def read_texts(
     table: Table, split: str, settings: DataSettings, spec: ColumnSpec, reading: ReadingLog
 ) -> Iterator[Row]:
-    """Every row of a table that need not have a column of targets. A row without any waits for a teacher's."""
+    """Every row of a table that need not have a column of targets. A row without any waits for a teacher's.
+
+    So does a logged request whose answer was cut off, was refused, failed or is missing.
+    """
     try:
-        rows = _started(read_rows(table, split, settings, spec, reading))
+        rows = _started(read_rows(table, split, settings, replace(spec, targets_are_optional=True), reading))
     except InputError as error:
         if not _may_lack_targets(table, error) or Path(table.first_file).is_fifo():  # a pipe cannot be read again
             raise

@@ -1,7 +1,6 @@
 """An LLM's logs give pairs of a text and its answer, whichever tool wrote them."""
 
 import json
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from gistline_core.batch.input_file import InputFile, sources_of
 from gistline_core.config import DataSettings
 from gistline_core.data.readers import Origin, ReadingLog, find_tables, read_rows
+from gistline_core.data.unlabelled import read_texts
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.manifest import Manifest
@@ -56,10 +56,10 @@ def save_batch(bench, requests, results, pairs=PAIRS):
     save(bench, results, reversed([result(f"request-{n}", answer) for n, (_, answer) in enumerate(pairs)]))
 
 
-def rows_of(bench, path, **settings):
+def rows_of(bench, path, read=read_rows, **settings):
     settings = DataSettings(path=str(path), **settings)
     [[table]] = find_tables(settings, bench.summaries, []).values()
-    return list(read_rows(table, "train", settings, bench.summaries, ReadingLog()))
+    return list(read(table, "train", settings, bench.summaries, ReadingLog()))
 
 
 def lang_chain(kind, content):
@@ -403,8 +403,16 @@ def test_logs_train_beside_peoples_references(bench):
 def test_a_teacher_gets_the_texts_whose_answers_were_cut_off(bench):
     save_batch(bench, "in.jsonl", "out.jsonl")
     save(bench, "out.jsonl", [result("request-0", PAIRS[0][1]), result("request-1", "Bob men", "length")])
-    bench.summaries = replace(bench.summaries, targets_are_optional=True)
-    assert [row.targets for row in rows_of(bench, bench.folder)] == [[PAIRS[0][1]], *[[]] * 9]
+    assert [row.targets for row in rows_of(bench, bench.folder, read_texts)] == [[PAIRS[0][1]], *[[]] * 9]
+
+
+@pytest.mark.parametrize("finish", ["stop", "length"])
+def test_a_teacher_gets_no_request_with_an_image(bench, finish):
+    records = [logged(asked(text), answer) for text, answer in PAIRS]
+    parts = [{"type": "text", "text": PROMPT.around("Cy: Look.")}, {"type": "image_url", "image_url": {"url": "a.png"}}]
+    records.append(logged([said("system", SYSTEM), said("user", parts)], "") | {"response": completion("Cy", finish)})
+    rows = rows_of(bench, save(bench, "a.jsonl", records), read_texts)
+    assert [row.source for row in rows] == [text for text, _ in PAIRS]
 
 
 def test_half_a_batch(bench):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import servers
 import tiny
-from chat_stand_in import completion, summary_of
+from chat_stand_in import completion, error, summary_of
 
 import gistline
 from gistline_core.batch.teacher.file_job import label_file
@@ -43,6 +43,20 @@ def test_each_row_is_written_in_order_and_equal_texts_are_sent_once(label, llm, 
     assert written()[0]["prompt_tokens"] == 30
     assert written()[0]["response_seconds"] > 0
     assert (result["had_summary"], result["labelled"], result["left_out"]) == (1, 2, {"no source": 1})
+
+
+def test_logged_requests_without_a_usable_answer_are_labelled(label, llm, texts, as_training_reads):
+    asked = [f"Summarize this order:\n{text}" for text in texts]
+    unusable = [completion("they", "length")[1], completion("", "content_filter")[1], error(500, "down")[1], None]
+    responses = unusable + [completion("logged")[1]] * 8
+    records = [
+        {"request": {"model": "big", "messages": [{"role": "user", "content": message}]}, "response": response}
+        for message, response in zip(asked, responses, strict=True)
+    ]
+    result = label(path=tiny.write_rows(Path("logs.jsonl"), records)).json
+    assert (result["had_summary"], result["labelled"]) == (8, 4)
+    assert sorted(llm.texts) == sorted(asked[:4])
+    assert as_training_reads() == list(zip(texts, [*map(summary_of, texts[:4]), *["logged"] * 8], strict=True))
 
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv", "out.parquet"])

@@ -15,7 +15,6 @@ from gistline_core.data.readers.origin import COMPLETION_TOKENS, LLM_MODEL
 
 CUSTOM_ID = "custom_id"
 NO_RESPONSE = "request with no response"
-ATTACHMENT = "request with an image or a file"
 
 _ROLES = ROLES | {"ai": ASSISTANT, "chatbot": ASSISTANT, "tool": "tool", "function": "tool"}
 _SYSTEM_KEYS = ("system", "systemprompt", "systemmessage", "instructions", "systeminstruction", "systeminstructions")
@@ -41,6 +40,8 @@ class Call(NamedTuple):
     """Whether the record has what only a log has, such as the reason why the answer ended."""
     has_bare_answer: bool
     """Whether the answer is a text with nothing of a protocol around it."""
+    has_attachment: bool
+    """Whether the request has an image or a file, and so more than its text."""
     is_outer_span: bool
     """Whether a tracing tool recorded it for the code around the call."""
 
@@ -95,11 +96,11 @@ def _call(fields: list[Field]) -> Call | None:
         turns.insert(0, Turn(SYSTEM, system))
 
     problem = outcome.problem() or (None if answer.strip() else NO_RESPONSE)
-    if not problem and any(map(_is_attachment, fields)):
-        problem = ATTACHMENT
+    has_attachment = any(map(_is_attachment, fields))
     is_outer_span = any(field.path in _SPAN_KINDS and str(field.value).lower() in _OUTER_SPANS for field in fields)
     is_bare = not is_measured and any(len(field.path) == 1 and field.value == answer for field in fields)
-    return Call(tuple(turns), answer, problem, _labels(fields[0].value) | cells, is_measured, is_bare, is_outer_span)
+    cells = _labels(fields[0].value) | cells
+    return Call(tuple(turns), answer, problem, cells, is_measured, is_bare, has_attachment, is_outer_span)
 
 
 def _labels(record: dict[str, Any]) -> dict[str, Any]:

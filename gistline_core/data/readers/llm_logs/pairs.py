@@ -26,12 +26,15 @@ from gistline_core.inference.llm_prompt import LlmPrompt
 TEXT, ANSWER = "text", "answer"
 """The columns of a log's rows."""
 NOT_A_CALL = "not a call to an LLM"
+ATTACHMENT = "request with an image or a file"
 OTHER_SPLIT = "request of another split"
 """Marks a request that is read only so that its result goes to no other."""
 MANY_LEFT_OUT = 0.1
 
 _TRACE_KEYS = {"traceid", "runtype", "resourcespans", "scopespans", "spans", "context"}
 _SEPARATE_BATCHES = "Put each batch's requests and results into a folder of their own."
+_NOT_FOR_A_TEACHER = (ANOTHER_PROMPT, chats.LONG_CONVERSATION, ATTACHMENT, AMBIGUOUS)
+"""Such a request is of another job, or has an answer that only needs to be found."""
 
 Logged = tuple[Record, Call | None]
 """A record without its cells, and its call. One without a call is marked as left out."""
@@ -75,8 +78,7 @@ def pair_records(file: DataFile, records: Iterable[Record], spec: ColumnSpec, re
                 yield record._replace(left_out=record.left_out or NOT_A_CALL)
                 continue
             cells, problem = _pair(usual.checked(call), layout, reading)
-            is_other_job = spec.has_targets and problem in (ANOTHER_PROMPT, chats.LONG_CONVERSATION)
-            reason = problem if needs_answers or is_other_job else None
+            reason = problem if needs_answers or (spec.has_targets and problem in _NOT_FOR_A_TEACHER) else None
             reasons[reason] += 1
             yield record._replace(cells=cells, left_out=reason)
         _report(file, reasons)
@@ -165,6 +167,8 @@ def _pair(call: Call, layout: Layout, reading: ReadingLog) -> tuple[dict[str, An
         problem = chats.LONG_CONVERSATION
     elif not has_prompt:
         problem = ANOTHER_PROMPT
+    elif call.has_attachment:
+        problem = ATTACHMENT
 
     if problem:
         return {name: cell for name, cell in call.cells.items() if name not in BOOKKEEPING} | {TEXT: text}, problem
