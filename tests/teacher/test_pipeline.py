@@ -7,7 +7,12 @@ import pytest
 import tiny
 from chat_stand_in import error, summary_of
 
+from gistline_core.batch.teacher.labelling import Label
+from gistline_core.batch.teacher.splits import unlabelled_sources, with_labels, write_labels
+from gistline_core.config import DataSettings
+from gistline_core.data.loading import load_splits
 from gistline_core.home import zenml_folder
+from gistline_core.tasks import TASKS
 
 
 @pytest.fixture
@@ -34,6 +39,14 @@ def test_a_dry_run_counts_only_the_rows_that_would_be_trained_on(taught, llm):
     assert plan["teacher"]["requests"] == 30 - (40 - plan["rows"]["test"] - plan["rows"]["validation"])
     assert "Cost" in plan["facts"]
     assert not llm.requests
+
+
+def test_labelled_test_rows_know_their_target_column(tmp_path):
+    data = DataSettings(path=str(tiny.write_rows(Path("rows.jsonl"), [*tiny.order_rows(40), *unlabelled(40)])))
+    splits, profile = load_splits(data, TASKS["summarize"].columns, Path.cwd(), unlabelled=True)
+    labels = write_labels(dict.fromkeys(unlabelled_sources(splits), Label("a lamp")), Path("labels.arrow"))
+    labelled, _ = with_labels(splits, profile, labels, "big", tmp_path)
+    assert labelled.with_columns("test").target_columns() == ["summary"]
 
 
 def test_only_a_summarizer_has_a_teacher(cli, llm):

@@ -13,7 +13,6 @@ from gistline_core.data.profile import Profile
 from gistline_core.data.readers import Origin
 from gistline_core.data.rows import (
     REFERENCES,
-    SCHEMA,
     WITH_COLUMNS,
     WITH_COLUMNS_SUFFIX,
     Rows,
@@ -71,9 +70,8 @@ def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, fo
     """
     by_source = {row["source"]: (row["targets"], columns_of(row)) for row in labels}
     labelled, profile = Splits(folder), profile.model_copy(deep=True)
-    schemas = dict.fromkeys(SPLITS, SCHEMA) | {split + WITH_COLUMNS_SUFFIX: WITH_COLUMNS for split in HELD_OUT}
-    for name, schema in schemas.items():
-        with row_writer(labelled[name], schema) as write:
+    for name in (*SPLITS, *(split + WITH_COLUMNS_SUFFIX for split in HELD_OUT)):
+        with row_writer(labelled[name], splits[name].table().schema) as write:
             for row in splits[name]:
                 if not row["targets"]:
                     targets, cells = by_source[row["source"]]
