@@ -28,14 +28,14 @@ def with_corrections(
     A teacher's row among them replaces nothing, and is only added. The counts, and the log of reading the corrections,
     are added to the profile.
     """
-    reading = ReadingLog()
+    spool = Spool(rows)  # first, since the prompt that is found in the rows also comes off the corrections
+    reading = ReadingLog(prompt=profile.prompt)
     # Of several corrections for one source, the last one counts.
     by_origin: dict[Origin, dict[str, Row]] = {Origin.CORRECTION: {}, Origin.TEACHER: {}}
     for row in read_corrections(settings, spec, reading):
         by_origin[row.origin][_spelling(row.source)] = row
     corrections = by_origin[Origin.CORRECTION]
 
-    spool = Spool(rows)
     matched = {spelling for _, row in spool if (spelling := _spelling(row.source)) in corrections}
     in_any_case = {spelling.casefold(): spelling for spelling in corrections if spelling not in matched}
 

@@ -400,6 +400,12 @@ def test_logs_train_beside_peoples_references(bench):
     assert [file.split for file in bench.profile.files] == ["train", "test"]
 
 
+def test_a_correction_may_have_the_prompt_that_was_found(bench):
+    path = save(bench, "a.jsonl", (logged(asked(text), answer) for text, answer in PAIRS))
+    corrections = bench.write_pairs("better.jsonl", [(PROMPT.around(PAIRS[0][0]), "Better.")])
+    assert bench.read(path, corrections=str(corrections)) == [(PAIRS[0][0], "Better."), *PAIRS[1:]]
+
+
 def test_a_teacher_gets_the_texts_whose_answers_were_cut_off(bench):
     save_batch(bench, "in.jsonl", "out.jsonl")
     save(bench, "out.jsonl", [result("request-0", PAIRS[0][1]), result("request-1", "Bob men", "length")])
