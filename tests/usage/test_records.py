@@ -1,5 +1,8 @@
 """A model of several columns builds the same text wherever it runs."""
 
+import shutil
+from pathlib import Path
+
 import pandas as pd
 import pytest
 import tiny
