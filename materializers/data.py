@@ -5,21 +5,22 @@ from zenml.metadata.metadata_types import MetadataType
 
 from gistline_core.batch.spool import Spool
 from gistline_core.config import SPLITS
-from gistline_core.data.rows import Rows, Splits
+from gistline_core.data.rows import PROMPT_FILE, Rows, Splits
 from gistline_core.files import files_under, hash_files
 from gistline_core.tasks.tokenization import Tokenized
 from materializers.base import FilesMaterializer
 
 
 class SplitsMaterializer(FilesMaterializer):
-    """Stores the splits as a folder of Arrow files. The content hash covers only the splits' own files."""
+    """Stores the splits as a folder of Arrow files. The content hash covers only the splits and their prompt."""
 
     ASSOCIATED_TYPES = (Splits,)
     ASSOCIATED_ARTIFACT_TYPE = ArtifactType.DATA
     STORED_AS = "splits"
 
     def compute_content_hash(self, data: Splits) -> str:
-        return hash_files([path for path in files_under(data.path) if path.stem in SPLITS], data.path)
+        files = [path for path in files_under(data.path) if path.stem in SPLITS or path.name == PROMPT_FILE]
+        return hash_files(files, data.path)
 
     def extract_metadata(self, data: Splits) -> dict[str, MetadataType]:
         return {f"{split}_rows": len(data[split]) for split in SPLITS if data[split].path.is_file()}

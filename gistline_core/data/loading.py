@@ -92,6 +92,8 @@ def load_splits(
                 by_people = kept & has_origin(staged[split], Origin.DATA)
                 _write_rows(compress(staged[split], by_people), splits[REFERENCES], SCHEMA)
 
+    if profile.prompt:
+        splits.store_prompt(profile.prompt)
     if not unlabelled:
         profile.describe(splits, spec)
     return splits, profile

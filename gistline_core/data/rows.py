@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from gistline_core.data.preprocessing import TextFunction, map_cells, record_function, returning_text
 from gistline_core.data.source_hashes import source_key
+from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.records import Inputs, cell_at
 
 BATCH_ROWS = 1000
@@ -31,6 +32,8 @@ WITH_COLUMNS_SUFFIX = "_with_columns"
 TARGET_COLUMNS = b"target_columns"
 # Beside splits that wait for a teacher, the name of the file with the training rows that people wrote.
 REFERENCES = "references"
+# Beside splits whose sources have lost a prompt, the file that holds it.
+PROMPT_FILE = "prompt.json"
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,17 @@ class Splits:
         rows = self[split + WITH_COLUMNS_SUFFIX]
         return rows if rows.path.is_file() else self[split]
 
+    def prompt(self) -> LlmPrompt | None:
+        """The prompt that was taken off the sources, if it was stored with them."""
+        file = self.path / PROMPT_FILE
+        return LlmPrompt.model_validate_json(file.read_bytes()) if file.is_file() else None
+
+    def store_prompt(self, prompt: LlmPrompt) -> None:
+        """Stores the prompt with the rows, so that `map` masks it as it does them."""
+        (self.path / PROMPT_FILE).write_text(prompt.model_dump_json(), encoding="utf-8")
+
     def map(self, function: TextFunction) -> "Splits":
-        """New splits, with the function applied to every source, target and other text of every row.
+        """New splits, with the function applied to every source, target and other text, and to their prompt.
 
         The new splits are in a temporary folder, which is deleted when the process exits. They record the function's
         name, so that a model that is trained on them asks for it.
@@ -96,6 +108,8 @@ class Splits:
         atexit.register(shutil.rmtree, mapped.path, ignore_errors=True)
         record_function(function, self.path, mapped.path)
         function = returning_text(function)
+        if prompt := self.prompt():
+            mapped.store_prompt(prompt.masked(function))
 
         for file in self.path.glob("*.arrow"):
             with row_writer(mapped[file.stem], Rows(file).table().schema) as write:

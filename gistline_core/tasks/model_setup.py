@@ -145,9 +145,10 @@ def _new_manifest(
 
     most_references = pc.max(pc.list_value_length(splits["train"].table()["targets"])).as_py()
     line_break = parent.line_break if parent else None
+    found_prompt = splits.prompt() or (profile.prompt if profile else None)
     from_the_rows = {
         "inputs": profile.inputs if profile else None,
-        "llm_prompt": (profile and profile.prompt) or parameters.data.llm_prompt(parent.llm_prompt if parent else None),
+        "llm_prompt": found_prompt or parameters.data.llm_prompt(parent.llm_prompt if parent else None),
         "preprocess": joint_name(parameters.data.preprocess, applied_functions(splits.path)),
         "all_references": settings.all_references and most_references > 1,
         "shortest_source": pc.min(pc.utf8_length(splits["train"].table()["source"])).as_py(),

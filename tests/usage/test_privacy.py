@@ -16,6 +16,7 @@ from gistline.launch.request import ready_pin
 from gistline.launch.stack import connected
 from gistline_core import migrations
 from gistline_core.config import load_config, read_settings
+from gistline_core.data.loading import load_splits
 from gistline_core.data.preprocessing import applied_functions, preprocessor
 from gistline_core.data.rows import Splits
 from gistline_core.files import files_under
@@ -25,12 +26,15 @@ from gistline_core.inference.outputs import Output
 from gistline_core.inference.preprocessing import require_function
 from gistline_core.models.folder import fingerprint
 from gistline_core.models.loading import load_predictor
+from gistline_core.models.pins import NoRegistry, pin_model
 from gistline_core.registry.privacy import check_name
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import TAG, Lineage
 from gistline_core.serving.following import Follower
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.service import Served, Service
+from gistline_core.tasks import TASKS
+from gistline_core.tasks.model_setup import set_up
 
 MASKING = Path(__file__).parents[2] / "examples" / "masking.py"
 MASK = {"data.preprocess": f"{MASKING}:mask_names"}
@@ -216,6 +220,22 @@ def test_mapped_splits_name_their_functions(tmp_path):
     require_function("a@1", "clean_and_strip_and_preprocess", "mine.py:clean", later)
     with pytest.raises(gistline.InputError, match="these go through strip_and_preprocess"):
         require_function("a@1", "clean_and_strip_and_preprocess", None, later)
+
+
+def test_mapped_splits_give_the_model_a_masked_prompt(tiny_model, tmp_path):
+    prompt = "Summarize this for Okafor:\n"
+    chats = [
+        {"messages": [{"role": "user", "content": prompt + row["text"]}, {"role": "assistant", "content": "A lamp."}]}
+        for row in tiny.order_rows(80)
+    ]
+    flags = {"data.path": tiny.write_rows(Path("chats.jsonl"), chats), "model.name": tiny_model()}
+    parameters = load_config("summarize", flags=flags).parameters
+    splits, profile = load_splits(parameters.data, TASKS["summarize"].columns, tmp_path)
+    mapped = splits.map(lambda text: text.replace("Okafor", "[NAME]"))
+
+    pin = set_up(pin_model(parameters.model, NoRegistry()), NoRegistry(), parameters, profile, mapped)
+    assert "Okafor" not in pin.manifest.model_dump_json()
+    assert pin.manifest.llm_prompt.text_in(prompt + "A text.") == "A text."
 
 
 def test_a_functions_own_error_is_not_repeated():
