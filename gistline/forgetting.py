@@ -22,6 +22,7 @@ from gistline_core.registry.forgetting.places import StoredFile
 from gistline_core.registry.forgetting.receipt import (
     Receipt,
     out_of_reach,
+    prompts_holding,
     replacing_commands,
     unchecked_versions,
     unmatched_sources,
@@ -84,6 +85,7 @@ def forget(
             commands=replacing_commands(registry, versions, learnt),
             not_reached=[
                 *leftovers,
+                *prompts_holding(versions, traces.forgotten),
                 *unmatched_sources(sources, traces),
                 *unchecked_versions(registry, in_doubt, traces, earlier),
                 *out_of_reach(registry, versions, learnt, records),

@@ -67,14 +67,22 @@ class Forgotten(BaseModel):
 
     def found_in(self, text: str) -> bool:
         """Whether the words of a forgotten text occur in this one, in order and with none between them."""
+        return any(self._occurrences(text))
+
+    def taken_out(self, text: str) -> str:
+        """The text without the words of any forgotten text that it holds."""
+        found = {word for occurrence in self._occurrences(text) for word in occurrence}
+        return str(_WORD.sub(lambda word: word[0] if found.isdisjoint(words_of(word[0])) else "", text))
+
+    def _occurrences(self, text: str) -> Iterator[list[str]]:
+        """Yields the words of each forgotten text in this one."""
         words = words_of(text)
         for width, lengths_by_opening in self._lengths.items():
             for start in range(len(words) - width + 1):
                 opening = _hash(words[start : start + width]) % _OPENING_HASHES
                 for length in lengths_by_opening.get(opening, ()):
                     if (opening, length, _hash(words[start : start + length])) in self.texts:
-                        return True
-        return False
+                        yield words[start : start + length]
 
     @cached_property
     def _lengths(self) -> dict[int, dict[int, set[int]]]:

@@ -93,6 +93,7 @@ def load_splits(
                 _write_rows(compress(staged[split], by_people), splits[REFERENCES], SCHEMA)
 
     if profile.prompt:
+        profile.prompt = profile.prompt.masked((forgotten or Forgotten()).taken_out)
         splits.store_prompt(profile.prompt)
     if not unlabelled:
         profile.describe(splits, spec)

@@ -45,6 +45,12 @@ def test_a_text_is_found_by_its_hash(forgotten, text, found):
     assert Forgotten.model_validate_json(stored).found_in(text) == found
 
 
+def test_only_the_words_of_a_text_that_is_found_are_taken_out():
+    forgotten = Forgotten(texts={HashedText.of("Jörg Müller")})
+    assert forgotten.taken_out("Write as JÖRG Müller does:") == "Write as   does:"
+    assert forgotten.taken_out("Write as Jörg does:") == "Write as Jörg does:"
+
+
 def test_a_whole_number_in_a_column_is_a_text():
     assert Forgotten(texts={HashedText.of("5550123")}).covers("Hello", {"contact": {"phones": [5550123]}})
 

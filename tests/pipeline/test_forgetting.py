@@ -107,6 +107,27 @@ def test_a_version_whose_ancestor_was_pruned_is_named_as_unchecked(summarize, cl
     assert f"--model {tiny_model()} " in by_row["commands"][0]
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("lean_runs")
+def test_a_version_whose_prompt_holds_the_text_is_named(summarize, cli, registry, name, tmp_path):
+    person = made_up_word()
+    prompt = f"Summarize this order, as {person} would:\n"
+    chats = [
+        {"messages": [{"role": "user", "content": prompt + row["text"]}, {"role": "assistant", "content": "a lamp"}]}
+        for row in tiny.order_rows(80)
+    ]
+    data, brief = tiny.write_rows(tmp_path / "chats.jsonl", chats), {"train.max_steps": 2, "promote": False}
+    summarize(data=data, settings=brief)
+
+    receipt = cli("forget", "--text", person, "--yes", "--json").json
+    assert any(line.startswith(f"{name}@1 remembers a prompt that holds it") for line in receipt["not_reached"])
+
+    summarize(data=data, settings=brief)
+    remembered = registry.get(f"{name}@2").manifest.llm_prompt
+    assert person not in remembered.before
+    assert remembered.text_in(prompt + "A text.") == "A text."
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [(["--text", " ?"], "letter or digit"), (["--text", "Anna", "--record", "none"], "no folder")],

@@ -72,8 +72,9 @@ class TextTable:
 
     @property
     def prompt(self) -> LlmPrompt | None:
-        """The prompt that was taken off the texts, after `data.preprocess`."""
-        return self.reading.prompt.masked(self._preprocess) if self.reading.prompt else None
+        """The prompt that was taken off the texts, after `data.preprocess` and without any forgotten text."""
+        prompt = self.reading.prompt
+        return prompt.masked(self._forgotten.taken_out).masked(self._preprocess) if prompt else None
 
     def count(self) -> tuple[int, int]:
         """The number of rows, and of those that have a summary."""

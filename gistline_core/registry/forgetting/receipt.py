@@ -71,6 +71,17 @@ def unchecked_versions(
             )
 
 
+def prompts_holding(versions: list[Version], forgotten: Forgotten) -> Iterator[str]:
+    """Yields a sentence for each version whose prompt holds a forgotten text. A model's files are never edited."""
+    for version in versions:
+        prompt = version.manifest.llm_prompt if version.manifest else None
+        if prompt and any(map(forgotten.found_in, prompt.parts.values())):
+            yield (
+                f"{version} remembers a prompt that holds it, in its gistline.json, its tags and any export. "
+                "A new training on the logs stores the prompt without it; then delete this version."
+            )
+
+
 def out_of_reach(registry: Registry, versions: list[Version], learnt: list[Version], records: list[Path]) -> list[str]:
     """Sentences on the copies that the versions point to, and that `forget` does not change."""
     notes = [note for version in versions for note in _notes_on(registry, version, records)]
