@@ -322,6 +322,8 @@ def _request_to_2(snapshot: Document) -> Document:
     parameters["score"] = {"judge": None} | parameters["score"]
     if parameters["data"].get("printed_lists") is None:
         parameters["data"] = parameters["data"] | {"printed_lists": False}
+    if pipeline["name"] in ("summarize", "translate", "mlm"):  # whole chat turns, so that each row keeps its split
+        parameters["data"] = {"prompt": "off"} | parameters["data"]
     if parameters.get("report", {}).get("text"):  # the default, which must not count as leave to quote a model's texts
         parameters["report"] = {key: value for key, value in parameters["report"].items() if key != "text"}
     if "decoding" in pipeline["parameters"]:

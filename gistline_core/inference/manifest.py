@@ -52,7 +52,7 @@ class Decoding(BaseModel):
     num_beams: int = Field(default=1, ge=1)
     max_new_tokens: int = Field(default=128, ge=1)
     no_repeat_ngram_size: int = Field(default=0, ge=0)
-    length_penalty: float = Field(default=1.0, ge=-10, le=10)  # Beyond these, a beam's score overflows.
+    length_penalty: float = 1.0
     quantization: Literal["none", "int8", "bf16"] = "none"
     long_inputs: Literal["truncate", "chunk"] = "chunk"
     max_source_length: int | None = Field(default=None, ge=8)
@@ -86,6 +86,11 @@ class Decoding(BaseModel):
         return split_revision(self.rerank_judge)[1]
 
     @property
+    def bounded_length_penalty(self) -> float:
+        """`length_penalty`, kept from -10 to 10. Beyond those, a beam's score overflows."""
+        return max(-10.0, min(self.length_penalty, 10.0))
+
+    @property
     def min_length(self) -> int:
         """The least number of tokens to generate: `min_new_tokens`, capped at `max_new_tokens`."""
         return min(self.min_new_tokens, self.max_new_tokens)
@@ -104,7 +109,7 @@ def generation_config(stored: dict[str, Any], decoding: Decoding | None = None) 
         if decoding.repetition_penalty != 1:
             config["repetition_penalty"] = decoding.repetition_penalty
         if decoding.num_beams > 1:  # CTranslate2 always stops early
-            config |= {"early_stopping": True, "length_penalty": decoding.length_penalty}
+            config |= {"early_stopping": True, "length_penalty": decoding.bounded_length_penalty}
     return config
 
 

@@ -115,3 +115,11 @@ def test_a_verdict_keeps_its_outcome_its_sentence_and_its_champion():
     assert not verdict.promoted
     assert verdict.reason == "It is no better."
     assert verdict.champion == "orders@1"
+
+
+@pytest.mark.parametrize(("pipeline", "prompt"), [("summarize", "off"), ("predict", None)])
+def test_a_training_schedule_goes_on_reading_whole_chat_turns(pipeline, prompt):
+    parameters = {"data": {}, "model": {}, "score": {}, "generate": {}}
+    configuration = {"name": pipeline, "parameters": {"parameters": parameters}}
+    request = migrations.REQUEST.upgrade({"pipeline_configuration": configuration, "step_configurations": {}}, "it")
+    assert request["settings"]["parameters"]["data"].get("prompt") == prompt

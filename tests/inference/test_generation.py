@@ -91,7 +91,7 @@ def test_both_engines_give_the_same_text(taught, kind, decoding):
 
 
 @pytest.mark.parametrize(
-    "decoding", [{}, {"length_penalty": 2}, {"num_beams": 3, "length_penalty": -0.5}, {"mbr_samples": 4}], ids=str
+    "decoding", [{}, {"length_penalty": 500}, {"num_beams": 3, "length_penalty": -0.5}, {"mbr_samples": 4}], ids=str
 )
 def test_an_outputs_probability_is_the_one_that_the_models_loss_gives(taught, decoding):
     predictor, model = load(taught("t5"), **decoding), AutoModelForSeq2SeqLM.from_pretrained(taught("t5"))

@@ -65,7 +65,8 @@ class CTranslateEngine(ABC):
             "return_scores": True,
             "beam_size": decoding.num_beams,
             "num_hypotheses": decoding.num_beams if decoding.prefer_supported else 1,
-            **decoding.model_dump(include={"length_penalty", "no_repeat_ngram_size", "repetition_penalty"}),
+            "length_penalty": decoding.bounded_length_penalty,
+            **decoding.model_dump(include={"no_repeat_ngram_size", "repetition_penalty"}),
         }
 
         pending: list[tuple[int, Any]] = []
@@ -92,7 +93,7 @@ class CTranslateEngine(ABC):
         for ids, score in zip(self._hypotheses(result), result.scores, strict=True):
             # A score is the log probability divided by length ** length_penalty, where the end token counts.
             length = min(len(ids) + 1, decoding.max_new_tokens)
-            candidates.append(Candidate(ids, math.exp(score * length ** (decoding.length_penalty - 1))))
+            candidates.append(Candidate(ids, math.exp(score * length ** (decoding.bounded_length_penalty - 1))))
         return candidates
 
     @abstractmethod
