@@ -292,7 +292,9 @@ def test_the_server_reads_a_varying_system_message_as_training_did(bench, closin
 
     for messages, (source, _) in zip(requests, rows, strict=True):
         assert source == f"{messages[0]['content']}\n{messages[1]['content']}"
-        assert find_source([Message(**message) for message in messages], manifest) == (source, ())
+        found = find_source([Message(**message) for message in messages], manifest)
+        assert found.text == source
+        assert not found.warnings
 
 
 def test_stray_requests_are_left_out_and_still_predicted(bench):
