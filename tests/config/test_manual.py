@@ -9,9 +9,10 @@ from gistline_core.config.settings import Parameters
 
 DOCS = Path(__file__).parents[2] / "docs"
 DEFAULTS = Parameters()
+SECTIONS = ("data", "teacher", "model", "train", "generate", "search", "score", "gate", "guard", "cost", "report")
 
 
-@pytest.mark.parametrize("section", ["data", "model", "train", "generate", "search", "score", "gate", "report"])
+@pytest.mark.parametrize("section", SECTIONS)
 def test_the_manual_has_every_key_with_its_true_default(section):
     table = (DOCS / "configuration.md").read_text().split(f"\n## {section}\n")[1].split("\n## ")[0]
     documented = dict(re.findall(r"^\| `([\w.]+)` \|(.*?)\|", table, re.MULTILINE))
