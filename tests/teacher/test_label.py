@@ -45,6 +45,12 @@ def test_each_row_is_written_in_order_and_equal_texts_are_sent_once(label, llm, 
     assert (result["had_summary"], result["labelled"], result["left_out"]) == (1, 2, {"no source": 1})
 
 
+def test_a_table_of_nothing_but_numbers_is_not_sent(label, llm):
+    Path("ids.csv").write_text("id\n1\n2\n")
+    assert "has no texts" in label(path="ids.csv").refusal
+    assert not llm.requests
+
+
 def test_logged_requests_without_a_usable_answer_are_labelled(label, llm, texts, as_training_reads):
     asked = [f"Summarize this order:\n{text}" for text in texts]
     unusable = [completion("they", "length")[1], completion("", "content_filter")[1], error(500, "down")[1], None]

@@ -60,7 +60,7 @@ class TextTable:
             for table in tables
             for row in read_texts(table, split, unmasked, spec, self.reading)
         )
-        if not any(entry.source.strip() for entry in self._entries):
+        if not any(character.isalpha() for entry in self._entries for character in entry.source):  # such as only ids
             raise InputError(f"{settings.path} has no texts.\nCheck that it is the right file, and complete.")
         check_targets_were_found(settings, spec, self.reading)
 
