@@ -360,6 +360,13 @@ def test_requests_and_results_without_a_partner_are_counted(bench):
     assert bench.left_out() == {"response with no request": [9], "request with no response": [1], "request failed": [2]}
 
 
+def test_a_fault_in_the_first_line_of_the_results_is_named(bench):
+    save_batch(bench, "in.jsonl", "out.jsonl")
+    bench.write("out.jsonl", "// exported today\n" + (bench.folder / "out.jsonl").read_text())
+    with pytest.raises(InputError, match=r"out\.jsonl, line 1"):
+        bench.read(bench.folder)
+
+
 def test_anthropics_batches(bench):
     save(bench, "a.jsonl", ({"custom_id": b, "params": {"messages": asked(a)[1:]}} for a, b in PAIRS))
     results = [{"custom_id": b, "result": {"type": "succeeded", "message": said("assistant", b)}} for _, b in PAIRS]

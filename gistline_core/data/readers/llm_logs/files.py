@@ -64,23 +64,30 @@ class LogFiles(Table):
 
 
 def logs_among(files: Iterable[str], settings: DataSettings, spec: ColumnSpec) -> dict[str, Holds]:
-    """What each of the files holds that is a log. Beside logs, an empty file is a batch's file of no errors."""
+    """What each of the files holds that is a log.
+
+    Beside logs, an empty file is a batch's file of no errors. A batch's file with a fault at its start counts too, so
+    that the fault is reported when the logs are read.
+    """
     logs: dict[str, Holds] = {}
-    empty: dict[str, Holds] = {}
+    without_records: dict[str, Holds] = {}
     tables = (path for path in files if extension(paths.shown(path)) in READERS)
     for tried, path in enumerate(tables):
         if tried >= FILES_TRIED and not logs:
             break
+        head = None
         if extension(path) in (".parquet", ".arrow", ".feather"):
             may_be_log = paths.is_local(path)  # A remote one would be downloaded twice.
         else:
             head = paths.first_bytes(path, HEAD_BYTES)
             may_be_log = bool(head and _SIGNS.search(head.replace(b"\0", b"")))  # UTF-16 has a zero in each letter.
-            if head is not None and not head.strip():
-                empty[path] = Holds.BATCH_RESULTS
-        if may_be_log and (holds := _holds(path, settings, spec)):
+
+        records = _first_records(path, settings, spec) if may_be_log else []
+        if holds := _holds(path, records, settings, spec):
             logs[path] = holds
-    return logs and logs | empty
+        elif head is not None and not records and (not head.strip() or CUSTOM_ID.encode() in head):
+            without_records[path] = Holds.BATCH_RESULTS
+    return logs and logs | without_records
 
 
 def with_logs_joined(tables: list[Table], logs: dict[str, Holds]) -> list[Table]:
@@ -95,13 +102,17 @@ def with_logs_joined(tables: list[Table], logs: dict[str, Holds]) -> list[Table]
     return [LogFiles((*requests, *results), other_requests=tuple(others)), *rest]
 
 
-def _holds(path: str, settings: DataSettings, spec: ColumnSpec) -> Holds | None:
-    """What a file holds, by its first records. None if it is no log."""
+def _first_records(path: str, settings: DataSettings, spec: ColumnSpec) -> list[Record]:
+    """A file's first records, up to any fault. That is reported when the file is read."""
     head: list[Record] = []
-    # A fault in the file is reported when the file is read.
     with suppress(InputError), Table((path,)).opened(settings, spec.expected(settings), []) as (_, records):
         head.extend(islice(records, HEAD_RECORDS))
-    if not is_log(Columns(path, head), head, settings, spec):
+    return head
+
+
+def _holds(path: str, head: list[Record], settings: DataSettings, spec: ColumnSpec) -> Holds | None:
+    """What a file holds, by its first records. None if it is no log."""
+    if not head or not is_log(Columns(path, head), head, settings, spec):
         return None
     if not any(CUSTOM_ID in record.cells for record in head):
         return Holds.CALLS
