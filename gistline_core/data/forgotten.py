@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from gistline_core.data.readers import ReadingLog, Row
 from gistline_core.data.source_hashes import source_key
+from gistline_core.errors import InputError
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _WORD = regex.compile(rf"{_UNSPACED}|[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+", regex.VERSION1)
@@ -96,12 +97,21 @@ class Forgotten(BaseModel):
 def without_forgotten(
     rows: Iterable[tuple[str, Row]], forgotten: Forgotten, reading: ReadingLog
 ) -> Iterator[tuple[str, Row]]:
-    """The pairs of split and row, without the forgotten rows, which are counted in `reading`."""
+    """The pairs of split and row, without the forgotten rows, which are counted in `reading`.
+
+    Raises InputError if no row remains.
+    """
+    any_remains = False
     for split, row in rows:
         if forgotten.covers(row.source, [row.targets, row.columns]):
             reading.leave_out("forgotten", row.file, row.line)
         else:
+            any_remains = True
             yield split, row
+    if not any_remains:
+        raise InputError(
+            "Every row holds a text that was forgotten.\nTake that text out of the data, or give other data."
+        )
 
 
 def _hash(words: Sequence[str]) -> int:

@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from gistline_core.config import DataSettings
 from gistline_core.data.forgotten import Forgotten, HashedText
+from gistline_core.data.loading import load_splits
 from gistline_core.errors import InputError
 from gistline_core.registry.forgetting import databases, places
 from gistline_core.registry.forgetting.erasers import FORGOTTEN, erased_document
@@ -49,6 +51,13 @@ def test_only_the_words_of_a_text_that_is_found_are_taken_out():
     forgotten = Forgotten(texts={HashedText.of("Jörg Müller")})
     assert forgotten.taken_out("Write as JÖRG Müller does:") == "Write as   does:"
     assert forgotten.taken_out("Write as Jörg does:") == "Write as Jörg does:"
+
+
+def test_data_in_which_every_row_is_forgotten_is_refused(bench):
+    settings = DataSettings(path=str(bench.write_pairs("a.jsonl", [("Jörg Müller called.", "A call.")])))
+    forgotten = Forgotten(texts={HashedText.of("Jörg Müller")}, row_keys={1})
+    with pytest.raises(InputError, match="Every row"):
+        load_splits(settings, bench.summaries, bench.empty_folder(), forgotten=forgotten)
 
 
 def test_a_whole_number_in_a_column_is_a_text():

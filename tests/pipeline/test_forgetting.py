@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import tiny
+from chat_stand_in import completion
 
 import gistline
 from gistline_core.data.server_records import Answer, Feedback, file_of, mark
@@ -112,11 +113,12 @@ def test_a_version_whose_ancestor_was_pruned_is_named_as_unchecked(summarize, cl
 def test_a_version_whose_prompt_holds_the_text_is_named(summarize, cli, registry, name, tmp_path):
     person = made_up_word()
     prompt = f"Summarize this order, as {person} would:\n"
-    chats = [
-        {"messages": [{"role": "user", "content": prompt + row["text"]}, {"role": "assistant", "content": "a lamp"}]}
+    _, response, _ = completion("a lamp")
+    calls = [
+        {"request": {"messages": [{"role": "user", "content": prompt + row["text"]}]}, "response": response}
         for row in tiny.order_rows(80)
     ]
-    data, brief = tiny.write_rows(tmp_path / "chats.jsonl", chats), {"train.max_steps": 2, "promote": False}
+    data, brief = tiny.write_rows(tmp_path / "logs.jsonl", calls), {"train.max_steps": 2, "promote": False}
     summarize(data=data, settings=brief)
 
     receipt = cli("forget", "--text", person, "--yes", "--json").json
