@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, has_values
+from gistline_core.data.readers.reading_log import MANY_LEFT_OUT
 from gistline_core.data.readers.record import EMPTY_ROW
-from gistline_core.data.unlabelled import suggesting_a_teacher
+from gistline_core.data.unlabelled import suggest_a_teacher
 from gistline_core.errors import InputError
-
-MANY_LEFT_OUT = 0.1
-"""A table with a larger share of incomplete rows gets a warning."""
 
 
 def complete_rows(
@@ -40,7 +38,9 @@ def complete_rows(
     if not complete:
         chosen = " and ".join(map(repr, [file_use.source, *file_use.targets]))
         error = InputError(f"{table}: no row has text in {chosen}.\nFill them in, or choose other columns.")
-        raise error if unlabelled else suggesting_a_teacher(error, spec)
+        if not unlabelled:
+            suggest_a_teacher(error, spec)
+        raise error
     if incomplete > MANY_LEFT_OUT * total:
         reading.warnings.append(f"{table}: {incomplete:,} of {total:,} rows are incomplete.")
 

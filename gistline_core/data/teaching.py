@@ -6,11 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from gistline_core.data.cleaning import MANY_LEFT_OUT
+from gistline_core.data.readers.reading_log import MANY_LEFT_OUT
 from gistline_core.errors import plural
 
-LEFT_OUT = "left_out"
-"""The column that says why a row got no summary from the teacher."""
 CUT_OFF, REFUSED, EMPTY, DOUBTED, NOT_ASKED = "cut off", "refused", "empty", "doubted", "not asked"
 
 

@@ -12,6 +12,7 @@ from gistline_core.data.readers.discovery import find_splits, find_tables
 from gistline_core.data.readers.file_names import NOT_DATA, split_called, split_of_folder
 from gistline_core.data.readers.folders import UNSPLIT
 from gistline_core.data.readers.formats import READERS, extension
+from gistline_core.data.readers.llm_logs.files import logs_among
 from gistline_core.data.readers.pairing import Documents, FileGroups, paired_tables
 from gistline_core.errors import InputError
 
@@ -40,7 +41,8 @@ def documents_in(settings: DataSettings, spec: ColumnSpec) -> dict[str, list[Tab
     hold_lines = all(split_called(PurePosixPath(name).stem) for name in documents)  # such as train.txt
     if len(documents) < 2 or hold_lines or any(extension(name) in READERS for name in names):
         return {}
-    if paired_tables(folder, names, settings, spec):
+    files = (paths.join(folder, name) for name in names)
+    if paired_tables(folder, names, settings, spec) or logs_among(files, settings, spec):
         return {}
 
     by_split: dict[str, FileGroups] = {}
@@ -57,7 +59,7 @@ def find_pairs(
         return find_splits(settings, spec, warnings, test_only)
     except InputError as error:
         if spec.has_targets and documents_in(settings, spec):
-            suggesting_a_teacher(error, spec)
+            suggest_a_teacher(error, spec)
         raise
 
 
@@ -85,7 +87,7 @@ def read_pairs(
         return _started(read_rows(table, split, settings, spec, reading))
     except InputError as error:
         if _may_lack_targets(table, error) and not settings.targets:
-            suggesting_a_teacher(error, spec)
+            suggest_a_teacher(error, spec)
         raise
 
 
@@ -109,8 +111,7 @@ def check_targets_were_found(settings: DataSettings, spec: ColumnSpec, reading: 
         )
 
 
-def suggesting_a_teacher(error: InputError, spec: ColumnSpec) -> InputError:
-    """The error, which now ends with `USE_A_TEACHER` if the data is for a summarizer."""
+def suggest_a_teacher(error: InputError, spec: ColumnSpec) -> None:
+    """Adds `USE_A_TEACHER` to the error's message, if the data is for a summarizer."""
     if spec.targets_are_shorter:
         error.args = (f"{error}\n{USE_A_TEACHER}",)
-    return error

@@ -2,16 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Set
+from functools import lru_cache
+from itertools import accumulate
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
 PLACEHOLDER = "{text}"
 HIDDEN = "█"
-"""Stands in a stored prompt for a word that was masked, and matches any word."""
+"""Stands in a stored prompt for a word that was masked or that differs between requests, and matches any word."""
 VARIABLE = "0"
 """What all numbers, months and weekdays are compared as, since an application fills in dates and limits."""
+VARIABLE_WORDS = 8
+"""The most words by which a message of instructions may differ between requests, such as by a customer's name."""
+TASK_WORDS = re.compile(
+    r"""summari[sz]|(?-i:summary|summaries)|tl;?dr|translat|condense|shorten|\brecap|\bgist\b|key\ points
+    |\brésum|\bresum[aei]|zusammenfass|\bfassen?\b|riassum|samenvat|要約|总结|總結|摘要|요약""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""Words that ask for a summary or a translation."""
 
 # A word, a number or date, or any other character. Scripts without spaces thus go by character.
 _TOKEN = re.compile(r"(?:[0-9A-Za-z\u00c0-\u052f]|(?<=\d)[.,:/-](?=\d))+|\S")
@@ -19,6 +29,7 @@ _VARIABLE = re.compile(
     r"\D*\d.*|one|two|three|four|five|six|seven|eight|nine|ten|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
     r"|January|February|March|April|May|June|July|August|September|October|November|December"
 )
+_VARIABLE_CHARACTERS = 300
 
 
 class LlmPrompt(BaseModel):
@@ -77,14 +88,18 @@ class LlmPrompt(BaseModel):
         return message if text is None else text
 
     def has_message(self, message: str) -> bool:
-        """Whether a whole message is one of those beside the text's own, but for its spacing, numbers and dates."""
-        paragraphs = self.system.split("\n\n")
-        runs = (run for count in range(len(paragraphs)) for run in (paragraphs[:count], paragraphs[count:]) if run)
-        return any(_matched_length(" ".join(run), message) == len(message.rstrip()) for run in runs)
+        """Whether a whole message is one of those beside the text's own, but for a few words such as a name."""
+        if len(message) > len(self.system) + _VARIABLE_CHARACTERS:
+            return False
+        words = set(wording(message))
+        return any(
+            is_variant(words, known - {HIDDEN}, share=1 / 2 if HIDDEN in known else 1 / 4)
+            for known in _words_of_messages(self.system)
+        )
 
     def masked(self, mask: Callable[[str], str]) -> Self:
         """The prompt without the words that a masking function removes. It still matches unmasked messages."""
-        return self.model_copy(update={name: _with_hidden_words(text, mask(text)) for name, text in self.parts.items()})
+        return self.model_copy(update={name: _hiding_masked(text, mask(text)) for name, text in self.parts.items()})
 
 
 def tokens(text: str, backwards: bool = False) -> Iterator[tuple[str, int]]:
@@ -98,6 +113,29 @@ def compared_as(token: str) -> str:
     return VARIABLE if _VARIABLE.fullmatch(token) else token
 
 
+@lru_cache(maxsize=8)  # Most requests of a log repeat their instructions.
+def wording(message: str) -> tuple[str, ...]:
+    """The message's words and marks, with all numbers and dates alike."""
+    return tuple(map(compared_as, _TOKEN.findall(message)))
+
+
+def is_variant(words: Set[str], usual: Set[str], share: float = 1 / 2) -> bool:
+    """Whether a message's words are the usual ones, but for a few that make up no more than this share of them."""
+    return max(len(words - usual), len(usual - words)) <= min(VARIABLE_WORDS, share * len(words))
+
+
+def with_hidden(text: str, words: Collection[str]) -> str:
+    """The text with `HIDDEN` for each of these words and marks."""
+    return _TOKEN.sub(lambda token: HIDDEN if token[0] in words else token[0], text)
+
+
+@lru_cache(maxsize=4)
+def _words_of_messages(system: str) -> list[frozenset[str]]:
+    """The words of each message that may be in a prompt's `system`: of one paragraph, or of the first or last few."""
+    paragraphs = [frozenset(wording(paragraph)) for paragraph in system.split("\n\n")]
+    return [*paragraphs, *accumulate(paragraphs, frozenset.union), *accumulate(paragraphs[::-1], frozenset.union)]
+
+
 def _matched_length(part: str, message: str, backwards: bool = False) -> int | None:
     """The number of characters that a part of a prompt takes at one end of a message. None if it is not there."""
     found = tokens(message, backwards)
@@ -109,7 +147,8 @@ def _matched_length(part: str, message: str, backwards: bool = False) -> int | N
     return length
 
 
-def _with_hidden_words(text: str, masked: str) -> str:
+def _hiding_masked(text: str, masked: str) -> str:
     """The text with `HIDDEN` for each word that its masked form has fewer times."""
     removed = Counter(map(str.casefold, _TOKEN.findall(text))) - Counter(map(str.casefold, _TOKEN.findall(masked)))
-    return _TOKEN.sub(lambda word: HIDDEN if word[0][0].isalnum() and word[0].casefold() in removed else word[0], text)
+    words = (word for word in _TOKEN.findall(text) if word[0].isalnum())
+    return with_hidden(text, {word for word in words if word.casefold() in removed})

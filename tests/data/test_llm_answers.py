@@ -15,6 +15,18 @@ SUMMARY = "Ann returns the kettle."
         "Certainly. Here’s the summary you asked for.\r\n\r\n{}",
         "Below are the key points:\n\n---\n\n{}",
         "**Summary:** {}",
+        "Here is a summary. {}",
+        "Here's a summary of the call at 10:30. {}",
+        "Here is summary:{}",
+        "Sure! {}",
+        "Sure! Summary: {}",
+        "Sure, here you go:\n\n{}",
+        "Sure, I can help. Here is a summary: {}",
+        "Sure - here is a summary: {}",
+        "Summary of the ticket: {}",
+        "**Summary of the conversation**\n\n{}",
+        "<summary>{}</summary>",
+        "[THINK]Hm.[/THINK]{}",
         "Here is the summary:\n\n## Summary\n\n{}",
         "<think>She wants a refund.</think>\nTL;DR: {}",
         "<|channel|>analysis<|message|>Hm.<|end|><|channel|>final<|message|>{}<|return|>",
@@ -22,7 +34,7 @@ SUMMARY = "Ann returns the kettle."
     ],
 )
 def test_what_stands_around_a_summary_is_taken_off(template):
-    assert clean_answer(template.format(SUMMARY), "A call about a kettle.") == SUMMARY
+    assert clean_answer(template.format(SUMMARY), "A call about a kettle. " * 3) == SUMMARY
 
 
 @pytest.mark.parametrize(
@@ -31,17 +43,24 @@ def test_what_stands_around_a_summary_is_taken_off(template):
         "Summary judgment was granted.",
         "Here is where the patient lives: a flat in Leeds.",
         "Here is the summary judgment order: the claim fails.",
-        "Here is a summary of what went wrong. The pump failed at 10:30 today.",
+        "Here is an overview of the plan that Bob made.",
+        "Here you are asked to sign: the lease ends in May.",
+        "Summary of the charges: two counts of fraud.",
         "Sure, said the landlord: the rent can wait.",
         "Summary of charges: two counts of fraud.",
     ],
 )
 def test_content_stays(answer):
-    assert clean_answer(answer, "A text.") == answer
+    assert clean_answer(answer, "A long text. " * 9) == answer
 
 
 def test_an_opening_that_the_source_has_is_content():
     assert clean_answer("Summary: sales fell.", "Summary: sales fell by a tenth in May.") == "Summary: sales fell."
+    assert clean_answer("Sure! We come on Monday.", "Klar! Wir kommen am Montag.") == "Sure! We come on Monday."
+
+
+def test_an_opening_alone_is_no_answer():
+    assert not clean_answer("Here is a summary:", "A text.")
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,13 @@ import pytest
 from gistline_core.batch.input_file import InputFile, sources_of
 from gistline_core.config import DataSettings
 from gistline_core.data.readers import Origin, ReadingLog, find_tables, read_rows
-from gistline_core.data.unlabelled import read_texts
+from gistline_core.data.rows import columns_of
+from gistline_core.data.unlabelled import find_texts, read_texts
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.records import Inputs
+from gistline_core.scoring.baselines import is_by_teacher
 from gistline_core.serving.openai_api.messages import Message, find_source
 
 THINGS = ["kettle", "gate", "lamp", "pump", "oven", "fan", "tap", "door", "sink", "roof"]
@@ -319,6 +321,76 @@ def test_of_several_prompts_the_user_names_one(bench):
     assert bench.read(path, prompt="Summarize: {text}") == PAIRS[:9:3]
 
 
+def test_the_stored_prompt_has_nothing_of_any_one_request(bench):
+    def messages(text, n):
+        name = "Ann" if n < 7 else THINGS[n].title()
+        system = f"You are a clerk who sums up calls. The customer is {name}, born in 19{n}0."
+        return [said("system", system), said("user", f"Summarize:\n{text}\nSummary for account 40{n}:")]
+
+    path = save(bench, "a.jsonl", (logged(messages(text, n), answer) for n, (text, answer) in enumerate(PAIRS)))
+    assert bench.read(path) == PAIRS
+    assert bench.profile.prompt.system == "You are a clerk who sums up calls. The customer is █, born in █."
+    assert bench.profile.prompt.after == "\nSummary for account █:"
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        ("Summarize the call for the {} team.", "Translate the call for the {} team."),
+        ("Streść tę rozmowę dla naszego zespołu.", "Przetłumacz tę rozmowę dla naszego zespołu."),
+    ],
+)
+def test_the_answers_to_a_similar_prompt_for_another_job_are_left_out(bench, usual, other):
+    systems = [(usual if n < 7 else other).format(thing) for n, thing in enumerate(THINGS)]
+    records = (logged([said("system", a), said("user", b)], c) for a, (b, c) in zip(systems, PAIRS, strict=True))
+    assert bench.read(save(bench, "a.jsonl", records)) == PAIRS[:7]
+    assert bench.left_out() == {"request with another prompt": [8, 9, 10]}
+
+
+def test_two_jobs_in_equal_shares_get_a_warning(bench):
+    starts = ["Summarize this call:", "Rate the mood of this call:"] * 5
+    records = (logged([said("user", f"{start}\n{a}")], b) for start, (a, b) in zip(starts, PAIRS, strict=True))
+    bench.read(save(bench, "a.jsonl", records))
+    assert "several jobs" in bench.profile.warnings[0]
+
+
+@pytest.mark.parametrize("continues", [True, False])
+def test_a_prefill_is_the_start_of_a_batchs_answer(bench, continues):
+    requests = [request(str(n), text) for n, (text, _) in enumerate(PAIRS)]
+    for line in requests:
+        line["body"]["messages"].append(said("assistant", "Bob mends" if continues else "The call is about"))
+    save(bench, "in.jsonl", requests)
+    answers = (answer.removeprefix("Bob mends") if continues else answer for _, answer in PAIRS)
+    save(bench, "out.jsonl", (result(str(n), answer) for n, answer in enumerate(answers)))
+    assert bench.read(bench.folder) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda text, answer: {"model": "big", "messages": asked(text), "response": answer},
+        lambda text, answer: logged(asked(text), answer) | {"source": "web", "target": "openai"},
+        lambda text, answer: logged(asked(text), answer) | {"text": text, "summary": answer},
+    ],
+)
+def test_a_home_made_log(bench, record):
+    rows = rows_of(bench, save(bench, "a.jsonl", (record(*pair) for pair in PAIRS)))
+    assert [(row.source, *row.targets) for row in rows] == PAIRS
+    assert {row.origin for row in rows} == {Origin.TEACHER}
+
+
+def test_peoples_pairs_beside_a_logged_call_are_read(bench):
+    records = (logged(asked(text), answer) | {"text": text, "summary": "Mine."} for text, answer in PAIRS)
+    assert bench.read(save(bench, "a.jsonl", records)) == [(text, "Mine.") for text, _ in PAIRS]
+
+
+def test_chats_for_fine_tuning_are_peoples_in_a_csv_too(bench):
+    chats = [json.dumps([*asked(text), said("assistant", answer)]) for text, answer in PAIRS]
+    rows = rows_of(bench, bench.write("a.csv", pd.DataFrame({"messages": chats}).to_csv(index=False)))
+    assert [(row.source, *row.targets) for row in rows] == PAIRS
+    assert {row.origin for row in rows} == {Origin.DATA}
+
+
 def test_the_prompt_can_be_turned_off(bench):
     path = save(bench, "a.jsonl", (logged(asked(text), answer) for text, answer in PAIRS))
     assert bench.read(path, prompt=False)[0][0] == PROMPT.around(PAIRS[0][0])
@@ -341,6 +413,9 @@ def test_masking_reaches_the_stored_prompt(bench):
         ("requests/a.jsonl", "responses/file-x.jsonl", ""),
         ("a/b/c/in.jsonl", "train.jsonl", ""),
         ("z.jsonl", "a.jsonl", "*"),
+        ("file-abc", "file-def", ""),
+        ("in.jsonl", "file-def", ""),
+        ("a.txt", "b.txt", ""),
     ],
 )
 def test_a_batch_is_joined_whatever_its_files_are_called(bench, requests, results, path):
@@ -350,6 +425,8 @@ def test_a_batch_is_joined_whatever_its_files_are_called(bench, requests, result
     assert bench.read(bench.folder / path) == PAIRS
     assert bench.profile.warnings == []
     assert bench.profile.files[0].split == "unsplit"
+    settings = DataSettings(path=str(bench.folder / path))
+    assert find_texts(settings, bench.summaries, []) == find_tables(settings, bench.summaries, [])
 
 
 def test_requests_and_results_without_a_partner_are_counted(bench):
@@ -470,3 +547,23 @@ def test_an_ordinary_table_is_no_log(bench, header, settings):
 def test_a_labelled_table_says_who_wrote_each_row(bench):
     path = bench.write("a.csv", f"text,summary,written_by,teacher_summary\nab,s,teacher,\ncd,t,,{'long ' * 30}\n")
     assert [row.origin for row in rows_of(bench, path)] == [Origin.TEACHER, Origin.DATA]
+
+
+@pytest.mark.parametrize("writers", [["Teacher"], ["teacher", "student"]])
+def test_a_schools_table_has_no_model_written_rows(bench, writers):
+    pairs = zip(bench.pairs(100), writers * 100, strict=False)
+    bench.split(save(bench, "a.jsonl", ({"text": a, "summary": b, "written_by": who} for (a, b), who in pairs)))
+    assert bench.profile.origins == {"data": 100}
+    assert not any(is_by_teacher(columns_of(row)) for row in bench.splits.with_columns("test"))
+
+
+@pytest.mark.parametrize("classes", [[0, 1], ["spam", "ham"]])
+def test_a_classifiers_targets_are_no_summaries_for_a_teacher(bench, classes):
+    path = save(bench, "a.jsonl", ({"text": text, "target": classes[n % 2]} for n, (text, _) in enumerate(PAIRS)))
+    assert not any(row.targets for row in rows_of(bench, path, read_texts))
+    assert all(row.targets for row in rows_of(bench, path, read_texts, target="target"))
+
+
+@pytest.mark.parametrize(("content", "texts"), [(b"a\rb\r", ["a", "b"]), (b"a\rb\nc\n", ["a\rb", "c"])])
+def test_a_carriage_return_ends_a_text_only_where_no_line_feed_does(bench, content, texts):
+    assert [row.source for row in rows_of(bench, bench.write("a.txt", content), read_texts)] == texts

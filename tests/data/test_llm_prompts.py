@@ -32,6 +32,10 @@ TEMPLATES = [
     "Text: {text}\nSummary:",
     "Tiivistä tämä teksti lyhyesti suomeksi:\n{text}",
     "请总结以下内容：{text}",
+    "Summarize this ticket:\n{text}\n\nDo not invent facts. Reply in English.",
+    "{text}\n\nIn one line, what does the customer want? Answer plainly.",
+    "What does the customer want? Be quick.\n{text}",
+    "Streść poniższe zgłoszenie klienta.\n\n{text}\n\nOdpowiedz krótko po polsku.",
 ]
 
 
@@ -49,7 +53,19 @@ def test_dates_and_limits_in_the_instructions_may_vary():
     messages = [f"Date: {days[n]}\nSummarize in {n + 5} words:\n{topic}" for n, topic in enumerate(TOPICS)]
     prompt = shared_prompt(messages)
     assert list(map(prompt.text_in, messages)) == TOPICS
+    assert prompt.before == "Date: █, █ █\nSummarize in █ words:\n"
     assert prompt.text_in("Date: Sunday, 1 June\nSummarize in 200 words:\nnew") == "new"
+
+
+def test_a_prompt_may_run_into_its_text():
+    prompt = shared_prompt(f"Please write a summary of the following ticket {topic}" for topic in TOPICS)
+    assert prompt == LlmPrompt(before="Please write a summary of the following ticket ")
+
+
+def test_a_last_line_stays_with_texts_that_a_delimiter_closes_or_that_do_not_all_have_it():
+    signed = [f"{topic}\nThis mail is for its recipient alone." for topic in TOPICS * 2]
+    assert shared_prompt(f"Summarize:\n```{text}\n```" for text in signed).after == "\n```"
+    assert not shared_prompt(f"Summarize:\n{n} {text}" for n, text in enumerate([*signed, "A note."])).after
 
 
 def test_a_number_of_the_text_is_no_variable():

@@ -11,6 +11,7 @@ from gistline_core.batch.teacher.usage import Usage
 from gistline_core.config import SPLITS, Parameters
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import Origin
+from gistline_core.data.readers.origin import LEFT_OUT
 from gistline_core.data.rows import (
     REFERENCES,
     WITH_COLUMNS,
@@ -22,7 +23,7 @@ from gistline_core.data.rows import (
 )
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.splitting import HELD_OUT
-from gistline_core.data.teaching import DOUBTED, LEFT_OUT, Teaching
+from gistline_core.data.teaching import DOUBTED, Teaching
 from gistline_core.errors import InputError
 from gistline_core.models.pins import RegisteredModels
 from gistline_core.tasks import TASKS

@@ -17,12 +17,12 @@ from gistline_core.data.origins import splits_by_origin
 from gistline_core.data.preprocessing import map_cells, preprocessor
 from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog, Row
 from gistline_core.data.readers.folders import UNSPLIT
-from gistline_core.data.readers.origin import COMPLETION_TOKENS, PROMPT_TOKENS, SECONDS, WRITTEN_BY
+from gistline_core.data.readers.origin import COMPLETION_TOKENS, LEFT_OUT, PROMPT_TOKENS, SECONDS, WRITTEN_BY
 from gistline_core.data.readers.spool import Spool
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.split_column import by_split_column
 from gistline_core.data.splitting import HELD_OUT, split_for
-from gistline_core.data.teaching import LEFT_OUT, Teaching
+from gistline_core.data.teaching import Teaching
 from gistline_core.data.unlabelled import check_targets_were_found, find_texts, read_texts
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from gistline_core.data.readers.columns import Choice, Columns
+from gistline_core.data.readers.llm_logs.fields import unpacked
 from gistline_core.data.readers.record import Record
 from gistline_core.data.readers.spool import Spool
 from gistline_core.inference.records import cell_at
+from gistline_core.inference.turns import ASSISTANT, SYSTEM, USER, Turn
 
-SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
 LONG_CONVERSATION = "a conversation that is not one question and its answer"
 _MESSAGES_NAMES = ("messages", "conversations", "conversation")
 ROLES = {
@@ -24,21 +25,26 @@ ROLES = {
 REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
 _REASONING = re.compile(
     r"""\s*<(?P<tag>think|thinking|thought|reasoning)>.*?(?:</(?P=tag)>|\Z)\s*
+    | \s*\[think\].*?(?:\[/think\]|\Z)\s*
     | (?:(?!<think>).)*?</think>\s*  # Some models get the opening tag in their prompt.""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
 
 
-class Turn(NamedTuple):
-    """One message of a chat."""
-
-    role: str
-    text: str
-
-
 def messages_column(columns: Columns) -> str | None:
     """The column that holds whole conversations, or None."""
     return next((name for name in _MESSAGES_NAMES if {f"{name}.role", f"{name}.from"} & set(columns.cells)), None)
+
+
+def with_messages_unpacked(record: Record) -> Record:
+    """The record with its messages as a list, where a table holds them as JSON in a string."""
+    packed = {name: cell for name in _MESSAGES_NAMES if isinstance(cell := record.cells.get(name), str)}
+    return record._replace(cells=record.cells | {name: unpacked(cell) for name, cell in packed.items()})
+
+
+def ends_with_answer(messages: Any) -> bool:
+    """Whether the last of a cell's messages is the assistant's."""
+    return any(turn.role == ASSISTANT for turn in _turns(messages, USER)[-1:])
 
 
 def is_prompt_and_completion(columns: Columns, choice: Choice) -> bool:
@@ -83,7 +89,7 @@ def source_roles(records: Iterable[Record]) -> tuple[list[str], Iterator[Record]
 
 def without_reasoning(target: str, source: str) -> str:
     """The target without the block in which a model reasoned before it, unless the source starts with one too."""
-    block = _REASONING.match(target) if "<" in target else None
+    block = _REASONING.match(target) if "<" in target or "[" in target else None
     if not block or _REASONING.match(source):
         return target
     return target[block.end() :]

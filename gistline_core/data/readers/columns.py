@@ -35,7 +35,7 @@ class ColumnSpec:
     trained_on: str | None = None
     """The column that the model in use was trained on, which comes before the usual names."""
     targets_are_optional: bool = False
-    """Whether a logged request without a usable answer is a row, as it is where a teacher can answer it."""
+    """Whether a teacher can write the targets. A logged request without a usable answer is then a row too."""
 
     @property
     def has_targets(self) -> bool:
@@ -150,6 +150,12 @@ def choose_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec, w
         return Choice([trained_column], [])
 
     fitting = _fitting_sets(columns, spec.expected(settings), set(role_by_name))
+    if spec.targets_are_optional and not settings.targets:
+        with_classes = [names for names in fitting if _holds_classes(columns, names[-1])]
+        fitting = [names for names in fitting if names not in with_classes]
+        if with_classes and not fitting:
+            column = with_classes[0][-1]
+            warnings.append(f"{columns.table}: {column!r} holds numbers or classes, so it is not taken for summaries.")
     if not fitting and len(spec.roles) == len(columns.own_names) == 1:
         fitting = [tuple(columns.own_names)]
     if not fitting:
@@ -182,6 +188,15 @@ def _fitting_sets(columns: Columns, expected: Iterable[tuple[str, ...]], named: 
         if len(matches) == len(names) and matches not in fitting:
             fitting.append(matches)
     return fitting
+
+
+def _holds_classes(columns: Columns, column: str) -> bool:
+    """Whether a column has only numbers, or is a classifier's `target`, in which a few short values recur."""
+    cells = [str(cell).strip() for cell in columns.cells[column]]
+    if not cells:
+        return False
+    are_few_and_short = 2 * len(set(cells)) <= len(cells) and max(map(len, cells)) < LABEL_CHARACTERS
+    return not any(map(str.isalpha, "".join(cells))) or (plain_name(column) == "target" and are_few_and_short)
 
 
 def _instruction_columns(columns: Columns, settings: DataSettings, spec: ColumnSpec) -> Choice | None:

@@ -10,7 +10,7 @@ from gistline_core.data.readers.columns import ColumnError, ColumnSpec
 from gistline_core.data.readers.extraction import read_rows
 from gistline_core.data.readers.folders import UNSPLIT, Folder, table_at
 from gistline_core.data.readers.hub import hub_files
-from gistline_core.data.readers.llm_logs.files import Holds, logs_among, with_logs_joined
+from gistline_core.data.readers.llm_logs.files import LogKind, logs_among, with_logs_joined
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.tables import Table
 from gistline_core.errors import InputError, with_outline
@@ -69,7 +69,7 @@ def find_tables(
 
 def _logs_of(
     tables: dict[str, list[Table]], folder: Folder | None, settings: DataSettings, spec: ColumnSpec
-) -> dict[str, Holds]:
+) -> dict[str, LogKind]:
     """What each file holds that is an LLM's log, in the folder and among the splits' other files."""
     logs = folder.logs if folder else {}
     in_folder = {table.first_file for shards in folder.shards.values() for table in shards} if folder else set()

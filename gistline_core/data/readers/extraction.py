@@ -9,7 +9,7 @@ from gistline_core.data.preprocessing import TextFunction, map_cells, preprocess
 from gistline_core.data.readers import annotations, chats, nested
 from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec
 from gistline_core.data.readers.formats.header import repeats_of
-from gistline_core.data.readers.origin import WRITTEN_BY, Origin, origin_of
+from gistline_core.data.readers.origin import WRITTEN_BY, Origin, origin_of, states_origins
 from gistline_core.data.readers.reading_log import FileUse, ReadingLog
 from gistline_core.data.readers.record import Record
 from gistline_core.data.readers.shapes import shape
@@ -71,6 +71,7 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
         reading.prompt = reading.prompt or settings.llm_prompt()
         choice, shaped_records = shape(file, columns, head, chain(head, records), spec, reading)
         prompt = None if file.is_log else reading.prompt  # A log's records come without theirs.
+        has_origins = states_origins(columns.cells)
         repeats = _repeated_sources(columns, choice, settings, spec)
         list_columns = _printed_list_columns(columns, choice, settings)
         inputs = Inputs(columns=choice.sources, template=_template(settings, choice)) if choice.sources else None
@@ -95,7 +96,8 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
             answers = [chats.without_reasoning(target, source) for target in targets]
             reading.reasoning_blocks += sum(answer != target for answer, target in zip(answers, targets, strict=True))
             targets = [] if annotations.is_rejected_in_prodigy(cells) else [answer for answer in answers if answer]
-            yield Row(source, targets, record.cells, *place, choice.targets, origin_of(record.cells))
+            origin = origin_of(record.cells) if has_origins else Origin.DATA
+            yield Row(source, targets, record.cells, *place, choice.targets, origin)
 
 
 def _head(records: Iterator[Record]) -> list[Record]:

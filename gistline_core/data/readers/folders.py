@@ -10,7 +10,7 @@ from gistline_core.data.readers.columns import ColumnSpec
 from gistline_core.data.readers.extraction import read_rows
 from gistline_core.data.readers.file_names import NOT_DATA, split_named, unsharded_name
 from gistline_core.data.readers.formats import READERS, extension
-from gistline_core.data.readers.llm_logs.files import Holds, logs_among
+from gistline_core.data.readers.llm_logs.files import LogKind, logs_among
 from gistline_core.data.readers.pairing import aligned_files, paired_tables, with_partners
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.tables import NAME_THE_PAIR, Table
@@ -41,7 +41,7 @@ class Folder:
     name: str
     shards: dict[str, list[Table]]
     """For each name, its one table or its numbered shards."""
-    logs: dict[str, Holds] = field(default_factory=dict)
+    logs: dict[str, LogKind] = field(default_factory=dict)
     """What each file holds that is an LLM's log, by its path."""
 
     @classmethod
@@ -51,11 +51,13 @@ class Folder:
         shards: dict[str, list[Table]] = {}
         for name, table in _tables_in(path, names, settings, spec).items():
             shards.setdefault(unsharded_name(name), []).append(table)
-        logs = logs_among((paths.join(path, name) for name in names), settings, spec)
+        files = {paths.join(path, name): name for name in names}
+        logs = logs_among(files, settings, spec)
         if logs or not shards:  # Tools export logs into a folder for each day or batch.
             deeper = {paths.join(path, name): name for name in sorted({*_data_names(path, depth=None)} - {*names})}
             logs |= logs_among(deeper, settings, spec)
-            shards |= {name: [Table((file,))] for file, name in deeper.items() if file in logs}
+            other_logs = logs.keys() - {table.first_file for tables in shards.values() for table in tables}
+            shards |= {name: [Table((file,))] for file, name in (files | deeper).items() if file in other_logs}
         if not shards:
             for archive in filter(paths.is_archive, names):
                 zipped = cls.at(paths.join(path, archive), settings, spec)
@@ -111,9 +113,9 @@ class Folder:
 
         A batch's results belong to no split: they follow their requests.
         """
-        holds = {name: self.logs.get(self.shards[name][0].first_file) for name in free}
-        requests = [name for name in free if holds[name] not in (None, Holds.BATCH_RESULTS)]
-        others = {name: self.shards[name] for name in free if not holds[name]}
+        kinds = {name: self.logs.get(self.shards[name][0].first_file) for name in free}
+        requests = [name for name in free if kinds[name] not in (None, LogKind.BATCH_RESULTS)]
+        others = {name: self.shards[name] for name in free if not kinds[name]}
         if not (requests or others or given):
             return {UNSPLIT: self.shards[free[0]]}
 

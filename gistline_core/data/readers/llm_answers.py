@@ -9,22 +9,31 @@ REFUSAL_WORDS = 80
 
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _PRODUCT = r"(?:summary|summari[sz]ation|synopsis|recap|overview|tl;?dr|(?:key|main)\ points|translation)"
-_ASSENT = r"(?:sure(?:\ thing)?|certainly|of\ course|absolutely|okay|ok|alright|got\ it)[!,.]\s+"
+_ASSENT = r"""(?:sure(?:\ thing)?|certainly|of\ course|absolutely|okay|ok|alright|got\ it)(?:[!,.]|\ ?[-–—])\s*
+    (?:(?:i\ can|(?:i['’]d\ be\ |i['’]m\ )?(?:happy|glad)\ to)\ (?:help|do\ that)(?:\ with\ that)?[.!]\s+)?"""
+_LONE_ASSENT = re.compile(rf"{_ASSENT}(?<=\s)(?-i:(?![a-z]))", _FLAGS)
+_INNER_STOP = r"(?:\.(?=\S)|(?-i:(?<=\b[A-Z])|(?<=\b[A-Z][a-z])|(?<=\bMrs)|(?<=\bProf)|(?<=\bInc)|(?<=\bvs))\.)"
+"""A full stop that ends no sentence, as in `3.5` and `Dr. Lee`."""
 _OPENING = re.compile(
     rf"""(?:{_ASSENT})?[*_]*
-    (?:here(?:['’]s|\ is|\ are)|below\ (?:is|are)|the\ following\ is)
-    \ (?:an?|the|your|my)\ (?:[\w,-]+\ ){{0,4}}?(?:{_PRODUCT}|(?:summari[sz]ed|translated)\ (?:version|text))
-    # Only these words may follow, since "the summary judgment" is content.
-    (?:,?\ (?:of|for|from|in|into|as|that|which|with|you|based|covering|highlighting)\b
-       (?:[^:.\n]|\.(?=[^\n])){{0,150}}?)?
-    (?::[*_]*\s+|[.!][*_]*[ \t\r]*\n\s*)(?:-{{3,}}\s+)?""",
+    (?:here\ (?:you\ go|you\ are|it\ is)(?=[*_]*(?::|[.!][*_]*[ \t\r]*\n))
+      | (?:here(?:['’]s|\ is|\ are)|below\ (?:is|are)|the\ following\ is)
+        \ (?:(?:an?|the|your|my)\ (?:[\w,-]+\ ){{0,4}}?)?(?:{_PRODUCT}|(?:summari[sz]ed|translated)\ (?:version|text))
+        # Only these words may follow, since "the summary judgment" is content.
+        (?:,?\ (?:of|for|from|in|into|as|that|which|with|you|based|covering|highlighting)\b
+           (?:[^:.\n]|:(?=\d)|{_INNER_STOP}){{0,150}}+)?)
+    (?::[*_]*\s*|[.!][*_]*\s+)(?:-{{3,}}\s+)?""",
     _FLAGS,
 )
 _HEADING = re.compile(
-    r"""(?:\#+\ *)?[*_]*(?:(?:brief|concise|short)\ )?(?:summary|tl;?dr)[*_]*
-    (?::[*_]*\s+|[ \t\r]*\n\s*)""",
+    rf"""(?:{_ASSENT})?(?:\#+\ *)?[*_]*(?:(?:brief|concise|short)\ )?(?:summary|tl;?dr)
+    (?:\ of\ (?:the|this)(?:\ [\w'’-]+){{1,3}}(?-i:(?![*_]*:[*_]*\ +[a-z])))?[*_]*
+    (?::[*_]*(?:\s+|\Z)|[ \t\r]*\n\s*)""",
     _FLAGS,
 )
+_TAGGED = re.compile(r"<summary>\s*(.*?)\s*</summary>", re.IGNORECASE | re.DOTALL)
+_SUMMARY_SHARE = 0.8
+"""An answer that is shorter than this share of its source is no translation, which may well start with "Sure!"."""
 _OFFER = re.compile(
     r"""\n[ \t\r]*\n(?:let\ me\ know\ if\ you|would\ you\ like\ me\ to|i\ hope\ this\ (?:summary\ )?helps)[^\n]*\Z""",
     _FLAGS,
@@ -58,14 +67,16 @@ def clean_answer(answer: str, source: str) -> str:
     final = _FINAL_CHANNEL.search(answer)
     answer = without_reasoning(final[1] if final else answer, source).strip()
     source = source.strip().casefold()
-    for pattern in (_OPENING, _HEADING):
+    is_summary = len(answer) < _SUMMARY_SHARE * len(source)
+    for pattern in (_OPENING, _HEADING, _LONE_ASSENT) if is_summary else (_OPENING, _HEADING):
         opening = pattern.match(answer)
         if opening and not source.startswith(opening[0].strip().casefold()):
             answer = answer[opening.end() :]
     offer = _OFFER.search(answer)
     if offer and offer[0].strip().casefold() not in source:
         answer = answer[: offer.start()].rstrip()
-    return answer
+    tagged = _TAGGED.fullmatch(answer)
+    return tagged[1] if tagged and not source.startswith("<summary>") else answer
 
 
 def is_refusal(answer: str) -> bool:

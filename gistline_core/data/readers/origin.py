@@ -1,5 +1,6 @@
 """Where a row's targets came from, and the columns that say so."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -11,6 +12,8 @@ PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS = "prompt_tokens", "completion_tokens"
 """The columns that hold what the teacher's answer took, where that is known."""
 LLM_MODEL = "llm_model"
 """The column that names the model in a row from an LLM's logs."""
+LEFT_OUT = "left_out"
+"""The column that says why a row got no summary from the teacher."""
 BOOKKEEPING = (WRITTEN_BY, TEACHER_SUMMARY, PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS, LLM_MODEL)
 """The columns that are never taken for a source or a target unless the user names them."""
 
@@ -23,6 +26,15 @@ class Origin(StrEnum):
     """An LLM's logs, or a teacher's labels. They serve as references only where people wrote none."""
     CORRECTION = "correction"
     """Often a model's answer with a few words changed, so it is trained on and never serves as a reference."""
+
+
+def states_origins(columns: Mapping[str, list[Any]]) -> bool:
+    """Whether `written_by` tells a model's rows from people's in a table with these cells, and not, say, a school's.
+
+    That is so in the output of `label`, and where the column names nobody but the teacher and people in general.
+    """
+    writers = {str(cell).strip() for cell in columns.get(WRITTEN_BY, ())}
+    return LEFT_OUT in columns or writers <= {*Origin, "", "human", "person"}
 
 
 def origin_of(cells: dict[str, Any]) -> Origin:

@@ -8,6 +8,8 @@ from gistline_core.inference.preprocessing import preprocessor
 from gistline_core.inference.records import Inputs
 
 FIRST_LINES = 5
+MANY_LEFT_OUT = 0.1
+"""Where a larger share of the rows is left out, there is a warning."""
 
 
 class FileUse(BaseModel):

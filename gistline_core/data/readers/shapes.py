@@ -8,11 +8,13 @@ from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec, choo
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.data.readers.llm_logs import pairs
+from gistline_core.data.readers.llm_logs.recognition import is_log
 from gistline_core.data.readers.llm_logs.shared_prompt import sample_of, shared_prompt
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.record import Record
 from gistline_core.data.readers.spool import Spool
 from gistline_core.inference.llm_prompt import LlmPrompt
+from gistline_core.inference.turns import ASSISTANT, SYSTEM, USER
 
 Shaped = tuple[Choice, Iterator[Record]]
 
@@ -27,17 +29,18 @@ def shape(
 ) -> Shaped:
     """The chosen columns, and all records reshaped to fit them. A prompt that they share goes into `reading`."""
     settings = file.settings
-    file.is_log = file.is_log or pairs.is_log(columns, head, settings, spec)
+    file.is_log = file.is_log or is_log(columns, head, settings, spec)
     if file.is_log:
         targets = [pairs.ANSWER] if spec.has_targets else []
         return Choice([pairs.TEXT], targets), pairs.pair_records(file, records, spec, reading)
     if choice := _columns_of_format(file, spec) or _column_of_plain_text(columns, settings, spec):
         return choice, records
 
-    messages = chats.messages_column(columns)
+    messages = chats.messages_column(Columns(columns.table, map(chats.with_messages_unpacked, head)))
     if messages and _reads_as_chat(columns, settings, spec):
-        targets = settings.targets or [chats.ASSISTANT]
-        return _chat(chats.chat_records(records, messages), settings.sources, targets, spec, settings, reading)
+        targets = settings.targets or [ASSISTANT]
+        chat_records = chats.chat_records(map(chats.with_messages_unpacked, records), messages)
+        return _chat(chat_records, settings.sources, targets, spec, settings, reading)
 
     if spec.has_targets and annotations.is_label_studio_export(columns):
         fields = annotations.label_studio_fields(head)
@@ -46,12 +49,12 @@ def shape(
         settings = annotations.label_studio_settings(settings, columns, fields)
 
     named_roles = settings.sources if _are_roles(settings.sources) else []
-    if named_roles and not columns.find(chats.USER, nested=True) and columns.find("prompt"):
+    if named_roles and not columns.find(USER, nested=True) and columns.find("prompt"):
         settings = settings.model_copy(update={"source": "prompt", "template": None})
     choice = choose_columns(columns, settings, spec, file.warnings)
     if chats.is_prompt_and_completion(columns, choice):
         chat_records = chats.chat_records(records, *choice.sources, *choice.targets)
-        return _chat(chat_records, named_roles, [chats.ASSISTANT], spec, settings, reading)
+        return _chat(chat_records, named_roles, [ASSISTANT], spec, settings, reading)
 
     for column in nested.shared_lists(choice, columns):
         records = nested.item_records(records, column, choice.sources)
@@ -67,11 +70,11 @@ def _chat(
     reading: ReadingLog,
 ) -> Shaped:
     """The columns for chat records. Where the training data's system turns count, so do those of the other splits."""
-    if not sources and reading.inputs and reading.inputs.columns == [chats.SYSTEM, chats.USER]:
+    if not sources and reading.inputs and reading.inputs.columns == [SYSTEM, USER]:
         sources = reading.inputs.columns
     if not sources:
         sources, records = chats.source_roles(records)
-    if sources == [chats.USER] and not (settings.prompt or reading.files):
+    if sources == [USER] and not (settings.prompt or reading.files):
         spool = Spool(records)
         reading.keep_prompt(_prompt_of_chats(spool), settings)
         records = iter(spool)
@@ -80,7 +83,7 @@ def _chat(
 
 def _prompt_of_chats(records: Iterable[Record]) -> LlmPrompt:
     """What the user's turns have around their texts, and the system's turn if there is only one."""
-    turns = ((record.cells[chats.SYSTEM], record.cells[chats.USER]) for record in records if not record.left_out)
+    turns = ((record.cells[SYSTEM], record.cells[USER]) for record in records if not record.left_out)
     sample = sample_of(turns)
     systems = {system.strip() for system, _ in sample if system}
     prompt = shared_prompt(user for _, user in sample if user)
@@ -88,7 +91,7 @@ def _prompt_of_chats(records: Iterable[Record]) -> LlmPrompt:
 
 
 def _are_roles(sources: list[str]) -> bool:
-    return set(sources) <= {chats.SYSTEM, chats.USER, chats.ASSISTANT}
+    return set(sources) <= {SYSTEM, USER, ASSISTANT}
 
 
 def _reads_as_chat(columns: Columns, settings: DataSettings, spec: ColumnSpec) -> bool:

@@ -1,5 +1,6 @@
 """Files as tables of records, whatever their format or place."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -7,8 +8,8 @@ from typing import Any
 
 from gistline_core.config import DataSettings
 from gistline_core.data.readers.datafile import DataFile
-from gistline_core.data.readers.formats import READERS, Reader, delimited, extension, plain_text
-from gistline_core.data.readers.paths import local_copy, shown
+from gistline_core.data.readers.formats import READERS, Reader, delimited, extension, json_records, plain_text
+from gistline_core.data.readers.paths import first_bytes, is_archive, local_copy, shown
 from gistline_core.data.readers.record import Record
 
 NAME_THE_PAIR = (
@@ -17,6 +18,8 @@ NAME_THE_PAIR = (
 )
 Opened = Iterator[tuple[DataFile, Iterator[Record]]]
 NOT_TEXT = {".xls", ".xlsb", ".ods", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".pkl", ".pickle"}
+HEAD_BYTES = 2**18
+_BATCH_LINE = re.compile(rb'(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*\{[^\r\n]*"custom_id"\s*:')
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,19 @@ class Table:
                 yield files[0], read(files[0])
 
 
+def is_batch_file(path: str) -> bool:
+    """Whether a file starts with a line of a batch. A download, such as `file-abc`, has no extension to show that."""
+    head = None if is_archive(path) or extension(path) in NOT_TEXT else first_bytes(path, HEAD_BYTES)
+    return bool(head and _BATCH_LINE.match(head.replace(b"\0", b"")))  # UTF-16 has a zero in each letter.
+
+
 def _reader(file: DataFile) -> Reader:
-    """The reader for the file's extension, else for delimited or plain text. Other formats are refused."""
+    """The reader for the file's extension, else for a batch, delimited or plain text. Other formats are refused."""
     suffix = extension(file.name)
     if suffix in READERS:
         return READERS[suffix]
+    if is_batch_file(str(file.path)):
+        return json_records.read_lines
     needs_columns = any(len(columns) > 1 for columns in file.expected)
     if file.settings.separator or (needs_columns and suffix == ".txt"):  # As Excel saves tab-separated text.
         return delimited.read

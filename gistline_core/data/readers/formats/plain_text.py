@@ -7,11 +7,15 @@ from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.record import Record
 from gistline_core.errors import InputError
 
+_SEARCHED_CHARACTERS = 2**20
+
 
 def text_lines(file: DataFile) -> Iterator[str]:
     """The lines of a file, without their line ends."""
-    # Only \n ends a line: a lone \r or U+2028 in one of two aligned files would shift all that follows.
-    for line in file.lines(newline="\n"):
+    with file.text() as text:
+        start = text.read(_SEARCHED_CHARACTERS)
+    # One mark ends all lines, since a lone \r or U+2028 in one of two aligned files would shift all that follows.
+    for line in file.lines(newline="\r" if "\r" in start and "\n" not in start else "\n"):
         yield line.removesuffix("\n").removesuffix("\r")
 
 

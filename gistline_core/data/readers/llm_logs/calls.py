@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gistline_core.data.readers.chats import ASSISTANT, REASONING_PARTS, ROLES, SYSTEM, USER, Turn, text_of
+from gistline_core.data.readers.chats import REASONING_PARTS, ROLES, text_of
 from gistline_core.data.readers.llm_logs.fields import Field, fields_of, key_of, names_request, names_response, unpacked
-from gistline_core.data.readers.llm_logs.outcomes import Outcome
+from gistline_core.data.readers.llm_logs.outcomes import REASONS, Outcome
 from gistline_core.data.readers.origin import COMPLETION_TOKENS, LLM_MODEL
+from gistline_core.inference.turns import ASSISTANT, SYSTEM, USER, Turn
 
 CUSTOM_ID = "custom_id"
 NO_RESPONSE = "request with no response"
@@ -19,6 +20,8 @@ NO_RESPONSE = "request with no response"
 _ROLES = ROLES | {"ai": ASSISTANT, "chatbot": ASSISTANT, "tool": "tool", "function": "tool"}
 _SYSTEM_KEYS = ("system", "systemprompt", "systemmessage", "instructions", "systeminstruction", "systeminstructions")
 _ID_KEYS = ("id", "requestid", "spanid", "traceid", "recordid")
+_BATCH_BODIES = ("body", "params")
+"""Where a batch's line has its request, in which the assistant's last turn is a prefill and never the answer."""
 _SPAN_LISTS = ("spans", "observations")
 _SPAN_KINDS = {("runtype",), ("type",), ("spantype",), ("attributes", "mlflow", "spantype")}
 _OUTER_SPANS = ("chain", "span", "agent", "prompt", "parser", "tool", "retriever")
@@ -88,17 +91,22 @@ def _call(fields: list[Field]) -> Call | None:
     else:
         return None
 
-    answer = _answer(fields)
-    if turns[-1].role == ASSISTANT:  # The answer itself, or a start for it.
-        last_turn = turns.pop()
-        answer = answer or last_turn.text
+    answer = response = _answer(fields)
+    if turns[-1].role == ASSISTANT:
+        last_turn = turns.pop().text
+        if response:
+            answer = _after_prefill(last_turn, response)
+        elif not (CUSTOM_ID in fields[0].value and request.path[0] in _BATCH_BODIES):
+            answer = last_turn
     if all(turn.role != SYSTEM for turn in turns) and (system := _system_message(request, fields)):
         turns.insert(0, Turn(SYSTEM, system))
 
-    problem = outcome.problem() or (None if answer.strip() else NO_RESPONSE)
+    problem = None if answer.strip() else NO_RESPONSE
+    if ending := outcome.ending():
+        problem = REASONS[ending]
     has_attachment = any(map(_is_attachment, fields))
     is_outer_span = any(field.path in _SPAN_KINDS and str(field.value).lower() in _OUTER_SPANS for field in fields)
-    is_bare = not is_measured and any(len(field.path) == 1 and field.value == answer for field in fields)
+    is_bare = not is_measured and any(len(field.path) == 1 and field.value == response for field in fields)
     cells = _labels(fields[0].value) | cells
     return Call(tuple(turns), answer, problem, cells, is_measured, is_bare, has_attachment, is_outer_span)
 
@@ -203,6 +211,19 @@ def _answer(fields: list[Field]) -> str:
 
     named = (field for field in texts if field.key in ("text", "content") or names_response(field.key))
     return max((field.value for field in named if _is_text(field.value)), key=len, default="")
+
+
+def _after_prefill(last_turn: str, response: str) -> str:
+    """The whole answer to a request that ends with a turn of the assistant.
+
+    That turn is the answer's start only if the response continues it. Some tools log the answer there too, and some
+    models ignore a prefill and begin a sentence of their own.
+    """
+    is_repeated = response.strip() in last_turn or response.lstrip().startswith(last_turn.strip())
+    has_space = last_turn[-1:].isspace() or not response[0].isalnum()
+    if is_repeated or (response[0].isupper() and not has_space):
+        return response
+    return last_turn + response if has_space else f"{last_turn} {response}"
 
 
 def _is_text(value: Any) -> bool:

@@ -14,19 +14,19 @@ from gistline_core.data.readers.columns import Columns, ColumnSpec
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.data.readers.llm_logs.calls import CUSTOM_ID, calls_in
-from gistline_core.data.readers.llm_logs.pairs import OTHER_SPLIT, is_log
+from gistline_core.data.readers.llm_logs.pairs import OTHER_SPLIT
+from gistline_core.data.readers.llm_logs.recognition import is_log
 from gistline_core.data.readers.record import Record
-from gistline_core.data.readers.tables import Opened, Table
+from gistline_core.data.readers.tables import HEAD_BYTES, Opened, Table, is_batch_file
 from gistline_core.errors import InputError
 
-HEAD_BYTES = 2**18
 HEAD_RECORDS = 50
 FILES_TRIED = 20
 """Where this many files are no logs, the others are not opened."""
 _SIGNS = re.compile(rb"""(?:custom_id|role|choices|messages|prompt)\\*["']|gen_ai|finish_reason|[_a-z][tT]okens""")
 
 
-class Holds(Enum):
+class LogKind(Enum):
     """What a log file holds."""
 
     CALLS = auto()
@@ -63,18 +63,19 @@ class LogFiles(Table):
         yield whole, all_records()
 
 
-def logs_among(files: Iterable[str], settings: DataSettings, spec: ColumnSpec) -> dict[str, Holds]:
+def logs_among(files: Iterable[str], settings: DataSettings, spec: ColumnSpec) -> dict[str, LogKind]:
     """What each of the files holds that is a log.
 
     Beside logs, an empty file is a batch's file of no errors. A batch's file with a fault at its start counts too, so
     that the fault is reported when the logs are read.
     """
-    logs: dict[str, Holds] = {}
-    without_records: dict[str, Holds] = {}
-    tables = (path for path in files if extension(paths.shown(path)) in READERS)
-    for tried, path in enumerate(tables):
+    logs: dict[str, LogKind] = {}
+    without_records: dict[str, LogKind] = {}
+    for tried, path in enumerate(sorted(files, key=_lacks_format)):
         if tried >= FILES_TRIED and not logs:
             break
+        if _lacks_format(path) and not is_batch_file(path):
+            continue
         head = None
         if extension(path) in (".parquet", ".arrow", ".feather"):
             may_be_log = paths.is_local(path)  # A remote one would be downloaded twice.
@@ -83,23 +84,27 @@ def logs_among(files: Iterable[str], settings: DataSettings, spec: ColumnSpec) -
             may_be_log = bool(head and _SIGNS.search(head.replace(b"\0", b"")))  # UTF-16 has a zero in each letter.
 
         records = _first_records(path, settings, spec) if may_be_log else []
-        if holds := _holds(path, records, settings, spec):
-            logs[path] = holds
+        if kind := _kind_of(path, records, settings, spec):
+            logs[path] = kind
         elif head is not None and not records and (not head.strip() or CUSTOM_ID.encode() in head):
-            without_records[path] = Holds.BATCH_RESULTS
+            without_records[path] = LogKind.BATCH_RESULTS
     return logs and logs | without_records
 
 
-def with_logs_joined(tables: list[Table], logs: dict[str, Holds]) -> list[Table]:
+def with_logs_joined(tables: list[Table], logs: dict[str, LogKind]) -> list[Table]:
     """One split's tables, with one table for its logs and all batch results. Notes beside the logs are dropped."""
     own = [table.first_file for table in tables if table.first_file in logs]
     if not own:
         return tables
-    requests = [path for path in own if logs[path] != Holds.BATCH_RESULTS]
-    results = [path for path in logs if logs[path] == Holds.BATCH_RESULTS]
-    others = [path for path in logs if logs[path] == Holds.BATCH_REQUESTS and path not in own]
+    requests = [path for path in own if logs[path] != LogKind.BATCH_RESULTS]
+    results = [path for path in logs if logs[path] == LogKind.BATCH_RESULTS]
+    others = [path for path in logs if logs[path] == LogKind.BATCH_REQUESTS and path not in own]
     rest = [table for table in tables if table.first_file not in logs and extension(table.name) in READERS]
     return [LogFiles((*requests, *results), other_requests=tuple(others)), *rest]
+
+
+def _lacks_format(path: str) -> bool:
+    return extension(paths.shown(path)) not in READERS
 
 
 def _first_records(path: str, settings: DataSettings, spec: ColumnSpec) -> list[Record]:
@@ -110,10 +115,10 @@ def _first_records(path: str, settings: DataSettings, spec: ColumnSpec) -> list[
     return head
 
 
-def _holds(path: str, head: list[Record], settings: DataSettings, spec: ColumnSpec) -> Holds | None:
+def _kind_of(path: str, head: list[Record], settings: DataSettings, spec: ColumnSpec) -> LogKind | None:
     """What a file holds, by its first records. None if it is no log."""
     if not head or not is_log(Columns(path, head), head, settings, spec):
         return None
     if not any(CUSTOM_ID in record.cells for record in head):
-        return Holds.CALLS
-    return Holds.BATCH_REQUESTS if any(calls_in(record.cells) for record in head) else Holds.BATCH_RESULTS
+        return LogKind.CALLS
+    return LogKind.BATCH_REQUESTS if any(calls_in(record.cells) for record in head) else LogKind.BATCH_RESULTS

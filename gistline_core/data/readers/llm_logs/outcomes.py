@@ -8,18 +8,19 @@ from typing import Any
 
 from gistline_core.data.readers.llm_logs.fields import Field, key_of
 from gistline_core.data.readers.origin import COMPLETION_TOKENS, LLM_MODEL, PROMPT_TOKENS, SECONDS
+from gistline_core.inference.endings import BadEnding, bad_ending
 
-CUT_OFF, REFUSED, FAILED, TOOL_CALL = "answer cut off", "answer refused", "request failed", "answer is a tool call"
+REASONS = {
+    BadEnding.CUT_OFF: "answer cut off",
+    BadEnding.REFUSED: "answer refused",
+    BadEnding.FAILED: "request failed",
+    BadEnding.TOOL_CALL: "answer is a tool call",
+}
+"""What a request that is left out for its answer is counted as."""
 LONGEST_SECONDS = 100
 """A duration without a unit is in milliseconds if it is over this."""
 
 _FINISH_KEYS = ("finishreason", "finishreasons", "stopreason", "completionreason", "donereason", "blockreason")
-_FINISHES = {
-    REFUSED: re.compile("contentfilter|refusal|safety|guardrail|recitation|prohibited|blocklist"),
-    CUT_OFF: re.compile("length|max(output)?tokens|contextwindow|incomplete"),
-    TOOL_CALL: re.compile("tool(call|use)|functioncall"),
-    FAILED: re.compile("error|abort"),
-}
 _ERROR_KEYS = ("error", "errorstr", "errorcode", "errormessage", "exception")
 _STATUS_KEYS = ("status", "statuscode", "responsestatus", "responsestatuscode", "httpstatus", "state", "level")
 _FAILED_STATUS = re.compile(r"(statuscode)?error(ed)?|fail(ed|ure)|expired|cancell?ed|timeout|[45]\d\d(\.0)?")
@@ -57,23 +58,22 @@ class Outcome:
         fields = [*self._at(*_FINISH_KEYS), *incomplete, *statuses]
         return [key_of(field.value) for field in fields if isinstance(field.value, str) and _is_set(field.value)]
 
-    def problem(self) -> str | None:
-        """The reason why the answer is no target, or None."""
+    def ending(self) -> BadEnding | None:
+        """Why the answer is not whole, or None."""
         if self._has_failed():
-            return FAILED
+            return BadEnding.FAILED
         types = {field.value for field in self._at("type") if field.in_response and isinstance(field.value, str)}
         if "refusal" in types or any(_is_set(field.value) for field in self._at("refusal")):
-            return REFUSED
+            return BadEnding.REFUSED
         finishes = self.finish_reasons()
-        for problem, pattern in _FINISHES.items():
-            if any(map(pattern.search, finishes)):
-                return problem
+        if ending := bad_ending(finishes):
+            return ending
         calls = [field for field in self._at("toolcalls", "functioncall", "tooluse") if field.in_response]
         if types & {"tool_use", "tool_call", "function_call"} or any(_is_set(field.value) for field in calls):
-            return TOOL_CALL
+            return BadEnding.TOOL_CALL
         # Some tools do not record why an answer ended.
         limit, written = self._number(*_LIMIT_KEYS), self._tokens(COMPLETION_TOKENS)
-        return CUT_OFF if not finishes and limit and written and written >= limit else None
+        return BadEnding.CUT_OFF if not finishes and limit and written and written >= limit else None
 
     def cells(self) -> dict[str, Any]:
         """The model's name, the tokens and the seconds, as far as the record has them."""

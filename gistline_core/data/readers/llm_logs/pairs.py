@@ -6,22 +6,22 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gistline_core.config import DataSettings
 from gistline_core.data.readers import chats
-from gistline_core.data.readers.columns import Columns, ColumnSpec
+from gistline_core.data.readers.columns import ColumnSpec
 from gistline_core.data.readers.datafile import DataFile
 from gistline_core.data.readers.llm_answers import clean_answer, is_refusal
 from gistline_core.data.readers.llm_logs.batches import AMBIGUOUS, NO_REQUEST, Batches
 from gistline_core.data.readers.llm_logs.calls import CUSTOM_ID, NO_RESPONSE, Call, calls_in, is_batch_result
-from gistline_core.data.readers.llm_logs.fields import key_of
-from gistline_core.data.readers.llm_logs.layout import ANOTHER_PROMPT, Layout, Request
-from gistline_core.data.readers.llm_logs.outcomes import FAILED, REFUSED
-from gistline_core.data.readers.llm_logs.shared_prompt import has_instructions, sample_of
+from gistline_core.data.readers.llm_logs.layout import ANOTHER_PROMPT, RequestLayout
+from gistline_core.data.readers.llm_logs.outcomes import REASONS
+from gistline_core.data.readers.llm_logs.shared_prompt import have_instructions, sample_of
 from gistline_core.data.readers.origin import BOOKKEEPING, WRITTEN_BY, Origin
-from gistline_core.data.readers.reading_log import ReadingLog
+from gistline_core.data.readers.reading_log import MANY_LEFT_OUT, ReadingLog
 from gistline_core.data.readers.record import EMPTY_ROW, Record
 from gistline_core.data.readers.spool import Spool
+from gistline_core.inference.endings import BadEnding
 from gistline_core.inference.llm_prompt import LlmPrompt
+from gistline_core.inference.turns import Chat
 
 TEXT, ANSWER = "text", "answer"
 """The columns of a log's rows."""
@@ -29,9 +29,7 @@ NOT_A_CALL = "not a call to an LLM"
 ATTACHMENT = "request with an image or a file"
 OTHER_SPLIT = "request of another split"
 """Marks a request that is read only so that its result goes to no other."""
-MANY_LEFT_OUT = 0.1
 
-_TRACE_KEYS = {"traceid", "runtype", "resourcespans", "scopespans", "spans", "context"}
 _SEPARATE_BATCHES = "Put each batch's requests and results into a folder of their own."
 _NOT_FOR_A_TEACHER = (ANOTHER_PROMPT, chats.LONG_CONVERSATION, ATTACHMENT, AMBIGUOUS)
 """Such a request is of another job, or has an answer that only needs to be found."""
@@ -40,44 +38,25 @@ Logged = tuple[Record, Call | None]
 """A record without its cells, and its call. One without a call is marked as left out."""
 
 
-def is_log(columns: Columns, head: list[Record], settings: DataSettings, spec: ColumnSpec) -> bool:
-    """Whether a table's first records are an LLM's logs, and have no other columns that fit or were named."""
-    if "source" not in spec.roles or {*settings.sources} - {TEXT} or {*settings.targets} - {ANSWER}:
-        return False
-    fits = any(all(map(columns.find, names)) for names in spec.expected(settings) if names != ("source",))
-    if fits or columns.find(WRITTEN_BY) or columns.find("instruction"):
-        return False
-
-    # Data for fine-tuning has its messages in a column of their own too, and measures nothing.
-    may_be_chat = any(column.count(".") == 1 and column.endswith(".role") for column in columns.cells)
-    records = [record.cells for record in head if record.cells]
-    logged = sum(
-        is_batch_result(cells) or any(call.is_measured or not may_be_chat for call in calls_in(cells))
-        for cells in records
-    )
-    is_trace = any(key_of(name) in _TRACE_KEYS for cells in records for name in cells)
-    return 2 * logged >= len(records) > 0 or (logged > 0 and is_trace)
-
-
 def pair_records(file: DataFile, records: Iterable[Record], spec: ColumnSpec, reading: ReadingLog) -> Iterator[Record]:
     """A record with the cells `TEXT` and `ANSWER` for each request. The prompt goes into `reading`.
 
     Where targets are needed, a request without a usable answer is marked as left out, unless none has a response.
     """
     logged = Spool(_logged(records))
-    usual = _Usual.of(call for _, call in logged if call)
-    if not usual.calls:
+    counts = _CallCounts.of(call for _, call in logged if call)
+    if not counts.calls:
         raise file.error(None, "there are results of a batch, but no requests", "Give the folder that holds both.")
-    layout = _layout(file, (Request.of(call.turns) for _, call in logged if call and usual.is_read(call)), reading)
-    needs_answers = spec.has_targets and not spec.targets_are_optional and usual.responses > 0
+    layout = _layout(file, (Chat.of(call.turns) for _, call in logged if call and counts.is_read(call)), reading)
+    needs_answers = spec.has_targets and not spec.targets_are_optional and counts.responses > 0
 
     def pairs() -> Iterator[Record]:
         reasons: Counter[str | None] = Counter()
         for record, call in logged:
-            if not call or not usual.is_read(call):
+            if not call or not counts.is_read(call):
                 yield record._replace(left_out=record.left_out or NOT_A_CALL)
                 continue
-            cells, problem = _pair(usual.checked(call), layout, reading)
+            cells, problem = _pair(counts.checked(call), layout, reading)
             reason = problem if needs_answers or (spec.has_targets and problem in _NOT_FOR_A_TEACHER) else None
             reasons[reason] += 1
             yield record._replace(cells=cells, left_out=reason)
@@ -87,7 +66,7 @@ def pair_records(file: DataFile, records: Iterable[Record], spec: ColumnSpec, re
 
 
 @dataclass
-class _Usual:
+class _CallCounts:
     """How many calls of each kind a log has, which shows the records that are out of place in it."""
 
     calls: int = 0
@@ -98,13 +77,13 @@ class _Usual:
     @classmethod
     def of(cls, calls: Iterable[Call]) -> Self:
         """The counts for these calls."""
-        usual = cls()
+        counts = cls()
         for call in calls:
-            usual.calls += 1
-            usual.responses += call.problem != NO_RESPONSE
-            usual.bare_answers += call.has_bare_answer
-            usual.outer_spans += call.is_outer_span
-        return usual
+            counts.calls += 1
+            counts.responses += call.problem != NO_RESPONSE
+            counts.bare_answers += call.has_bare_answer
+            counts.outer_spans += call.is_outer_span
+        return counts
 
     def is_read(self, call: Call) -> bool:
         """Whether a call is read. The span around a call repeats it, without saying whether it was cut off."""
@@ -113,7 +92,7 @@ class _Usual:
     def checked(self, call: Call) -> Call:
         """The call, as a failure if it has a bare text where most have a response: that is an error's message."""
         is_error = call.has_bare_answer and 2 * self.bare_answers < self.responses
-        return call._replace(problem=call.problem or FAILED) if is_error else call
+        return call._replace(problem=call.problem or REASONS[BadEnding.FAILED]) if is_error else call
 
 
 def _logged(records: Iterable[Record]) -> Iterator[Logged]:
@@ -141,28 +120,31 @@ def _logged(records: Iterable[Record]) -> Iterator[Logged]:
                 yield record._replace(cells={}), call
 
 
-def _layout(file: DataFile, requests: Iterable[Request], reading: ReadingLog) -> Layout:
+def _layout(file: DataFile, requests: Iterable[Chat], reading: ReadingLog) -> RequestLayout:
     """The requests' layout. Its prompt becomes that of the reading, unless an earlier one is there."""
     known = LlmPrompt() if file.settings.prompt_is_off else reading.prompt
     sample = sample_of(requests)
-    layout = Layout.of(sample, known)
+    layout = RequestLayout.of(sample, known)
     found = layout.prompt
     if known and (known.before, known.after) != (found.before, found.after):
         outcome = ", so their own is taken off" if found.surrounds_text else ""
         file.warn(f"most requests lack the prompt of data.prompt, the model or the first file{outcome}.")
     elif not file.settings.prompt_is_off:
         reading.keep_prompt(found, file.settings)
-    if not known and 2 * sum(has_instructions(layout.text_of(request)[0]) for request in sample) > len(sample):
-        file.warn("most texts still seem to hold instructions. Give the whole prompt with --set data.prompt.")
+    if not known and have_instructions([layout.text_of(request)[0] for request in sample]):
+        file.warn(
+            "many texts still seem to hold instructions, perhaps for several jobs. "
+            "Give the whole prompt of one job with --set data.prompt."
+        )
     return layout
 
 
-def _pair(call: Call, layout: Layout, reading: ReadingLog) -> tuple[dict[str, Any], str | None]:
+def _pair(call: Call, layout: RequestLayout, reading: ReadingLog) -> tuple[dict[str, Any], str | None]:
     """The call's cells, and the reason why they have no answer if that is so."""
-    request = Request.of(call.turns)
+    request = Chat.of(call.turns)
     text, has_prompt = layout.text_of(request)
     answer = clean_answer(call.answer, text)
-    problem = call.problem or (REFUSED if is_refusal(answer) else None)
+    problem = call.problem or (REASONS[BadEnding.REFUSED] if is_refusal(answer) else None)
     if layout.is_conversation(request):
         problem = chats.LONG_CONVERSATION
     elif not has_prompt:

@@ -1,55 +1,26 @@
-"""Finds the prompt that messages have around their texts.
-
-What messages share at their ends is a prompt only up to a point where a text can begin or end, since texts also share
-words of their own, such as `Doctor: `. In doubt, words stay with the text, where they do the least harm.
-"""
+"""Finds the prompt that messages have around their texts."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import xxhash
 
-from gistline_core.inference.llm_prompt import LlmPrompt, compared_as, tokens
+from gistline_core.data.readers.llm_logs.prompt_boundaries import PROMPT_WORDS, Shared, closing_of, opening_of
+from gistline_core.inference.llm_prompt import HIDDEN, TASK_WORDS, LlmPrompt, compared_as, tokens
 
 SAMPLE_SIZE = 400
 SHARES = (1.0, 0.9, 0.5)
 """The shares of the messages that a prompt is looked for in. A smaller one counts if it finds more instructions."""
-SENTENCE_WORDS = 4
 EDGE_CHARACTERS = 200
+RECURRING_SHARE = 0.1
+"""A first sentence that this share of the texts have was written by an application."""
 
-_INSTRUCTION = re.compile(
-    r"""summari[sz]|(?-i:summary|summaries)|tl;?dr|translat|condense|shorten|\brecap|\bgist\b|\bconcise|\bbrief(?:ly)?\b
-    |key\ points|bullet|\d\ words|\bsentences?\b|\bthe\ following\b|\b(?:below|above)[.:,]|\btoday(?:\ is|'s\ date)
-    |current\ (?:date|time)|\brésum|\bresum[aei]|zusammenfass|\bfassen?\b|riassum|samenvat|要約|总结|總結|摘要|요약""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_NAMES_THE_TEXT = re.compile(
-    r"""[#*=\[\s]*(?:[\w'’]+\ ){0,3}
-    (?:te[xk]s?t[eo]?|input|content|document|article|passage|source|transcript|conversation|dialog(?:ue)?|chat|call
-      |notes?|ticket|e-?mail|message|thread|report|review|record|log)
-    (?:\ to\ \w+)?(?:[*\ ]*[:：][*\s]*|[\]#*=\ ]*\n\s*)""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_LABEL = re.compile(r"[\w.'’#-]+(?: [\w.'’#-]+){0,2} ?[:：]\s*")
-_LAST_LABEL = re.compile(r"[:：][*\s]*\Z|\A[#*\s]*summary[*\s]*\Z", re.IGNORECASE)
-_BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)]) ")
-_TAG = r"</?(?!(?:html|head|body|div|span|p|br|b|i|ul|li|h\d)\b)[\w|-]+(?: [^<>\n]*)?>"
-_DELIMITER = rf"""```(?:\w+(?=\n))?|\"\"\"|'''|<<<|>>>|~~~+|(?:---+|===+|\#\#\#+)(?=\s*(?:\n|\Z))|{_TAG}|\[/?INST\]"""
-_PIECE = re.compile(rf".*?(?:(?P<delimiter>{_DELIMITER})|\n|(?<!\d)[:.?!]\**(?=\s)|\d[:?!](?=\s)|[：。])\s*")
-_BREAK = re.compile(rf"\s*(?P<delimiter>{_DELIMITER})|\s*\n\s*|(?<=[.?!。])\s*")
+_FIRST_SENTENCE = re.compile(r"[^\n:.?!：。]{0,200}")
 _QUOTES = {('"', '"'), ("'", "'"), ("“", "”"), ("«", "»"), ("「", "」")}
 
 Item = TypeVar("Item")
-
-
-class _Shared(NamedTuple):
-    """What messages have in common at one end."""
-
-    text: str
-    variables: list[int]
-    """How far from that end each number or date lies that differs between the messages."""
 
 
 def sample_of(items: Iterable[Item]) -> list[Item]:
@@ -65,102 +36,67 @@ def sample_of(items: Iterable[Item]) -> list[Item]:
 def shared_prompt(messages: Iterable[str]) -> LlmPrompt:
     """The prompt that most of the messages have. It is empty where they have none."""
     distinct = list(dict.fromkeys(message.replace("\r\n", "\n").strip() for message in messages))
-    before = _prompt_part(distinct, _opening, backwards=False)
-    opening = LlmPrompt(before=before)
-    texts = [text for message in distinct if (text := opening.text_in(message) if before else message)]
-    after = _prompt_part(texts, _closing, backwards=True)
+    before = _prompt_part(distinct, opening_of, backwards=False)
+    after = _prompt_part(_texts_in(distinct, LlmPrompt(before=before)), closing_of, backwards=True)
 
-    ends = {(text[0], text.removesuffix(after)[-1:]) for text in texts if text.endswith(after)}
+    ends = {(text[0], text[-1]) for text in _texts_in(distinct, LlmPrompt(before=before, after=after))}
     if (before or after) and len(ends) == 1 and ends <= _QUOTES:
         [(left, right)] = ends
         before, after = before + left, right + after
     return LlmPrompt(before=before, after=after)
 
 
-def has_instructions(message: str) -> bool:
-    """Whether a message starts or ends with words that ask for a summary or a translation."""
-    return bool(_INSTRUCTION.search(message[:EDGE_CHARACTERS]) or _INSTRUCTION.search(message[-EDGE_CHARACTERS:]))
+def have_instructions(texts: list[str]) -> bool:
+    """Whether most texts have words of a prompt at either end, or many start with the same request for a summary."""
+    edges = (text[:EDGE_CHARACTERS] + "\n" + text[-EDGE_CHARACTERS:] for text in texts)
+    if 2 * sum(bool(PROMPT_WORDS.search(edge)) for edge in edges) > len(texts):
+        return True
+    starts = Counter(match[0] for text in texts if (match := _FIRST_SENTENCE.match(text)))
+    recurring = (start for start, count in starts.items() if count >= max(2, RECURRING_SHARE * len(texts)))
+    return any(map(TASK_WORDS.search, recurring))
 
 
-def _prompt_part(messages: list[str], cut: Callable[[_Shared], str], backwards: bool) -> str:
+def _texts_in(messages: list[str], prompt: LlmPrompt) -> list[str]:
+    """The text of each message that has the prompt, unless it is empty."""
+    texts = map(prompt.text_in, messages) if prompt.surrounds_text else messages
+    return [text for text in texts if text]
+
+
+def _prompt_part(messages: list[str], cut: Callable[[Shared], str], backwards: bool) -> str:
     """The part of the prompt at one end of the messages."""
     part = ""
     for share in SHARES:
         needed = max(2, int(share * len(messages)), len(messages) // 2 + 1)
         wider = cut(_shared(messages, needed, backwards))
-        has_more_instructions = len(_INSTRUCTION.findall(wider)) > len(_INSTRUCTION.findall(part))
+        has_more_instructions = len(PROMPT_WORDS.findall(wider)) > len(PROMPT_WORDS.findall(part))
         if has_more_instructions or (not part and share > SHARES[-1]):
             part = wider
     return part
 
 
-def _shared(messages: list[str], needed: int, backwards: bool) -> _Shared:
+def _shared(messages: list[str], needed: int, backwards: bool) -> Shared:
     """The longest start or end that at least `needed` of the messages have, with the spacing next to it."""
     readers = [(message, tokens(message, backwards)) for message in messages]
-    example, length, variables = "", 0, []
+    differs: list[bool] = []  # for each shared token, whether it is a number or date that differs
     while len(readers) >= needed:
-        found = [next(reader, ("", 0)) for _, reader in readers]
-        [(usual, count)] = Counter(compared_as(token) for token, _ in found).most_common(1)
+        found = [next(reader, ("", 0))[0] for _, reader in readers]
+        [(usual, count)] = Counter(map(compared_as, found)).most_common(1)
         if not usual or count < needed:
             break
-        kept = [index for index, (token, _) in enumerate(found) if compared_as(token) == usual]
+        kept = [index for index, token in enumerate(found) if compared_as(token) == usual]
         readers = [readers[index] for index in kept]
-        example, length = readers[0][0], found[kept[0]][1]
-        if len({found[index][0] for index in kept}) > 1:
-            variables.append(length)
-
-    if backwards:
-        return _Shared(example[len(example[: len(example) - length].rstrip()) :], variables)
-    return _Shared(example[: len(example) - len(example[length:].lstrip())], variables)
+        differs.append(len({found[index] for index in kept}) > 1)
+    text = _end_of(readers[0][0], differs, backwards) if differs else ""
+    return Shared(text, is_in_all=needed == len(messages))
 
 
-def _opening(shared: _Shared) -> str:
-    """The shared start up to the last of its sentences, labels and delimiters that belongs to a prompt."""
-    end = 0
-    is_announced = False  # The text has been announced, so what follows is the text unless it shows otherwise.
-    is_labelled = False  # A label such as `Doctor:` has started this paragraph.
-    has_data = False  # A number that differs, such as an age, has followed the instructions.
-    position = 0
-    while match := _PIECE.match(shared.text, position):
-        piece, position = match[0], match.end()
-        ends_paragraph = piece.count("\n") > 1
-        ends_with_colon = piece.rstrip(" *\n").endswith((":", "："))
-        if _INSTRUCTION.search(piece):
-            end, is_announced = position, ends_with_colon or bool(match["delimiter"])
-            is_labelled = has_data = False
-        elif has_data or any(match.start() < place <= position for place in shared.variables):
-            has_data = not _BULLET.match(piece)
-        elif match["delimiter"] or (_NAMES_THE_TEXT.fullmatch(piece) and _is_heading(piece)):
-            end, is_announced = position, True
-        elif end and _BULLET.match(piece):
-            end, is_announced = position, False
-        elif _LABEL.fullmatch(piece) and not (end and "\n" in piece and not is_announced):
-            is_labelled = True
-        elif not is_announced:
-            if end:
-                adds_a_line = "\n" in piece and "\n\n" not in shared.text[end - 2 : position]
-                belongs = ends_paragraph or (not is_labelled and (ends_with_colon or adds_a_line))
-            else:
-                is_sentence = len(piece.split()) >= SENTENCE_WORDS and not is_labelled
-                belongs = is_sentence and (ends_with_colon or ends_paragraph)
-            if belongs and not piece.rstrip().endswith(","):  # A letter's greeting ends so.
-                end, is_announced, is_labelled = position, ends_with_colon, False
-    return shared.text[:end]
-
-
-def _is_heading(piece: str) -> bool:
-    """Whether a few words are marked as a heading, as in `Text:` and `## Text`."""
-    return bool(re.search(r"[:：#*=\[]", piece))
-
-
-def _closing(shared: _Shared) -> str:
-    """The shared end from its first delimiter, or its first line or sentence that belongs to a prompt."""
-    text = shared.text
-    for match in _BREAK.finditer(text):
-        rest = text[match.end() :]
-        unit = rest.partition("\n")[0] if "\n" in match[0] else _BREAK.split(rest, maxsplit=1)[0]
-        if match["delimiter"] or _INSTRUCTION.search(unit) or (unit == rest and _LAST_LABEL.search(unit)):
-            return text[match.start() :]
-    first_sentence = _BREAK.split(text.lstrip(), maxsplit=1)[0]
-    starts_sentence = first_sentence[:1].isupper() and _INSTRUCTION.match(first_sentence)
-    return text if starts_sentence else ""
+def _end_of(message: str, hidden: list[bool], backwards: bool) -> str:
+    """The first or last tokens of a message and the spacing beyond them. `hidden` says of each whether to hide it."""
+    step = -1 if backwards else 1
+    inwards = message[::step]
+    text, position = "", 0
+    for is_hidden, (token, end) in zip(hidden, tokens(message, backwards), strict=False):
+        text += inwards[position : end - len(token)] + HIDDEN if is_hidden else inwards[position:end]
+        position = end
+    rest = inwards[position:]
+    return (text + rest.removesuffix(rest.lstrip()))[::step]
