@@ -41,6 +41,9 @@ class Unusual(BaseModel):
     similarity: float
     """The similarity to the nearest training text, from 0 to 100."""
     id: str | None = None
+    answer: str = ""
+    """The model's answer. Empty where texts are not to be quoted, and where the guard withheld it."""
+    withheld: bool = False
 
 
 class Drift(BaseModel):
@@ -60,7 +63,7 @@ class Drift(BaseModel):
 
     def unquoted(self) -> Self:
         """A copy without any text of the traffic. An unusual text stays only as the id of its record, if it has one."""
-        unusual = [row.model_copy(update={"source": ""}) for row in self.unusual if row.id]
+        unusual = [row.model_copy(update={"source": "", "answer": ""}) for row in self.unusual if row.id]
         return self.model_copy(update={"unusual": unusual})
 
 

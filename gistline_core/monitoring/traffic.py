@@ -38,6 +38,7 @@ class Case:
     cut_off: bool = False
     id: str | None = None
     corrected: bool = False
+    withheld: bool = False
 
 
 def tested_cases(registry: Registry, version: Version) -> list[Case]:
@@ -126,7 +127,13 @@ def _most_unusual(known: list[str], traffic: list[Case]) -> list[Unusual]:
     ]
     uncorrected.sort(key=lambda pair: pair[0])
     return [
-        Unusual(source=case.source[:_SHOWN_CHARACTERS], similarity=round(similarity, 1), id=case.id)
+        Unusual(
+            source=case.source[:_SHOWN_CHARACTERS],
+            similarity=round(similarity, 1),
+            id=case.id,
+            answer="" if case.withheld else (case.answer or "")[:_SHOWN_CHARACTERS],
+            withheld=case.withheld,
+        )
         for similarity, case in uncorrected[:_UNUSUAL_ROWS]
     ]
 
@@ -162,6 +169,7 @@ def _fill_in_answers(predictor: Predictor, cases: list[Case]) -> None:
     for case, output in zip(unanswered, outputs, strict=True):
         case.answer = output.text
         case.cut_off = output.reached_limit
+        case.withheld = output.withheld
 
 
 def _has_unknown_tokens(predictor: Predictor, text: str) -> bool:
