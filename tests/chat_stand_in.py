@@ -18,12 +18,22 @@ class Request:
 
     @property
     def text(self):
-        return self.body["messages"][-1]["content"]
+        return self.body.get("input") or self.body["messages"][-1]["content"]
 
 
 def completion(text, finish_reason="stop"):
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
     return 200, {"choices": [choice], "usage": {"prompt_tokens": 30, "completion_tokens": 7}}, {}
+
+
+def response(text, status="completed"):
+    """An answer of the Responses API."""
+    message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+    return 200, {"status": status, "output": [{"type": "reasoning"}, message]}, {}
+
+
+TRICKLE = 200, ..., {}
+"""An answer that never ends, and never falls silent."""
 
 
 def error(status, message="", **headers):
@@ -47,6 +57,8 @@ class StandIn(ThreadingHTTPServer):
         self.models = ["big"]
         self.requests = []
         self.released = threading.Event()
+        self.hang_ups = []
+        """The handler of each trickling answer whose client has gone."""
 
     @property
     def texts(self):
@@ -76,7 +88,17 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(json.dumps(document).encode())
+            if document is ...:
+                self._trickle()
+            else:
+                self.wfile.write(json.dumps(document).encode())
+
+    def _trickle(self):
+        try:
+            while not self.server.released.wait(0.05):
+                self.wfile.write(b" ")
+        except OSError:
+            self.server.hang_ups.append(self)
 
     def log_message(self, *_):
         pass

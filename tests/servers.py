@@ -28,6 +28,13 @@ class Client:
         assert answer.status_code == 200, answer.text
         return answer.json()
 
+    @property
+    def openai(self):
+        """An unchanged application's client, which retries as usual."""
+        import openai
+
+        return openai.OpenAI(base_url=self.url + "/v1", api_key="none")
+
     def gauge(self, name):
         return float(re.search(rf"^{re.escape(name)} (.+)", self.get("/metrics").text, re.MULTILINE)[1])
 

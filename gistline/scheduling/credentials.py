@@ -13,6 +13,7 @@ from gistline.scheduling.management import PREFIX
 from gistline.scheduling.stored_request import request_in
 from gistline_core.config import config_for
 from gistline_core.config.evaluation import JUDGE_KEY_VARIABLE
+from gistline_core.config.fallback import FALLBACK_KEY_VARIABLE
 from gistline_core.config.teacher import TEACHER_KEY_VARIABLE
 from gistline_core.registry.client import Registry
 from gistline_core.serving import callers
@@ -54,9 +55,9 @@ _CLOUDS = (
 def unneeded_variables(names: Collection[str], snapshot: Any, stack: Any) -> set[str]:
     """Those of the variables that hold credentials which the run of a schedule's ZenML snapshot does not use.
 
-    What a user's own pipeline uses cannot be known, so it loses only the server's token.
+    What a user's own pipeline uses cannot be known, so it loses only the server's token and its fallback's key.
     """
-    unneeded = {callers.TOKEN_VARIABLE}
+    unneeded = {callers.TOKEN_VARIABLE, FALLBACK_KEY_VARIABLE}
     if snapshot.schedule.name.startswith(PREFIX):
         request = request_in(snapshot)
         registry = Registry.for_tracker(stack.experiment_tracker)

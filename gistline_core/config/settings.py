@@ -22,6 +22,7 @@ from pydantic import (
 from gistline_core.config.cost import CostSettings
 from gistline_core.config.data import DataSettings
 from gistline_core.config.evaluation import GateSettings, ReportSettings, ScoreSettings, metric_name
+from gistline_core.config.fallback import FallbackSettings
 from gistline_core.config.guard import GuardSettings
 from gistline_core.config.search import SearchSettings
 from gistline_core.config.section import Section
@@ -192,6 +193,7 @@ class Parameters(Section):
     score: ScoreSettings = ScoreSettings()
     gate: GateSettings = GateSettings()
     guard: GuardSettings = GuardSettings()
+    fallback: FallbackSettings = FallbackSettings()
     cost: CostSettings = CostSettings()
     report: ReportSettings = ReportSettings()
 

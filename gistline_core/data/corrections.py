@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from gistline_core.config import DataSettings
@@ -12,7 +13,8 @@ from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog, Row, read
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.discovery import tables_named
 from gistline_core.data.readers.spool import Spool
-from gistline_core.data.server_records import Feedback, files_of, read_records, record_folder
+from gistline_core.data.server_records import Feedback, TeacherLabel, oldest_first, record_folder
+from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import InputError
 
 CORRECTED = "corrections"
@@ -25,8 +27,8 @@ def with_corrections(
     """The pairs of split and row with their targets corrected, followed by the corrections that match no row.
 
     A correction matches the rows with its source. Only if there are none does it match those that differ in case.
-    A teacher's row among them replaces nothing, and is only added. The counts, and the log of reading the corrections,
-    are added to the profile.
+    A teacher's row among them replaces nothing, and is added only if its source is new. The counts, and the log of
+    reading the corrections, are added to the profile.
     """
     reading = ReadingLog()
     # Of several corrections for one source, the last one counts.
@@ -58,8 +60,19 @@ def with_corrections(
     for spelling, row in corrections.items():
         if spelling not in matched:
             yield CORRECTED, row
-    for row in by_origin[Origin.TEACHER].values():
-        yield CORRECTED, row
+    if labels := by_origin[Origin.TEACHER].values():
+        for row in _with_new_sources(labels, chain((row for _, row in spool), corrections.values()), profile):
+            yield CORRECTED, row
+
+
+def _with_new_sources(labels: Iterable[Row], rows: Iterable[Row], profile: Profile) -> Iterable[Row]:
+    """The labels whose sources none of the rows has. The others are counted in the profile, unless a row is equal."""
+    by_key = {source_key(label.source): label for label in labels}
+    for row in rows:
+        label = by_key.pop(source_key(row.source), None)
+        if label and label.targets != row.targets:
+            profile.leave_out("another row has the same source", label.file, label.line)
+    return by_key.values()
 
 
 def _spelling(source: str) -> str:
@@ -76,7 +89,7 @@ def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingL
     if not spec.has_targets:
         raise InputError("data.corrections needs a task with targets.")
     if folder := record_folder(settings.corrections):
-        yield from _feedback_rows(folder, preprocessor(settings.preprocess))
+        yield from _recorded_rows(folder, preprocessor(settings.preprocess))
         return
 
     column_keys = {"source", "template", "target", "printed_lists", "preprocess", "prompt"}
@@ -92,11 +105,9 @@ def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingL
                 yield row._replace(origin=Origin.CORRECTION)
 
 
-def _feedback_rows(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
-    """A row for each feedback record in the folder, oldest first across all servers."""
-    entries = []
-    for path in files_of(folder, Feedback):
-        entries += [(feedback, path, line) for line, feedback in read_records(path, Feedback)]
-    for feedback, path, line in sorted(entries, key=lambda entry: entry[0].time):
-        source, target = preprocess(feedback.source), preprocess(feedback.target)
-        yield Row(source, [target], {"id": feedback.id}, str(path), line, origin=Origin.CORRECTION)
+def _recorded_rows(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
+    """A row for each correction in the folder, and then for each of the fallback's answers. The oldest come first."""
+    for record, path, line in (*oldest_first(folder, Feedback), *oldest_first(folder, TeacherLabel)):
+        origin = Origin.TEACHER if isinstance(record, TeacherLabel) else Origin.CORRECTION
+        source, target = preprocess(record.source), preprocess(record.target)
+        yield Row(source, [target], {"id": record.id}, str(path), line, origin=origin)

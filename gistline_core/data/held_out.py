@@ -11,7 +11,7 @@ from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.leakage import Sources, log_duplicates
 from gistline_core.data.profile import Profile
 from gistline_core.data.rows import Splits
-from gistline_core.data.splitting import HELD_OUT, hashes_to_validation, is_correction, write_splits
+from gistline_core.data.splitting import HELD_OUT, hashes_to_validation, is_added, is_correction, write_splits
 from gistline_core.errors import InputError, plural, with_outline
 
 Mask = NDArray[np.bool_]
@@ -33,7 +33,7 @@ def separated(staged: Splits, settings: DataSettings, profile: Profile, folder: 
     to_validation = np.zeros(len(staged["train"]), dtype=bool)
     if (to_train["validation"] | repeats_test).all():
         train = staged["train"]
-        eligible = ~(is_correction(train) | corrected.copies_in(train) | tested.copies_in(train))
+        eligible = ~(is_correction(train) | is_added(train) | corrected.copies_in(train) | tested.copies_in(train))
         to_validation = _new_validation(train.keys(), eligible, settings, profile)
 
     def placed() -> Iterator[tuple[str, dict[str, Any]]]:

@@ -13,7 +13,15 @@ from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers.origin import COMPLETION_TOKENS, PROMPT_TOKENS, SECONDS, TEACHER_SUMMARY, Origin
 from gistline_core.data.rows import Splits, columns_of
-from gistline_core.data.splitting import FEW_REFERENCES, HELD_OUT, KEY_RANGE, has_origin, has_targets, write_splits
+from gistline_core.data.splitting import (
+    FEW_REFERENCES,
+    HELD_OUT,
+    KEY_RANGE,
+    has_origin,
+    has_targets,
+    is_added,
+    write_splits,
+)
 from gistline_core.errors import plural
 from gistline_core.inference.records import cell_at
 
@@ -30,9 +38,9 @@ def placed_by_origin(staged: Splits, settings: DataSettings, profile: Profile, f
     """The staged splits with each row where its origin allows. Changed splits are written into the folder.
 
     A teacher's row gives way to a better one of the same source. A person's row that is held out then has the
-    teacher's text in a column.
+    teacher's text in a column. The rows that `data.corrections` adds have no say in this.
     """
-    if not any(has_origin(staged[split], Origin.TEACHER).any() for split in SPLITS):
+    if not any((has_origin(staged[split], Origin.TEACHER) & ~is_added(staged[split])).any() for split in SPLITS):
         return staged
     parts = [staged[split] for split in SPLITS]
     keys = np.concatenate([rows.keys() for rows in parts])

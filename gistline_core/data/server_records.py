@@ -1,11 +1,11 @@
-"""A server's record folder: a file of answers and one of feedback for each server and day, as JSON Lines."""
+"""A server's record folder: files of answers, of feedback and of labels for each server and day, as JSON Lines."""
 
 import json
 import stat
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from filelock import FileLock
 from pydantic import BaseModel, PositiveInt, ValidationError
@@ -21,22 +21,40 @@ _LOCK_FILE = ".gistline-records.lock"
 _LOCK_POLL_SECONDS = 0.005
 _ANY_DAY = "????-??-??"
 
+AnsweredBy = Literal["model", "fallback"]
 
-class Answer(BaseModel):
-    """The record of one text that a server was sent, and of the model's output for it."""
+
+class Entry(BaseModel):
+    """What every record holds: an answer's id, the version that was served, and the text that it was sent."""
 
     id: str
     time: datetime
     model: str
     source: str
+
+
+class Answer(Entry):
+    """The record of one text that a server was sent, and of the answer that its client was given."""
+
     text: str
+    """Never a withheld text."""
     cut_off: bool
+    confidence: float | None = None
+    withheld: bool = False
+    answered_by: AnsweredBy | None = "model"
 
 
 class Feedback(Answer):
     """A user's correction. It copies the answer's fields, because answers expire. `time` is the correction's own."""
 
     target: str
+
+
+class TeacherLabel(Entry):
+    """The fallback's answer as a row to train on, which outlives the record of that answer."""
+
+    target: str
+    written_by: Literal["teacher"] = "teacher"
 
 
 class Mark(BaseModel):
@@ -46,18 +64,24 @@ class Mark(BaseModel):
     """How long the folder keeps answers. None if that is not known, and then none is deleted."""
 
 
-Kind = TypeVar("Kind", bound=Answer)
+Kind = TypeVar("Kind", bound=Entry)
+_FILE_PREFIXES: dict[type[Entry], str] = {Answer: "answer", Feedback: "feedback", TeacherLabel: "label"}
 
 
-def file_of(folder: Path, kind: type[Answer], day: str, server: str) -> Path:
+def file_of(folder: Path, kind: type[Entry], day: str, server: str) -> Path:
     """The path of one server's file for one kind of record and one day (YYYY-MM-DD)."""
-    return folder / f"{kind.__name__.lower()}-{day}-{server}.jsonl"
+    return folder / f"{_FILE_PREFIXES[kind]}-{day}-{server}.jsonl"
 
 
-def files_of(folder: Path, kind: type[Answer]) -> dict[Path, str]:
+def files_of(folder: Path, kind: type[Entry]) -> dict[Path, str]:
     """The folder's files for one kind of record, each mapped to its day (YYYY-MM-DD), oldest first."""
     paths = sorted(folder.glob(file_of(folder, kind, _ANY_DAY, "*").name))
     return {path: path.name.partition("-")[2][: len(_ANY_DAY)] for path in paths}
+
+
+def record_files(folder: Path) -> set[Path]:
+    """The folder's files of every kind of record."""
+    return {path for kind in _FILE_PREFIXES for path in files_of(folder, kind)}
 
 
 def locked(folder: Path) -> FileLock:
@@ -112,7 +136,7 @@ def _read_mark(folder: Path) -> Mark | None:
 
 def make_private(folder: Path) -> None:
     """Closes the record files to other users, and the folder too, unless it also serves for something else."""
-    own = {*files_of(folder, Answer), *files_of(folder, Feedback), *folder.glob(f"{MARK_FILE}*")}
+    own = {*record_files(folder), *folder.glob(f"{MARK_FILE}*")}
     is_shared = folder.stat().st_mode & stat.S_ISVTX  # as /tmp is
     if not is_shared and own.issuperset(folder.iterdir()):
         own.add(folder)
@@ -138,9 +162,23 @@ def record_folder(path: str | None) -> Path | None:
     folder = Path(path).expanduser()
     if not folder.is_dir():
         return None
-    has_records = is_marked(folder) or files_of(folder, Answer) or files_of(folder, Feedback)
+    has_records = is_marked(folder) or record_files(folder)
     is_empty = all(entry.name == _LOCK_FILE for entry in folder.iterdir())
     return folder if has_records or is_empty else None
+
+
+def holds_only_records(path: str | None) -> bool:
+    """Whether `path` is a folder that has a server's records, and nothing else that is not hidden."""
+    if not (folder := record_folder(path)):
+        return False
+    visible = set(folder.glob("[!.]*"))  # first, since a server may begin a file at any time
+    return bool(visible) and visible <= record_files(folder)
+
+
+def oldest_first(folder: Path, kind: type[Kind]) -> list[tuple[Kind, Path, int]]:
+    """Every record of one kind, of all servers, with its file and its line."""
+    entries = [(record, path, line) for path in files_of(folder, kind) for line, record in read_records(path, kind)]
+    return sorted(entries, key=lambda entry: entry[0].time)
 
 
 def read_records(path: Path, kind: type[Kind]) -> Iterator[tuple[int, Kind]]:

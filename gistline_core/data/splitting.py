@@ -32,7 +32,9 @@ MIN_ROWS = 20  # for data from which both validation and test are held out
 SAFE_ROWS_A_SPLIT = 6
 FEW_REFERENCES = 300
 """Beside a teacher's rows, this many of people's or fewer give test more than its usual share."""
-_STAGED = pa.schema([*WITH_COLUMNS, ("file", pa.string()), ("line", pa.int64()), ("origin", pa.string())])
+_STAGED = pa.schema(
+    [*WITH_COLUMNS, ("file", pa.string()), ("line", pa.int64()), ("origin", pa.string()), ("added", pa.bool_())]
+)
 
 
 def split_rows(rows: Iterable[tuple[str, Row]], settings: DataSettings, profile: Profile, folder: Path) -> Splits:
@@ -56,6 +58,11 @@ def check_enough_rows(splits: Splits, settings: DataSettings, profile: Profile) 
 def is_correction(staged: Rows) -> NDArray[np.bool_]:
     """For each staged row, whether its targets come from a correction."""
     return has_origin(staged, Origin.CORRECTION)
+
+
+def is_added(staged: Rows) -> NDArray[np.bool_]:
+    """For each staged row, whether `data.corrections` has added it. Such a row is only ever trained on."""
+    return np.asarray(staged.table()["added"], bool)
 
 
 def has_origin(staged: Rows, origin: Origin) -> NDArray[np.bool_]:
@@ -97,7 +104,7 @@ def _assign_splits(
             or references <= FEW_REFERENCES
         )
         columns = json.dumps(map_cells(printable, jsonable(_other_cells(row)))) if needs_cells else None
-        yield split, row._asdict() | {"key": key, "columns": columns}
+        yield split, row._asdict() | {"key": key, "columns": columns, "added": given_split == CORRECTED}
 
 
 def _split_by_hash(key: int, open_splits: Sequence[str], settings: DataSettings) -> str:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 LEVEL = 0.05
-_MOST_CHECKS = 6  # the checks of one run share the level (Bonferroni)
+_MOST_CHECKS = 7  # the checks of one run share the level (Bonferroni)
 
 # With enough rows any difference is significant, so it must also be of some size.
 _SMALLEST_AUC = 0.6
@@ -52,14 +52,22 @@ class Drift(BaseModel):
     detected: bool
     checks: list[DriftCheck]
     unusual: list[Unusual]
+    withheld: float | None = None
+    """The percentage of the texts whose answers the guard withheld. None where there is no sign of a guard."""
+    passed_on: float | None = None
+    """The percentage of the texts that the fallback answered. None without a guard, or without a server's records."""
 
     @property
     def reason(self) -> str:
-        """The result in words: the checks that found drift, or that none did, or that there were too few texts."""
+        """The result in words: the checks that found drift or that none did, and the share that was withheld."""
         if not self.checks:
             return "There are too few texts yet to look for drift."
         found = "; ".join(str(check) for check in self.checks if check.detected)
-        return f"Drift was found. {found}." if found else "No drift was found."
+        sentences = [f"Drift was found. {found}." if found else "No drift was found."]
+        if self.withheld is not None:
+            passed_on = f", and the fallback answered {self.passed_on:.0f}%" if self.passed_on else ""
+            sentences.append(f"Of these texts, the guard withheld {self.withheld:.0f}%{passed_on}.")
+        return " ".join(sentences)
 
     def unquoted(self) -> Self:
         """A copy without any text of the traffic. An unusual text stays only as the id of its record, if it has one."""

@@ -36,9 +36,11 @@ class Case:
     source: str
     answer: str | None = None
     cut_off: bool = False
-    id: str | None = None
+    record: Answer | None = None
+    """What a server made of the text when it was last sent."""
     corrected: bool = False
     withheld: bool = False
+    """Whether a guard has withheld an answer to it: the server's, or the monitored model's own."""
 
 
 def tested_cases(registry: Registry, version: Version) -> list[Case]:
@@ -71,8 +73,9 @@ def _recorded_cases(folder: Path, model: str, most: int, preprocess: TextFunctio
     for record in _newest_first(folder):
         source = preprocess(record.source)
         if source.strip():
-            answer = record.text if record.model == model and source == record.source else None
-            case = cases.setdefault(source_key(source), Case(source, answer, record.cut_off, record.id))
+            is_known = record.model == model and source == record.source and not record.withheld
+            new = Case(source, record.text if is_known else None, record.cut_off, record, withheld=record.withheld)
+            case = cases.setdefault(source_key(source), new)
             if record.id in corrected_ids:
                 case.corrected = True
         if len(cases) == most:
@@ -110,13 +113,36 @@ def find_drift(predictor: Predictor, trained: list[Case], tested: list[Case], tr
 
     # Only a server's records have ids and feedback, and they come newest first. Feedback takes time to arrive, so the
     # newer half can only seem better than it is.
-    if traffic[0].id:
-        corrected = [case.corrected for case in traffic]
-        half = len(traffic) // 2
-        checks.append(drift.check_share("corrected", "corrected", before=corrected[half:], now=corrected[:half]))
+    records = [case.record for case in traffic if case.record]
+    if records:
+        checks.append(_check_rise("corrected", [case.corrected for case in traffic]))
 
-    detected = any(check.detected for check in checks)
-    return Drift(detected=detected, checks=checks, unusual=_most_unusual(known, traffic))
+    withheld = [record.withheld for record in records] if records else [case.withheld for case in traffic]
+    is_guarded = bool(predictor.manifest.guard) or any(withheld)
+    # Each version has its own threshold, so a rise from one to the next is no drift.
+    of_latest_version = [record.withheld for record in records if record.model == records[0].model]
+    if is_guarded and len(of_latest_version) >= FEWEST_ROWS:
+        checks.append(_check_rise("withheld", of_latest_version))
+
+    passed_on = [record.answered_by == "fallback" for record in records]
+    return Drift(
+        detected=any(check.detected for check in checks),
+        checks=checks,
+        unusual=_most_unusual(known, traffic),
+        withheld=_percentage(withheld) if is_guarded else None,
+        passed_on=_percentage(passed_on) if is_guarded and records else None,
+    )
+
+
+def _check_rise(name: str, newest_first: list[bool]) -> DriftCheck:
+    """The check on whether more of the flags are true in the newer half than in the older."""
+    half = len(newest_first) // 2
+    return drift.check_share(name, name, before=newest_first[half:], now=newest_first[:half])
+
+
+def _percentage(flags: list[bool]) -> float:
+    """The percentage of the flags that are true."""
+    return round(100 * sum(flags) / len(flags), 1)
 
 
 def _most_unusual(known: list[str], traffic: list[Case]) -> list[Unusual]:
@@ -130,7 +156,7 @@ def _most_unusual(known: list[str], traffic: list[Case]) -> list[Unusual]:
         Unusual(
             source=case.source[:_SHOWN_CHARACTERS],
             similarity=round(similarity, 1),
-            id=case.id,
+            id=case.record.id if case.record else None,
             answer="" if case.withheld else (case.answer or "")[:_SHOWN_CHARACTERS],
             withheld=case.withheld,
         )
@@ -144,9 +170,11 @@ def _answer_checks(predictor: Predictor, tested: list[Case], traffic: list[Case]
     It first fills in the traffic's missing answers. It yields nothing without test rows, or for a masked-LM model.
     """
     task = TASKS[predictor.manifest.task]
-    if not tested or task.ability != "generate":
+    if task.ability != "generate":
         return
     _fill_in_answers(predictor, traffic)
+    if not tested:
+        return
 
     def cut_off(cases: list[Case]) -> list[bool]:
         """For each case, whether its answer reached the length limit."""
@@ -162,14 +190,14 @@ def _answer_checks(predictor: Predictor, tested: list[Case], traffic: list[Case]
 
 
 def _fill_in_answers(predictor: Predictor, cases: list[Case]) -> None:
-    """Runs the model on the cases that have no answer, and sets their `answer` and `cut_off`."""
+    """Runs the model on the cases that have no answer, and sets their `answer`, `cut_off` and `withheld`."""
     unanswered = [case for case in cases if case.answer is None]
     with progress_bar("Answering", len(unanswered)) as bar:
         outputs = predictor.run_with_drafts([case.source for case in unanswered], bar.update)
     for case, output in zip(unanswered, outputs, strict=True):
         case.answer = output.text
         case.cut_off = output.reached_limit
-        case.withheld = output.withheld
+        case.withheld |= output.withheld
 
 
 def _has_unknown_tokens(predictor: Predictor, text: str) -> bool:

@@ -1,7 +1,8 @@
 """The HTTP routes of the model server. A handler's docstring is its summary in OpenAPI's description."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 
 from gistline_core.serving.access import Route, guarded, refusal
 from gistline_core.serving.bodies import CSV, JSON, FeedbackBody, PredictBody, Query, check_content_type, csv_query
+from gistline_core.serving.callers import PASSED_ON_BY
 from gistline_core.serving.limits import Intake, Refusal
 from gistline_core.serving.metrics import Metrics
 from gistline_core.serving.openai_api.chat import ChatBody, ChatCompletion
@@ -20,7 +22,8 @@ from gistline_core.serving.openai_api.responses import ModelResponse, ResponsesB
 from gistline_core.serving.openapi import Content, Operation, description
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.replies import FeedbackReply, Health, InvocationsReply, PredictReply
-from gistline_core.serving.service import Reply, Served, Service
+from gistline_core.serving.results import Reply
+from gistline_core.serving.service import Served, Service
 from gistline_core.serving.try_page import page_response
 
 MLFLOW_PROTOCOL = "3.18.2"
@@ -29,7 +32,15 @@ MLFLOW_PROTOCOL = "3.18.2"
 
 def build_app(service: Service, token: str = "") -> FastAPI:
     """The FastAPI application for a service. With a token, all routes but `/health` and `/ping` require it."""
-    app = FastAPI(openapi_url=None)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        """Closes the connections to the fallback at the end, while their event loop still runs."""
+        yield
+        if service.fallback:
+            await service.fallback.client.close()
+
+    app = FastAPI(openapi_url=None, lifespan=lifespan)
     intake = Intake()
     metrics = Metrics(service, lambda: len(intake.body_sizes))
     operations: list[Operation] = []
@@ -47,7 +58,12 @@ def build_app(service: Service, token: str = "") -> FastAPI:
 
     async def answer(request: Request, served: Served, query: Query) -> Reply:
         """The service's reply to a query, which is also counted in the metrics."""
-        reply = await service.answer(served, query, hang_up=request.receive())
+        passed_on_by = request.headers.get(PASSED_ON_BY)
+        if service.fallback and passed_on_by == service.fallback.server_id:
+            raise Refusal(508, "This server is its own fallback. Give --fallback the address of an LLM.")
+        reply = await service.answer(
+            served, query, request.receive(), may_pass_on=not passed_on_by, make_room=lambda: intake.release(request)
+        )
         metrics.count_answers(reply)
         return reply
 
@@ -77,7 +93,7 @@ def build_app(service: Service, token: str = "") -> FastAPI:
 
     @route("POST", "/predict", takes=[PredictBody, CSV], gives=[PredictReply])
     async def predict(request: Request, served: Served) -> Response:
-        """Answers texts or records, each with its id, its warnings and what its source does not support."""
+        """Answers texts or records, each with its id, confidence and warnings, and what its source does not support."""
         return _json(PredictReply.of(await answer_texts(request, served)))
 
     @route("POST", "/invocations", takes=[PredictBody, CSV], gives=[InvocationsReply])
@@ -126,11 +142,20 @@ def build_app(service: Service, token: str = "") -> FastAPI:
 
     @route("GET", "/health", gives=[Health])
     async def health(request: Request, served: Served) -> Response:
-        """Names the version in use, its task and its columns, and says whether answers are recorded."""
+        """Names the version in use, its task, its columns and its guard, and says whether answers are recorded."""
         manifest = served.predictor.manifest
         columns = manifest.inputs.columns if manifest.inputs and manifest.inputs.is_composed else []
         recording = service.recorder is not None and await asyncio.to_thread(service.recorder.can_record)
-        return _json(Health(model=served.name, task=manifest.task, columns=columns, recording=recording))
+        return _json(
+            Health(
+                model=served.name,
+                task=manifest.task,
+                columns=columns,
+                recording=recording,
+                guard=manifest.guard,
+                fallback=service.fallback is not None,
+            )
+        )
 
     @route("GET", "/ping", gives=[JSON])
     async def ping(request: Request, served: Served) -> Response:

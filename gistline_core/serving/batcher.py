@@ -1,4 +1,4 @@
-"""The queue in front of the model. It fills each batch from all waiting requests, round-robin."""
+"""The queue in front of the model and its judges. It fills each batch from all waiting requests, round-robin."""
 
 import threading
 import time
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.predictor import Predictor
+from gistline_core.inference.reranking import Judging
 
 _BATCH_ROWS = 32
 _BATCH_TOKENS = 6000
@@ -54,29 +55,36 @@ class Batcher:
     def __init__(self) -> None:
         self._waiting: list[Ticket] = []
         self._changed = threading.Condition()
+        self._for_judge: dict[Ticket, int] = {}
+        """The requests in line for a judge, with their numbers of summaries. It is the first one's turn."""
+        self._judge_moved = threading.Condition()
         self._closed = False
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 
     def __len__(self) -> int:
-        """The number of sequences that wait for the model."""
-        return sum(len(ticket.sequences) for ticket in self._waiting[:])
+        """The number of sequences that wait for the model, and of summaries that wait for a judge."""
+        return sum(len(ticket.sequences) for ticket in self._waiting[:]) + sum(list(self._for_judge.values())[1:])
 
     def queued(self, ticket: Ticket) -> Predictor:
-        """A copy of the ticket's predictor whose calls to the model go through this queue."""
+        """A copy of the ticket's predictor whose calls to the model and to its judges go through this queue."""
         predictor = copy(ticket.predictor)
         predictor.forward = partial(self._forward, ticket)
         if predictor.judge:
-            predictor.judge = partial(_judge, ticket)
+            predictor.judge = partial(self._judge, ticket, predictor.judge)
+        if predictor.second_judge:
+            predictor.second_judge = partial(self._judge, ticket, predictor.second_judge)
         predictor.progress_bar = None
         return predictor
 
     def abandon(self, ticket: Ticket) -> None:
-        """Drops the ticket's waiting sequences, and makes the thread that waits for them raise `Abandoned`."""
+        """Drops the ticket's waiting work, and makes the thread that waits for it raise `Abandoned`."""
         with self._changed:
             ticket.abandoned = True
             self._waiting = [other for other in self._waiting if other is not ticket]
         ticket.results.put(Abandoned())
+        with self._judge_moved:
+            self._judge_moved.notify_all()
 
     def close(self) -> None:
         """Stops the worker thread, and waits for it to finish its current batch."""
@@ -100,6 +108,23 @@ class Batcher:
             if isinstance(result, Exception):
                 raise result
             yield result
+
+    def _judge(self, ticket: Ticket, judge: Judging, sources: Sequence[str], summaries: Sequence[str]) -> list[Finding]:
+        """A judge's findings for a few summaries, once it is the request's turn.
+
+        The judge runs in the request's own thread, so that the model meanwhile writes for other requests.
+        """
+        try:
+            with self._judge_moved:
+                self._for_judge[ticket] = len(summaries)
+                self._judge_moved.wait_for(lambda: ticket.abandoned or next(iter(self._for_judge)) is ticket)
+            if ticket.abandoned:
+                raise Abandoned
+            return judge(sources, summaries)
+        finally:
+            with self._judge_moved:
+                del self._for_judge[ticket]
+                self._judge_moved.notify_all()
 
     def _work(self) -> None:
         """The worker thread's loop: gathers and runs batches until the batcher is closed."""
@@ -156,17 +181,6 @@ class Batcher:
         unfinished = [ticket for ticket in self._waiting if ticket.sequences]
         self._waiting = sorted(unfinished, key=lambda ticket: ticket in tokens_taken)
         return batch
-
-
-def _judge(ticket: Ticket, sources: Sequence[str], summaries: Sequence[str]) -> list[Finding]:
-    """The findings of the judge that reranks, unless the request has been abandoned.
-
-    The judge runs in the request's own thread, so that the model meanwhile writes for other requests.
-    """
-    if ticket.abandoned:
-        raise Abandoned
-    assert ticket.predictor.judge
-    return ticket.predictor.judge(sources, summaries)
 
 
 def _run_batch(batch: Batch) -> None:

@@ -25,9 +25,10 @@ from pydantic import (
 
 from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.errors import InputError, excerpt
-from gistline_core.inference.manifest import REQUEST_PARAMETERS, Decoding
+from gistline_core.inference.manifest import REQUEST_PARAMETERS, Decoding, Manifest
 from gistline_core.inference.predictor import Predictor
 from gistline_core.serving.limits import MAX_BODY_BYTES, MAX_TEXTS, PARAMETER_BOUNDS, Refusal
+from gistline_core.serving.llm_requests import LlmRequest
 
 JSON = "application/json"
 CSV = "text/csv"
@@ -53,9 +54,13 @@ class Query:
     decoding: dict[str, Any] = field(default_factory=dict)
     """The decoding settings that the request overrides."""
     stop: Sequence[str] = ()
-    """Each output ends before the first of these that it has."""
+    """No output may hold one of these."""
     warnings: Sequence[str] = ()
     """What the client should know about how its request was read. None quotes a text."""
+    most_tokens: int | None = None
+    """The length of the longest output that the client takes."""
+    llm_request: LlmRequest | None = None
+    """The client's own request, if it was written for an LLM. There is then one source."""
 
     def __post_init__(self) -> None:
         if has_broken_unicode(*self.sources):
@@ -198,17 +203,20 @@ class PredictBody(JsonObject):
     def query(self, predictor: Predictor) -> Query:
         """The sources and the decoding overrides of this body."""
         rows = self.inputs or self.instances or self.dataframe_records or self.dataframe_split.records()
-        return Query(_sources(rows, predictor), self._decoding(predictor.manifest.decoding))
+        return Query(_sources(rows, predictor), self._decoding(predictor.manifest))
 
-    def _decoding(self, stored: Decoding) -> dict[str, Any]:
-        """The decoding settings that the request overrides. Raises InputError for one outside the server's bounds.
+    def _decoding(self, manifest: Manifest) -> dict[str, Any]:
+        """The decoding settings that the request overrides. The model's own stored value is always allowed.
 
-        The model's own stored value is always allowed.
+        Raises InputError for one that is outside the server's bounds, or that would end the guard's promise.
         """
         params = self.params.model_dump(exclude_unset=True)
+        changed = [name for name in params if params[name] != getattr(manifest.decoding, name)]
+        if changed and manifest.promise:
+            field = f"params.{changed[0]}"
+            raise BadField(field, f"{field}: The guard's error rate is promised only without it. Leave it out.")
         for name, (low, high) in PARAMETER_BOUNDS.items():
-            is_changed = name in params and params[name] != getattr(stored, name)
-            if is_changed and not low <= params[name] <= high:
+            if name in changed and not low <= params[name] <= high:
                 raise InputError(f"params.{name} must be from {low} to {high}.")
         return params
 

@@ -15,6 +15,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 TOKEN_VARIABLE = "GISTLINE_SERVE_TOKEN"
+PASSED_ON_BY = "Gistline-Passed-On-By"
+"""The header of a request that a server sends to its fallback. No server passes such a request on again."""
 _HOST_HEADER = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 

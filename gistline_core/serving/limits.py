@@ -24,6 +24,10 @@ STALL_SECONDS = 10
 UPLOAD_SECONDS = 120
 DRAIN_SECONDS = 20
 
+FALLBACK_CALLS = 64
+"""The most calls to the fallback that are under way at once."""
+FALLBACK_CALLS_OF_A_REQUEST = 16
+
 HEADER_SECONDS = 10
 KEEP_ALIVE_SECONDS = 75
 """Load balancers reuse a connection for 60 seconds, and fail a request if the server has closed it first."""
@@ -46,7 +50,7 @@ class Intake:
     """Admission control: reads request bodies within the limits on count, size and upload time."""
 
     def __init__(self) -> None:
-        self.body_sizes: dict[object, int] = {}
+        self.body_sizes: dict[Request, int] = {}
         """The body size of each request being handled: the bytes declared or read so far, whichever is more."""
 
     @asynccontextmanager
@@ -57,34 +61,37 @@ class Intake:
         """
         if len(self.body_sizes) >= MAX_REQUESTS:
             raise Refusal(429, _BUSY)
-        slot = object()
-        self.body_sizes[slot] = 0
+        self.body_sizes[request] = 0
         try:
-            yield await self._read(request, slot)
+            yield await self._read(request)
         finally:
-            del self.body_sizes[slot]
+            self.release(request)
 
-    async def _read(self, request: Request, slot: object) -> bytes:
+    def release(self, request: Request) -> None:
+        """Stops counting a request against the limits."""
+        self.body_sizes.pop(request, None)
+
+    async def _read(self, request: Request) -> bytes:
         """The request's whole body. Raises a Refusal if the upload is too slow, or there is no room for it."""
         deadline = time.monotonic() + UPLOAD_SECONDS
-        self._reserve(slot, int(request.headers.get("content-length", 0)))
+        self._reserve(request, int(request.headers.get("content-length", 0)))
 
         body = bytearray()
         parts = request.stream()
         try:
             while part := await asyncio.wait_for(anext(parts), min(STALL_SECONDS, deadline - time.monotonic())):
                 body += part
-                self._reserve(slot, len(body))
+                self._reserve(request, len(body))
         except TimeoutError:
             raise Refusal(408, "The request's body did not arrive in time. Send it again.") from None
         return bytes(body)
 
-    def _reserve(self, slot: object, size: int) -> None:
+    def _reserve(self, request: Request, size: int) -> None:
         """Records that a request's body has at least this size. Raises a Refusal if that breaks a limit."""
         if size > MAX_BODY_BYTES:
             raise Refusal(413, f"The request is over {MAX_BODY_BYTES:,} bytes.")
-        size = max(size, self.body_sizes[slot])
-        self.body_sizes[slot] = size
+        size = max(size, self.body_sizes[request])
+        self.body_sizes[request] = size
         large_bytes = sum(held for held in self.body_sizes.values() if held > LARGE_BODY_BYTES)
         if size > LARGE_BODY_BYTES and large_bytes > MAX_HELD_BYTES:
             raise Refusal(429, _BUSY)

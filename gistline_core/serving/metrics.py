@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from gistline_core.serving.service import Reply, Service
+from gistline_core.serving.results import Reply
+from gistline_core.serving.service import Service
 
 _LATENCY_BUCKETS_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
@@ -30,17 +31,22 @@ class Metrics:
             registry=registry,
             buckets=_LATENCY_BUCKETS_SECONDS,
         )
-        self.texts = counter("texts", "Texts answered")
+        self.texts = counter("texts", "Texts that the model read")
         self.cut_off = counter("cut_off", "Answers that reached the length limit")
         self.unsupported = counter("unsupported", "Answers with a number or name that their source lacks")
+        self.withheld = counter("withheld", "Answers of the model that the guard withheld")
+        self.passed_on = counter("passed_on", "Withheld answers in whose place the fallback answered")
+        self.fallback_failures = counter("fallback_failures", "Texts to which the fallback gave no answer", "cause")
         self.corrections = counter("corrections", "Answers that were corrected")
         self.tokens = counter("tokens", "Tokens read and written", "kind")
         self.serving = Gauge("gistline_serving", "1 for the version in use", ["model"], registry=registry)
 
         in_flight = Gauge("gistline_requests_in_flight", "Requests being handled", registry=registry)
         in_flight.set_function(requests_in_flight)
-        queue = Gauge("gistline_queue", "Sequences that wait for the model", registry=registry)
+        queue = Gauge("gistline_queue", "Sequences that wait for the model or a judge", registry=registry)
         queue.set_function(lambda: len(service.batcher))
+        waiting = Gauge("gistline_fallback_waiting", "Requests that wait for the fallback", registry=registry)
+        waiting.set_function(lambda: service.fallback.waiting if service.fallback else 0)
 
     def count_request(self, model: str, route: str, status: int, seconds: float) -> None:
         """Counts one finished request, and records its latency."""
@@ -48,10 +54,17 @@ class Metrics:
         self.seconds.labels(model, route).observe(seconds)
 
     def count_answers(self, reply: Reply) -> None:
-        """Counts a reply's texts and tokens, and its answers that were cut off or have unsupported spans."""
-        self.texts.labels(reply.model).inc(len(reply.results))
-        self.cut_off.labels(reply.model).inc(sum(result.output.reached_limit for result in reply.results))
-        self.unsupported.labels(reply.model).inc(sum(bool(result.finding.unsupported) for result in reply.results))
+        """Counts a reply's texts and tokens, the faults of the model's answers, and what became of the others."""
+        results = reply.results
+        own = [result for result in results if not result.output.withheld]
+        self.texts.labels(reply.model).inc(len(results))
+        self.cut_off.labels(reply.model).inc(sum(result.output.reached_limit for result in own))
+        self.unsupported.labels(reply.model).inc(sum(bool(result.finding.unsupported) for result in own))
+        self.withheld.labels(reply.model).inc(len(results) - len(own))
+        self.passed_on.labels(reply.model).inc(sum(result.answered_by == "fallback" for result in results))
+        for result in results:
+            if result.fallback and result.fallback.failure:
+                self.fallback_failures.labels(reply.model, result.fallback.failure).inc()
         self.tokens.labels(reply.model, "read").inc(reply.tokens_read)
         self.tokens.labels(reply.model, "written").inc(reply.tokens_written)
 

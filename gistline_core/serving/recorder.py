@@ -1,4 +1,4 @@
-"""Records answers and feedback. Each server appends to files of its own, so several can share a folder."""
+"""Records answers, feedback and labels. Each server appends to files of its own, so several can share a folder."""
 
 import os
 import re
@@ -14,7 +14,9 @@ from pydantic import ValidationError
 
 from gistline_core.data.server_records import (
     Answer,
+    Entry,
     Feedback,
+    TeacherLabel,
     file_of,
     files_of,
     is_marked,
@@ -25,10 +27,10 @@ from gistline_core.data.server_records import (
 )
 from gistline_core.errors import InputError, plural
 from gistline_core.files import atomic_file
-from gistline_core.inference.outputs import Output
 from gistline_core.inference.preprocessing import TextFunction
 from gistline_core.messages import log
 from gistline_core.serving.limits import Refusal
+from gistline_core.serving.results import Result
 
 # An id names its answer's file, and the byte offset at which it was written, so any server finds it without an index.
 # The last part is random, so that ids cannot be guessed.
@@ -37,7 +39,7 @@ _PROBE_BYTES = 4096  # a block of the disk
 
 
 class Recorder:
-    """Writes one server's answers and feedback to daily JSON Lines files, and deletes expired answers.
+    """Writes one server's records to daily JSON Lines files, and deletes expired answers.
 
     It keeps no file open and no text in memory, so whoever holds the folder's lock may rewrite the files.
     """
@@ -65,22 +67,35 @@ class Recorder:
                 "Start once with --keep-days N, and it remembers."
             )
 
-    def answered(self, model: str, source: str, output: Output) -> str | None:
-        """Records an answer and returns its id, or None if it could not be written.
+    def answered(self, model: str, result: Result, preprocess: TextFunction = str) -> str | None:
+        """Records an answer and returns its id, or None if it could not be written. The fallback's is also a label.
 
         A failed write raises nothing, so that a full disk loses only the record, and the client is still answered.
         """
+        is_label = result.answered_by == "fallback"
+        text = preprocess(result.text) if is_label else result.text
         now = datetime.now(UTC)
         path = self._file(Answer, now)
         try:
             with self._locked():
-                answer_id = f"{now.date()}-{self.server}-{_size(path)}-{secrets.token_hex(6)}"
-                facts = {"source": source, "text": output.text, "cut_off": output.reached_limit}
-                self._append(path, Answer.model_validate({"id": answer_id, "time": now, "model": model, **facts}))
+                answer = Answer(
+                    id=f"{now.date()}-{self.server}-{_size(path)}-{secrets.token_hex(6)}",
+                    time=now,
+                    model=model,
+                    source=result.source,
+                    text=text,
+                    cut_off=result.output.reached_limit,
+                    confidence=result.output.confidence,
+                    withheld=result.output.withheld,
+                    answered_by=result.answered_by,
+                )
+                self._append(path, answer)
+                if is_label:
+                    self._append(self._file(TeacherLabel, now), TeacherLabel(**answer.model_dump(), target=text))
         except OSError as error:
-            self._note_failure(error, len(source.encode()))
+            self._note_failure(error, len(result.source.encode()))
             return None
-        return answer_id
+        return answer.id
 
     def corrected(self, answer_id: str, given: str, preprocess: TextFunction = str) -> Feedback:
         """Records the given text, after `preprocess`, as an answer's correction. Returns that once it is on the disk.
@@ -93,7 +108,9 @@ class Recorder:
             with self._locked():
                 answer = self._answer_to_correct(answer_id)
                 if _words_by_line(answer.text) in (_words_by_line(given), _words_by_line(target)):
-                    raise InputError("This is the model's own answer, so it corrects nothing. Send a better text.")
+                    raise InputError(
+                        f"This is the {answer.answered_by}'s own answer, so it corrects nothing. Send a better text."
+                    )
                 feedback = Feedback(**answer.model_dump(exclude={"time"}), time=datetime.now(UTC), target=target)
                 path = self._file(Feedback, feedback.time)
                 self._append(path, feedback)
@@ -135,8 +152,8 @@ class Recorder:
     def expire(self) -> None:
         """Deletes the answer files of all servers in the folder that are older than the folder keeps them.
 
-        Feedback stays: it is training data, and the next model would unlearn any that expired. If a file cannot be
-        deleted, the others still are, and then its error is raised.
+        Feedback and labels stay: they are training data, and the next model would unlearn any that expired. If a file
+        cannot be deleted, the others still are, and then its error is raised.
         """
         failures = []
         with self._locked():
@@ -166,11 +183,11 @@ class Recorder:
         with self._threads_lock, locked(self.folder):
             yield
 
-    def _file(self, kind: type[Answer], time: datetime) -> Path:
+    def _file(self, kind: type[Entry], time: datetime) -> Path:
         """The path of this server's file for one kind of record, on the day of `time`."""
         return file_of(self.folder, kind, str(time.date()), self.server)
 
-    def _append(self, path: Path, record: Answer) -> None:
+    def _append(self, path: Path, record: Entry) -> None:
         """Appends a record to a private file as one JSON line. A failed write raises, and leaves no partial line."""
         size = _size(path)
         path.touch(mode=0o600)

@@ -1,10 +1,12 @@
 """The JSON that the server's own routes answer with. OpenAPI's description is made from these classes."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from gistline_core.serving.service import Reply, Result
+from gistline_core.data.server_records import AnsweredBy
+from gistline_core.inference.manifest import Guard
+from gistline_core.serving.results import Reply, Result
 
 
 class JsonReply(BaseModel):
@@ -13,13 +15,36 @@ class JsonReply(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
 
 
-class PredictResult(JsonReply):
+class Assessment(JsonReply):
+    """What every route says about an answer, beside its text."""
+
+    confidence: float | None
+    """How far the model's own answer can be trusted, from 0 to 100, also where it is withheld."""
+    withheld: bool
+    """Whether the guard has withheld the model's own answer."""
+    answered_by: AnsweredBy | None
+    """Who wrote the text. Null if there is none."""
+    warnings: list[str]
+    """What a reader of this answer should know. Empty if nothing went wrong."""
+
+    @staticmethod
+    def fields_of(result: Result) -> dict[str, Any]:
+        """The values of these fields for a result."""
+        return {
+            "confidence": result.output.confidence,
+            "withheld": result.output.withheld,
+            "answered_by": result.answered_by,
+            "warnings": result.warnings,
+        }
+
+
+class PredictResult(Assessment):
     """The answer to one input."""
 
     id: str | None
     """The id that takes feedback. Null if the answer should have been recorded, and could not be."""
     text: str
-    warnings: list[str]
+    """Empty if the answer is withheld, unless the fallback has answered."""
     cut_off: bool
     """Whether the output reached its length limit."""
     unsupported: list[str]
@@ -31,11 +56,11 @@ class PredictResult(JsonReply):
     def of(cls, result: Result) -> Self:
         return cls(
             id=result.id,
-            text=result.output.text,
-            warnings=result.output.warnings,
+            text=result.text,
             cut_off=result.output.reached_limit,
             unsupported=result.finding.unsupported_texts,
             unsupported_at=result.finding.unsupported,
+            **cls.fields_of(result),
         )
 
 
@@ -53,15 +78,22 @@ class PredictReply(JsonReply):
 
 
 class InvocationsReply(JsonReply):
-    """MLflow's predictions, with a list of warnings for each."""
+    """MLflow's predictions. Each other list has an entry for each of them, as in the results of `/predict`."""
 
-    predictions: list[str]
+    predictions: list[str | None]
+    """Null where the answer is withheld, unless the fallback has answered."""
+    confidence: list[float | None]
+    withheld: list[bool]
+    answered_by: list[AnsweredBy | None]
     warnings: list[list[str]]
 
     @classmethod
     def of(cls, reply: Reply) -> Self:
-        outputs = [result.output for result in reply.results]
-        return cls(predictions=[output.text for output in outputs], warnings=[output.warnings for output in outputs])
+        rows = [Assessment.fields_of(result) for result in reply.results]
+        return cls(
+            predictions=[result.text if result.answered_by else None for result in reply.results],
+            **{name: [row[name] for row in rows] for name in Assessment.model_fields},
+        )
 
 
 class FeedbackReply(JsonReply):
@@ -81,6 +113,10 @@ class Health(JsonReply):
     """The fields of a record. Empty unless a source is composed of several."""
     recording: bool
     """Whether answers and corrections are being recorded."""
+    guard: Guard | None
+    """The threshold below which answers are withheld, with its judge and its promise."""
+    fallback: bool
+    """Whether what is withheld goes to an LLM."""
 
 
 class OpenAIError(JsonReply):

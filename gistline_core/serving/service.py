@@ -2,13 +2,12 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from gistline_core.data.preprocessing import TextFunction
-from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.outputs import Output, OutputProblems
 from gistline_core.inference.predictor import Predictor
 from gistline_core.inference.vocabulary import Vocabulary
@@ -16,8 +15,20 @@ from gistline_core.messages import log
 from gistline_core.serving.batcher import Abandoned, Batcher, Ticket
 from gistline_core.serving.bodies import Query
 from gistline_core.serving.limits import MAX_REQUESTS
+from gistline_core.serving.llm_requests import LlmRequest, prompt_for
 from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.results import Reply, Result
 from gistline_core.tasks import TASKS
+
+if TYPE_CHECKING:
+    from gistline_core.serving.fallback import Fallback
+
+Value = TypeVar("Value")
+
+_WOULD_BE_CUT = (
+    "The answer is withheld, since the request's token limit or stop sequence would cut it short, "
+    "and the guard's error rate is promised only for whole answers."
+)
 
 
 @dataclass(frozen=True)
@@ -37,56 +48,38 @@ class Served:
         return self
 
 
-@dataclass(frozen=True)
-class Result:
-    """The answer to one input: the id that takes feedback, the model's output, and its faithfulness finding."""
-
-    id: str | None
-    """None if the server should have recorded the answer, and could not."""
-    output: Output
-    finding: Finding
-
-
-@dataclass(frozen=True)
-class Reply:
-    """The answer to one query: the version's name, a result for each input, the tokens read, and any warnings."""
-
-    model: str
-    results: list[Result]
-    tokens_read: int
-    warnings: list[str]
-
-    @property
-    def tokens_written(self) -> int:
-        """The number of tokens in all outputs together."""
-        return sum(result.output.tokens for result in self.results)
-
-
 class Service:
-    """Answers queries through a shared batcher, and records the answers if it has a recorder.
+    """Answers queries through a shared batcher, passes on what is withheld, and records the answers.
 
     `served` is the version for new requests. It may be replaced at any time.
     """
 
-    def __init__(self, served: Served, recorder: Recorder | None = None) -> None:
+    def __init__(self, served: Served, recorder: Recorder | None = None, fallback: "Fallback | None" = None) -> None:
         self.served = served
         self.recorder = recorder
+        self.fallback = fallback
         self.batcher = Batcher()
         self._threads = ThreadPoolExecutor(MAX_REQUESTS)
 
-    async def answer(self, served: Served, query: Query, hang_up: Awaitable[Any]) -> Reply:
-        """The reply to a query, computed in a worker thread.
+    async def answer(
+        self, served: Served, query: Query, hang_up: Awaitable[Any], may_pass_on: bool, make_room: Callable[[], None]
+    ) -> Reply:
+        """The reply to a query. If `hang_up` completes first, its work is dropped and `Abandoned` is raised.
 
-        If `hang_up` completes first, the queued work is dropped and `Abandoned` is raised.
+        `make_room` is called before it waits for the fallback, so that a slow one keeps no request from the model.
         """
         ticket = Ticket(served.predictor)
-        work = asyncio.wrap_future(self._threads.submit(self._answer, served, ticket, query))
         hung_up = asyncio.ensure_future(hang_up)
+        hung_up.add_done_callback(lambda _: self.batcher.abandon(ticket))
         try:
-            await asyncio.wait([work, hung_up], return_when=asyncio.FIRST_COMPLETED)
-            if not work.done():
-                self.batcher.abandon(ticket)
-            return await work  # an abandoned request counts against the limits until its thread is done
+            # An abandoned request counts against the limits until its thread is done.
+            reply = await self._in_thread(self._own_reply, served, ticket, query)
+            if self.fallback and may_pass_on and any(result.output.withheld for result in reply.results):
+                questions = await self._in_thread(_questions, served, query, reply)
+                make_room()
+                answers = await _unless_hung_up(self.fallback.answers(list(questions.values())), hung_up)
+                reply = reply.with_fallback(dict(zip(questions, answers, strict=True)))
+            return await self._in_thread(self._checked_and_recorded, served, reply)
         finally:
             hung_up.cancel()
             self.batcher.abandon(ticket)
@@ -96,28 +89,77 @@ class Service:
         self._threads.shutdown()
         self.batcher.close()
 
-    def _answer(self, served: Served, ticket: Ticket, query: Query) -> Reply:
-        """The reply to a query: preprocesses the sources, runs the model, and checks and records each output."""
+    async def _in_thread(self, function: Callable[..., Value], *arguments: Any) -> Value:
+        """The function's result, computed in a worker thread."""
+        return await asyncio.wrap_future(self._threads.submit(function, *arguments))
+
+    def _own_reply(self, served: Served, ticket: Ticket, query: Query) -> Reply:
+        """The model's reply to a query, whose sources first go through the user's function."""
         manifest = served.predictor.manifest
         sources = [served.preprocess(source) for source in query.sources]
-        outputs = self.batcher.queued(ticket).run(sources, **query.decoding)
+        decoding = query.decoding
+        if query.most_tokens and query.most_tokens < manifest.decoding.max_new_tokens and not manifest.promise:
+            decoding = decoding | {"max_new_tokens": query.most_tokens}
+        outputs = self.batcher.queued(ticket).run(sources, **decoding)
         if ticket.abandoned:
             raise Abandoned
-        outputs = [_until_stop(output, query.stop, served.predictor.vocabulary) for output in outputs]
 
+        if not manifest.promise:
+            outputs = [_until_stop(output, query.stop, served.predictor.vocabulary) for output in outputs]
         results = []
         for source, output in zip(sources, outputs, strict=True):
-            finding = TASKS[manifest.task].check_output(output.text, source)
-            results.append(Result(self._answer_id(served.name, source, output), output, finding))
+            if manifest.promise and _would_be_cut(output, query):
+                results.append(Result(source, replace(output, withheld=True).for_reader(), [_WOULD_BE_CUT]))
+            else:
+                results.append(Result(source, output, output.warnings))
 
         problems = OutputProblems.of(outputs, manifest)
         for warning in (*query.warnings, *problems.warnings(quote=False)):  # the log holds nothing of the users' texts
             log.warning(warning)
         return Reply(served.name, results, ticket.tokens_read, problems.warnings())
 
-    def _answer_id(self, model: str, source: str, output: Output) -> str | None:
-        """Records the answer and returns its id, or None if that fails. Without a recorder, the id is random."""
-        return self.recorder.answered(model, source, output) if self.recorder else secrets.token_hex(12)
+    def _checked_and_recorded(self, served: Served, reply: Reply) -> Reply:
+        """The reply with each result's finding and id. Without a recorder, the ids are random."""
+        task = TASKS[served.predictor.manifest.task]
+        results = []
+        for result in reply.results:
+            if self.recorder:
+                answer_id = self.recorder.answered(served.name, result, served.preprocess)
+            else:
+                answer_id = secrets.token_hex(12)
+            results.append(replace(result, finding=task.check_output(result.text, result.source), id=answer_id))
+        return replace(reply, results=results)
+
+
+def _questions(served: Served, query: Query, reply: Reply) -> dict[int, tuple[str, LlmRequest]]:
+    """For each row that is withheld, its source and the request for the fallback. Both are preprocessed."""
+    questions = {}
+    for row, result in enumerate(reply.results):
+        if result.output.withheld:
+            if query.llm_request:
+                request = query.llm_request.masked(served.preprocess, query.sources[row])
+            else:
+                request = LlmRequest.about(result.source, prompt_for(served.predictor.manifest))
+            questions[row] = result.source, request
+    return questions
+
+
+async def _unless_hung_up(work: Awaitable[Value], hung_up: asyncio.Future[Any]) -> Value:
+    """The result of the work. If the client hangs up first, the work is cancelled and `Abandoned` is raised."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.wait([task, hung_up], return_when=asyncio.FIRST_COMPLETED)
+        if not task.done():
+            raise Abandoned
+        return task.result()
+    finally:
+        task.cancel()
+
+
+def _would_be_cut(output: Output, query: Query) -> bool:
+    """Whether an output is longer than the client takes, or has one of its stop sequences."""
+    is_too_long = query.most_tokens is not None and output.tokens > query.most_tokens
+    return is_too_long or any(sequence in output.text for sequence in query.stop)
 
 
 def _until_stop(output: Output, stop: Sequence[str], vocabulary: Vocabulary) -> Output:

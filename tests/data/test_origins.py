@@ -86,11 +86,15 @@ def test_a_correction_beats_a_teacher_and_its_text_is_not_sent(bench):
     assert [row["targets"] for row in splits["train"] if row["targets"]] == [["corrected"]]
 
 
-def test_a_teachers_answer_among_the_corrections_is_only_trained_on(bench, monkeypatch):
-    rows = by_people(bench, 400)
+@pytest.mark.parametrize("references", [60, 400])
+def test_a_teachers_answer_among_the_corrections_is_only_trained_on(bench, monkeypatch, references):
+    rows = by_people(bench, references)
+    alone = bench.split(write(bench, "alone.jsonl", rows))
     answered = [row["text"] for row in rows[:50] + by_teacher(bench, 50)]
     answers = [Row(text, ["an answer"], {}, "records", 1, origin=Origin.TEACHER) for text in answered]
     monkeypatch.setattr("gistline_core.data.corrections.read_corrections", lambda *_: answers)
-    bench.split(write(bench, "rows.jsonl", rows), corrections="records")
+    mixed = bench.split(write(bench, "rows.jsonl", rows), corrections="records")
+    assert mixed["test"] == alone["test"]
+    assert mixed["validation"] == alone["validation"]
     assert summaries(bench.splits, "train").count("an answer") == 50
-    assert bench.profile.origins == {"data": 400, "teacher": 50}
+    assert bench.profile.origins == {"data": references, "teacher": 50}

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import chat_stand_in
 import pytest
 import reports
 import servers
@@ -11,7 +12,9 @@ import tiny
 from playwright.sync_api import expect, sync_playwright
 
 import gistline
+from gistline_core.config import FallbackSettings
 from gistline_core.data.server_records import Feedback, files_of, read_records
+from gistline_core.serving.fallback import Fallback
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.service import Served, Service
 
@@ -261,6 +264,26 @@ def test_a_server_goes_down_and_comes_back_with_a_token(user, served):
         token.fill("密码-voilà")
         user.page.reload()
         user.summarize(CLOCK)
+
+
+def test_a_withheld_answer_says_so_and_takes_a_correction(user, inventor):
+    guarded = gistline.load("inventor", settings={"guard.threshold": 60, "score.judge": "off"})._predictor
+    result = user.page.locator("#result")
+    with chat_stand_in.running() as llm:
+        service = Service(Served("inventor@1", guarded), Recorder(user.folder), Fallback(llm.url, FallbackSettings()))
+        with servers.in_a_thread(service) as server:
+            user.page.goto(server.url)
+            user.summarize(CLOCK)
+            expect(user.answer).to_have_text("they ordered a blue clock")
+            expect(result).to_contain_text("Answer of the fallback LLM")
+
+            llm.respond = lambda _: chat_stand_in.error(500)
+            user.ask(LAMP)
+            expect(result).to_contain_text(re.compile(r"No answer.* [\d.]+ of 100; the guard needs 60"))
+            expect(result).not_to_contain_text("customer")
+            expect(user.target).to_have_value("")
+            user.correct("a lamp")
+    assert user.corrections() == [(LAMP, "a lamp")]
 
 
 def test_a_blank_text_is_not_sent_and_no_answer_looks_checked(user):

@@ -101,6 +101,7 @@ def test_the_dockerfiles_commands_serve_an_exported_model(champion, cli, tmp_pat
     text = "hello again. send one red lamp today."
     prompt = "--set=data.prompt=Give the gist: {text}"
     line = [*image.settings["ENTRYPOINT"], "--host=127.0.0.1", "--port=0", f"--record={image.root}/records", prompt]
+    line += ["--set=guard.threshold=0", "--set=score.judge=off", "--fallback=http://127.0.0.1:1/v1"]  # never asked
     with servers.as_a_command(line, tmp_path / "log", env=environment, cwd=image.folder) as server, ExitStack() as idle:
         check = [word.replace(image.settings["EXPOSE"], str(server.port)) for word in image.settings["HEALTHCHECK"]]
         resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (256, 256))

@@ -3,13 +3,20 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import servers
 
+from gistline_core.inference.manifest import Guard
 from gistline_core.models.loading import load_predictor
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.service import Served, Service
+
+
+class Halves(NamedTuple):
+    doubtful: list[str]
+    trusted: list[str]
 
 
 @pytest.fixture
@@ -23,12 +30,23 @@ def start(served):
     """A function that starts a server and returns its client. The servers stop when the test ends."""
     with ExitStack() as stack:
 
-        def start_server(record=None, token="", model=served):
+        def start_server(record=None, token="", model=served, fallback=None):
             recorder = Recorder(record, keep_days=30) if record else None
-            service = Service(model, recorder)
+            service = Service(model, recorder, fallback)
             return stack.enter_context(servers.in_a_thread(service, token))
 
         yield start_server
+
+
+@pytest.fixture
+def guarded(served, answers):
+    """Gives the served model a guard that withholds about half of the test sources, and returns both halves."""
+    confidences = dict(zip(answers, (one.confidence for one in served.predictor.run(list(answers))), strict=True))
+    ranked = sorted(confidences, key=confidences.get)
+    middle = max(range(10, 20), key=lambda rank: confidences[ranked[rank]] - confidences[ranked[rank - 1]])
+    threshold = (confidences[ranked[middle]] + confidences[ranked[middle - 1]]) / 2
+    served.predictor.manifest = served.predictor.manifest.with_guard(Guard(threshold=threshold))
+    return Halves(doubtful=ranked[:middle], trusted=ranked[middle:])
 
 
 @pytest.fixture

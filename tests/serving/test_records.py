@@ -20,6 +20,7 @@ from gistline_core.errors import InputError
 from gistline_core.inference.outputs import Output
 from gistline_core.serving import server as server_module
 from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.results import Result
 from gistline_core.tasks import TASKS
 
 OLD_ANSWER = (
@@ -71,7 +72,7 @@ def test_a_folder_that_remembers_nothing_loses_nothing_and_becomes_private(tmp_p
     assert old.read_text() == OLD_ANSWER
     assert caplog.text.count("Start once with --keep-days") == 2
 
-    recorder.corrected(recorder.answered("orders@1", "a lamp", Output("lamp")), "better")
+    recorder.corrected(recorder.answered("orders@1", Result("a lamp", Output("lamp"), [])), "better")
     assert mode_of(tmp_path) == 0o700
     assert {mode_of(path) for path in tmp_path.iterdir()} == {0o600}
 
@@ -207,7 +208,7 @@ def test_an_undone_correction_leaves_the_disk_and_is_not_trained_on(start, tmp_p
 
 def test_the_models_own_answer_is_no_correction(tmp_path):
     recorder = Recorder(tmp_path)
-    answer_id = recorder.answered("orders@1", "a lamp and a clock", Output("A lamp. A clock."))
+    answer_id = recorder.answered("orders@1", Result("a lamp and a clock", Output("A lamp. A clock."), []))
     with pytest.raises(InputError, match="own answer"):
         recorder.corrected(answer_id, " A lamp.  A clock.\n", preprocess=str.upper)
     assert not files_of(tmp_path, Feedback)

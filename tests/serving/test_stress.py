@@ -12,6 +12,8 @@ import pytest
 import servers
 from servers import wait_until
 
+from gistline_core.inference.faithfulness.finding import check_summary
+from gistline_core.inference.manifest import Guard
 from gistline_core.serving import limits
 from gistline_core.serving.server import http_server
 from gistline_core.serving.service import Service
@@ -77,6 +79,41 @@ def test_a_short_text_passes_a_long_one_whose_work_ends_with_its_client(start, g
     gate.open()
     server.predict("send one blue clock")
     assert len(gate.batches) == 4
+
+
+@pytest.mark.parametrize("held", ["judge", "second_judge"])
+def test_requests_wait_in_line_for_a_judge_and_leave_it_with_their_clients(start, served, held):
+    read, opened = [], threading.Event()
+
+    def believing(sources, summaries):
+        return [check_summary(summary, summary, [100]) for summary in summaries]
+
+    def slow(sources, summaries):
+        read.extend(sources)
+        assert opened.wait(120)
+        return believing(sources, summaries)
+
+    predictor = served.predictor
+    predictor.manifest = predictor.manifest.with_guard(Guard(threshold=50, judge="own"))
+    if held == "second_judge":
+        predictor.manifest = predictor.manifest.with_decoding(rerank=2, rerank_judge="other")
+        predictor.method["reranked_by"] = "other"
+    predictor.judge = believing
+    setattr(predictor, held, slow)
+
+    server = start()
+    with ExitStack() as stack:
+        stack.callback(opened.set)
+        first = stack.enter_context(server.begin(json.dumps({"inputs": [LONG_TEXT[:95]]})))
+        wait_until(lambda: read)
+        with server.begin(json.dumps({"inputs": [LONG_TEXT[:127]] * 3})):
+            wait_until(lambda: len(server.service.batcher._for_judge) == 2)
+            assert server.gauge("gistline_queue") == 3
+        wait_until(lambda: server.gauge("gistline_requests_in_flight") == 1)
+        assert server.gauge("gistline_queue") == 0
+        opened.set()
+        assert b" 200 " in first.recv(100)
+    assert read == [LONG_TEXT[:95]]
 
 
 def test_large_requests_leave_room_for_small_ones(start):

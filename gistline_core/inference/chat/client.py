@@ -9,8 +9,8 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
@@ -24,13 +24,13 @@ import openai
 from ..errors import GistlineError, InputError
 
 Body = Mapping[str, Any]
-"""The JSON of a request for a chat completion."""
+"""The JSON of a request."""
 
 SECONDS_TO_CONNECT, SECONDS_TO_ANSWER = 10, 120
 OPTIONAL_KEYS = ("max_tokens", "max_completion_tokens", "temperature")
 """The keys of a request that some models refuse."""
 
-_WRONG_KEY_OR_ADDRESS = (401, 404, 405, 501)
+_NOT_FOUND = (404, 405, 501)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too (long|large|many tokens)|maximum context")
 _UNKNOWN_MODEL = re.compile(r"model_not_found|(invalid|unknown|no such)[ _]model|model \S+ (does not exist|not found)")
 
@@ -59,6 +59,10 @@ class RequestFailed(GistlineError):
         """The seconds for which the server asked to be left alone."""
         self.keys = keys
         """Those of `OPTIONAL_KEYS` that the server named in rejecting the request."""
+
+
+class NotFound(InputError):
+    """The endpoint lacks the route, or the model."""
 
 
 @dataclass(frozen=True)
@@ -91,11 +95,28 @@ class Completion:
             document=document,
         )
 
+    @classmethod
+    def of_response(cls, document: Any, seconds: float) -> Self:
+        """Like `of`, for a response of the Responses API."""
+        parts = [part for item in document["output"] if item["type"] == "message" for part in item["content"]]
+        text = "".join(part["text"] for part in parts if part["type"] == "output_text")
+        is_filtered = (document.get("incomplete_details") or {}).get("reason") == "content_filter"
+        usage = document.get("usage") or {}
+        return cls(
+            text=text.encode(errors="replace").decode(),
+            cut_off=document.get("status", "completed") != "completed" and not is_filtered,
+            refused=is_filtered or any(part["type"] == "refusal" for part in parts),
+            prompt_tokens=usage.get("input_tokens"),
+            completion_tokens=usage.get("output_tokens"),
+            seconds=seconds,
+            document=document,
+        )
 
-class ChatClient:
-    """A connection to an endpoint, which threads may share. Each call is one HTTP request, to that address alone."""
 
-    def __init__(self, url: str, key_variable: str, timeout: float = SECONDS_TO_ANSWER) -> None:
+class _Connection:
+    """What both clients share: the address, the key, and the errors. A call is one HTTP request, to that address."""
+
+    def __init__(self, url: str, key_variable: str, timeout: float) -> None:
         """`url` is the API's base URL, and `key_variable` names the only variable from which a key is read."""
         parts = _parsed(url)
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
@@ -103,35 +124,13 @@ class ChatClient:
         self._key_variable = key_variable
         self._timeout = timeout
         self._authorization = _authorization(key_variable, parts)
-        self._client = openai.OpenAI(
-            base_url=self.address.removesuffix("/chat/completions"),
-            default_query=dict(parse_qsl(parts.query, keep_blank_values=True)),
-            api_key="replaced by _set_headers",
-            timeout=openai.Timeout(timeout, connect=min(timeout, SECONDS_TO_CONNECT)),
-            max_retries=0,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._set_headers]}),
-        )
-
-    def complete(self, body: Body) -> Completion:
-        """The answer to a request for a chat completion."""
-        start = time.monotonic()
-        document = self._json_of(lambda: self._client.post("/chat/completions", body=body, cast_to=str))
-        try:
-            return Completion.of(document, time.monotonic() - start)
-        except (LookupError, TypeError, AttributeError):  # some gateways report a failure with the status 200
-            message = f"{self.address} answered, but not with a chat completion."
-            raise RequestFailed(message, Cause.SERVER_ERROR) from None
-
-    def models(self) -> list[str]:
-        """The names of the models that the endpoint lists."""
-        document = self._json_of(lambda: self._client.get("/models", cast_to=str))
-        try:
-            return [str(model["id"]) for model in document["data"]]
-        except (LookupError, TypeError):
-            return []
-
-    def close(self) -> None:
-        self._client.close()
+        self._options: dict[str, Any] = {
+            "base_url": self.address.removesuffix("/chat/completions"),
+            "default_query": dict(parse_qsl(parts.query, keep_blank_values=True)),
+            "api_key": "replaced by _set_headers",
+            "timeout": openai.Timeout(timeout, connect=min(timeout, SECONDS_TO_CONNECT)),
+            "max_retries": 0,
+        }
 
     def _set_headers(self, request: Any) -> None:
         """Replaces a request's headers, to which the library adds keys and ids from the `OPENAI_` variables."""
@@ -143,16 +142,22 @@ class ChatClient:
         request.headers.clear()
         request.headers.update(headers)
 
-    def _json_of(self, send: Callable[[], str]) -> Any:
-        """The JSON that a request is answered with."""
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        """A block that sends a request and reads its JSON, and raises gistline's errors in place of the library's."""
         try:
-            return json.loads(send())
+            yield
         except openai.APIStatusError as error:
             raise self._status_error(error.status_code, error.response.headers, error.response.text) from None
         except openai.APIConnectionError as error:
             raise self._connection_error(type(error.__cause__).__name__) from None
+        except UnicodeEncodeError:
+            raise RequestFailed("The request has broken Unicode, and was not sent.", Cause.REJECTED) from None
         except ValueError:
             raise InputError(f"{self.address} answered, but not with JSON.\nGive the API's base URL.") from None
+        except (LookupError, TypeError, AttributeError):  # some gateways report a failure with the status 200
+            message = f"{self.address} answered, but not with a completion."
+            raise RequestFailed(message, Cause.SERVER_ERROR) from None
 
     def _connection_error(self, kind: str) -> RequestFailed:
         """The error for a request that got no response. `kind` is the name of the HTTP library's error."""
@@ -173,8 +178,10 @@ class ChatClient:
             return InputError(f"{answered}.\nRedirects are not followed. Give the address that it leads to.")
         if status == HTTPStatus.PAYMENT_REQUIRED or "insufficient_quota" in body:
             return InputError(f"{answered}.\nThe account of the key in {self._key_variable} has no credit left.")
-        if status in _WRONG_KEY_OR_ADDRESS:
+        if status == HTTPStatus.UNAUTHORIZED:
             return InputError(f"{answered}.\n{advice}")
+        if status in _NOT_FOUND:
+            return NotFound(f"{answered}.\n{advice}")
         if status == HTTPStatus.FORBIDDEN:  # a wrong key, or a filter's objection to one text
             return RequestFailed(f"{answered}.\n{advice}", Cause.FORBIDDEN)
         if status == HTTPStatus.BAD_REQUEST and _UNKNOWN_MODEL.search(body):
@@ -190,6 +197,75 @@ class ChatClient:
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT):
             return RequestFailed(f"{answered}.", Cause.SERVER_ERROR)
         return RequestFailed(f"{answered}.", Cause.REJECTED, keys=keys)
+
+
+class ChatClient(_Connection):
+    """A connection to an endpoint, which threads may share. The timeout is for each read, and not for a whole call."""
+
+    def __init__(self, url: str, key_variable: str, timeout: float = SECONDS_TO_ANSWER) -> None:
+        super().__init__(url, key_variable, timeout)
+        http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._set_headers]})
+        self._client = openai.OpenAI(**self._options, http_client=http)
+
+    def complete(self, body: Body) -> Completion:
+        """The answer to a request for a chat completion."""
+        start = time.monotonic()
+        with self._own_errors():
+            text = self._client.post("/chat/completions", body=body, cast_to=str)
+            return Completion.of(json.loads(text), time.monotonic() - start)
+
+    def models(self) -> list[str]:
+        """The names of the models that the endpoint lists."""
+        with self._own_errors():
+            return _model_names(json.loads(self._client.get("/models", cast_to=str)))
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class AsyncChatClient(_Connection):
+    """The same for an event loop. A call that is cancelled closes its connection at once."""
+
+    def __init__(self, url: str, key_variable: str, timeout: float, headers: Mapping[str, str]) -> None:
+        """The `headers` are added to each request."""
+        super().__init__(url, key_variable, timeout)
+
+        async def set_headers(request: Any) -> None:
+            self._set_headers(request)
+            request.headers.update(headers)
+
+        http = openai.DefaultAsyncHttpxClient(follow_redirects=False, event_hooks={"request": [set_headers]})
+        self._client = openai.AsyncOpenAI(**self._options, http_client=http)
+
+    async def complete(self, body: Body) -> Completion:
+        """The answer to a request for a chat completion."""
+        start = time.monotonic()
+        with self._own_errors():
+            text = await self._client.post("/chat/completions", body=body, cast_to=str)
+            return Completion.of(json.loads(text), time.monotonic() - start)
+
+    async def respond(self, body: Body) -> Completion:
+        """The answer to a request of the Responses API."""
+        start = time.monotonic()
+        with self._own_errors():
+            text = await self._client.post("/responses", body=body, cast_to=str)
+            return Completion.of_response(json.loads(text), time.monotonic() - start)
+
+    async def models(self) -> list[str]:
+        """The names of the models that the endpoint lists."""
+        with self._own_errors():
+            return _model_names(json.loads(await self._client.get("/models", cast_to=str)))
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def _model_names(document: Any) -> list[str]:
+    """The names in a list of models. Empty if the document is none."""
+    try:
+        return [str(model["id"]) for model in document["data"]]
+    except (LookupError, TypeError):
+        return []
 
 
 def _parsed(url: str) -> SplitResult:

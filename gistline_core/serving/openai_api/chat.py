@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, PositiveInt
 
 from gistline_core.serving.bodies import with_message
+from gistline_core.serving.llm_requests import Document, LlmRequest
 from gistline_core.serving.openai_api.messages import Message, Messages
-from gistline_core.serving.openai_api.protocol import Additions, Completion, OpenAIBody
-from gistline_core.serving.replies import JsonReply
+from gistline_core.serving.openai_api.protocol import Completion, OpenAIBody
+from gistline_core.serving.replies import Assessment, JsonReply
 
 _MAX_STOP_SEQUENCES = 16
 Stop = Annotated[
@@ -35,14 +36,14 @@ class Choice(JsonReply):
 
 
 class ChatUsage(JsonReply):
-    """The tokens that the model read and wrote, by its own vocabulary."""
+    """The tokens that the writer of the answer read and wrote, by its own vocabulary."""
 
     prompt_tokens: int
     completion_tokens: int
     total_tokens: int
 
 
-class ChatCompletion(Additions):
+class ChatCompletion(Assessment):
     """OpenAI's chat completion. Its id takes feedback."""
 
     id: str
@@ -80,6 +81,9 @@ class ChatBody(OpenAIBody):
         given = [self.stop] if isinstance(self.stop, str) else self.stop or []
         return [sequence for sequence in given if sequence]
 
+    def llm_request(self, document: Document) -> LlmRequest:
+        return LlmRequest(document)
+
     def whole(self, completion: Completion) -> ChatCompletion:
         message = AssistantMessage(content=completion.text)
         read, written = completion.tokens_read, completion.tokens_written
@@ -89,7 +93,7 @@ class ChatBody(OpenAIBody):
             model=completion.model,
             choices=[Choice(message=message, finish_reason="length" if completion.cut_off else "stop")],
             usage=ChatUsage(prompt_tokens=read, completion_tokens=written, total_tokens=read + written),
-            **completion.additions.model_dump(),
+            **completion.assessment.model_dump(),
         )
 
     def events(self, completion: Completion) -> Iterator[str]:

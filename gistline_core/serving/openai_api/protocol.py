@@ -7,15 +7,19 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from fastapi.responses import JSONResponse, Response
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 
 from gistline_core.serving.bodies import BadField, JsonObject, Query
+from gistline_core.serving.llm_requests import Document, LlmRequest
 from gistline_core.serving.openai_api.messages import Message, find_source
 from gistline_core.serving.openai_api.models import check_not_another_version
-from gistline_core.serving.replies import JsonReply
-from gistline_core.serving.service import Reply, Served
+from gistline_core.serving.replies import Assessment, ErrorReply, JsonReply, OpenAIError
+from gistline_core.serving.results import Reply
+from gistline_core.serving.service import Served
 
 EVENTS = "text/event-stream"
+WITHHELD_STATUS = 422
+"""A withheld answer is an error, since applications read a refusal as an empty text. No client retries this one."""
 
 HINTS = {
     # How to sample or to think. The model answers as it was scored.
@@ -52,11 +56,10 @@ def check_honoured(name: str, value: Any) -> None:
         raise BadField(name, f"{name}: This server answers each request alone, with one plain text. Leave out {name}.")
 
 
-class Additions(JsonReply):
-    """The fields that gistline adds to OpenAI's answers."""
+class WithheldReply(ErrorReply, Assessment):
+    """The error in place of an answer that is withheld. Its id takes feedback."""
 
-    warnings: list[str]
-    """What a reader of this answer should know. Empty if nothing went wrong."""
+    id: str
 
 
 @dataclass(frozen=True)
@@ -71,21 +74,30 @@ class Completion:
     cut_off: bool
     tokens_read: int
     tokens_written: int
-    additions: Additions
+    assessment: Assessment
 
     @classmethod
     def of(cls, reply: Reply, query: Query) -> Self:
         (result,) = reply.results
+        fields = Assessment.fields_of(result) | {"warnings": [*query.warnings, *result.warnings]}
+        writer = result.fallback or reply
         return cls(
             id=result.id or "",
             model=reply.model,
             created=int(time.time()),
-            text=result.output.text,
+            text=result.text,
             cut_off=result.output.reached_limit,
-            tokens_read=reply.tokens_read,
-            tokens_written=reply.tokens_written,
-            additions=Additions(warnings=[*query.warnings, *result.output.warnings]),
+            tokens_read=writer.tokens_read,
+            tokens_written=writer.tokens_written,
+            assessment=Assessment(**fields),
         )
+
+    def as_error(self) -> WithheldReply:
+        """The error that says why there is no text."""
+        message = " ".join(self.assessment.warnings)
+        error = OpenAIError(message=message, type="invalid_request_error", param=None, code="answer_withheld")
+        fields = self.assessment.model_dump()
+        return WithheldReply(error_code="BAD_REQUEST", message=message, error=error, id=self.id, **fields)
 
 
 class OpenAIBody(JsonObject):
@@ -95,6 +107,8 @@ class OpenAIBody(JsonObject):
 
     model: str | None = None
     stream: bool | None = None
+    _document: Document
+    """The request as the client sent it, with the parts that the server does not read."""
 
     @abstractmethod
     def conversation(self) -> list[Message]:
@@ -109,6 +123,10 @@ class OpenAIBody(JsonObject):
         return ()
 
     @abstractmethod
+    def llm_request(self, document: Document) -> LlmRequest:
+        """The request for the fallback. `document` is the JSON that the client sent."""
+
+    @abstractmethod
     def whole(self, completion: Completion) -> JsonReply:
         """The answer as one JSON object."""
 
@@ -117,19 +135,34 @@ class OpenAIBody(JsonObject):
         """The answer as server-sent events. The text is in one piece, since loops are taken out once it is whole."""
 
     def query(self, served: Served) -> Query:
-        """The query for the text among the messages. A limit on tokens counts only if it lowers the model's own."""
+        """The query for the text among the messages."""
         check_not_another_version(self.model or "", served.name)
-        manifest = served.predictor.manifest
-        source = find_source(self.conversation(), manifest)
-        limit = self.token_limit()
-        decoding = {"max_new_tokens": limit} if limit and limit < manifest.decoding.max_new_tokens else {}
-        return Query([source.text], decoding, self.stop_sequences(), source.warnings)
+        source = find_source(self.conversation(), served.predictor.manifest)
+        # The fallback's answer is needed whole, since one that is cut off is withheld.
+        document = {name: value for name, value in self._document.items() if name not in ("stream", "stream_options")}
+        return Query(
+            [source.text],
+            stop=self.stop_sequences(),
+            warnings=source.warnings,
+            most_tokens=self.token_limit(),
+            llm_request=self.llm_request(document),
+        )
 
     def response(self, completion: Completion) -> Response:
-        """The answer in the form that the request asked for."""
+        """The answer in the form that the request asked for. One that is withheld is an error, before any stream."""
+        if not completion.assessment.answered_by:
+            return JSONResponse(completion.as_error().model_dump(), WITHHELD_STATUS)
         if self.stream:
             return Response("".join(f"{event}\n\n" for event in self.events(completion)), media_type=EVENTS)
         return JSONResponse(self.whole(completion).model_dump())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_document(cls, document: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Returns the validated body, which remembers its JSON."""
+        body = validate(document)
+        body._document = document
+        return body
 
     @model_validator(mode="after")
     def _check_unread_fields(self) -> Self:

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import PositiveInt, field_validator
 
 from gistline_core.serving.bodies import with_message
+from gistline_core.serving.llm_requests import Document, LlmRequest
 from gistline_core.serving.openai_api.messages import MESSAGES_RULE, Message, Messages
-from gistline_core.serving.openai_api.protocol import Additions, Completion, OpenAIBody, check_honoured
-from gistline_core.serving.replies import JsonReply
+from gistline_core.serving.openai_api.protocol import Completion, OpenAIBody, check_honoured
+from gistline_core.serving.replies import Assessment, JsonReply
 
 Status = Literal["completed", "incomplete"]
 
@@ -33,7 +34,7 @@ class OutputMessage(JsonReply):
 
 
 class ResponseUsage(JsonReply):
-    """The tokens that the model read and wrote, by its own vocabulary."""
+    """The tokens that the writer of the answer read and wrote, by its own vocabulary."""
 
     input_tokens: int
     output_tokens: int
@@ -42,7 +43,7 @@ class ResponseUsage(JsonReply):
     output_tokens_details: dict[str, int] = {"reasoning_tokens": 0}
 
 
-class ModelResponse(Additions):
+class ModelResponse(Assessment):
     """OpenAI's response. Its id takes feedback."""
 
     id: str
@@ -80,6 +81,13 @@ class ResponsesBody(OpenAIBody):
     def token_limit(self) -> int | None:
         return self.max_output_tokens
 
+    def llm_request(self, document: Document) -> LlmRequest:
+        chat = {name: document[name] for name in ("model", "temperature", "top_p") if name in document}
+        chat["messages"] = [{"role": turn.role, "content": turn.text} for turn in self.conversation() if turn.text]
+        if self.max_output_tokens:
+            chat["max_tokens"] = self.max_output_tokens
+        return LlmRequest(chat, response=document)
+
     def whole(self, completion: Completion) -> ModelResponse:
         status: Status = "incomplete" if completion.cut_off else "completed"
         read, written = completion.tokens_read, completion.tokens_written
@@ -94,7 +102,7 @@ class ResponsesBody(OpenAIBody):
             ],
             usage=ResponseUsage(input_tokens=read, output_tokens=written, total_tokens=read + written),
             metadata=self.metadata or {},
-            **completion.additions.model_dump(),
+            **completion.assessment.model_dump(),
         )
 
     def events(self, completion: Completion) -> Iterator[str]:

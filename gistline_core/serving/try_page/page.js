@@ -144,15 +144,21 @@ function render() {
 }
 
 function showAnswer(result) {
+  const byFallback = result.answered_by === "fallback";
+  $("#heading").textContent = byFallback ? "Answer of the fallback LLM" : result.withheld ? "No answer" : "Answer";
+  const whose = result.withheld ? "Confidence of the withheld answer" : "Confidence";
+  const threshold = health.guard ? `; the guard needs ${health.guard.threshold}` : "";
+  $("#confidence").textContent = `${whose}: ${result.confidence} of 100${threshold}`;
   $("#answer").replaceChildren(...marked(result));
   $("#notes").textContent = result.warnings.join("\n");
-  if (health.task !== "summarize") {
-    $("#checked").textContent = "This answer has not been checked. Read it against your text.";
-  } else if (result.unsupported.length) {
-    $("#checked").textContent = "What is marked is not in your text. Other mistakes may be unmarked.";
-  } else {
-    $("#checked").textContent = "This answer may still be wrong: only its numbers, dates and names were looked for in your text. Its meaning has not been checked.";
-  }
+  $("#checked").textContent = result.answered_by ? whatWasChecked(result) : "";
+}
+
+function whatWasChecked(result) {
+  if (health.task !== "summarize") return "This answer has not been checked. Read it against your text.";
+  if (result.unsupported.length) return "What is marked is not in your text. Other mistakes may be unmarked.";
+  if (health.guard?.judge && !result.withheld) return "The guard's judge has read this answer against your text. It may still be wrong.";
+  return "This answer may still be wrong: only its numbers, dates and names were looked for in your text. Its meaning has not been checked.";
 }
 
 function marked({ text, unsupported_at: spans }) {
@@ -260,7 +266,7 @@ async function changeCorrection(change) {
 async function send(entry) {
   const { draft: target, result } = entry;
   if (!target.trim()) throw new Failure("The correction is blank. Write what the answer should have been.");
-  if (isSame(target, result.text)) throw new Failure("This is the model's own answer. Change it, and then send it.");
+  if (isSame(target, result.text)) throw new Failure(`This is the ${result.answered_by}'s own answer. Change it, and then send it.`);
   if (!isUnsent(entry)) return;
   if (result.id === null) throw new Failure("The server could not record this answer. Ask for it again, and then send.");
 
