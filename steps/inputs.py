@@ -15,6 +15,7 @@ from gistline_core.config import DataSettings, Parameters
 from gistline_core.data.loading import load_splits
 from gistline_core.data.preprocessing import applied_functions
 from gistline_core.data.profile import Profile
+from gistline_core.data.readers import Origin
 from gistline_core.data.rows import Rows, Splits
 from gistline_core.errors import InputError, withholding_messages
 from gistline_core.files import share_storage
@@ -32,7 +33,7 @@ from gistline_core.registry.privacy import check_name
 from gistline_core.registry.support import check_can_register
 from gistline_core.registry.version import Version
 from gistline_core.scoring.metrics.metric import Scoring
-from gistline_core.scoring.preparation import check_columns, for_language, pin_metrics
+from gistline_core.scoring.preparation import check_columns, for_language, how_to_get_a_decision, pin_metrics
 from gistline_core.search.decoding import alternatives_to
 from gistline_core.search.selection import Selection
 from gistline_core.tasks import TASKS
@@ -143,6 +144,9 @@ def resolve_models(
         note += f", to be compared with {version or parameters.gate.incumbent or 'its untuned self'}"
 
     log.info(note)
+    learns_from_llm = parameters.teacher.name or (profile and profile.origins.get(Origin.TEACHER))
+    if splits and learns_from_llm and (advice := how_to_get_a_decision(parameters, splits.with_columns("test"))):
+        log.info(advice)
     show_on_step({"model": model.name, "revision": model.revision, "champion": champion.name if champion else None})
     return TrainingStart.of(model, validation), model, champion, tuned, alternatives
 

@@ -8,7 +8,7 @@ from zenml.utils.time_utils import utc_now
 
 from gistline_core.batch.teacher.labelling import Labelling
 from gistline_core.batch.teacher.pins import TeacherPin, pin_teacher, with_judge
-from gistline_core.batch.teacher.splits import unlabelled_sources, with_labels, write_labels
+from gistline_core.batch.teacher.splits import compared_sources, unlabelled_sources, with_labels, write_labels
 from gistline_core.batch.teacher.teachers import open_teacher
 from gistline_core.batch.teacher.usage import Usage
 from gistline_core.config import CostSettings, Parameters
@@ -35,13 +35,16 @@ def resolve_teacher(parameters: Parameters, splits: Splits, profile: Profile) ->
 
 @step(cache_policy=keyed_on(teaching_code), output_materializers=RowsMaterializer)
 def label_rows(splits: Splits, teacher: TeacherPin, prices: CostSettings) -> Annotated[Rows, "teacher_labels"]:
-    """Returns the teacher's label for each text without targets. Only texts that its cache lacks are sent."""
+    """Returns the teacher's label for each text without targets, and for the test rows that it is compared on.
+
+    Only texts that its cache lacks are sent.
+    """
     context, device = get_step_context(), step_device()
     if not runs_in_this_process(Client().active_stack.orchestrator) or context.step_run.config.step_operator:
         log.warning(f"The teacher's answers are cached in {home()}. If that does not last, later runs pay again.")
 
     writer = open_teacher(teacher, splits[REFERENCES].pairs(), open_registry(), device)
-    job = Labelling(unlabelled_sources(splits), writer, teacher, device)
+    job = Labelling(unlabelled_sources(splits), writer, teacher, device, compared_sources(splits, teacher))
     job.run()
     usage = Usage.of(job, prices)
     log.info(f"Labelling took {usage}.")

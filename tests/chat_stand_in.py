@@ -91,7 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
             if document is ...:
                 self._trickle()
             else:
-                self.wfile.write(json.dumps(document).encode())
+                self.wfile.write(document if isinstance(document, bytes) else json.dumps(document).encode())
 
     def _trickle(self):
         try:

@@ -49,8 +49,11 @@ def run(args: argparse.Namespace) -> None:
 
 def _facts(result: "LabelledFile", max_requests: int | None) -> list[tuple[str, str]]:
     """The result as pairs of a label and a text."""
+    from gistline_core.batch.teacher.usage import Estimate
+
     rows = ("Rows", f"{result.rows:,}, of which {result.had_summary:,} had a summary")
-    if not result.output:
+    if isinstance(result.usage, Estimate):
         return [rows, ("Teacher", result.teaching.teacher), *result.usage.facts(max_requests)]
     again = [("Asked twice", f"{result.asked_again:,}")] if result.asked_again else []
-    return [rows, ("Teacher", str(result.teaching)), *again, ("Took", str(result.usage)), ("Output", result.output)]
+    took = ("Took", str(result.usage))
+    return [rows, ("Teacher", str(result.teaching)), *again, took, ("Output", str(result.output))]

@@ -24,7 +24,7 @@ from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.privacy import check_training
 from gistline_core.registry.support import check_can_register
 from gistline_core.scoring.metrics import metric_for
-from gistline_core.scoring.preparation import check_columns, pin_metrics
+from gistline_core.scoring.preparation import check_columns, how_to_get_a_decision, pin_metrics
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
 from gistline_core.tasks.tokenization import tokenize
@@ -71,7 +71,7 @@ def _plan(request: Request, config: RunConfig, folder: Path) -> dict[str, Any]:
     if has_teacher:
         from gistline_core.batch.teacher.splits import plan_labels
 
-        splits, profile, usage = plan_labels(splits, profile, parameters, registry, Path(mkdtemp(dir=folder)))
+        splits, profile, estimate = plan_labels(splits, profile, parameters, registry, Path(mkdtemp(dir=folder)))
     for warning in profile.warnings:
         log.warning(warning)
     _check_scoring(parameters, splits)
@@ -79,9 +79,11 @@ def _plan(request: Request, config: RunConfig, folder: Path) -> dict[str, Any]:
         return {"rows": profile.rows, "facts": dict(profile.facts())}
     warn_of_another_job(registry, parameters, splits, Path(mkdtemp(dir=folder)))
     plan = _plan_training(parameters, config.resources("train_model"), registry, splits, profile, folder)
+    if has_teacher and (advice := how_to_get_a_decision(parameters, splits.with_columns("test"))):
+        log.info(advice)
     if has_teacher:
-        plan["teacher"] = usage.model_dump()
-        plan["facts"] |= usage.facts(parameters.teacher.max_requests)
+        plan["teacher"] = estimate.model_dump()
+        plan["facts"] |= estimate.facts(parameters.teacher.max_requests)
     return plan
 
 

@@ -153,6 +153,14 @@ class RunConfig(Section):
             raise ValueError('give a cron expression, such as "0 3 * * *", alone or as cron_expression')
         return schedule["cron_expression"]
 
+    @model_validator(mode="after")
+    def _cap_is_not_retried(self) -> Self:
+        """Refuses to retry the teacher's step under a cap, since each try would send as many requests again."""
+        retry = self.steps.label_rows.retry
+        if self.parameters.teacher.max_requests is not None and retry and retry.get("max_retries") != 0:
+            raise ValueError("steps.label_rows.retry would start teacher.max_requests anew; set only one of them")
+        return self
+
     def resources(self, step: str) -> Resources:
         """The resources of a step: its own settings, and the whole pipeline's for those that it leaves unset."""
         own: Resources = getattr(self.steps, step).settings.resources

@@ -31,7 +31,15 @@ from gistline_core.data.rows import (
     row_writer,
 )
 from gistline_core.data.split_column import by_split_column, only_test_rows
-from gistline_core.data.splitting import HELD_OUT, capped, check_enough_rows, has_origin, has_targets, split_rows
+from gistline_core.data.splitting import (
+    HELD_OUT,
+    capped,
+    check_enough_rows,
+    has_origin,
+    has_targets,
+    split_rows,
+    splits_to_hash,
+)
 from gistline_core.data.unlabelled import check_targets_were_found, find_pairs, find_texts, read_pairs, read_texts
 from gistline_core.errors import InputError, plural
 
@@ -64,7 +72,7 @@ def load_splits(
         rows = without_forgotten(rows, forgotten, profile)
     if not test_only:
         marked_splits, rows = by_split_column(rows, tables)
-        profile.hashed_splits = [split for split in HELD_OUT if split not in {*tables, *marked_splits}]
+        profile.hashed_splits = splits_to_hash(tables, marked_splits)
     elif not settings.test:
         rows = only_test_rows(rows)
 

@@ -1,7 +1,7 @@
 """Keeps a teacher's text from passing for a person's reference: where people wrote any, only theirs are held out."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from gistline_core.config import SPLITS, DataSettings
 from gistline_core.data.profile import Profile
+from gistline_core.data.readers import Row
 from gistline_core.data.readers.origin import COMPLETION_TOKENS, PROMPT_TOKENS, SECONDS, TEACHER_SUMMARY, Origin
 from gistline_core.data.rows import Splits, columns_of
+from gistline_core.data.source_hashes import source_key
 from gistline_core.data.splitting import (
     FEW_REFERENCES,
     HELD_OUT,
@@ -20,14 +22,13 @@ from gistline_core.data.splitting import (
     has_origin,
     has_targets,
     is_added,
+    split_for,
     write_splits,
 )
 from gistline_core.errors import plural
 from gistline_core.inference.records import cell_at
 
-FEWEST_REFERENCES = 15
-"""With fewer references than this, people's rows are too few both to test on and to show to a teacher."""
-FEWEST_TESTED, ENOUGH_TESTED = 10, 30
+FEWEST_REFERENCES, ENOUGH_TESTED = 10, 30
 """Test takes half of a few references, within these bounds. The gate decides nothing on fewer than the first."""
 
 Names = NDArray[Any]
@@ -52,14 +53,14 @@ def placed_by_origin(staged: Splits, settings: DataSettings, profile: Profile, f
     is_spare = by_teacher & np.isin(keys, keys[~by_teacher]) | ~labelled & np.isin(keys, keys[labelled])
     kept = ~is_spare
     was_tested = splits == "test"
-    splits[kept] = splits_by_origin(splits[kept], keys[kept], origins[kept], profile.hashed_splits, settings)
+    splits[kept] = _splits_by_origin(splits[kept], keys[kept], origins[kept], profile.hashed_splits, settings)
     _report(was_tested[kept], splits[kept] == "test", origins[kept], profile)
 
-    held_out_keys = set(keys[kept & (splits != "train")].tolist())
+    keys_held_out = set(keys[kept & (splits != "train")].tolist())
     teacher_cells = {}
     for row in compress(chain(*parts), is_spare):
         profile.leave_out("another row has a summary of the same source", row["file"], row["line"])
-        if row["targets"] and row["key"] in held_out_keys:
+        if row["targets"] and row["key"] in keys_held_out:
             taken = {name: cell_at(columns_of(row), name) for name in (PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS)}
             teacher_cells[row["key"]] = {TEACHER_SUMMARY: row["targets"][0], **taken}
 
@@ -73,7 +74,16 @@ def placed_by_origin(staged: Splits, settings: DataSettings, profile: Profile, f
     return write_splits(placed(), folder)
 
 
-def splits_by_origin(
+def held_out_keys(rows: Iterable[tuple[str, Row]], hashed: Sequence[str], settings: DataSettings) -> set[int]:
+    """The keys of those rows that a training would hold out. Each row comes with the split that it was given."""
+    placed = [(given, source_key(row.source), row.origin.value) for given, row in rows]
+    usual = np.array([split_for(given, key, hashed, settings) for given, key, _ in placed], object)
+    keys = np.array([key for _, key, _ in placed], np.uint64)
+    splits = _splits_by_origin(usual, keys, np.array([origin for _, _, origin in placed]), hashed, settings)
+    return set(keys[splits != "train"].tolist())
+
+
+def _splits_by_origin(
     usual: Names, keys: NDArray[np.uint64], origins: Names, hashed: Collection[str], settings: DataSettings
 ) -> Names:
     """Each row's split, given the `usual` one that ignores origins. `hashed` names the splits that were not given."""
@@ -107,7 +117,7 @@ def _is_tested(
     is_tested = keys < settings.test_share * KEY_RANGE
     if are_few:
         sources = np.unique(keys[candidates])
-        is_tested |= keys <= sources[np.clip(len(sources) // 2, FEWEST_TESTED, ENOUGH_TESTED) - 1]
+        is_tested |= keys <= sources[np.clip(len(sources) // 2, FEWEST_REFERENCES, ENOUGH_TESTED) - 1]
     return is_tested
 
 

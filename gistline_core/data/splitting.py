@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,12 @@ def has_targets(rows: Rows) -> NDArray[np.bool_]:
     return np.asarray(pc.list_value_length(rows.table()["targets"])) > 0
 
 
+def splits_to_hash(*given: Iterable[str]) -> list[str]:
+    """The held-out splits that are not among those given, whether by files or by a column."""
+    named = set(chain(*given))
+    return [split for split in HELD_OUT if split not in named]
+
+
 def split_for(given: str, key: int, hashed: Sequence[str], settings: DataSettings) -> str:
     """The split of a row with this key that was `given` one. `hashed` names the held-out splits that were not given."""
     if given in HELD_OUT:
@@ -122,7 +129,11 @@ def _split_by_hash(key: int, open_splits: Sequence[str], settings: DataSettings)
 def _other_cells(row: Row) -> dict[str, Any]:
     """The row's cells by column name, without those of the target columns. A teacher's row says that it is one."""
     cells = {name: cell for name, cell in row.columns.items() if name not in row.target_columns}
-    return cells | {WRITTEN_BY: Origin.TEACHER.value} if row.origin == Origin.TEACHER else cells
+    if row.origin == Origin.TEACHER:
+        cells[WRITTEN_BY] = Origin.TEACHER.value
+    elif cells.get(WRITTEN_BY) == Origin.TEACHER:  # It is a person in this table, and scoring goes by this cell.
+        cells[f"input_{WRITTEN_BY}"] = cells.pop(WRITTEN_BY)
+    return cells
 
 
 def write_splits(rows: Iterable[tuple[str, dict[str, Any]]], folder: Path) -> Splits:

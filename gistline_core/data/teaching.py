@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from gistline_core.data.readers.reading_log import MANY_LEFT_OUT
 from gistline_core.errors import plural
 
-CUT_OFF, REFUSED, EMPTY, DOUBTED, NOT_ASKED = "cut off", "refused", "empty", "doubted", "not asked"
+DOUBTED, NOT_ASKED = "doubted", "not asked"
 
 
 class Teaching(BaseModel):

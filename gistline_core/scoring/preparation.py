@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from gistline_core.config import ScoreSettings
+from gistline_core.config import Parameters, ScoreSettings
 from gistline_core.config.data import listed
 from gistline_core.config.evaluation import BY_LENGTH, JUDGE_ROWS
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.data.rows import Rows, columns_of
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, plural
 from gistline_core.inference.manifest import DEFAULT_JUDGE, STOCK_JUDGES
 from gistline_core.inference.records import cell_at
 from gistline_core.messages import log
-from gistline_core.scoring.baselines import is_by_teacher
+from gistline_core.scoring.baselines import has_teachers_text, is_by_teacher
 from gistline_core.scoring.hf_evaluate import per_row_titles
 from gistline_core.scoring.judge_pins import JudgePin, can_read_most, pin_judge
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for
@@ -107,6 +107,17 @@ def for_language(settings: ScoreSettings, rows: Iterable[tuple[str, str]], neede
         raise InputError(message)
     log.warning(message)
     return settings.model_copy(update={"metrics": without_judge})
+
+
+def how_to_get_a_decision(parameters: Parameters, test_rows: Rows) -> str | None:
+    """For a run that learns from an LLM, a line on how to compare the two. None if the test rows allow that already."""
+    if parameters.gate.incumbent or any(has_teachers_text(columns_of(row)) for row in test_rows):
+        return None
+    teacher = "" if parameters.teacher.name else "--teacher TEACHER "
+    return (
+        f"To learn whether the model can replace your LLM, add {teacher}--set gate.margin=POINTS, the points that it "
+        f"may lose. The LLM then also summarises the {plural(len(test_rows), 'test row')}."
+    )
 
 
 def check_columns(rows: Rows, slices: list[str], incumbent: str | None = None) -> None:

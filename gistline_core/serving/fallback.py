@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from gistline_core.addresses import with_secrets
 from gistline_core.config.fallback import FALLBACK_KEY_VARIABLE, FallbackSettings
-from gistline_core.data.readers.llm_answers import clean_answer, is_refusal
-from gistline_core.data.teaching import CUT_OFF, EMPTY, REFUSED
+from gistline_core.data.readers.llm_answers import usable_text
 from gistline_core.errors import GistlineError, InputError
-from gistline_core.inference.chat.client import AsyncChatClient, Cause, Completion, NotFound, RequestFailed
+from gistline_core.inference.chat.answer import Answer
+from gistline_core.inference.chat.client import AsyncChatClient, Cause, NotFound, RequestFailed
 from gistline_core.messages import log
 from gistline_core.serving import limits
 from gistline_core.serving.callers import PASSED_ON_BY
@@ -31,15 +31,11 @@ class FallbackAnswer:
     tokens_written: int = 0
 
     @classmethod
-    def of(cls, completion: Completion, source: str) -> "FallbackAnswer":
+    def of(cls, completion: Answer, source: str) -> "FallbackAnswer":
         """The answer in a completion, without openings and reasoning, if it is whole and is no refusal."""
-        text = clean_answer(completion.text, source)
-        if completion.cut_off:
-            return cls(failure=CUT_OFF)
-        if completion.refused or is_refusal(text):
-            return cls(failure=REFUSED)
-        if not text:
-            return cls(failure=EMPTY)
+        text, failure = usable_text(completion, source)
+        if failure:
+            return cls(failure=failure)
         return cls(text, tokens_read=completion.prompt_tokens or 0, tokens_written=completion.completion_tokens or 0)
 
 
@@ -101,7 +97,7 @@ class Fallback:
         self._last_warning = ""
         return FallbackAnswer.of(completion, source)
 
-    async def _complete(self, request: LlmRequest) -> Completion:
+    async def _complete(self, request: LlmRequest) -> Answer:
         """The LLM's completion, in the client's own protocol if the endpoint has that."""
         model = self.settings.model or request.chat.get("model") or await self._only_model()
         named = {"model": model} if model else {}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from gistline_core.batch.teacher.prompts import INSTRUCTION, prompt_to_send
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.manifest import Manifest
@@ -53,10 +54,7 @@ class LlmRequest:
 
 def prompt_for(manifest: Manifest) -> LlmPrompt:
     """The prompt for a text that came alone: the model's own, or else a plain one. A translation has no plain one."""
-    from gistline_core.batch.teacher.teachers import INSTRUCTION
-
-    prompt = manifest.llm_prompt
-    if prompt and (prompt.surrounds_text or prompt.system):
+    if prompt := prompt_to_send(manifest.llm_prompt):
         return prompt
     if manifest.task != "summarize":
         raise InputError(

@@ -27,7 +27,7 @@ def summaries(splits, split):
     return [target for _, target in splits[split].pairs()]
 
 
-@pytest.mark.parametrize(("references", "tested"), [(15, 10), (40, 20), (100, 30)])
+@pytest.mark.parametrize(("references", "tested"), [(10, 10), (12, 10), (40, 20), (100, 30)])
 def test_a_few_references_give_enough_rows_to_test_on(bench, references, tested):
     rows = [row | {"id": "x"} for row in by_teacher(bench, 200) + by_people(bench, references)]
     bench.split(write(bench, "rows.jsonl", rows))
@@ -46,10 +46,10 @@ def test_many_references_are_held_out_as_they_would_be_alone(bench):
 
 
 def test_a_handful_of_references_is_trained_on(bench):
-    bench.split(write(bench, "rows.jsonl", by_people(bench, 14) + by_teacher(bench, 100)))
-    assert summaries(bench.splits, "train").count("a person's") == 14
+    bench.split(write(bench, "rows.jsonl", by_people(bench, 9) + by_teacher(bench, 100)))
+    assert summaries(bench.splits, "train").count("a person's") == 9
     assert {columns_of(row)["written_by"] for row in bench.splits.with_columns("test")} == {"teacher"}
-    assert "only 14 rows" in bench.profile.warnings[0]
+    assert "only 9 rows" in bench.profile.warnings[0]
 
 
 def test_a_given_test_split_keeps_peoples_rows_with_the_teachers_text_beside_them(bench):

@@ -40,6 +40,7 @@ def source(roles, *texts, prompt=None, inputs=None):
         (None, "su", [f"Summarise what the user sends. {RULES}", TEXT]),
         (LlmPrompt(system=RULES), "su", [RULES, TEXT]),
         (LlmPrompt(system=RULES), "su", [RULES.replace("hotel", "hostel"), TEXT]),
+        (LlmPrompt(system="Sum up calls for █ █."), "su", ["Sum up calls for Ann Lee.", TEXT]),
         (LlmPrompt(system="Be brief."), "su", [TEXT, "Be brief."]),
         (LlmPrompt(system=f"{RULES}\n\n{ASK}"), "suu", [RULES, TEXT, ASK]),
         (LlmPrompt(before="The call: ", system=ASK), "su", [f"The call: {TEXT}", ASK]),
@@ -95,6 +96,9 @@ def test_a_prompt_that_has_drifted_is_refused(message):
         (KNOWN, "su", [RULES, TEXT], "does not have the prompt"),
         (KNOWN, "su", ["Answer in French.", KNOWN.around(TEXT)], "system message is not the one"),
         (None, "suau", [RULES, OTHER, "The lift is closed.", TEXT], "taken for examples"),
+        (None, "su", [RULES, TEXT], "longer than the user's"),
+        (None, "su", [RULES * 5, TEXT], "longer than the user's"),
+        (KNOWN, "sua", [RULES, KNOWN.around(TEXT), "The call is about"], "does not continue"),
         (None, "u", [f"Write a short summary of this:\n{TEXT}"], "data.prompt"),
     ],
 )
@@ -115,7 +119,7 @@ def test_a_model_that_was_trained_on_system_messages_gets_them():
 
 @pytest.mark.parametrize(
     ("roles", "texts"),
-    [("u", [" "]), ("s", [TEXT]), ("ua", [TEXT, "Note:"]), ("su", [RULES, KNOWN.around(" ")]), ("u", [RULES])],
+    [("u", [" "]), ("s", [TEXT]), ("su", [RULES, KNOWN.around(" ")]), ("u", [RULES])],
 )
 def test_a_request_with_no_text_to_answer_is_refused(roles, texts):
     with pytest.raises(InputError, match="holds no text"):

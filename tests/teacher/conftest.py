@@ -5,6 +5,8 @@ import chat_stand_in
 import pytest
 import tiny
 
+from gistline_core.inference.manifest import DEFAULT_JUDGE
+
 KEY = "key-for-the-test"
 
 
@@ -40,3 +42,10 @@ def label(cli, llm, name):
 @pytest.fixture
 def written():
     return lambda: [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture
+def only_rules(monkeypatch):
+    """The settings under which the rules check a teacher's answers, with no judge to load."""
+    monkeypatch.setattr("gistline_core.batch.teacher.pins.can_read_most", lambda *_: False)
+    return {"score.judge": DEFAULT_JUDGE}

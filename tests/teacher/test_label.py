@@ -11,6 +11,8 @@ from chat_stand_in import completion, error, summary_of
 
 import gistline
 from gistline_core.batch.teacher.file_job import label_file
+from gistline_core.batch.teacher.prompts import INSTRUCTION
+from gistline_core.batch.teacher.teachers import chunks_by_length
 from gistline_core.config import load_config
 from gistline_core.data.forgotten import Forgotten
 from gistline_core.home import stored
@@ -123,7 +125,7 @@ def test_more_rows_change_no_example_and_other_references_do(label, llm, texts):
         rows = [*references, *({"text": text} for text in texts[:count])]
         return label(path=tiny.write_rows(Path("rows.jsonl"), rows)).json["requests"]
 
-    references = list(tiny.order_rows(10))
+    references = list(tiny.order_rows(9))
     label_with(references, 4)
     examples = examples_in(llm.requests[0])
     assert len(examples) == 6
@@ -149,7 +151,7 @@ def test_the_users_prompt_is_sent_as_it_is_and_texts_are_masked_first(label, llm
     assert written()[0]["text"] == rows[0]["text"]
 
 
-def test_a_bad_answer_is_asked_for_once_more_and_never_again(label, llm, texts, written):
+def test_a_bad_answer_is_asked_for_once_more_and_never_again(label, llm, texts, written, only_rules):
     def respond(request):
         is_first = llm.texts.count(request.text) == 1
         return {
@@ -161,14 +163,65 @@ def test_a_bad_answer_is_asked_for_once_more_and_never_again(label, llm, texts, 
         }.get(request.text)
 
     llm.respond = respond
-    first = label().json
+    first = label(settings=only_rules).json
     assert first["left_out"] == {"cut off": 1, "doubted": 1, "refused": 1}
     assert first["asked_again"] == 4
     assert [row["summary"] for row in written()[:5]] == ["", "", "", summary_of(texts[3]), "they ordered"]
 
-    assert label().json["requests"] == 0
-    assert label(settings={"teacher.keep_doubted": "true"}).json["requests"] == 0
-    assert written()[1]["summary"] == "they ordered 70 lamps"
+    assert label(settings=only_rules).json["requests"] == 0
+    for unchecked in ({"teacher.keep_doubted": "true"}, {"score.judge": "off"}):
+        assert label(settings=only_rules | unchecked).json["requests"] == 0
+        assert written()[1]["summary"] == "they ordered 70 lamps"
+
+
+def test_a_job_in_which_no_text_gets_a_label_fails(label, llm, texts, written):
+    llm.respond = lambda request: completion("they", "length")
+    fixed = {"teacher.options": "{max_tokens: 2, temperature: 0}"}
+    assert f"{len(texts)} × cut off" in label(settings=fixed).refusal
+    assert {row["left_out"] for row in written()} == {"cut off"}
+    assert len(llm.requests) == len(texts), "the same request is not sent twice"
+
+
+@pytest.mark.parametrize(
+    ("system", "start", "sent"),
+    [
+        (
+            "Summarize orders. The customer is {name}. Today is 2031-05-0{day}. Be brief.",
+            "",
+            "Summarize orders. Be brief.",
+        ),
+        ("You are a clerk.", "Summarize this order of account 40{number}:\n", INSTRUCTION),
+    ],
+)
+def test_a_growing_log_pays_for_new_texts_and_sends_no_others_details(label, llm, texts, system, start, sent):
+    def request(number):
+        variables = {"name": "Abcdefghijkl"[number].upper() + "ora", "number": number, "day": 1 + number // 4}
+        contents = {"system": system.format(**variables), "user": start.format(**variables) + texts[number]}
+        messages = [{"role": role, "content": content} for role, content in contents.items()]
+        return {"custom_id": str(number), "body": {"model": "big", "messages": messages}}
+
+    for count in (4, 8, 12):
+        assert label(path=tiny.write_rows(Path("log.jsonl"), map(request, range(count)))).json["requests"] == 4
+    assert sorted(llm.texts) == sorted(texts)
+    assert {request.body["messages"][0]["content"] for request in llm.requests} == {sent}
+
+
+def test_a_prompt_that_is_only_the_text_asks_for_nothing(label, llm, texts):
+    label(settings={"data.prompt": "{text}"})
+    assert llm.requests[0].body["messages"][0]["content"] == INSTRUCTION
+
+
+def test_a_dry_run_counts_the_second_attempts_that_are_due(label, llm, texts, only_rules):
+    bad = {texts[0]: completion("they", "length"), texts[1]: completion("they ordered 70 lamps")}
+    llm.respond = lambda request: bad.get(request.text)
+    assert label(settings=only_rules | {"teacher.max_requests": len(texts)}).code == 2
+    assert label("--dry-run", settings=only_rules).json["requests"] == 2
+    assert label(settings=only_rules | {"teacher.max_requests": 2}).json["requests"] == 2
+
+
+def test_a_local_teacher_starts_with_short_texts_and_gets_few_long_ones_at_once():
+    chunks = chunks_by_length(["e" * 30, "d" * 6, "c" * 5, *"aaab"], most_rows=3, most_characters=10)
+    assert list(chunks) == [["a", "a", "a"], ["b", "c" * 5], ["d" * 6], ["e" * 30]]
 
 
 def test_the_judge_reads_each_answer_once(label, llm, texts, name):
@@ -226,9 +279,9 @@ def test_a_local_model_and_its_server_teach_alike(label, champion, texts, writte
     assert label(teacher="orders", settings=settings).json["requests"] == 0
     assert [row["summary"] for row in written()] == expected
     assert label(teacher="orders", settings=settings).json["answers"] == 0
-    shortened = label(teacher="orders", settings=settings | {"generate.max_new_tokens": 2}).json
-    assert shortened["left_out"] == {"cut off": len(texts)}
-    assert shortened["asked_again"] == 0
+    shortened = label(teacher="orders", settings=settings | {"generate.max_new_tokens": 2})
+    assert f"{len(texts)} × cut off" in shortened.refusal
+    assert "again" not in shortened.err
 
     with servers.in_a_thread(Service(Served("orders@1", load_predictor(Path(champion.model_dir))), None)) as server:
         assert label(teacher=f"{server.url}/v1", settings=settings).json["teacher"].startswith("orders@1 at http")

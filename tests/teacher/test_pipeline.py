@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import tiny
-from chat_stand_in import error, summary_of
+from chat_stand_in import completion, error, summary_of
 
 from gistline_core.batch.teacher.labelling import Label
 from gistline_core.batch.teacher.splits import unlabelled_sources, with_labels, write_labels
@@ -41,6 +41,37 @@ def test_a_dry_run_counts_only_the_rows_that_would_be_trained_on(taught, llm):
     assert not llm.requests
 
 
+def test_peoples_test_rows_are_sent_only_for_a_comparison(taught):
+    def plan(settings):
+        return taught("--dry-run", rows=[*tiny.order_rows(40), *unlabelled(30)], settings=settings)
+
+    plain = plan({})
+    assert "gate.margin" in plain.err
+    for settings in ({"gate.margin": 2}, {"gate.incumbent": "teacher_summary"}):
+        compared = plan(settings)
+        assert compared.json["teacher"]["requests"] == plain.json["teacher"]["requests"] + plain.json["rows"]["test"]
+        assert "gate.margin" not in compared.err
+
+
+def test_a_cap_is_not_started_anew_by_retries_of_the_step(taught):
+    settings = {"teacher.max_requests": 5, "steps.label_rows.retry.max_retries": 3}
+    assert "steps.label_rows.retry" in taught(rows=unlabelled(80), settings=settings).refusal
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("lean_runs")
+def test_a_margin_gives_a_decision_against_the_teachers_unchecked_answers(taught, llm, only_rules):
+    references = list(tiny.order_rows(24))
+    tested = {row["text"] for row in references}
+    llm.respond = lambda request: completion("they ordered 70 lamps") if request.text in tested else None
+    settings = only_rules | {"gate.margin": 2, "score.metrics": "[rougeL, unsupported]"}
+    result = taught(rows=[*references, *unlabelled(30)], settings=settings).json
+    assert sum(text in tested for text in llm.texts) == result["rows"]["test"]
+    assert all(reference.startswith("the customer wants") for reference in references_in(result))
+    assert result["decision"]["margin"] == 2
+    assert result["decision"]["rival"] == "your LLM"
+
+
 def test_labelled_test_rows_know_their_target_column(tmp_path):
     data = DataSettings(path=str(tiny.write_rows(Path("rows.jsonl"), [*tiny.order_rows(40), *unlabelled(40)])))
     splits, profile = load_splits(data, TASKS["summarize"].columns, Path.cwd(), unlabelled=True)
@@ -64,6 +95,7 @@ def test_the_step_is_cached_unless_a_text_failed(taught, llm):
     llm.respond = lambda request: error(400) if request.text == failing else None
     first = taught(rows=rows)
     assert "1 × rejected" in first.err
+    assert "gate.margin" in first.err
     assert all(reference.startswith("the customer wants") for reference in references_in(first.json))
 
     llm.respond = lambda request: None

@@ -5,9 +5,11 @@ import subprocess
 import threading
 from collections import Counter
 from email.utils import formatdate
+from pathlib import Path
 
 import pytest
-from chat_stand_in import completion, error, summary_of
+import tiny
+from chat_stand_in import TRICKLE, completion, error, summary_of
 from servers import wait_until
 
 from gistline_core.home import zenml_folder
@@ -142,6 +144,65 @@ def test_a_bad_row_ends_no_job_and_is_asked_again_by_the_next(label, llm, texts,
     assert sorted(llm.texts) == sorted(texts[:5])
 
 
+@pytest.mark.parametrize("response", [error(403), error(500), error(404), (200, b"<html>Bad gateway", {})])
+def test_texts_that_always_fail_end_no_later_job(label, llm, texts, response, monkeypatch):
+    monkeypatch.setattr("gistline_core.inference.chat.job._MOST_FAILURES_IN_A_ROW", 2)
+    llm.respond = lambda request: response if request.text in texts[1:6:2] else None
+    one_by_one = {"teacher.concurrency": 1}
+    tiny.write_rows(Path("fewer.jsonl"), [{"text": text} for text in texts[:8]])
+    assert label(path="fewer.jsonl", settings=one_by_one).json["labelled"] == 5
+    assert label(path="fewer.jsonl", settings=one_by_one).json["labelled"] == 5
+    llm.requests.clear()
+    assert label(settings=one_by_one).json["labelled"] == 9
+    assert llm.texts[:4] == texts[8:]
+
+
+def test_a_first_text_that_is_forbidden_stops_only_the_first_job(label, llm, texts):
+    llm.respond = lambda request: error(403) if request.text == texts[0] else None
+    assert label().code == 2
+    assert label().json["left_out"] == {"forbidden": 1}
+
+
+def test_a_page_that_is_no_api_is_blamed_on_the_address(label, llm, texts):
+    llm.respond = lambda request: (200, b"<html>Welcome", {})
+    assert "base URL" in label().refusal
+    assert set(llm.texts) == {texts[0]}
+
+
+def test_a_broken_answer_is_no_label_and_a_failure_is_not_cached(label, llm, texts, written):
+    reasons = ["error", "abort", "model_length", "max_tokens"]
+    answers = [*(completion("they", reason) for reason in reasons), completion("<think>Hm.</think>"), TRICKLE]
+    llm.respond = lambda request: dict(zip(texts, answers, strict=False)).get(request.text)
+    label(settings={"teacher.timeout": 0.5})
+    expected = ["server error", "server error", "cut off", "cut off", "empty", "timed out"]
+    assert [row["left_out"] for row in written()[:6]] == expected
+
+    llm.respond = lambda request: None
+    assert label().json["left_out"] == {"cut off": 2}
+
+
+@pytest.mark.parametrize("own_limit", [True, False])
+def test_one_text_takes_the_limit_off_no_other(label, llm, texts, own_limit):
+    def respond(request):
+        if request.text == texts[0] and "max_tokens" in request.body:
+            return error(400, "'max_tokens' or 'max_completion_tokens' is too large for the maximum context length")
+        return (422, {"detail": [{"input": request.body}]}, {}) if request.text == texts[1] else None
+
+    llm.respond = respond
+    result = label(settings={"teacher.options.max_tokens": 200} if own_limit else {}).json
+    assert result["left_out"] == ({"too long": 1, "rejected": 1} if own_limit else {"rejected": 1})
+    assert [request.text for request in llm.requests if "max_tokens" not in request.body] == (
+        [] if own_limit else texts[:1]
+    )
+    assert llm.texts.count(texts[1]) == 1
+
+
+def test_an_option_of_the_users_is_never_dropped(label, llm, texts):
+    llm.respond = lambda request: error(400, "'temperature' does not support 0.5 with this model")
+    assert "refuses temperature" in label(settings={"teacher.options.temperature": 0.5}).refusal
+    assert len(llm.requests) == 1
+
+
 def test_a_model_that_refuses_temperature_and_max_tokens_is_asked_without(label, llm, texts):
     def respond(request):
         refused = [key for key in ("max_tokens", "temperature") if key in request.body]
@@ -181,7 +242,7 @@ def test_without_a_name_the_only_model_is_taken(label, llm, texts, name):
     assert llm.requests[-1].body["model"] == name
 
     llm.requests.clear()
-    assert label("--dry-run", settings=unnamed).json["requests"] == 0
+    assert label("--dry-run", settings=unnamed).json["requests"] == 1, "the run would ask for the models again"
     assert not llm.requests
 
 

@@ -7,43 +7,28 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from gistline_core import migrations
+from gistline_core.data.readers.llm_answers import EMPTY, usable_text
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
 from gistline_core.home import home, host_lock, stored
+from gistline_core.inference.chat.answer import Answer
 from gistline_core.messages import log
 
 FOLDER = "teacher"
 
 
-@dataclass(frozen=True)
-class Answer:
-    """What a teacher wrote for one text, as it wrote it, and what that took where it is known."""
-
-    text: str
-    cut_off: bool = False
-    refused: bool = False
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    seconds: float | None = None
-
-    @property
-    def is_failure(self) -> bool:
-        """Whether it is empty for no stated reason, which may be a passing fault of the server."""
-        return not (self.text.strip() or self.cut_off or self.refused)
-
-
-class Answers:
-    """The answers of one teacher to one prompt."""
+class AnswerCache:
+    """The answers of one teacher to one prompt, and the hashes of the texts for which it has failed."""
 
     def __init__(self, identity: str) -> None:
         self._path = stored(FOLDER, f"{identity}.jsonl")
+        self._failed = StoredDict(f"failed-{identity}")
         self._by_source: dict[str, list[Answer]] = {}
         for line in _lines_of(self._path):
             self._by_source.setdefault(hash_values(line.pop("source")), []).append(Answer(**line))
@@ -56,18 +41,36 @@ class Answers:
         return self._by_source.get(hash_values(source), [])
 
     def add(self, source: str, answer: Answer) -> None:
-        """Adds an answer. One that is a failure is not stored, so a later job asks again."""
-        if not answer.is_failure:
+        """Adds an answer. An empty one is not stored, so a later job asks again."""
+        if not is_empty(answer, source):
             _append(self._path, {"source": source, **vars(answer)})
         self._by_source.setdefault(hash_values(source), []).append(answer)
 
+    def has_failed(self, source: str) -> bool:
+        """Whether a request about a text has ever failed."""
+        return hash_values(source) in self._failed
 
-class Notes(dict[str, Any]):
-    """Small facts by their hashes, oldest first, such as the judge's opinions."""
+    def add_failure(self, source: str) -> None:
+        """Notes that a request about a text has failed. The text is still asked about, but last."""
+        self._failed.remember({hash_values(source): True})
+
+
+def is_empty(answer: Answer, source: str) -> bool:
+    """Whether nothing remains of an answer once it is cleaned, though it was neither cut off nor refused."""
+    return usable_text(answer, source)[1] == EMPTY
+
+
+class StoredDict(dict[str, Any]):
+    """A file of small facts by their hashes, oldest first, such as the judge's opinions."""
 
     def __init__(self, name: str) -> None:
         self._path = stored(FOLDER, f"{name}.jsonl")
         super().__init__((line["key"], line["value"]) for line in _lines_of(self._path))
+
+    @classmethod
+    def all_named(cls, pattern: str) -> list["StoredDict"]:
+        """Those whose names match a glob."""
+        return [cls(path.stem) for path in stored(FOLDER).glob(f"{pattern}.jsonl")]
 
     def remember(self, facts: dict[str, Any]) -> None:
         """Adds the facts, and stores those that are new."""

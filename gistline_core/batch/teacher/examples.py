@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gistline_core.batch.teacher.cache import Notes
+from gistline_core.batch.teacher.cache import StoredDict
 from gistline_core.config import DataSettings
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.splitting import KEY_RANGE
@@ -33,7 +33,7 @@ class Examples:
 
         So rows that are added change nothing, and one example that is edited or removed does not void all answers.
         """
-        shown = Notes(f"examples-{hash_values(teacher)}")
+        shown = StoredDict(f"examples-{hash_values(teacher)}")
         seniority = {key: position for position, key in enumerate(shown)}
 
         def rank(reference: Reference) -> tuple[int, bool, int]:

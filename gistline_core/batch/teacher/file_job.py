@@ -7,7 +7,7 @@ from gistline_core.batch.teacher.labelling import Label, Labelling
 from gistline_core.batch.teacher.pins import TASK, pin_teacher, with_judge
 from gistline_core.batch.teacher.table import LABEL_COLUMNS, TextTable
 from gistline_core.batch.teacher.teachers import open_teacher
-from gistline_core.batch.teacher.usage import Usage
+from gistline_core.batch.teacher.usage import Estimate, Usage
 from gistline_core.config import Parameters
 from gistline_core.data.forgotten import Forgotten
 from gistline_core.data.teaching import Teaching
@@ -42,9 +42,9 @@ def label_file(parameters: Parameters, registry: RegisteredModels, forgotten: Fo
     pin = pin_teacher(parameters, registry, table.prompt, parameters.fixed_decoding, dry_run)
     teacher = open_teacher(pin, table.references(), registry, dry_run=dry_run)
     if dry_run or not output:
-        usage = Usage.estimate(table.unlabelled_sources(), teacher, parameters.cost)
+        estimate = Estimate.before(table.unlabelled_sources(), teacher, pin, parameters.cost)
         teaching = table.teaching(pin.name, dict.fromkeys(table.unlabelled_sources(), Label()))
-        return LabelledFile(None, rows, had_summary, teaching, usage)
+        return LabelledFile(None, rows, had_summary, teaching, estimate)
 
     with output.lock():
         job = Labelling(table.unlabelled_sources(), teacher, with_judge(pin, parameters, table.unlabelled_sources()))

@@ -1,19 +1,21 @@
 """Gets a label for each text: from the cache or the teacher, cleaned and checked, and asked for again if need be."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from gistline_core.batch.teacher.cache import Answer, Answers, job_lock
+from gistline_core.batch.teacher.cache import AnswerCache, is_empty, job_lock
 from gistline_core.batch.teacher.doubts import doubted
 from gistline_core.batch.teacher.pins import TeacherPin
 from gistline_core.batch.teacher.teachers import Teacher
-from gistline_core.data.readers.llm_answers import clean_answer, is_refusal
+from gistline_core.data.readers.llm_answers import usable_text
 from gistline_core.data.readers.origin import COMPLETION_TOKENS, PROMPT_TOKENS, SECONDS, WRITTEN_BY, Origin
-from gistline_core.data.teaching import CUT_OFF, DOUBTED, EMPTY, NOT_ASKED, REFUSED
+from gistline_core.data.teaching import DOUBTED, NOT_ASKED, Teaching
 from gistline_core.errors import GistlineError, InputError, plural
 from gistline_core.files import hash_values
+from gistline_core.inference.chat.answer import Answer
 from gistline_core.inference.chat.client import Cause, RequestFailed
 from gistline_core.inference.chat.job import CapReached
 from gistline_core.inference.device import Device
@@ -32,6 +34,12 @@ class Label:
     answer: Answer | None = None
     """The answer that the summary was taken from."""
 
+    @classmethod
+    def of(cls, answer: Answer, source: str) -> "Label":
+        """The label that an answer gives before it is checked."""
+        summary, left_out = usable_text(answer, source)
+        return cls(left_out=left_out) if left_out else cls(summary, answer=answer)
+
     @property
     def cells(self) -> dict[str, Any]:
         """The cells that say who wrote the summary, and what that took. Empty if there is no summary."""
@@ -48,8 +56,16 @@ class Label:
 class Labelling:
     """One job of labelling, and once it has run, its outcome."""
 
-    def __init__(self, sources: Iterable[str], teacher: Teacher, pin: TeacherPin, device: Device | None = None) -> None:
-        self.labels = dict.fromkeys(sources, Label(left_out=NOT_ASKED))
+    def __init__(
+        self,
+        sources: Iterable[str],
+        teacher: Teacher,
+        pin: TeacherPin,
+        device: Device | None = None,
+        compared: Collection[str] = (),
+    ) -> None:
+        """The answers to the `compared` texts are not checked. To leave out the doubted would flatter the teacher."""
+        self.labels = dict.fromkeys([*sources, *compared], Label(left_out=NOT_ASKED))
         """The label of each distinct text."""
         self.new_answers: list[Answer] = []
         """The answers that did not come from the cache."""
@@ -57,6 +73,8 @@ class Labelling:
         """The number of texts that have a second answer."""
         self.reached_cap = False
         self._teacher, self._pin, self._device = teacher, pin, device
+        self._compared = set(compared)
+        self._has_empty_answers = False
         self._failures: list[RequestFailed] = []
         self._lock = threading.Lock()
 
@@ -68,34 +86,36 @@ class Labelling:
     @property
     def has_failures(self) -> bool:
         """Whether a later job should ask again for something."""
-        return bool(self._failures) or any(answer.is_failure for answer in self.new_answers)
+        return bool(self._failures) or self._has_empty_answers
 
     def run(self) -> None:
         """Labels the texts, or as many as `teacher.max_requests` allows. A text that fails does not end the job."""
-        with job_lock(hash_values(self._teacher.identity, list(map(hash_values, self.labels)))):
-            cache = Answers(self._teacher.identity)
+        with job_lock(hash_values(self._teacher.identity, list(map(hash_values, self.labels)))), closing(self._teacher):
+            cache = AnswerCache(self._teacher.identity)
             wanted = list(self.labels)
-            for asking in range(self._teacher.askings):
-                self._ask([source for source in wanted if len(cache.to(source)) <= asking], asking, cache)
-                answers = {source: cache.to(source)[asking] for source in wanted if len(cache.to(source)) > asking}
-                if asking:
+            for attempt in range(self._teacher.attempts):
+                self._ask([source for source in wanted if len(cache.to(source)) <= attempt], attempt, cache)
+                answers = {source: cache.to(source)[attempt] for source in wanted if len(cache.to(source)) > attempt}
+                if attempt:
                     self.asked_again = len(answers)
-                elif not (answers or self.reached_cap) and (failures := self._failures_of_the_teacher()):
-                    raise failures[-1]
                 self.labels |= self._checked(answers)
                 wanted = [source for source in answers if self.labels[source].left_out]
 
     def check_finished(self) -> None:
-        """Raises InputError if the job was stopped by `teacher.max_requests`."""
+        """Raises InputError if the job was stopped by `teacher.max_requests`, or if no text at all got a label."""
+        teaching = Teaching.of(self._pin.name, (label.left_out for label in self.labels.values()))
         if self.reached_cap:
-            labelled = sum(not label.left_out for label in self.labels.values())
             raise InputError(
-                f"teacher.max_requests={self._pin.settings.max_requests} is reached, with {labelled:,} of "
+                f"teacher.max_requests={self._pin.settings.max_requests} is reached, with {teaching.labelled:,} of "
                 f"{plural(len(self.labels), 'text')} labelled.\n"
                 "Every answer is kept. The same command goes on from here, with as many requests again."
             )
+        if self.labels and not teaching.labelled:
+            cause = f"\n{self._failures[-1]}" if self._failures else ""
+            fix = "Set teacher.keep_doubted=true" if DOUBTED in teaching.left_out else "Check the teacher's settings"
+            raise InputError(f"No text got a summary: {teaching}.{cause}\n{fix}, or do without this teacher.")
 
-    def _ask(self, sources: list[str], asking: int, cache: Answers) -> None:
+    def _ask(self, sources: list[str], attempt: int, cache: AnswerCache) -> None:
         """Asks the teacher about the texts, and adds each answer to the cache as it comes."""
         if not sources or self.reached_cap:
             return
@@ -106,17 +126,19 @@ class Labelling:
                 if isinstance(result, Answer):
                     cache.add(source, result)
                     self.new_answers.append(result)
+                    self._has_empty_answers |= is_empty(result, source)
                     return
+                cache.add_failure(source)
                 self._failures.append(result)
-                if not asking:
+                if not attempt:
                     self.labels[source] = Label(left_out=result.cause.value)
-                if not cache and len(self._failures_of_the_teacher()) >= _MOST_REJECTIONS:
+                if not cache and sum(failure.cause == Cause.REJECTED for failure in self._failures) >= _MOST_REJECTIONS:
                     raise InputError(f"{result} It has taken no text.\nCheck teacher.model, prompt and options.")
 
-        log.info(f"Asking {self._pin.name} {'again ' if asking else ''}about {plural(len(sources), 'text')}")
+        log.info(f"Asking {self._pin.name} {'again ' if attempt else ''}about {plural(len(sources), 'text')}")
         try:
             with progress_bar("Labelling", len(sources), "text") as bar:
-                self._teacher.run(sources, asking, receive)
+                self._teacher.run(sources, attempt, cache, receive)
         except CapReached:
             self.reached_cap = True
         except GistlineError:
@@ -124,22 +146,13 @@ class Labelling:
                 log.info("Every answer so far is kept, and the same command goes on from here.")
             raise
 
-    def _failures_of_the_teacher(self) -> list[RequestFailed]:
-        """The failures that their texts' length does not explain."""
-        return [failure for failure in self._failures if failure.cause != Cause.TOO_LONG]
-
     def _checked(self, answers: dict[str, Answer]) -> dict[str, Label]:
         """The label that each answer gives, once the rules and the judge have read it."""
-        labels = {source: _label_from(answer, source) for source, answer in answers.items()}
-        summaries = {source: label.summary for source, label in labels.items() if not label.left_out}
+        labels = {source: Label.of(answer, source) for source, answer in answers.items()}
+        summaries = summaries_to_check(labels, self._compared)
         return labels | dict.fromkeys(doubted(summaries, self._pin, self._device), Label(left_out=DOUBTED))
 
 
-def _label_from(answer: Answer, source: str) -> Label:
-    """The label that an answer gives before it is judged: its text without openings and reasoning, if it is whole."""
-    summary = clean_answer(answer.text, source)
-    if answer.cut_off:
-        return Label(left_out=CUT_OFF)
-    if answer.refused or is_refusal(summary):
-        return Label(left_out=REFUSED)
-    return Label(summary, answer=answer) if summary else Label(left_out=EMPTY)
+def summaries_to_check(labels: dict[str, Label], compared: Collection[str]) -> dict[str, str]:
+    """The summary of each text that has one, and is not among the `compared`."""
+    return {source: label.summary for source, label in labels.items() if label.summary and source not in compared}

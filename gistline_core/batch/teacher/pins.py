@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from gistline_core.addresses import with_secrets, without_secrets
-from gistline_core.batch.teacher.cache import Notes
-from gistline_core.config import Parameters, ScoreSettings, TeacherSettings, load_config
+from gistline_core.batch.teacher.cache import StoredDict
+from gistline_core.batch.teacher.prompts import prompt_to_send
+from gistline_core.config import GateSettings, Parameters, ScoreSettings, TeacherSettings, load_config
 from gistline_core.config.teacher import TEACHER_KEY_VARIABLE
+from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
 from gistline_core.inference.llm_prompt import LlmPrompt
@@ -37,10 +39,14 @@ class TeacherPin(BaseModel):
     local_model: ModelPin | None = None
     prompt: LlmPrompt | None = None
     """None: a plain prompt for an endpoint, and its own for a local model."""
+    writes_test_rows: bool = False
+    """Whether it also summarises the test rows that people wrote, so that a model can be compared with it."""
+    checks_answers: bool = False
+    """Whether the rules read its answers. So does the judge, if there is one."""
     score: ScoreSettings = ScoreSettings(judge=None)
     judge: JudgePin | None = None
-    requests: int = 0
-    """The requests that it took to learn the model's name."""
+    listing_requests: int = 0
+    """The requests that it took to learn the model's name. They count against the cap."""
 
     @property
     def name(self) -> str:
@@ -54,13 +60,13 @@ class TeacherPin(BaseModel):
         """An endpoint's base URL, without its secrets."""
         return str(without_secrets(self.settings.name)).rstrip("/")
 
-    def new_job(self) -> "ChatJob":
+    def new_job(self, has_worked: bool = False) -> "ChatJob":
         """A job of requests to the endpoint, whose client the caller must close."""
         from gistline_core.inference.chat.client import ChatClient
         from gistline_core.inference.chat.job import ChatJob
 
         client = ChatClient(with_secrets(str(self.settings.name)), TEACHER_KEY_VARIABLE, self.settings.timeout)
-        return ChatJob(client, self.settings.max_requests, self.requests)
+        return ChatJob(client, self.settings.max_requests, self.listing_requests, has_worked)
 
 
 def pin_teacher(
@@ -77,20 +83,27 @@ def pin_teacher(
     if parameters.task != TASK:
         raise InputError(f"A teacher writes summaries, and this task is {parameters.task}. Leave out --teacher.")
     settings = parameters.teacher
-    own_prompt = LlmPrompt.from_template(settings.prompt) if settings.prompt else None
+    pin = TeacherPin(
+        settings=settings,
+        prompt=LlmPrompt.from_template(settings.prompt) if settings.prompt else None,
+        writes_test_rows=_is_the_incumbent(parameters.gate),
+        checks_answers=bool(parameters.score.judge) and not settings.keep_doubted,
+    )
     if not settings.is_endpoint:
-        model_pin = _pin_local_model(parameters, decoding or {}, registry)
-        return TeacherPin(settings=settings, local_model=model_pin, prompt=own_prompt)
+        pin.local_model = _pin_local_model(parameters, decoding or {}, registry)
+        return pin
 
-    if logged_prompt and logged_prompt.is_empty:
-        logged_prompt = None
-    pin = TeacherPin(settings=settings, prompt=own_prompt or logged_prompt)
+    pin.prompt = pin.prompt or prompt_to_send(logged_prompt)
+    if logged_prompt and not logged_prompt.is_empty and not pin.prompt:
+        log.info("The data's prompt differs between requests, so the teacher gets a plain one. See teacher.prompt.")
     if settings.model:
         return pin
-    listed = Notes("models")
+    listed = StoredDict("models")
     key = hash_values(pin.address)
-    if not dry_run:
-        model, pin.requests = _only_model(pin)
+    if dry_run:
+        pin.listing_requests = 1
+    else:
+        model, pin.listing_requests = _only_model(pin)
         listed.remember({key: model})
     pin.settings = settings.model_copy(update={"model": listed.get(key)})
     return pin
@@ -100,7 +113,7 @@ def with_judge(pin: TeacherPin, parameters: Parameters, sources: Iterable[str]) 
     """The pin with the judge of `score.judge`, unless that is not wanted, cannot read the texts or is not available."""
     score = ScoreSettings(judge=parameters.score.judge, judge_model=parameters.score.judge_model)
     sources = list(islice(sources, _TEXTS_FOR_LANGUAGE))
-    if pin.settings.keep_doubted or not score.judge or not sources:
+    if not pin.checks_answers or not sources:
         return pin
     if not can_read_most(score, ((source, "") for source in sources)):
         log.info(f"{score.judge} reads only English, so only the rules check the teacher's answers.")
@@ -113,6 +126,11 @@ def with_judge(pin: TeacherPin, parameters: Parameters, sources: Iterable[str]) 
         log.warning(f"Only the rules check the teacher's answers: {str(error).splitlines()[0]}")
         return pin
     return pin.model_copy(update={"score": score, "judge": judge})
+
+
+def _is_the_incumbent(gate: GateSettings) -> bool:
+    """Whether the model is to be compared with the teacher. A margin says so, unless another incumbent is named."""
+    return gate.incumbent == TEACHER_SUMMARY or (gate.margin is not None and not gate.incumbent)
 
 
 def _only_model(pin: TeacherPin) -> tuple[str, int]:

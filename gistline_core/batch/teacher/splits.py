@@ -3,15 +3,16 @@
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from gistline_core.batch.teacher.labelling import Label
-from gistline_core.batch.teacher.pins import TASK, pin_teacher
+from gistline_core.batch.teacher.pins import TASK, TeacherPin, pin_teacher
 from gistline_core.batch.teacher.teachers import open_teacher
-from gistline_core.batch.teacher.usage import Usage
+from gistline_core.batch.teacher.usage import Estimate
 from gistline_core.config import SPLITS, Parameters
 from gistline_core.data.profile import Profile
 from gistline_core.data.readers import Origin
-from gistline_core.data.readers.origin import LEFT_OUT
+from gistline_core.data.readers.origin import LEFT_OUT, TEACHER_SUMMARY, WRITTEN_BY
 from gistline_core.data.rows import (
     REFERENCES,
     WITH_COLUMNS,
@@ -24,8 +25,9 @@ from gistline_core.data.rows import (
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.splitting import HELD_OUT
 from gistline_core.data.teaching import DOUBTED, Teaching
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, plural
 from gistline_core.models.pins import RegisteredModels
+from gistline_core.scoring.baselines import has_teachers_text
 from gistline_core.tasks import TASKS
 
 _STAND_IN_WORDS = 50
@@ -34,6 +36,11 @@ _STAND_IN_WORDS = 50
 def unlabelled_sources(splits: Splits) -> Iterator[str]:
     """The source of each row that has no targets."""
     return (row["source"] for split in SPLITS for row in splits[split] if not row["targets"])
+
+
+def compared_sources(splits: Splits, pin: TeacherPin) -> list[str]:
+    """The sources of the test rows that have a person's summary, and are to get the teacher's beside it."""
+    return [row["source"] for row in splits.with_columns("test") if pin.writes_test_rows and _lacks_teachers_text(row)]
 
 
 def write_labels(labels: Mapping[str, Label], path: Path) -> Rows:
@@ -48,20 +55,21 @@ def write_labels(labels: Mapping[str, Label], path: Path) -> Rows:
 
 def plan_labels(
     splits: Splits, profile: Profile, parameters: Parameters, registry: RegisteredModels, folder: Path
-) -> tuple[Splits, Profile, Usage]:
+) -> tuple[Splits, Profile, Estimate]:
     """Splits and a profile to plan a training by, and an estimate of what their labels take. Nothing is sent.
 
     The opening of each text stands in for its label.
     """
     pin = pin_teacher(parameters, registry, profile.prompt, dry_run=True)
     teacher = open_teacher(pin, splits[REFERENCES].pairs(), registry, dry_run=True)
-    usage = Usage.estimate(unlabelled_sources(splits), teacher, parameters.cost)
+    compared = compared_sources(splits, pin)
+    estimate = Estimate.before(unlabelled_sources(splits), teacher, pin, parameters.cost, compared)
 
-    stand_ins = {source: Label(_opening(source)) for source in unlabelled_sources(splits)}
+    stand_ins = {source: Label(_opening(source)) for source in (*unlabelled_sources(splits), *compared)}
     splits, profile = with_labels(splits, profile, write_labels(stand_ins, folder / "labels.arrow"), pin.name, folder)
     profile.teaching = None
     profile.lengths.pop("target")
-    return splits, profile, usage
+    return splits, profile, estimate
 
 
 def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, folder: Path) -> tuple[Splits, Profile]:
@@ -77,6 +85,8 @@ def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, fo
                 if not row["targets"]:
                     targets, cells = by_source[row["source"]]
                     row |= {"targets": targets, "columns": json.dumps(columns_of(row) | cells)}
+                elif name == "test" + WITH_COLUMNS_SUFFIX and row["source"] in by_source and _lacks_teachers_text(row):
+                    row |= {"columns": json.dumps(columns_of(row) | _as_incumbent(*by_source[row["source"]]))}
                 if row["targets"]:
                     write(row)
 
@@ -89,8 +99,25 @@ def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, fo
         fix = "Keep doubted answers with --set teacher.keep_doubted=true" if DOUBTED in left_out else "Add texts"
         raise InputError(f"No {empty[0]} row has a label: {profile.teaching}.\n{fix}, or try another teacher.")
     profile.warnings += profile.teaching.warnings()
+    tested = labelled.with_columns("test")
+    if missing := sum(row["source"] in by_source and _lacks_teachers_text(row) for row in tested):
+        profile.warnings.append(
+            f"The teacher gave no summary for {plural(missing, 'test row')}. It is compared on the rest."
+        )
     profile.describe(labelled, TASKS[TASK].columns)
     return labelled, profile
+
+
+def _lacks_teachers_text(row: dict[str, Any]) -> bool:
+    """Whether a held-out row has a person's summary, and none by a teacher."""
+    return bool(row["targets"]) and not has_teachers_text(columns_of(row))
+
+
+def _as_incumbent(targets: list[str], cells: dict[str, Any]) -> dict[str, Any]:
+    """A label as the cells that stand beside a person's summary. There are none for one that was left out."""
+    if not targets:
+        return {}
+    return {TEACHER_SUMMARY: targets[0]} | {name: cell for name, cell in cells.items() if name != WRITTEN_BY}
 
 
 def _opening(source: str) -> str:

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gistline_core.batch.output_file import Layout, OutputFile
 from gistline_core.batch.overwriting import named_inputs
 from gistline_core.batch.teacher.examples import Reference
@@ -13,7 +11,7 @@ from gistline_core.batch.teacher.labelling import Label
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.data.forgotten import Forgotten
-from gistline_core.data.origins import splits_by_origin
+from gistline_core.data.origins import held_out_keys
 from gistline_core.data.preprocessing import map_cells, preprocessor
 from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog, Row
 from gistline_core.data.readers.folders import UNSPLIT
@@ -21,14 +19,14 @@ from gistline_core.data.readers.origin import COMPLETION_TOKENS, LEFT_OUT, PROMP
 from gistline_core.data.readers.spool import Spool
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.split_column import by_split_column
-from gistline_core.data.splitting import HELD_OUT, split_for
+from gistline_core.data.splitting import splits_to_hash
 from gistline_core.data.teaching import Teaching
 from gistline_core.data.unlabelled import check_targets_were_found, find_texts, read_texts
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.records import plain_name
 
-TEXT, SUMMARY, SPLIT = "text", "summary", "split"
+SOURCE, SUMMARY, SPLIT = "text", "summary", "split"
 LABEL_COLUMNS = (SUMMARY, WRITTEN_BY, PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS, LEFT_OUT)
 
 
@@ -90,18 +88,9 @@ class TextTable:
         if not any(row.targets for _, row in self._usable_rows()):
             return
         marked, rows = by_split_column(self._usable_rows(), self._tables)
-        hashed = [split for split in HELD_OUT if split not in {*self._tables, *marked}]
-        places = []
-        for given, row in rows:
-            key = source_key(row.source)
-            places.append((split_for(given, key, hashed, self._settings), key, row.origin.value))
-
-        usual, keys, origins = zip(*places, strict=True)
-        key_array = np.array(keys, np.uint64)
-        splits = splits_by_origin(np.array(usual, object), key_array, np.array(origins), hashed, self._settings)
-        is_held_out = np.isin(key_array, key_array[splits != "train"])
-        for (_, row), held_out in zip(self._usable_rows(), is_held_out, strict=True):
-            if row.origin == Origin.DATA and not held_out:
+        held_out = held_out_keys(rows, splits_to_hash(self._tables, marked), self._settings)
+        for _, row in self._usable_rows():
+            if row.origin == Origin.DATA and source_key(row.source) not in held_out:
                 yield row.source, self._preprocess(row.targets[0])
 
     def teaching(self, teacher: str, labels: Mapping[str, Label]) -> Teaching:
@@ -113,8 +102,8 @@ class TextTable:
         """Writes every row with its `summary`, under such names that a training finds the right columns unaided."""
         columns = list(dict.fromkeys(column for entry in self._entries for column in entry.row.columns))
         source_column = self._usual_source_column()
-        added = [*([] if source_column else [TEXT]), *([] if len(self._tables) == 1 else [SPLIT]), *LABEL_COLUMNS]
-        names = self._output_names(columns, source_column or TEXT, added)
+        added = [*([] if source_column else [SOURCE]), *([] if len(self._tables) == 1 else [SPLIT]), *LABEL_COLUMNS]
+        names = self._output_names(columns, source_column or SOURCE, added)
         # A cell of CSV is read as a list only where most of its column's are.
         all_lists = output.path.suffix.lower() != ".jsonl" and any(len(one.row.targets) > 1 for one in self._entries)
 
@@ -132,7 +121,7 @@ class TextTable:
                     new = {WRITTEN_BY: None, LEFT_OUT: label.left_out} | label.cells
                 summary = summaries if all_lists or len(summaries) > 1 else summaries[0]
                 split = "train" if entry.split == UNSPLIT else entry.split
-                values = cells | {TEXT: row.source, SPLIT: split, SUMMARY: summary, LEFT_OUT: None} | new
+                values = cells | {SOURCE: row.source, SPLIT: split, SUMMARY: summary, LEFT_OUT: None} | new
                 yield cells | {column: values.get(column) for column in added}
 
         output.write_rows(Layout(list(dict.fromkeys([*names.values(), *added])), self.reading.separator), rows)
@@ -164,30 +153,32 @@ class TextTable:
         return column if is_usual and is_whole else None
 
     def _output_names(self, columns: list[str], source: str, added: list[str]) -> dict[str, str]:
-        """Each input column's name in the output.
+        """Each input column's name in the output. `input_` comes before one that would be mistaken for ours."""
+        reserved = set(map(plain_name, added)) | self._preferred_names(columns, source)
+        continued = self._continued_columns(columns)
+        names = {}
+        for column in columns:
+            name = column
+            if plain_name(column) in reserved and column not in continued:
+                while name in columns:
+                    name = f"input_{name}"
+            names[column] = name
+        return names
 
-        `input_` comes before a name that an added column has, or that a training would prefer to ours. A column
-        that holds just what the added one will, as in an earlier output, becomes that one.
-        """
+    def _preferred_names(self, columns: list[str], source: str) -> set[str]:
+        """The plain names of the columns that a training would read in place of the source and `summary`."""
         ours = (plain_name(source), SUMMARY)
         present = {*map(plain_name, columns), *ours}
-        expected = self._spec.expected(DataSettings())
-        preferred = [pair for pair in expected[: expected.index(ours)] if present.issuperset(pair)]
-        taken = {name for pair in preferred for name in pair if name not in ours}
-        taken |= set(map(plain_name, added))
+        pairs = self._spec.expected(DataSettings())
+        better_pairs = (pair for pair in pairs[: pairs.index(ours)] if present.issuperset(pair))
+        return {name for pair in better_pairs for name in pair} - set(ours)
 
+    def _continued_columns(self, columns: list[str]) -> set[str]:
+        """The added columns that the input may have with the same meaning, as an earlier output does."""
         continued = {PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS}
         if all(file.targets in ([], [SUMMARY]) for file in self.reading.files):
             continued.add(SUMMARY)
         writers = {str(entry.row.columns.get(WRITTEN_BY) or "") for entry in self._entries}
         if WRITTEN_BY in columns and writers <= {"", Origin.TEACHER}:
             continued |= {WRITTEN_BY, LEFT_OUT}
-
-        names = {}
-        for column in columns:
-            name = column
-            if plain_name(column) in taken and column not in continued:
-                while name in columns:
-                    name = f"input_{name}"
-            names[column] = name
-        return names
+        return continued

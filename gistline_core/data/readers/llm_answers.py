@@ -3,7 +3,11 @@
 import re
 
 from gistline_core.data.readers.chats import without_reasoning
+from gistline_core.inference.chat.answer import Answer
+from gistline_core.inference.endings import BadEnding
 
+EMPTY = "empty"
+"""The reason for an answer that has no text, and does not say why. That may be a passing fault of the server."""
 REFUSAL_WORDS = 80
 """A longer answer is no refusal, however it starts."""
 
@@ -57,6 +61,16 @@ _ASKS_FOR_TEXT = re.compile(
     r"\bplease (?:provide|share|paste) the \w+ (?:that )?you(?:['’]d| would)? (?:like|want) (?:me to )?summari[sz]e",
     re.IGNORECASE,
 )
+
+
+def usable_text(answer: Answer, source: str) -> tuple[str, str | None]:
+    """The answer's cleaned text and None, or else an empty text and the reason why the answer is of no use."""
+    text = clean_answer(answer.text, source)
+    if answer.cut_off:
+        return "", BadEnding.CUT_OFF.value
+    if answer.refused or is_refusal(text):
+        return "", BadEnding.REFUSED.value
+    return text, None if text else EMPTY
 
 
 def clean_answer(answer: str, source: str) -> str:

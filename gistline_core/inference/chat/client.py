@@ -11,27 +11,31 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
 from http import HTTPStatus
 from http.client import responses
-from typing import Any, Self
+from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
+import httpx2
 import openai
 
+from ..endings import BadEnding, bad_ending
 from ..errors import GistlineError, InputError
+from .answer import Answer
 
 Body = Mapping[str, Any]
 """The JSON of a request."""
 
 SECONDS_TO_CONNECT, SECONDS_TO_ANSWER = 10, 120
-OPTIONAL_KEYS = ("max_tokens", "max_completion_tokens", "temperature")
+LIMIT_KEYS = ("max_tokens", "max_completion_tokens")
+OPTIONAL_KEYS = (*LIMIT_KEYS, "temperature")
 """The keys of a request that some models refuse."""
 
 _NOT_FOUND = (404, 405, 501)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too (long|large|many tokens)|maximum context")
+_UNSUPPORTED = "unsupported|not support|unrecognized|unknown|not allowed|not permitted|extra_forbidden|deprecated"
 _UNKNOWN_MODEL = re.compile(r"model_not_found|(invalid|unknown|no such)[ _]model|model \S+ (does not exist|not found)")
 
 logging.getLogger("httpx2").setLevel(logging.WARNING)  # it would log each address with its query
@@ -45,6 +49,7 @@ class Cause(StrEnum):
     REJECTED = "rejected"
     FORBIDDEN = "forbidden"
     SERVER_ERROR = "server error"
+    GARBLED = "garbled"
     TIMED_OUT = "timed out"
     UNREACHABLE = "unreachable"
 
@@ -58,59 +63,11 @@ class RequestFailed(GistlineError):
         self.retry_after = retry_after
         """The seconds for which the server asked to be left alone."""
         self.keys = keys
-        """Those of `OPTIONAL_KEYS` that the server named in rejecting the request."""
+        """Those of `OPTIONAL_KEYS` that the server refuses, or for a text that is too long, that may be why."""
 
 
 class NotFound(InputError):
     """The endpoint lacks the route, or the model."""
-
-
-@dataclass(frozen=True)
-class Completion:
-    """A model's answer, and what it took."""
-
-    text: str
-    cut_off: bool
-    refused: bool
-    prompt_tokens: int | None
-    completion_tokens: int | None
-    seconds: float
-    document: dict[str, Any]
-    """The whole response."""
-
-    @classmethod
-    def of(cls, document: Any, seconds: float) -> Self:
-        """The completion in a response's JSON. Raises LookupError, TypeError or AttributeError if it holds none."""
-        choice, usage = document["choices"][0], document.get("usage") or {}
-        content = choice["message"].get("content") or ""
-        if isinstance(content, list):
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
-        return cls(
-            text=content.encode(errors="replace").decode(),  # JSON can spell half of an emoji
-            cut_off=choice.get("finish_reason") == "length",
-            refused=choice.get("finish_reason") == "content_filter" or bool(choice["message"].get("refusal")),
-            prompt_tokens=usage.get("prompt_tokens"),
-            completion_tokens=usage.get("completion_tokens"),
-            seconds=seconds,
-            document=document,
-        )
-
-    @classmethod
-    def of_response(cls, document: Any, seconds: float) -> Self:
-        """Like `of`, for a response of the Responses API."""
-        parts = [part for item in document["output"] if item["type"] == "message" for part in item["content"]]
-        text = "".join(part["text"] for part in parts if part["type"] == "output_text")
-        is_filtered = (document.get("incomplete_details") or {}).get("reason") == "content_filter"
-        usage = document.get("usage") or {}
-        return cls(
-            text=text.encode(errors="replace").decode(),
-            cut_off=document.get("status", "completed") != "completed" and not is_filtered,
-            refused=is_filtered or any(part["type"] == "refusal" for part in parts),
-            prompt_tokens=usage.get("input_tokens"),
-            completion_tokens=usage.get("output_tokens"),
-            seconds=seconds,
-            document=document,
-        )
 
 
 class _Connection:
@@ -154,10 +111,38 @@ class _Connection:
         except UnicodeEncodeError:
             raise RequestFailed("The request has broken Unicode, and was not sent.", Cause.REJECTED) from None
         except ValueError:
-            raise InputError(f"{self.address} answered, but not with JSON.\nGive the API's base URL.") from None
+            message = f"{self.address} answered, but not with JSON.\nCheck that it is the API's base URL."
+            raise RequestFailed(message, Cause.GARBLED) from None
         except (LookupError, TypeError, AttributeError):  # some gateways report a failure with the status 200
             message = f"{self.address} answered, but not with a completion."
             raise RequestFailed(message, Cause.SERVER_ERROR) from None
+
+    def _answer_in_completion(self, document: Any, seconds: float) -> Answer:
+        """The answer in the JSON of a chat completion."""
+        choice, usage = document["choices"][0], document.get("usage") or {}
+        content = choice["message"].get("content") or ""
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        ending = BadEnding.REFUSED if choice["message"].get("refusal") else bad_ending([choice.get("finish_reason")])
+        return self._answer(content, ending, usage.get("prompt_tokens"), usage.get("completion_tokens"), seconds)
+
+    def _answer_in_response(self, document: Any, seconds: float) -> Answer:
+        """The answer in the JSON of a response of the Responses API."""
+        parts = [part for item in document["output"] if item["type"] == "message" for part in item["content"]]
+        text = "".join(part["text"] for part in parts if part["type"] == "output_text")
+        reasons = [document.get("status"), (document.get("incomplete_details") or {}).get("reason")]
+        ending = bad_ending([*reasons, *(part["type"] for part in parts)])
+        usage = document.get("usage") or {}
+        return self._answer(text, ending, usage.get("input_tokens"), usage.get("output_tokens"), seconds)
+
+    def _answer(
+        self, text: str, ending: BadEnding | None, read: int | None, written: int | None, seconds: float
+    ) -> Answer:
+        """The answer with this text and these tokens. Raises RequestFailed if the server has broken it off."""
+        if ending == BadEnding.FAILED:
+            raise RequestFailed(f"{self.address} broke off its answer.", Cause.SERVER_ERROR)
+        text = text.encode(errors="replace").decode()  # JSON can spell half of an emoji
+        return Answer(text, ending == BadEnding.CUT_OFF, ending == BadEnding.REFUSED, read, written, seconds)
 
     def _connection_error(self, kind: str) -> RequestFailed:
         """The error for a request that got no response. `kind` is the name of the HTTP library's error."""
@@ -191,28 +176,52 @@ class _Connection:
         if retry_after is not None or status == HTTPStatus.TOO_MANY_REQUESTS:
             cause = Cause.TOO_LONG if "request too large" in body else Cause.BUSY
             return RequestFailed(f"{answered}.", cause, retry_after)
-        keys = tuple(key for key in OPTIONAL_KEYS if key in body)
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or _TOO_LONG.search(body):
+            keys = LIMIT_KEYS if any(key in body for key in LIMIT_KEYS) else ()
             return RequestFailed(f"{answered}: the text is too long.", Cause.TOO_LONG, keys=keys)
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT):
             return RequestFailed(f"{answered}.", Cause.SERVER_ERROR)
-        return RequestFailed(f"{answered}.", Cause.REJECTED, keys=keys)
+        return RequestFailed(f"{answered}.", Cause.REJECTED, keys=_unsupported_keys(body))
+
+
+class _BodyWithDeadline(httpx2.SyncByteStream):
+    """A response's body that times out as a whole. The library's timeout is for each read, which a trickle renews."""
+
+    def __init__(self, stream: httpx2.SyncByteStream, deadline: float) -> None:
+        self._stream, self._deadline = stream, deadline
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            if time.monotonic() > self._deadline:
+                raise httpx2.ReadTimeout("The deadline has passed.")
+            yield chunk
+
+    def close(self) -> None:
+        self._stream.close()
 
 
 class ChatClient(_Connection):
-    """A connection to an endpoint, which threads may share. The timeout is for each read, and not for a whole call."""
+    """A connection to an endpoint, which threads may share."""
 
     def __init__(self, url: str, key_variable: str, timeout: float = SECONDS_TO_ANSWER) -> None:
         super().__init__(url, key_variable, timeout)
-        http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._set_headers]})
+
+        def set_deadline(request: Any) -> None:
+            request.extensions["deadline"] = time.monotonic() + timeout
+
+        def keep_deadline(response: Any) -> None:
+            response.stream = _BodyWithDeadline(response.stream, response.request.extensions["deadline"])
+
+        hooks = {"request": [self._set_headers, set_deadline], "response": [keep_deadline]}
+        http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks)
         self._client = openai.OpenAI(**self._options, http_client=http)
 
-    def complete(self, body: Body) -> Completion:
+    def complete(self, body: Body) -> Answer:
         """The answer to a request for a chat completion."""
         start = time.monotonic()
         with self._own_errors():
             text = self._client.post("/chat/completions", body=body, cast_to=str)
-            return Completion.of(json.loads(text), time.monotonic() - start)
+            return self._answer_in_completion(json.loads(text), time.monotonic() - start)
 
     def models(self) -> list[str]:
         """The names of the models that the endpoint lists."""
@@ -237,19 +246,19 @@ class AsyncChatClient(_Connection):
         http = openai.DefaultAsyncHttpxClient(follow_redirects=False, event_hooks={"request": [set_headers]})
         self._client = openai.AsyncOpenAI(**self._options, http_client=http)
 
-    async def complete(self, body: Body) -> Completion:
+    async def complete(self, body: Body) -> Answer:
         """The answer to a request for a chat completion."""
         start = time.monotonic()
         with self._own_errors():
             text = await self._client.post("/chat/completions", body=body, cast_to=str)
-            return Completion.of(json.loads(text), time.monotonic() - start)
+            return self._answer_in_completion(json.loads(text), time.monotonic() - start)
 
-    async def respond(self, body: Body) -> Completion:
+    async def respond(self, body: Body) -> Answer:
         """The answer to a request of the Responses API."""
         start = time.monotonic()
         with self._own_errors():
             text = await self._client.post("/responses", body=body, cast_to=str)
-            return Completion.of_response(json.loads(text), time.monotonic() - start)
+            return self._answer_in_response(json.loads(text), time.monotonic() - start)
 
     async def models(self) -> list[str]:
         """The names of the models that the endpoint lists."""
@@ -258,6 +267,12 @@ class AsyncChatClient(_Connection):
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _unsupported_keys(error: str) -> tuple[str, ...]:
+    """Those of `OPTIONAL_KEYS` that an error's body blames. One that only repeats the request blames none."""
+    blames = '"param": ?"{0}"|(?:{1}).{{0,40}}{0}|{0}.{{0,40}}(?:{1})'
+    return tuple(key for key in OPTIONAL_KEYS if re.search(blames.format(key, _UNSUPPORTED), error))
 
 
 def _model_names(document: Any) -> list[str]:

@@ -3,19 +3,23 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from multiprocessing.pool import ThreadPool  # unlike an executor's, its threads let Ctrl-C end the process at once
 from typing import Any, TypeVar
 
 from .. import log
 from ..errors import GistlineError, InputError
-from .client import Body, Cause, ChatClient, Completion, RequestFailed
+from .answer import Answer
+from .client import LIMIT_KEYS, Body, Cause, ChatClient, NotFound, RequestFailed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 FIRST_WAIT, LONGEST_BACKOFF = 0.5, 16
 """The seconds before a failed request is sent again. They double with each failure."""
-_ATTEMPTS = {Cause.SERVER_ERROR: 4, Cause.UNREACHABLE: 4, Cause.TIMED_OUT: 2}
+_ATTEMPTS = {Cause.SERVER_ERROR: 4, Cause.GARBLED: 4, Cause.UNREACHABLE: 4, Cause.TIMED_OUT: 2}
+_MAY_BE_THE_SETUP = (Cause.FORBIDDEN, Cause.GARBLED)
+"""From an endpoint that has never answered, these mean a wrong key or address. From another, they are of one text."""
 _MOST_FAILURES_IN_A_ROW = 8
 _MOST_PAUSES_IN_A_ROW = 15
 _LONGEST_RETRY_AFTER = 900
@@ -34,12 +38,16 @@ class ChatJob:
     A request that fails for good raises `RequestFailed`, and the job can go on. Any other error ends the job.
     """
 
-    def __init__(self, client: ChatClient, max_requests: int | None = None, requests: int = 0) -> None:
+    def __init__(
+        self, client: ChatClient, max_requests: int | None = None, requests: int = 0, has_worked: bool = False
+    ) -> None:
+        """`requests` have been sent already. `has_worked` says that the endpoint has answered an earlier job."""
         self.client = client
         self.requests = requests
         """The HTTP requests sent so far, whatever came of them."""
         self._max_requests = max_requests
         self._lock = threading.Lock()
+        self._has_worked = has_worked
         self._has_answered = False
         self._failures = 0
         self._pauses = 0
@@ -72,44 +80,73 @@ class ChatJob:
             raise self._error
         return results
 
-    def complete(self, body: Body) -> Completion:
-        """The answer to a request. If the model refuses `temperature` or `max_tokens`, the job does without."""
+    def complete(self, body: Body, required: Collection[str] = (), has_failed: bool = False) -> Answer:
+        """The answer to a request. If the model refuses `temperature` or `max_tokens`, the job does without.
+
+        It ends instead if that key is `required`. A request that `has_failed` in an earlier job says nothing of the
+        endpoint by failing again.
+        """
         refused = self._refused_keys
+        unfitting: frozenset[str] = frozenset()  # the limit, if it leaves no room for this one text
         while True:
-            accepted = _without(body, refused)
+            accepted = _without(body, refused | unfitting)
             try:
-                completion = self._with_retries(self.client.complete, accepted)
+                answer = self._with_retries(partial(self.client.complete, accepted), has_failed and self._has_worked)
             except RequestFailed as failure:
-                if not accepted.keys() & failure.keys:
+                blamed = accepted.keys() & failure.keys
+                if blamed and failure.cause != Cause.TOO_LONG:
+                    refused |= blamed
+                    self._check_kept(required, _without(body, refused))
+                elif blamed and set(LIMIT_KEYS).isdisjoint(required):
+                    unfitting = frozenset(LIMIT_KEYS)
+                else:
                     raise
-                refused |= accepted.keys() & failure.keys
             else:
                 self._refused_keys |= refused
-                return completion
+                return answer
 
     def models(self) -> list[str]:
         """The names of the models that the endpoint lists."""
         return self._with_retries(self.client.models)
 
-    def _with_retries(self, request: Callable[..., Result], *arguments: Any) -> Result:
+    def _check_kept(self, required: Collection[str], body: Body) -> None:
+        """Raises InputError if a request has lost a required key. The limit of tokens may have either name."""
+        has_limit = not body.keys().isdisjoint(LIMIT_KEYS)
+        for key in required:
+            if key not in body and not (key in LIMIT_KEYS and has_limit):
+                raise InputError(f"{self.client.address} refuses {key}.\nTake it out of teacher.options.")
+
+    def _with_retries(self, request: Callable[[], Result], may_fail: bool = False) -> Result:
         """The result of a request, which is sent again while the endpoint is busy, and a few times if it fails."""
         attempts = 0
         not_before = 0.0
         while True:
             self._take_turn(not_before)
             try:
-                result = request(*arguments)
-            except RequestFailed as failure:
-                if failure.cause == Cause.BUSY:
-                    self._pause(failure)
-                else:
-                    attempts += 1
-                    self._check_worth_retrying(failure, attempts)
-                    not_before = time.monotonic() + _backoff(attempts)
+                result = request()
+            except NotFound as error:
+                if not (self._has_answered or may_fail):
+                    raise
+                failure = RequestFailed(str(error), Cause.SERVER_ERROR)  # such as a gateway's, while a model restarts
+            except RequestFailed as error:
+                failure = error
             else:
                 with self._lock:
-                    self._has_answered, self._failures, self._pauses = True, 0, 0
+                    self._has_answered, self._has_worked, self._failures, self._pauses = True, True, 0, 0
                 return result
+
+            if failure.cause == Cause.BUSY:
+                self._pause(failure)
+                continue
+            attempts += 1
+            is_last = attempts >= _ATTEMPTS.get(failure.cause, 1)
+            if failure.cause == Cause.UNREACHABLE and (is_last or not self._has_answered):
+                raise GistlineError(str(failure))
+            if is_last:
+                if not may_fail:
+                    self._count(failure)
+                raise failure
+            not_before = time.monotonic() + _backoff(attempts)
 
     def _take_turn(self, not_before: float) -> None:
         """Waits until a request may be sent, and counts it. Raises an error instead if the job is over."""
@@ -140,22 +177,17 @@ class ChatJob:
         if is_new and seconds > _LONGEST_SILENT_PAUSE:
             log.info(f"{failure} Waiting {seconds:.0f} seconds.")
 
-    def _check_worth_retrying(self, failure: RequestFailed, attempts: int) -> None:
-        """Raises the failure if this request is to be given up, and another error if the whole job is."""
-        if failure.cause == Cause.FORBIDDEN and not self._has_answered:
-            raise InputError(str(failure))
-        if failure.cause not in _ATTEMPTS:
-            raise failure
-
-        is_last = attempts >= _ATTEMPTS[failure.cause]
-        if failure.cause == Cause.UNREACHABLE and (is_last or not self._has_answered):
-            raise GistlineError(str(failure))
-        if is_last:
-            with self._lock:
-                self._failures += 1
-                if self._failures >= _MOST_FAILURES_IN_A_ROW:
-                    raise GistlineError(f"{failure} It has failed for {_MOST_FAILURES_IN_A_ROW} texts in a row.")
-            raise failure
+    def _count(self, failure: RequestFailed) -> None:
+        """Counts a request that is given up against the endpoint, and ends the job if the others would fail too."""
+        if failure.cause in (Cause.TOO_LONG, Cause.REJECTED):
+            return
+        with self._lock:
+            self._failures += 1
+            is_streak = self._failures >= _MOST_FAILURES_IN_A_ROW
+        if failure.cause in _MAY_BE_THE_SETUP and (is_streak or not self._has_worked):
+            self._end(InputError(str(failure)))
+        elif is_streak:
+            self._end(GistlineError(f"{failure} It has failed for {_MOST_FAILURES_IN_A_ROW} texts in a row."))
 
     def _end(self, error: BaseException) -> None:
         """Ends the job with this error, unless an earlier one has."""

@@ -6,9 +6,8 @@ last user message, unless another message may as well be.
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import filterfalse
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -17,16 +16,17 @@ from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.records import Inputs, plain_name
 from gistline_core.inference.summarizing import SHORT_SOURCE
+from gistline_core.inference.turns import ASSISTANT, SYSTEM, Chat, Turn
 from gistline_core.serving.bodies import with_message
 
 MESSAGES_RULE = "a list of system, user and assistant messages that hold only text."
 
-_ASKS = r"""\W*(?:(?:please|now|can\ you|could\ you)\W+)*
+_ASKS = r"""\W*(?:(?:please|now|briefly|concisely|can\ you|could\ you)\W+)*
     (?:summari[sz]e|translate|tl;?dr|(?:write|give|provide|create|make|produce)\b[^\n]{0,40}\bsummary)\b"""
-_INSTRUCTION = re.compile(_ASKS, re.IGNORECASE | re.VERBOSE)
-_ONLY_AN_INSTRUCTION = re.compile(_ASKS + r"[^:\n]{0,300}:?", re.IGNORECASE | re.VERBOSE)
+_ORDER = re.compile(_ASKS, re.IGNORECASE | re.VERBOSE)
+_ONLY_AN_ORDER = re.compile(_ASKS + r"[^:\n]{0,300}:?", re.IGNORECASE | re.VERBOSE)
 _SEARCHED_CHARACTERS = 300  # at either end of a message, beyond the length of the prompt
-_VARIABLE_PHRASES = 24  # eight words, each of which is in three phrases
+_MUCH_LONGER = 3  # times
 _DRIFTED_SHARE = 1 / 3  # of the prompt's phrases
 
 _GIVE_THE_PROMPT = "start the server with --set 'data.prompt=…{text}…', which says what stands around the text."
@@ -41,6 +41,8 @@ _DRIFTED = (
 _NO_PROMPT = "The message does not have the prompt that this model knows, so all of it was read as the text."
 _OTHER_SYSTEM = "The system message is not the one that this model knows. The model does not follow instructions."
 _EARLIER_TURNS = "The earlier turns were taken for examples, and only the last user message was read."
+_LONG_SYSTEM = "The system message is longer than the user's, and was not read. The model does not follow instructions."
+_PREFILL = "The last message is the assistant's. The model does not continue it, and its answer is whole."
 _HAS_INSTRUCTION = f"The text seems to have an instruction, which was read as text. To take it off, {_GIVE_THE_PROMPT}"
 
 
@@ -63,6 +65,11 @@ class Message(BaseModel):
             return self.content
         return "\n".join(part.text for part in self.content)
 
+    @property
+    def turn(self) -> Turn:
+        """The message as a turn of a chat."""
+        return Turn(SYSTEM if self.role == "developer" else self.role, self.text)
+
 
 Messages = Annotated[list[Message], Field(fail_fast=True), with_message(f"Send {MESSAGES_RULE}")]
 
@@ -74,47 +81,28 @@ class Source(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Chat:
-    """The texts of a request's messages, by the part that they play. Blank messages are left out."""
-
-    system: str
-    earlier: list[str]
-    """The turns up to the assistant's last: examples, or the history of a conversation."""
-    asked: list[str]
-    """The user's messages after those. There is at least one."""
-
-    @classmethod
-    def of(cls, messages: Sequence[Message]) -> Self:
-        """The chat of these messages. Raises InputError if no user message with a text waits for an answer."""
-        system: list[str] = []
-        earlier: list[str] = []
-        asked: list[str] = []
-        for message in messages:
-            if message.role == "assistant":
-                earlier += [*asked, message.text]
-                asked = []
-            elif message.text.strip():
-                (asked if message.role == "user" else system).append(message.text)
-        if not asked:
-            raise InputError("The request holds no text to answer. End it with a user message that has the text.")
-        return cls("\n".join(system), earlier, asked)
-
-
 def find_source(messages: Sequence[Message], manifest: Manifest) -> Source:
     """The text that a request asks about. Raises InputError if it has none, or if it is not clear which it is."""
-    chat, prompt, inputs = Chat.of(messages), manifest.llm_prompt, manifest.inputs
-    if inputs and chat.system and _reads_system_message(inputs):
-        text = inputs.source({"system": chat.system, "user": "\n".join(chat.asked)})
-        source = _source_by_prompt(Chat("", [], [text]), prompt) if prompt else Source(text)
-    elif prompt and prompt.reads_system:
-        chat = _without_instructions(chat, prompt.system)
-        source = _source_by_prompt(Chat("", [], ["\n".join(filter(None, [chat.system, *chat.asked]))]), prompt)
-    else:
-        source = _source_by_prompt(chat, prompt) if prompt else _source_without_prompt(chat)
+    turns = [message.turn for message in messages if message.role == ASSISTANT or message.text.strip()]
+    prefill = turns.pop().text if turns and turns[-1].role == ASSISTANT else ""
+    chat = Chat.of(turns)
+    if not chat.asked:
+        raise InputError("The request holds no text to answer. End it with a user message that has the text.")
+    source = _source_in(chat, manifest.llm_prompt, manifest.inputs)
     if not source.text:
         raise InputError("The request holds no text to answer: it has nothing but the prompt.")
-    return source
+    return Source(source.text, [*source.warnings, _PREFILL]) if prefill.strip() else source
+
+
+def _source_in(chat: Chat, prompt: LlmPrompt | None, inputs: Inputs | None) -> Source:
+    """The text of a chat, read as the model's training data was."""
+    if inputs and chat.system and _reads_system_message(inputs):
+        text = inputs.source({"system": chat.system, "user": "\n".join(chat.asked)})
+        return _source_by_prompt(Chat("", (text,)), prompt) if prompt else Source(text)
+    if prompt and prompt.reads_system:
+        chat = _without_instructions(chat, prompt)
+        return _source_by_prompt(Chat("", ("\n".join(filter(None, [chat.system, *chat.asked])),)), prompt)
+    return _source_by_prompt(chat, prompt) if prompt else _source_without_prompt(chat)
 
 
 def _reads_system_message(inputs: Inputs) -> bool:
@@ -124,14 +112,14 @@ def _reads_system_message(inputs: Inputs) -> bool:
 
 def _source_by_prompt(chat: Chat, prompt: LlmPrompt) -> Source:
     """The text of a request to a model that knows a prompt."""
-    if not (prompt.around("").strip() or prompt.system):  # the prompt is just `{text}`
+    if prompt.is_empty:  # the prompt is just `{text}`
         return Source(chat.asked[-1])
 
-    chat = _without_instructions(chat, prompt.system)
+    chat = _without_instructions(chat, prompt)
     if not chat.asked[-1]:
         return Source("")
     warnings = [_OTHER_SYSTEM] if prompt.system and chat.system else []
-    if prompt.around("").strip():
+    if prompt.surrounds_text:
         if (text := _text_inside(chat, prompt)) is not None:
             return Source(text, warnings)
         if _has_drifted(chat.asked[-1], prompt):
@@ -142,25 +130,15 @@ def _source_by_prompt(chat: Chat, prompt: LlmPrompt) -> Source:
     return Source(bare.text, [*warnings, *bare.warnings])
 
 
-def _without_instructions(chat: Chat, instructions: str) -> Chat:
-    """The chat without the messages that are among the known instructions, but for a few words such as a date.
+def _without_instructions(chat: Chat, prompt: LlmPrompt) -> Chat:
+    """The chat without the messages that the prompt has beside the text's own.
 
     Where those are all of the user's messages, the system message takes their place.
     """
-    known = _phrases([instructions])
-
-    def is_known(message: str) -> bool:
-        if len(message) > len(instructions) + _SEARCHED_CHARACTERS:
-            return False
-        phrases = _phrases([message])
-        if not phrases:
-            return message.strip() in instructions.split("\n\n")
-        return len(phrases - known) <= min(_VARIABLE_PHRASES, len(phrases) / 2)
-
-    system = "" if is_known(chat.system) else chat.system
-    if asked := [message for message in chat.asked if not is_known(message)]:
-        return Chat(system, chat.earlier, asked)
-    return Chat("", chat.earlier, [system])
+    system = "" if prompt.has_message(chat.system) else chat.system
+    if asked := tuple(filterfalse(prompt.has_message, chat.asked)):
+        return Chat(system, asked, chat.earlier)
+    return Chat("", (system,), chat.earlier)
 
 
 def _text_inside(chat: Chat, prompt: LlmPrompt) -> str | None:
@@ -197,12 +175,12 @@ def _phrases(texts: Iterable[str]) -> set[tuple[str, ...]]:
 def _has_instruction(message: str) -> bool:
     """Whether the first or the last line of a message asks, in English, for a summary or a translation."""
     lines = message.strip().splitlines()
-    return any(_INSTRUCTION.match(line[:_SEARCHED_CHARACTERS]) for line in (lines[0], lines[-1]))
+    return any(_ORDER.match(line[:_SEARCHED_CHARACTERS]) for line in (lines[0], lines[-1]))
 
 
 def _is_only_an_instruction(message: str) -> bool:
     """Whether a message is one such line, with no colon after which a text could follow."""
-    return bool(_ONLY_AN_INSTRUCTION.fullmatch(message.strip()))
+    return bool(_ONLY_AN_ORDER.fullmatch(message.strip()))
 
 
 def _source_without_prompt(chat: Chat) -> Source:
@@ -212,12 +190,16 @@ def _source_without_prompt(chat: Chat) -> Source:
     (text,) = chat.asked
     if (chat.system or chat.earlier) and _is_only_an_instruction(text):
         raise _unclear("the last one is an instruction")
-    if len(chat.system) > len(text) and not (chat.earlier or _is_only_an_instruction(chat.system)):
-        raise _unclear("the system message is longer than the user's")
-    if len(text) < SHORT_SOURCE and any(len(turn) > 2 * len(text) for turn in chat.earlier):
+    has_long_system = len(chat.system) > len(text) and not (chat.earlier or _is_only_an_instruction(chat.system))
+    is_role_and_text = chat.system.lstrip().startswith(("You ", "Your ")) and len(text) >= SHORT_SOURCE
+    if has_long_system and len(chat.system) > _MUCH_LONGER * len(text) and not is_role_and_text:
+        raise _unclear("the system message is much longer than the user's")
+    if len(text) < SHORT_SOURCE and any(len(turn.text) > 2 * len(text) for turn in chat.earlier):
         raise _unclear("the last one is short, and may be about the earlier ones")
 
     warnings = [_EARLIER_TURNS] if chat.earlier else []
+    if has_long_system:
+        warnings.append(_LONG_SYSTEM)
     if _has_instruction(text):
         warnings.append(_HAS_INSTRUCTION)
     return Source(text, warnings)
