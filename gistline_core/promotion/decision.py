@@ -60,7 +60,7 @@ def decision_on(candidate: Evaluation, parameters: Parameters, gates_verdict: Ve
 
     None if no LLM answered any of the rows that are new to the model.
     """
-    llm = _llm_of(candidate)
+    llm = _llm_evaluation(candidate)
     if llm is None or not is_of_summaries(candidate):
         return None
     pair = Pair(candidate, llm)
@@ -98,7 +98,7 @@ def decision_on(candidate: Evaluation, parameters: Parameters, gates_verdict: Ve
     )
 
 
-def _llm_of(candidate: Evaluation) -> Evaluation | None:
+def _llm_evaluation(candidate: Evaluation) -> Evaluation | None:
     """The evaluation of the LLM's outputs: the incumbent, or else the references if a teacher wrote them all."""
     if incumbent := candidate.baselines.get("incumbent"):
         return incumbent
