@@ -58,7 +58,9 @@ def test_each_of_mlflows_request_forms(post, answers):
     ]
     for form in forms:
         assert post(*form).json()["predictions"] == [answers[text] for text in texts], form
-    assert post(json.dumps({"inputs": texts[0]})).json() == {"predictions": [answers[texts[0]]], "warnings": [[]]}
+    lone = post(json.dumps({"inputs": texts[0]})).json()
+    assert lone["predictions"] == [answers[texts[0]]]
+    assert lone["warnings"] == [[]]
 
 
 def test_every_cell_of_a_csv_is_text(post):
