@@ -220,6 +220,45 @@ class SameJob(Check):
     """The paired test on the champion's test rows. None if none was needed, or if too few of them could be used."""
 
 
+class KeepsGuard(Check):
+    """The candidate withholds doubtful answers if the champion does, and promises as much as that one."""
+
+    name: Literal["keeps_guard"] = "keeps_guard"
+    threshold: float
+    max_error: float | None
+    """The champion's promise, beside its `threshold`."""
+
+
+class NewGuard(Check):
+    """The candidate is the champion with the guard that the run asked for. It stands for all checks of the scores."""
+
+    name: Literal["new_guard"] = "new_guard"
+    threshold: float | None
+    """None if the run took the guard away."""
+    max_error: float | None
+
+
+class Reviewed(Check):
+    """People's votes show that under `max_wrong` of the summaries are wrong, and not that the champion is truer."""
+
+    name: Literal["reviewed"] = "reviewed"
+    waiting: bool
+    """Whether votes are still missing. The check has not passed then, and may yet."""
+    votes_needed: int
+    max_wrong: float
+    level: float
+    most_wrong: int | None
+    """How many of the votes may say "wrong". None if they are too few to pass, whatever they say."""
+    votes: int = 0
+    wrong: int | None = None
+    """None until all the votes are in."""
+    only_ours_wrong: int = 0
+    only_theirs_wrong: int = 0
+    """Of the reviewed rows that have a label for the champion too, those that only it got wrong."""
+    worse_than: str | None = None
+    """The champion's `NAME@N`, if those rows show it to be wrong less often."""
+
+
 class PromotionOn(Check):
     """The run may promote. It fails under `--no-promote`."""
 
@@ -290,6 +329,9 @@ AnyCheck = Annotated[
     | BeatsLead
     | BeatsIncumbent
     | SameJob
+    | KeepsGuard
+    | NewGuard
+    | Reviewed
     | PromotionOn
     | NewModel
     | NotRolledBack
@@ -320,6 +362,16 @@ class Verdict(BaseModel):
     def promoted(self) -> bool:
         """Whether every check passed."""
         return all(check.passed for check in self.checks)
+
+    @property
+    def waits(self) -> bool:
+        """Whether every check passed but the review, for which votes are still missing."""
+        return not self.promoted and self.may_promote
+
+    @property
+    def may_promote(self) -> bool:
+        """Whether every check passed, or still waits for votes."""
+        return all(check.passed or (isinstance(check, Reviewed) and check.waiting) for check in self.checks)
 
     @property
     def reason(self) -> str:
@@ -357,3 +409,7 @@ class Verdict(BaseModel):
     def with_check(self, check: AnyCheck) -> Self:
         """A copy with one more check."""
         return self.model_copy(update={"checks": [*self.checks, check]})
+
+    def without(self, kind: type[Check]) -> Self:
+        """A copy that has no check of this kind."""
+        return self.model_copy(update={"checks": [check for check in self.checks if not isinstance(check, kind)]})

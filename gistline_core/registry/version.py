@@ -41,6 +41,16 @@ class DatedVerdict(BaseModel):
     reason: str
 
 
+class Waiting(BaseModel):
+    """A version's wait for the review that the gate requires."""
+
+    votes_needed: int
+    champion: str | None
+    """The `NAME@N` that it was compared with, and would replace."""
+    verdict: dict[str, Any] = Field(exclude=True)
+    """The gate's stored `Verdict`, which the votes complete."""
+
+
 class Version(Lineage):
     """One registered version of a model: its lineage, aliases, scores and verdict. It prints as `NAME@N`."""
 
@@ -53,6 +63,8 @@ class Version(Lineage):
     """The gate's latest verdict. None until the gate has judged the version."""
     verdicts: list[DatedVerdict] = []
     """All of the gate's verdicts, oldest first."""
+    waiting: Waiting | None = None
+    """None unless the gate's verdict waits for people's votes."""
     promoted_by: str | None = None
     notes: list[str] = []
     """Why the version was promoted by hand or rolled back, oldest first."""
@@ -96,6 +108,7 @@ class Version(Lineage):
             "metrics": json.loads(tags["metrics"]),
             "checksums": json.loads(tags["checksums"]),
             "manifest": json.loads(tags["manifest"]),
+            "waiting": json.loads(tags.get("waiting", "null")),
             "notes": _notes(tags),
             "verdicts": _verdicts(tags, created),
             "created": created,
