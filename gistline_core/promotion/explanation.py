@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.errors import excerpt
 from gistline_core.promotion.pair import DOUBTFUL
+from gistline_core.promotion.review_clauses import review_and_guard_clauses
 from gistline_core.promotion.verdict import (
     AsFaithful,
     BeatsIncumbent,
@@ -19,6 +20,7 @@ from gistline_core.promotion.verdict import (
     GoodEnough,
     IndependentJudge,
     Judged,
+    NewGuard,
     NewModel,
     NoShortcut,
     NotDegenerate,
@@ -49,7 +51,9 @@ def explain(verdict: Verdict, quote: bool = True) -> str:
     if registry_clause := _registry_clause(verdict):
         clauses = [registry_clause]
     else:
-        clauses = list(_gate_clauses(verdict, quote))
+        clauses = list(review_and_guard_clauses(verdict))
+        if not verdict.first(NewGuard):
+            clauses += _gate_clauses(verdict, quote)
         if verdict.first_failed(PromotionOn):
             clauses.insert(0, "promotion is off (--no-promote)")
     clauses += [_incumbent_clause(remark) for remark in verdict.remarks if isinstance(remark, BeatsIncumbent)]
