@@ -354,6 +354,7 @@ MANIFEST = Format([_manifest_to_2])
 """A model's `gistline.json`. `inference/manifest.py` states the same version, since it cannot import this module."""
 VERSION_TAGS = Format([_version_to_2])
 ROLLBACK = Format([_rollback_to_2])
+REQUIRED_REVIEW = Format()
 CHECKPOINT = Format([_checkpoint_to_2])
 """A checkpoint's `checkpoint.json`, and the `recipe.json` of the folder that holds a training's checkpoints."""
 JOURNAL = Format([_journal_to_2])

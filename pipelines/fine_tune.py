@@ -97,7 +97,7 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
 
     comparison = compare_models(*evaluations, parameters, **evidence)
     version = register_model(model, comparison, parameters.registered_name)
-    verdict = promote_model(version, comparison, parameters.promote)
+    verdict = promote_model(version, comparison, parameters.promote, parameters)
     write_report(verdict, comparison, chosen, **for_scale)
 
 

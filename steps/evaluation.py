@@ -16,7 +16,8 @@ from gistline_core.promotion.comparison import Comparison
 from gistline_core.promotion.gate import decide
 from gistline_core.promotion.jobs import Challenge
 from gistline_core.promotion.pair import Pair
-from gistline_core.promotion.tries import count_tries, sketch_of
+from gistline_core.promotion.required_review import with_review_asked
+from gistline_core.promotion.tries import count_tries, models_tried, sketch_of
 from gistline_core.promotion.verdict import Rival, SameJob
 from gistline_core.scoring.baselines import (
     are_references,
@@ -154,7 +155,10 @@ def compare_models(
     test_rows = sketch_of(row["source"] for row in candidate.predictions())
     tries = 1
     if gate.count_tries:
-        tries = count_tries(registry, name, rival.name if champion else None, test_rows, candidate.summary.model)
+        tries = min(
+            count_tries(registry, name, rival.name if champion else None, test_rows, fingerprint)
+            for fingerprint in models_tried(registry, candidate.summary.model, parameters)
+        )
 
     if rival.kind == "incumbent":
         timings = None  # they are of the untuned model, and a column of outputs cannot be timed
@@ -162,6 +166,7 @@ def compare_models(
     verdict = decide(
         pair, rival, gate, lead, score.seed, score.slices, tries, incumbent=incumbent, job=job, timings=timings
     )
+    verdict = with_review_asked(verdict, gate)
     verdict.test_rows = test_rows
     show_verdict(verdict)
     return Comparison.gather(

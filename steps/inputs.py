@@ -26,6 +26,7 @@ from gistline_core.models.judges import with_pinned_judge
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.models.trained_rows import trained_keys
 from gistline_core.promotion.jobs import Challenge
+from gistline_core.promotion.required_review import check_test_rows
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.ledger import all_forgotten, has_learnt
 from gistline_core.registry.privacy import check_name
@@ -136,6 +137,7 @@ def resolve_models(
             )
         if model.origin != "registry" and not parameters.train.trains:
             raise InputError("With train.num_train_epochs=0, --model must be a registered model, such as NAME@1.")
+        check_test_rows(parameters.gate, len(splits["test"]))
         validation = ValidationSettings.of(parameters.train, tuned, splits)
         if version := _champion(registry, parameters, splits):
             champion = _pin_champion(registry, version, profile, parameters.model.local_files_only)

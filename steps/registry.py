@@ -4,16 +4,18 @@ from typing import Annotated
 
 from zenml import get_step_context, step
 
-from gistline_core.config import GateSettings
+from gistline_core.config import GateSettings, Parameters
 from gistline_core.models.folder import ModelFolder, read_manifest
 from gistline_core.promotion.champion import apply_verdict, is_news
 from gistline_core.promotion.comparison import Comparison
+from gistline_core.promotion.guards import verdict_on_new_guard, with_guard_check
 from gistline_core.promotion.jobs import Challenge
+from gistline_core.promotion.required_review import store_sample
 from gistline_core.promotion.verdict import PromotionOn, SameJob, Verdict
 from gistline_core.registry.client import Registry
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage, Version
-from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from materializers import RecordMaterializer
 from steps.runtime.alerts import announce_verdict
 from steps.runtime.context import input_hash, open_registry, scratch, show_on_step, show_verdict
@@ -39,14 +41,20 @@ def register_model(model: ModelFolder, evaluation: Evaluation, name: str) -> Ann
 
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
-def promote_model(version: Version, comparison: Comparison, promote: bool) -> Annotated[Verdict, "verdict"]:
+def promote_model(
+    version: Version, comparison: Comparison, promote: bool, parameters: Parameters | None = None
+) -> Annotated[Verdict, "verdict"]:
     """Makes the version the champion if it has passed the gate and `promote` is on, and else the challenger.
 
-    Returns the final verdict, which is announced unless it only repeats how the version stood.
+    Returns the final verdict, which is announced unless it only repeats how the version stood. `parameters` tell
+    whether the run asked for another guard for the champion.
     """
     registry = open_registry()
-    verdict = _with_job_check(registry, version, comparison).with_check(PromotionOn(passed=promote))
-    verdict = apply_verdict(registry, version, verdict)
+    verdict = verdict_on_new_guard(registry, version, comparison.verdict, parameters) if parameters else None
+    if not verdict:
+        verdict = with_guard_check(registry, version, _with_job_check(registry, version, comparison))
+    store_sample(registry, version, verdict, comparison.path / PREDICTIONS_FILE)
+    verdict = apply_verdict(registry, version, verdict.with_check(PromotionOn(passed=promote)))
     if verdict.promoted:
         mirror_champion(version)
     if is_news(verdict, version):
@@ -61,7 +69,7 @@ def _with_job_check(registry: Registry, version: Version, comparison: Comparison
     That is so in a user's own pipeline of single steps, which has no `challenge_champion`.
     """
     verdict = comparison.verdict
-    if not verdict.promoted or not verdict.champion or verdict.first(SameJob):
+    if not verdict.may_promote or not verdict.champion or verdict.first(SameJob):
         return verdict
     model = registry.folder(version)
     challenge = Challenge.of_model(registry, registry.get(verdict.champion), model, comparison, scratch())

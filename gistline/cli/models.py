@@ -92,10 +92,11 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
     preferences = preferences_of(registry, version)
     if args.json:
         votes = {"review": labels, "preferences": preferences}
-        print_json(_as_json(registry, version) | {"decoding": decoding} | votes | paths)
+        print_json(_as_json(registry, version) | {"decoding": decoding, "guard": version.guard} | votes | paths)
         return
 
-    reviews = [labels.sentences(), labels.judge.sentences()] if labels else []
+    reviews = [waiting_line(registry, version)] if version.waiting else []
+    reviews += [labels.sentences(), labels.judge.sentences()] if labels else []
     reviews += [preference.sentences(str(version)) for preference in preferences]
     earlier_verdicts = [f"{one.date.astimezone():%Y-%m-%d %H:%M}: {one.reason}" for one in version.verdicts[:-1]]
     facts = {
@@ -110,6 +111,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         "Base model": f"{version.base_model}, revision {version.base_revision}",
         "Data": f"fingerprint {version.data_fingerprint}",
         "Decoding": ", ".join(f"{key} {value}" for key, value in decoding.items()),
+        **({"Guard": version.guard.description} if version.guard else {}),
         "ZenML run": version.zenml_run_id,
         "MLflow run": version.mlflow_run_id,
     }
@@ -180,6 +182,16 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
         print(f"Deleted {deleted}. The store is {size_text(pruned.freed_bytes)} smaller.")
 
 
+def waiting_line(registry: "Registry", version: "Version") -> str:
+    """The line on a version that waits for a review: how far that is, and the command."""
+    from gistline_core.registry.labels import labels_of_sample
+
+    assert version.waiting
+    needed = version.waiting.votes_needed
+    votes = len(labels_of_sample(registry, version, needed))
+    return f"{version} waits for a review, and has {votes:,} of {needed:,} votes: {program()} review {version}"
+
+
 def _confirm(to_delete: list[str], yes: bool) -> bool:
     """Lists what is to be deleted, and returns whether to go ahead. Without `yes` or a terminal, the answer is no."""
     if not to_delete:
@@ -225,6 +237,9 @@ def _print_versions(registry: "Registry", versions: list["Version"]) -> None:
 
     if len({version.data_fingerprint for version in versions}) > 1:
         console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))
+    for version in versions:
+        if version.waiting:
+            console().print(plain(waiting_line(registry, version), "yellow"), soft_wrap=True)
 
 
 def _score_cells(version: "Version", metrics: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from gistline.cli.models import waiting_line
 from gistline.cli.options import add_overrides, add_stack
 from gistline_core.errors import InputError, plural
 from gistline_core.messages import log, visible
@@ -37,13 +38,15 @@ def run(args: argparse.Namespace) -> None:
     parameters = config_for(None, settings).parameters
     if parameters.fixed_decoding:
         raise InputError("Votes are about what a version writes as it is stored. Leave out the generate settings.")
+    if parameters.gate.review_votes:
+        raise InputError("gate.review_votes is fixed by the run that trains a model. Give it to that run.")
 
     if args.labels is None:
-        _serve(_question(registry, args.model, args.rival, settings, parameters), args.host, args.port)
+        _serve(_question(registry, args.model, args.rival, settings, parameters), args.host, args.port, args.stack)
     elif args.rival:
         raise InputError("--labels says whether one model's summaries are right. Name one model.")
     else:
-        _take_labels(registry, _summarizer(registry, args.model), args.labels, parameters.data)
+        _take_labels(registry, _summarizer(registry, args.model), args.labels, parameters.data, args.stack)
 
 
 def _question(
@@ -56,7 +59,9 @@ def _question(
     from gistline_core.serving.review.questions import IsItRight
 
     if rival is None and not parameters.gate.incumbent:
-        return IsItRight(registry, _summarizer(registry, model), parameters.guard.max_error)
+        version = _summarizer(registry, model)
+        promise = version.guard.promise if version.guard else None
+        return IsItRight(registry, version, parameters.guard.max_error or (promise.max_error if promise else None))
     if rival is None or (rival == INCUMBENT and not registry.has(rival)):
         return rivals.against_incumbent(registry, _summarizer(registry, model), parameters.gate.incumbent)
 
@@ -86,18 +91,44 @@ def _summarizer(registry: "Registry", reference: str) -> "Version":
     return version
 
 
-def _serve(question: "Question", host: str, port: int) -> None:
+def _serve(question: "Question", host: str, port: int, stack: str | None) -> None:
     """Serves the page for a question, and prints the result when it is stopped."""
-    from gistline_core.serving.callers import TOKEN_VARIABLE, given_token, token_for
+    from gistline.reviewing import FollowUp
+    from gistline_core.serving.callers import token_for
     from gistline_core.serving.review.app import serve
-    from gistline_core.serving.review.review import Review
+    from gistline_core.serving.review.review import Progress, Review
     from gistline_core.serving.server import listen
 
-    review = Review(question)
+    registry, version = question.store.registry, question.store.version
     with question.store.changing():  # a store that cannot take votes is reported now, and not to a reviewer
         pass
     listener, url = listen(host, port)
     token = token_for(listener.getsockname()[0])
+    _print_greeting(question, url, token)
+
+    follow_up = FollowUp(registry, version, stack)
+    follow_up.decide()  # a server may have been killed just after the last vote
+    _print_waiting(registry, version.name)
+
+    with follow_up.publishing() as publish_soon:
+
+        def after_vote(progress: Progress) -> None:
+            if progress.is_fixed and not progress.more:
+                follow_up.decide()
+            publish_soon()
+
+        if version.waiting and not question.is_comparison:
+            review = Review(question, version.waiting.votes_needed, after_vote, follow_up.outcome)
+        else:
+            review = Review(question, after_vote=after_vote)
+        serve(review, listener, token)
+        print(visible(review.result()), flush=True)
+        follow_up.decide()  # the votes also count for a twin that waits
+
+
+def _print_greeting(question: "Question", url: str, token: str) -> None:
+    """Prints the page's link, and what to know about its token."""
+    from gistline_core.serving.callers import TOKEN_VARIABLE, given_token
 
     link = f"{url}/" if token == given_token() else f"{url}/#token={token}"
     lines = [
@@ -109,12 +140,17 @@ def _serve(question: "Question", host: str, port: int) -> None:
         lines.append(f"  Its token is new at each start. To keep one, set {TOKEN_VARIABLE}.")
     print("\n".join(lines), flush=True)
 
-    serve(review, listener, token)
-    print(visible(review.result()))
+
+def _print_waiting(registry: "Registry", name: str) -> None:
+    """Prints a line for each version of the name that waits for a review."""
+    for version in registry.versions(name):
+        if version.waiting:
+            print(waiting_line(registry, version), flush=True)
 
 
-def _take_labels(registry: "Registry", version: "Version", path: str, data: "DataSettings") -> None:
-    """Stores a table's labels, and prints what became of its rows and what all the labels say now."""
+def _take_labels(registry: "Registry", version: "Version", path: str, data: "DataSettings", stack: str | None) -> None:
+    """Stores a table's labels, and prints what became of its rows, what all the labels say, and what they decide."""
+    from gistline.reviewing import FollowUp
     from gistline_core.registry.label_table import take_labels
     from gistline_core.registry.labels import LabelSummary, labels_of
 
@@ -130,3 +166,8 @@ def _take_labels(registry: "Registry", version: "Version", path: str, data: "Dat
         print(f"The table calls {plural(taken.disputed, 'row')} both right and wrong, which counts as wrong.")
     if summary := LabelSummary.of(labels_of(registry, version)):
         print(summary.sentences())
+
+    follow_up = FollowUp(registry, version, stack)
+    follow_up.decide()
+    follow_up.publish()
+    _print_waiting(registry, version.name)

@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
+from gistline.launch.parents import with_parents_settings
 from gistline.launch.stack import find_registry
 from gistline_core.addresses import with_secrets_in_variables
-from gistline_core.config import Parameters, RunConfig, T5Model, config_for
-from gistline_core.config.loading import merge, nested
-from gistline_core.config.section import flatten
+from gistline_core.config import Parameters, RunConfig, config_for
+from gistline_core.config.loading import nested
 from gistline_core.errors import InputError
 from gistline_core.inference.device import Device
 from gistline_core.inference.manifest import Manifest
@@ -16,7 +16,7 @@ from gistline_core.inference.predictor import Predictor
 from gistline_core.inference.preprocessing import require_function
 from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
-from gistline_core.models.pins import ModelPin, is_model_folder, pin_model
+from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.registry.client import Registry
 from gistline_core.registry.guarding import check_max_error, with_guard
 from gistline_core.search.plan import searched_space
@@ -25,7 +25,6 @@ from gistline_core.tasks.model_setup import set_up
 
 USES_A_MODEL = ("evaluate", "predict", "monitor")
 PIPELINES = (*TASKS, *USES_A_MODEL)
-_INHERITED = ("minutes", "train.lora.", "train.learning_rate", "train.optim", "train.per_device_train_batch_size")
 _FIXED_IN_TRAINING = ("prefix", "max_source_length", "max_target_length")
 
 
@@ -62,13 +61,16 @@ class Request(BaseModel):
             pin, task, stored = _identify_model(given, find_registry(self.stack))
             require_function(pin.name, stored.preprocess if stored else None, given.data.preprocess)
 
-        config = config_for(task, self._with_parent_recipe() if self.pipeline in TASKS else self.settings)
+        settings = with_parents_settings(self.settings, self.stack) if self.pipeline in TASKS else self.settings
+        config = config_for(task, settings)
         if config.parameters.task != task:
             raise InputError(f"These settings are for the task {config.parameters.task}, and this run is {task}.")
         parameters = TASKS[task].prepare(config.with_processes())
 
         if self.pipeline in TASKS:
             check_max_error(parameters)
+            if parameters.gate.review_votes and task != "summarize":
+                raise InputError("Only summaries can be reviewed. Leave out gate.review_votes.")
         if parameters.search.most_trials:
             if self.pipeline in USES_A_MODEL or not parameters.train.trains:
                 raise InputError("--search is for a run that trains.")
@@ -82,25 +84,6 @@ class Request(BaseModel):
             data = parameters.data.reading(stored.inputs, stored.llm_prompt)
             parameters = parameters.model_copy(update={"data": data})
         return config.model_copy(update={"parameters": parameters})
-
-    def _with_parent_recipe(self) -> dict[str, Any]:
-        """The settings, over those of the registered version that the training starts from, if that had a budget.
-
-        Such a version is often a large model, and training all its weights for three epochs would take a CPU hours.
-        """
-        name = config_for(None, self.settings).parameters.model.name
-        if name in list(T5Model) or is_model_folder(name) or "/" in name:
-            return self.settings
-
-        registry = find_registry(self.stack)
-        try:
-            parent = dict(flatten(registry.parameters(registry.get(name))))
-        except InputError:  # it is a hub id, or a name that a later step reports
-            return self.settings
-        if not parent.get("minutes"):
-            return self.settings
-        inherited = nested({key: value for key, value in parent.items() if key.startswith(_INHERITED)}, {})
-        return merge(inherited, self.settings)
 
     def _check_required(self, given: Parameters) -> None:
         """Raises InputError if an evaluate, predict or monitor request lacks a model, data or output that it needs."""

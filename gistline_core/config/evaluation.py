@@ -1,6 +1,7 @@
 """The settings for scoring a model, for its promotion, and for its report."""
 
-from typing import Literal
+import math
+from typing import Literal, Self
 
 from pydantic import (
     Field,
@@ -8,6 +9,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 from gistline_core.config.section import Section
@@ -16,6 +18,7 @@ from gistline_core.inference.manifest import DEFAULT_JUDGE
 JUDGE_KEY_VARIABLE = "GISTLINE_JUDGE_KEY"
 JUDGE_ROWS = 40
 JUDGE_ROWS_AGAINST_CHAMPION = 200
+_MAX_WRONG = 0.2
 BY_LENGTH = "source_length"
 """The name of the built-in slice, which groups rows by the length of their sources."""
 
@@ -77,6 +80,29 @@ class GateSettings(Section):
     keep_faithful: bool = True
     max_slice_drop: NonNegativeFloat | None = None
     count_tries: bool = True
+
+    review_votes: PositiveInt | None = None
+    """How many of its summaries people must judge before a model is promoted. None: no review is required."""
+    max_wrong: float | None = Field(default=None, ge=0.001, lt=1)
+    """The share of wrong summaries that those votes must rule out. None: `_MAX_WRONG`."""
+
+    @model_validator(mode="after")
+    def _review_can_pass(self) -> Self:
+        """Refuses a limit without votes, and a number of votes that is too small even if all say "right"."""
+        fewest = math.ceil(math.log(self.level) / math.log1p(-self.wrong_limit))
+        if self.max_wrong and not self.review_votes:
+            raise ValueError(f"max_wrong is for a review, so set review_votes too: {fewest:,} or more")
+        if self.review_votes and self.review_votes < fewest:
+            raise ValueError(
+                f"review_votes is too small to show that under {100 * self.wrong_limit:g}% of the summaries are wrong. "
+                f"That takes {fewest:,} votes if none is, and more to allow for some. Raise review_votes or max_wrong"
+            )
+        return self
+
+    @property
+    def wrong_limit(self) -> float:
+        """`max_wrong`, or its default."""
+        return self.max_wrong or _MAX_WRONG
 
     @property
     def primary(self) -> str:

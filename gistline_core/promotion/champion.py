@@ -9,9 +9,21 @@ from pydantic import BaseModel
 from gistline_core import migrations
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Decoding
+from gistline_core.messages import log
+from gistline_core.promotion.guards import protects_less
+from gistline_core.promotion.required_review import with_votes
+from gistline_core.promotion.standing import (
+    end_waits_for_new_champion,
+    end_waits_for_newer_candidate,
+    record_reason,
+    record_verdict,
+    set_tag,
+    waiting_verdict,
+)
 from gistline_core.promotion.tries import record_try
 from gistline_core.promotion.verdict import (
     ChampionIntact,
+    NewGuard,
     NewModel,
     NotReplacedByHand,
     NotRolledBack,
@@ -19,11 +31,13 @@ from gistline_core.promotion.verdict import (
     Verdict,
 )
 from gistline_core.registry.client import Registry
+from gistline_core.registry.forgetting.ledger import all_forgotten, learners
 from gistline_core.registry.history import champions, write_history
 from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, TAG_DATE, Version
 
 _ROLLBACK_TAG = f"{TAG}rolled_back."
 _MAX_REASON_CHARACTERS = 4000
+_REGISTRY_CHECKS = (NewModel, NotRolledBack, NotReplacedByHand, ChampionIntact, SameChampion)
 
 
 class Rollback(BaseModel):
@@ -42,39 +56,73 @@ class Rollback(BaseModel):
 def apply_verdict(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
     """Makes the version the champion or the challenger, and returns the verdict with the registry's checks added.
 
-    A version may be judged any number of times. Nothing changes if it is the champion already, or if it is refused for
-    the same reason as last time. The registry's checks are made under the lock, since the registry may have changed
-    while the run worked.
+    A version may be judged any number of times. Nothing changes if it is the champion already, if it is refused for
+    the same reason as last time, or if it still waits for votes. The registry's checks are made under the lock, since
+    the registry may have changed while the run worked.
     """
     with registry.exclusive("promote", version.name) as confirm_lock:
-        version = registry.get(str(version))
-        verdict = _with_registry_checks(registry, version, verdict.model_copy(update={"model": str(version)}))
-        if not verdict.first_failed(NewModel):
-            record_try(registry, version, verdict)
-        if not is_news(verdict, version):
-            return verdict
-        if verdict.promoted:
-            _make_champion(registry, version, "gate", confirm_lock)
-        else:
-            registry.client.set_registered_model_alias(version.name, CHALLENGER, str(version.version))
-        _record_verdict(registry, version, verdict)
-        return verdict
+        return _apply(registry, registry.get(str(version)), verdict, confirm_lock)
+
+
+def apply_votes(registry: Registry, name: str) -> list[Verdict]:
+    """Completes the verdict on each waiting version of a name whose votes are all in, and returns those verdicts.
+
+    Each is returned once, to whichever caller gets the lock first.
+    """
+    decided = []
+    for found in reversed(registry.versions(name)):
+        if not found.waiting:
+            continue
+        with registry.exclusive("promote", name) as confirm_lock:
+            version = registry.get(str(found))
+            if (verdict := waiting_verdict(version)) and _is_fit_for_use(registry, version):
+                verdict.date = datetime.now(UTC)
+                decided.append(_apply(registry, version, verdict.without(*_REGISTRY_CHECKS), confirm_lock))
+    return [verdict for verdict in decided if not verdict.waits]
 
 
 def is_news(verdict: Verdict, version: Version) -> bool:
     """Whether a final verdict changes anything about the version, as that stood before."""
     if verdict.first_failed(NewModel):
         return False
-    return verdict.promoted or verdict.reason != version.reason
+    if verdict.waits:  # other scores are no news, since a new report would replace the rows that people are judging
+        return not version.waiting or version.waiting.champion != verdict.champion
+    return verdict.promoted or verdict.reason != version.reason or version.waiting is not None
 
 
-def _record_verdict(registry: Registry, version: Version, verdict: Verdict) -> None:
-    """Tags the version with its latest verdict and that one's date, and keeps the verdict before among the earlier."""
-    if version.verdicts:
-        previous = version.verdicts[-1]
-        _set_tag(registry, version, f"verdict.{previous.date:{TAG_DATE}}", previous.reason)
-    _set_tag(registry, version, "judged", f"{datetime.now(UTC):{TAG_DATE}}")
-    _set_tag(registry, version, "reason", verdict.reason)
+def _apply(registry: Registry, version: Version, verdict: Verdict, confirm_lock: Callable[[], None]) -> Verdict:
+    """Does the work of `apply_verdict`, for a caller that holds the lock and has read the version since."""
+    verdict = _with_registry_checks(registry, version, verdict.model_copy(update={"model": str(version)}))
+    if not verdict.first(NewGuard):  # the champion's own outputs are no attempt to beat it, and need no review
+        if CHAMPION not in version.aliases:
+            verdict = with_votes(registry, version, verdict)
+        if not verdict.first_failed(NewModel):
+            record_try(registry, version, verdict)
+    if not is_news(verdict, version):
+        return verdict
+
+    if verdict.promoted:
+        _make_champion(registry, version, "gate", confirm_lock)
+    else:
+        registry.client.set_registered_model_alias(version.name, CHALLENGER, str(version.version))
+    record_verdict(registry, version, verdict)
+
+    if verdict.promoted:
+        end_waits_for_new_champion(registry, version)
+    elif verdict.waits:
+        end_waits_for_newer_candidate(registry, version)
+    return verdict
+
+
+def _is_fit_for_use(registry: Registry, version: Version) -> bool:
+    """Whether nothing has befallen a waiting version since its run. One that learnt a forgotten text waits no more."""
+    if damage := registry.damage(version, thorough=False):
+        log.warning(f"{version} is damaged: {damage}. Repeat its run, which restores it and counts the votes.")
+        return False
+    if (forgotten := all_forgotten(registry)).row_keys and learners(registry, [version], forgotten):
+        record_reason(registry, version, "It waits no longer, since it learnt a text that has been forgotten.")
+        return False
+    return True
 
 
 def _with_registry_checks(registry: Registry, version: Version, verdict: Verdict) -> Verdict:
@@ -82,17 +130,19 @@ def _with_registry_checks(registry: Registry, version: Version, verdict: Verdict
     champion = registry.champion(version.name)
     if version == champion:
         # It has no verdict yet if an earlier run stopped between setting the alias and the tags.
-        new = NewModel(passed=version.reason is None, is_champion=True)
+        new = NewModel(passed=not version.is_judged, is_champion=True)
         return verdict.model_copy(update={"checks": [new]})
     verdict = verdict.with_check(NewModel(passed=True, is_champion=False))
-    if verdict.promoted:
-        verdict = verdict.with_check(NotRolledBack(passed=not _was_rolled_back(registry, version)))
-    if verdict.promoted and champion and champion.promoted_by != "gate":
+    if verdict.may_promote:
+        # A rollback from one guard to another withdraws that guard, and not the weights, which are still in use.
+        is_withdrawn = _is_withdrawn_version if verdict.first(NewGuard) else _was_rolled_back
+        verdict = verdict.with_check(NotRolledBack(passed=not is_withdrawn(registry, version)))
+    if verdict.may_promote and champion and champion.promoted_by != "gate":
         was_champion = version in champions(registry, version.name)
         verdict = verdict.with_check(NotReplacedByHand(passed=not was_champion, champion=str(champion)))
     if champion and not verdict.champion:
         verdict = verdict.with_check(ChampionIntact(passed=not registry.damage(champion), champion=str(champion)))
-    if verdict.promoted:
+    if verdict.may_promote:
         in_use = str(champion) if champion else None
         verdict = verdict.with_check(SameChampion(passed=in_use == verdict.champion, champion=in_use))
     return verdict
@@ -107,7 +157,9 @@ def promote_by_hand(registry: Registry, reference: str, reason: str | None = Non
         version = registry.get(reference)
         registry.folder(version)  # raises if the version's files are damaged
         if CHAMPION not in version.aliases:
+            _warn_of_less_protection(registry.champion(version.name), version)
             _make_champion(registry, version, "hand", confirm_lock)
+        end_waits_for_new_champion(registry, version)
         _add_note(registry, version, "Promoted by hand", reason)
         return registry.get(str(version))  # an alias such as `challenger` has gone with the promotion
 
@@ -129,6 +181,8 @@ def roll_back(registry: Registry, name: str, reason: str | None = None) -> tuple
         _record_rollback(registry, withdrawn)
         registry.client.set_registered_model_alias(name, CHAMPION, str(restored.version))
         write_history(registry, name, earlier)
+        end_waits_for_new_champion(registry, restored)
+        _warn_of_less_protection(withdrawn, restored)
         _add_note(registry, withdrawn, "Rolled back", reason)
         return withdrawn, registry.get(name)
 
@@ -142,9 +196,16 @@ def _make_champion(registry: Registry, version: Version, promoted_by: str, confi
     confirm_lock()
     registry.client.set_registered_model_alias(version.name, CHAMPION, str(version.version))
     write_history(registry, version.name, [*history, version])
-    _set_tag(registry, version, "promoted_by", promoted_by)
+    set_tag(registry, version, "promoted_by", promoted_by)
     if CHALLENGER in version.aliases:
         registry.client.delete_registered_model_alias(version.name, CHALLENGER)
+
+
+def _warn_of_less_protection(old: Version | None, new: Version) -> None:
+    """Logs a warning if a champion that a person chose keeps fewer wrong answers from readers than the one before."""
+    if old and old.guard and protects_less(new.guard, old.guard):
+        lack = "promise" if new.guard and old.guard.promise else "guard"
+        log.warning(f"{new} lacks the {lack} of {old}, so more wrong answers may reach readers.")
 
 
 def _check_reason_length(reason: str | None) -> None:
@@ -156,7 +217,7 @@ def _check_reason_length(reason: str | None) -> None:
 def _add_note(registry: Registry, version: Version, action: str, reason: str | None) -> None:
     """Tags the version with a dated note of the action and its reason. Does nothing without a reason."""
     if reason:
-        _set_tag(registry, version, f"note.{datetime.now(UTC):{TAG_DATE}}", f"{action}: {reason}")
+        set_tag(registry, version, f"note.{datetime.now(UTC):{TAG_DATE}}", f"{action}: {reason}")
 
 
 def _record_rollback(registry: Registry, version: Version) -> None:
@@ -178,6 +239,11 @@ def _rollbacks(registry: Registry, name: str) -> Iterator[Rollback]:
             yield Rollback(**migrations.ROLLBACK.upgrade(stored, f"A rollback of {name}", fingerprint))
 
 
+def _is_withdrawn_version(registry: Registry, version: Version) -> bool:
+    """Whether this very model, with its guard, was ever withdrawn from this name."""
+    return _ROLLBACK_TAG + version.fingerprint in registry.entry(version.name).tags
+
+
 def _was_rolled_back(registry: Registry, version: Version) -> bool:
     """Whether a model with the same weights and the same decoding was ever withdrawn from this name."""
     rollbacks = list(_rollbacks(registry, version.name))
@@ -193,8 +259,3 @@ def _was_rolled_back(registry: Registry, version: Version) -> bool:
     return not fingerprints.isdisjoint(
         migrations.format_1_fingerprints(registry.folder(version), version.manifest.model_dump())
     )
-
-
-def _set_tag(registry: Registry, version: Version, key: str, value: str) -> None:
-    """Sets the tag `gistline.KEY` on the version."""
-    registry.client.set_model_version_tag(version.name, str(version.version), TAG + key, value)

@@ -6,6 +6,7 @@ Many attempts on the same test rows would promote a lucky model, so each later a
 import json
 from collections.abc import Iterable
 
+from gistline_core.config import Parameters
 from gistline_core.data.source_hashes import source_key
 from gistline_core.files import hash_values
 from gistline_core.promotion.verdict import Verdict
@@ -66,6 +67,13 @@ def count_tries(
         elif "number" in attempt:  # an attempt that was stored without its number counts as the latest
             return int(attempt["number"])
     return len(other_models) + 1
+
+
+def models_tried(registry: Registry, fingerprint: str | None, parameters: Parameters) -> list[str | None]:
+    """The fingerprints whose attempt a run repeats: its own model's, and that of a version to which it adds a guard."""
+    if parameters.train.trains or parameters.fixed_decoding or not parameters.guard.is_set:
+        return [fingerprint]
+    return [fingerprint, registry.get(parameters.model.name).fingerprint]
 
 
 def record_try(registry: Registry, version: Version, verdict: Verdict) -> None:

@@ -410,6 +410,6 @@ class Verdict(BaseModel):
         """A copy with one more check."""
         return self.model_copy(update={"checks": [*self.checks, check]})
 
-    def without(self, kind: type[Check]) -> Self:
-        """A copy that has no check of this kind."""
-        return self.model_copy(update={"checks": [check for check in self.checks if not isinstance(check, kind)]})
+    def without(self, *kinds: type[Check]) -> Self:
+        """A copy that has no check of these kinds."""
+        return self.model_copy(update={"checks": [check for check in self.checks if not isinstance(check, kinds)]})

@@ -21,7 +21,7 @@ from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE, Version
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE, Evaluation
 
 _CARD_FILE = "README.md"
-_EVIDENCE_FOLDER = "evidence"
+EVIDENCE_FOLDER = "evidence"
 
 
 def export(
@@ -40,7 +40,7 @@ def export(
     with atomic_directory(destination.resolve()) as partial:
         _add_model(folder, partial, with_data)
         _add_model_card(registry, version, partial, with_data)
-        _add_evidence(registry, version, partial / _EVIDENCE_FOLDER, with_data)
+        _add_evidence(registry, version, partial / EVIDENCE_FOLDER, with_data)
         if ctranslate2:
             _add_ctranslate2(version, folder, partial / "ctranslate2")
     if with_data:
@@ -104,7 +104,7 @@ def _add_evidence(registry: Registry, version: Version, folder: Path, with_data:
 
 def _data_in(export_folder: Path) -> list[str]:
     """A line for each part of an export that holds data, which says what it holds."""
-    evidence = export_folder / _EVIDENCE_FOLDER
+    evidence = export_folder / EVIDENCE_FOLDER
     lines = []
     if (evidence / PREDICTIONS_FILE).is_file():
         columns: dict[str, None] = {}  # an ordered set
@@ -112,8 +112,8 @@ def _data_in(export_folder: Path) -> list[str]:
         for record in Evaluation(evidence).predictions():
             columns |= dict.fromkeys(record)
             rows += 1
-        lines.append(f"{_EVIDENCE_FOLDER}/{PREDICTIONS_FILE}: {plural(rows, 'test row')}, with {', '.join(columns)}")
+        lines.append(f"{EVIDENCE_FOLDER}/{PREDICTIONS_FILE}: {plural(rows, 'test row')}, with {', '.join(columns)}")
     if (evidence / REPORT_FILE).is_file():
-        lines.append(f"{_EVIDENCE_FOLDER}/{REPORT_FILE}: the report, with any rows and values that it shows")
+        lines.append(f"{EVIDENCE_FOLDER}/{REPORT_FILE}: the report, with any rows and values that it shows")
     sources = plural(len(trained_keys(export_folder)), "training source")
     return [*lines, f"trained_*.npy: hashes of {sources}, which tell whether a text was among them"]

@@ -63,6 +63,8 @@ class Label(BaseModel):
     source: str
     summary: str
     faithful: bool
+    blind_faithful: bool | None = None
+    """The reviewer's first vote, if they changed it after seeing the judge's opinion."""
     incomplete: bool | None = None
     """Whether something important is missing. None if that was not asked."""
     judge_score: float | None = None
@@ -70,9 +72,14 @@ class Label(BaseModel):
     from_table: bool = False
     """Whether it came from `review --labels`, whose rows the user chose, and not from the page's random sample."""
 
+    @property
+    def was_faithful_at_first(self) -> bool:
+        """The judgment that the judge's opinion cannot have swayed."""
+        return self.faithful if self.blind_faithful is None else self.blind_faithful
+
 
 class JudgeAgreement(BaseModel):
-    """How the run's judge did on the labelled rows. A share is None if the judge read no such row."""
+    """How the run's judge did against people's first votes. A share is None if the judge read no such row."""
 
     wrong_doubted: Share | None
     """Of the wrong summaries that it read, those that it doubted."""
@@ -106,7 +113,7 @@ class LabelSummary(BaseModel):
         """The summary of some labels. None if there are none."""
         if not (wrong := _share(not label.faithful for label in labels)):
             return None
-        read = [(label.faithful, label.judge_score) for label in labels if label.judge_score is not None]
+        read = [(label.was_faithful_at_first, label.judge_score) for label in labels if label.judge_score is not None]
         judge = JudgeAgreement(
             wrong_doubted=_share(score < DOUBTFUL_BELOW for faithful, score in read if not faithful),
             right_doubted=_share(score < DOUBTFUL_BELOW for faithful, score in read if faithful),
@@ -149,6 +156,7 @@ def labels_for(rows: Iterable[SummarizedRow], votes: dict[str, Vote]) -> list[La
             source=row.source,
             summary=row.summary,
             faithful=vote.choice == "right",
+            blind_faithful=vote.first_choice == "right" if vote.first_choice else None,
             incomplete=vote.incomplete,
             judge_score=row.judge_score,
             from_table=vote.reviewer == TABLE,

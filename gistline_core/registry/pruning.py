@@ -16,8 +16,8 @@ def prunable(registry: Registry, name: str) -> list[Version]:
     """The versions of a name that may be deleted, oldest first.
 
     Those are all but the champion, the champion before it, any with a user's own alias, any that the gate has not
-    judged yet, and any whose files are not its own alone. The champion before is not kept if it learnt a text that has
-    been forgotten.
+    judged yet or that waits for a review, and any whose files are not its own alone. The champion before is not kept if
+    it learnt a text that has been forgotten.
     """
     newest_first = dict.fromkeys(version.version for version in reversed(champions(registry, name)))
     kept = list(newest_first)[:2]
@@ -27,7 +27,7 @@ def prunable(registry: Registry, name: str) -> list[Version]:
     unused = [
         version
         for version in registry.versions(name)
-        if version.version not in kept and set(version.aliases) <= {CHALLENGER} and version.reason is not None
+        if version.version not in kept and set(version.aliases) <= {CHALLENGER} and version.is_judged
     ]
     everything = [found for other in registry.names() for found in registry.mlflow_versions(other)] if unused else []
     return [version for version in unused if _owns_its_files(version, everything)]

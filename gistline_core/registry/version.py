@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from gistline_core import migrations
+from gistline_core.inference.manifest import Guard
 from gistline_core.models.folder import StoredManifest, weights_hash
 
 CHAMPION = "champion"
@@ -79,6 +80,16 @@ class Version(Lineage):
     def weights(self) -> str:
         """A hash of the model's weights alone."""
         return weights_hash(self.checksums)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the gate has given a verdict that waits for nothing."""
+        return self.reason is not None and self.waiting is None
+
+    @property
+    def guard(self) -> Guard | None:
+        """The guard that is stored with the model. A version without a recorded manifest is older than guards."""
+        return self.manifest.guard if self.manifest else None
 
     @property
     def model_id(self) -> str:

@@ -39,6 +39,8 @@ class Vote(BaseModel):
     choice: Choice
     incomplete: bool | None = None
     """Whether the summary lacks something important. None if that was not asked."""
+    first_choice: Choice | None = None
+    """What the reviewer chose before seeing the judge's opinion, if they then changed their vote."""
 
 
 class Claim(BaseModel):
@@ -53,6 +55,8 @@ class Poll(BaseModel):
 
     votes: list[Vote] = []
     claims: dict[str, Claim] = {}
+    undone: list[Vote] = []
+    """The first vote of each reviewer for each row, where it was withdrawn."""
 
     def latest(self) -> dict[str, Vote]:
         """The vote that counts for each row, by the row's hash. Of several votes for a row, that is the last."""
@@ -76,7 +80,18 @@ class VoteStore:
     @cached_property
     def twins(self) -> list[Version]:
         """The versions of the name with this version's weights and decoding, oldest first. It is one of them."""
-        return [other for other in self.registry.versions(self.version.name) if self._is_twin(other)]
+        return [other for other in self.registry.versions(self.version.name) if self.is_twin(other)]
+
+    def is_twin(self, other: Version) -> bool:
+        """Whether the other version writes what this one does. Without checksums, its weights are not known."""
+        if other.version == self.version.version:
+            return True
+        if not other.checksums or other.weights != self.version.weights:
+            return False
+        try:
+            return self._way_of_writing(other) == self._way_of_writing(self.version)
+        except (InputError, FileNotFoundError):  # a damaged version must not hide the votes of the others
+            return False
 
     def polls(self) -> Polls:
         """The votes as they are stored now."""
@@ -145,17 +160,6 @@ class VoteStore:
         with TemporaryDirectory(prefix="gistline-") as folder:
             Path(folder, name).write_bytes(content)
             self.registry.repository(files).log_artifact(str(Path(folder, name)))
-
-    def _is_twin(self, other: Version) -> bool:
-        """Whether the other version writes what this one does. Without checksums, its weights are not known."""
-        if other.version == self.version.version:
-            return True
-        if not other.checksums or other.weights != self.version.weights:
-            return False
-        try:
-            return self._way_of_writing(other) == self._way_of_writing(self.version)
-        except (InputError, FileNotFoundError):  # a damaged version must not hide the votes of the others
-            return False
 
     def _way_of_writing(self, version: Version) -> tuple[object, ...]:
         """What a version's summaries depend on, apart from its weights."""

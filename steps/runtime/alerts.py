@@ -37,8 +37,10 @@ def announce(title: str, body: str) -> None:
 
 def announce_verdict(model: str, verdict: Verdict) -> None:
     """Sends a notice of a verdict, with its reason but without the value of any slice."""
-    outcome = "promoted" if verdict.promoted else "not promoted"
-    announce(f"gistline: {model} was {outcome}", explain(verdict, quote=False))
+    outcome = "was promoted" if verdict.promoted else "was not promoted"
+    if verdict.waits:
+        outcome = "waits for a review"
+    announce(f"gistline: {model} {outcome}", explain(verdict, quote=False))
 
 
 def announce_failure(error: BaseException) -> None:

@@ -23,7 +23,7 @@ def questions(cli, monkeypatch):
 
     def question(*arguments, settings=None):
         asked = []
-        monkeypatch.setattr("gistline.cli.review._serve", lambda question, host, port: asked.append(question))
+        monkeypatch.setattr("gistline.cli.review._serve", lambda question, *_: asked.append(question))
         done = cli("review", *arguments, settings=settings)
         assert done.code == 0, done.err
         return asked[0]

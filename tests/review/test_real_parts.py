@@ -11,6 +11,10 @@ import reviews
 from integration.services import answers, free_port, serving
 from playwright.sync_api import expect, sync_playwright
 
+from gistline_core.config import GateSettings
+from gistline_core.promotion.champion import apply_verdict
+from gistline_core.promotion.required_review import with_review_asked
+from gistline_core.promotion.verdict import Rival, Verdict
 from gistline_core.registry.client import Registry
 from gistline_core.registry.labels import labels_of
 from gistline_core.registry.pruning import delete_version
@@ -88,6 +92,38 @@ def test_a_sample_is_judged_by_keyboard_on_a_narrow_screen(browser, add_version,
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
     assert all(request.startswith(url) for request in requests)
     assert errors == []
+
+
+def test_the_last_vote_in_the_page_decides_and_undoing_it_does_not(
+    browser, add_version, registry, command, champion, name
+):
+    version = add_version(reviews.calls(9))
+    verdict = Verdict(rival=Rival(kind="untuned"), checks=champion.checks[:3])
+    apply_verdict(registry, version, with_review_asked(verdict, GateSettings(review_votes=2, max_wrong=0.9)))
+    page = browser.new_page()
+
+    line = command("review", version, "--port", 0)
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            page.goto(re.search(r"http://\S+", process.stdout.readline())[0])
+            expect(page.locator("#progress")).to_contain_text("needs 2 more")
+            page.keyboard.press("r")
+            expect(page.locator("#progress")).to_contain_text("The next vote is the last")
+            assert registry.champion(name) is None
+
+            page.keyboard.press("r")
+            expect(page.locator("#result")).to_contain_text(f"{version} is now the champion", timeout=30_000)
+            page.keyboard.press("u")
+            expect(page.locator("#result")).to_contain_text("no vote changes it now", timeout=30_000)
+            page.keyboard.press("w")
+            expect(page.locator("#progress")).to_contain_text("2 votes", timeout=30_000)
+        finally:
+            process.terminate()
+        output = process.stdout.read()
+    assert output.count("is now the champion") == 1
+    assert "People marked 1 of 2" in output
+    assert "report of" not in output
+    assert len(registry.champion(name).verdicts) == 2
 
 
 def test_two_hosts_share_a_review_through_an_mlflow_server(tmp_path, name, champion):

@@ -1,6 +1,7 @@
 """A run's time budget: the model and the epochs that it chooses on machines of several speeds."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import tiny
@@ -10,6 +11,7 @@ from gistline_core.config import DataSettings, load_config, read_settings
 from gistline_core.data.loading import load_splits
 from gistline_core.errors import InputError
 from gistline_core.inference.device import Device
+from gistline_core.models.folder import read_manifest
 from gistline_core.models.pins import NoRegistry
 from gistline_core.report.recipe import recipe
 from gistline_core.tasks import TASKS
@@ -156,12 +158,26 @@ def test_planned_parameters_keep_their_model_in_a_run_with_less_time(plan, model
 
 
 @pytest.mark.usefixtures("lean_runs")
-def test_a_run_follows_its_plan_and_a_run_from_its_version_keeps_the_budget(summarize, name):
+def test_a_run_follows_its_plan_and_a_run_from_its_version_keeps_the_budget(summarize, name, cli):
     settings = {"train.max_steps": "null", "train.lora.r": 4, "train.learning_rate": 0.02}
     result = summarize("--minutes", "30", settings=settings).json
     assert result["plan"]["epochs"] == 3
     assert result["train"]["steps"] == 3 * 96 // 8
 
-    further = read_settings(flags={"model.name": f"{name}@1", "train.lora.r": 2})
-    parameters = Request(pipeline="summarize", settings=further).resolve().parameters
-    assert (parameters.minutes, parameters.train.learning_rate, parameters.train.lora.r) == (30, 0.02, 2)
+    def recipe_from(model):
+        further = read_settings(flags={"model.name": model, "train.lora.r": 2})
+        parameters = Request(pipeline="summarize", settings=further).resolve().parameters
+        return parameters.minutes, parameters.train.learning_rate, parameters.train.lora.r
+
+    assert cli("models", "export", f"{name}@1", "exported").code == 0
+    assert recipe_from(f"{name}@1") == recipe_from("exported") == (30, 0.02, 2)
+
+    config = Path("exported/evidence/config.json")
+    config.write_text("{")
+    with pytest.raises(InputError, match="is damaged"):
+        recipe_from("exported")
+
+    config.unlink()
+    assert recipe_from("exported")[0] is None
+    read_manifest(Path("exported")).model_copy(update={"base_model": "google/flan-t5-large"}).write(Path("exported"))
+    assert recipe_from("exported") == ("auto", 0.001, 2)

@@ -166,7 +166,8 @@ def test_a_stored_guard_applies_everywhere_and_is_not_inherited(summarize, name,
     assert gistline.load("exported").predict([TEXT]) == [None]
     assert gistline.load("exported", settings={"guard.threshold": "off"}).predict([TEXT])[0]
 
-    gistline.promote(f"{name}@2")
+    assert guarded["promoted"]
+    assert summarize().json["champion"] == 2  # the run that made the unguarded twin
     child = summarize(model=name, settings={"train.max_steps": 2})
     assert "has a guard, and the new model gets none" in child.err
     assert f"{name}@2" in child.json["reason"]

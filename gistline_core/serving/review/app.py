@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import uvicorn
 from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -18,6 +17,7 @@ from gistline_core.errors import GistlineError, InputError, explaining_failed_wr
 from gistline_core.messages import log
 from gistline_core.serving.callers import has_token, why_foreign
 from gistline_core.serving.review.review import Review
+from gistline_core.serving.server import http_server
 
 _FILES = {
     "/": ("page.html", "text/html"),
@@ -84,9 +84,8 @@ def build_app(review: Review, token: str = "") -> Starlette:
 
 def serve(review: Review, listener: socket.socket, token: str) -> None:
     """Serves the page until SIGTERM or Ctrl-C."""
-    config = uvicorn.Config(build_app(review, token), log_config=None, access_log=False, timeout_graceful_shutdown=5)
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run(sockets=[listener])
+        http_server(build_app(review, token), drain_seconds=5).run(sockets=[listener])
 
 
 def _refusal(request: Request, token: str) -> Response | None:

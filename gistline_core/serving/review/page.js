@@ -59,18 +59,21 @@ function show() {
   scrollTo(0, 0);
 }
 
-function showProgress({ votes, more, is_fixed: isFixed, rows_left: rowsLeft, result }) {
+function showProgress({ votes, more, is_fixed: isFixed, rows_left: rowsLeft, result, outcome }) {
   let outlook = `About ${more} more would settle the question.`;
-  if (!more) outlook = "That settles the question.";
+  if (outcome) outlook = "The review has ended.";
+  else if (!more) outlook = "That settles the question.";
+  else if (isFixed && more === 1) outlook = "The next vote is the last, and the decision that follows is final.";
   else if (isFixed) outlook = `The review needs ${more} more.`;
   else if (!rowsLeft) outlook += " No texts are left.";
   else if (more > rowsLeft) outlook += ` Texts left: ${rowsLeft}.`;
   $("#progress").textContent = `${plural(votes, "vote")} so far. ${outlook}`;
   Object.assign($("progress"), { hidden: false, max: votes + Math.min(more, rowsLeft), value: votes });
 
-  $("#result").hidden = !result;
+  $("#result").hidden = !result && !outcome;
   $("#result-title").textContent = rowsLeft ? "That is enough. You can stop, or go on." : "There is nothing left to judge. Thank you!";
-  $("#result-text").textContent = result;
+  if (outcome && rowsLeft) $("#result-title").textContent = "The decision is made, and no vote changes it now.";
+  $("#result-text").textContent = outcome ?? result;
 }
 
 function describeVote({ answer, incomplete, checks }) {

@@ -19,7 +19,7 @@ from gistline_core.registry.labels import (
 )
 from gistline_core.registry.version import Version
 from gistline_core.registry.votes import Choice, Poll, Polls, Vote, VoteStore
-from gistline_core.scoring.votes import MARGIN_AT_A_LIMIT, votes_to_settle
+from gistline_core.scoring.votes import MARGIN_AT_A_LIMIT, Share, votes_to_settle
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,10 @@ class Question(ABC):
 
 
 class IsItRight(Question):
-    """Whether a version's summaries are right. `max_error` is a share that the error rate is held against."""
+    """Whether a version's summaries are right. `max_error` is a share that the error rate is held against.
+
+    Where the version has a guard, that is the rate among the summaries that it lets through.
+    """
 
     is_comparison = False
 
@@ -70,11 +73,15 @@ class IsItRight(Question):
         self.store = VoteStore(registry, version)
         self.subject = str(version)
         self.max_error = max_error
+        rows = rows_to_review(registry, version)
         self.items = [
             Item(row.id, row.source, [row.summary], {"right": "right", "wrong": "wrong"}, row.judge_score)
-            for row in rows_to_review(registry, version)
+            for row in rows
         ]
         self._rows = {row.id: row for row in known_rows(self.store).values()}
+        # Only a version's own test rows say what its guard did with them.
+        self._is_guarded = version.guard is not None
+        self._given = {row.id for row in rows if not row.record.get("withheld")} if version.guard else set(self._rows)
 
     def poll(self, polls: Polls) -> Poll:
         return polls.faithfulness
@@ -83,25 +90,30 @@ class IsItRight(Question):
         return [vote for vote in poll.latest().values() if vote.row in self._rows]
 
     def votes_to_settle(self, votes: Sequence[Vote]) -> int:
-        wrong = sum(vote.choice == "wrong" for vote in votes)
         if self.max_error is None:
-            return votes_to_settle(wrong, len(votes))
-        return votes_to_settle(wrong, len(votes), self.max_error, MARGIN_AT_A_LIMIT)
+            return votes_to_settle(_count_wrong(votes), len(votes))
+        given = [vote for vote in votes if vote.row in self._given]
+        more = votes_to_settle(_count_wrong(given), len(given), self.max_error, MARGIN_AT_A_LIMIT) - len(given)
+        return len(votes) + math.ceil(more * (len(votes) + 1) / (len(given) + 1))  # some more will be withheld
 
     def result(self, votes: Sequence[Vote]) -> str:
         summary = LabelSummary.of(labels_for(self._rows.values(), {vote.row: vote for vote in votes}))
         if not summary:
             return "There are no votes yet."
-        if self.max_error is None:
+        given = [vote for vote in votes if vote.row in self._given]
+        if self.max_error is None or not (wrong := Share.of(_count_wrong(given), len(given))):
             return summary.sentences()
 
-        if summary.wrong.high < self.max_error:
+        if wrong.high < self.max_error:
             side = "under"
-        elif summary.wrong.low > self.max_error:
+        elif wrong.low > self.max_error:
             side = "over"
         else:
             side = "not clearly over or under"
-        return f"The share of wrong summaries is {side} the limit of {100 * self.max_error:g}%. {summary.sentences()}"
+        finding = f"is {side} the limit of {100 * self.max_error:g}%"
+        if self._is_guarded:
+            finding = f"among those that the guard lets through {finding}: {wrong.phrase()}"
+        return f"The share of wrong summaries {finding}. {summary.sentences()}"
 
 
 class WhichIsBetter(Question):
@@ -147,6 +159,10 @@ def rows_to_review(registry: Registry, version: Version) -> list[SummarizedRow]:
             "If its run did not finish, repeat the run. Or judge what `predict` writes, and give that with --labels."
         )
     return rows
+
+
+def _count_wrong(votes: Sequence[Vote]) -> int:
+    return sum(vote.choice == "wrong" for vote in votes)
 
 
 def _blind(row: SummarizedRow, theirs: str) -> Item:

@@ -30,21 +30,29 @@ class Progress(BaseModel):
     rows_left: int
     result: str | None
     """What the votes say. It is kept back until the question is settled or no row is left, so as to sway nobody."""
+    outcome: str | None = None
+    """What the gate has made of a version that waited for these votes. None until then."""
 
 
 class Review:
     """A question that is being put to reviewers, each of whom is known by an id.
 
     With `needed`, only that many rows are asked about, the first of the sample, and only their votes count.
-    `after_vote` is called once each vote is stored, outside the store's lock.
+    `after_vote` is called once each vote is stored or undone, outside the store's lock.
+    `outcome` gives `Progress.outcome`.
     """
 
     def __init__(
-        self, question: Question, needed: int | None = None, after_vote: Callable[[Progress], None] | None = None
+        self,
+        question: Question,
+        needed: int | None = None,
+        after_vote: Callable[[Progress], None] | None = None,
+        outcome: Callable[[], str | None] | None = None,
     ) -> None:
         self.question = question
         self.is_fixed = needed is not None
         self.after_vote = after_vote
+        self.outcome = outcome
         self.items = {item.id: item for item in question.items[:needed]}
 
     def resume(self, reviewer: str) -> dict[str, Any]:
@@ -66,6 +74,8 @@ class Review:
         with self.question.store.changing() as polls:
             poll = self.question.poll(polls)
             _withdraw(poll, reviewer, row)
+            if (first := _vote_among(poll.undone, reviewer, row)) and first.choice != vote.choice:
+                vote.first_choice = first.choice
             poll.votes.append(vote)
             self._claim_a_row(poll, reviewer)
         if self.after_vote:
@@ -79,6 +89,8 @@ class Review:
             poll = self.question.poll(polls)
             _withdraw(poll, reviewer, row)
             poll.claims[reviewer] = _claim_on(row)
+        if self.after_vote:
+            self.after_vote(self._progress(poll))
         return self._state(poll, reviewer)
 
     def result(self) -> str:
@@ -128,10 +140,12 @@ class Review:
         """All that a reviewer's page shows: the row to judge, the progress, and the vote that can be undone."""
         claim = poll.claims.get(reviewer)
         own_votes = [vote for vote in poll.votes if vote.reviewer == reviewer and vote.row in self.items]
+        progress = self._progress(poll)
+        progress.outcome = self.outcome() if self.outcome else None
         return {
             "is_comparison": self.question.is_comparison,
             "row": view_of(self.items[claim.row]) if claim else None,
-            "progress": self._progress(poll).model_dump(),
+            "progress": progress.model_dump(),
             "last": self._view_of_vote(own_votes[-1]) if own_votes else None,
         }
 
@@ -144,7 +158,15 @@ class Review:
 
 
 def _withdraw(poll: Poll, reviewer: str, row: str) -> None:
-    poll.votes = [vote for vote in poll.votes if (vote.reviewer, vote.row) != (reviewer, row)]
+    """Takes a reviewer's vote for a row out of those that count, and remembers it if it was their first."""
+    if vote := _vote_among(poll.votes, reviewer, row):
+        poll.votes.remove(vote)
+        if not _vote_among(poll.undone, reviewer, row):
+            poll.undone.append(vote)
+
+
+def _vote_among(votes: list[Vote], reviewer: str, row: str) -> Vote | None:
+    return next((vote for vote in votes if (vote.reviewer, vote.row) == (reviewer, row)), None)
 
 
 def _claim_on(row: str) -> Claim:
