@@ -88,7 +88,7 @@ def _registry_clause(verdict: Verdict) -> str:
     if damaged := verdict.first_failed(ChampionIntact):
         return f"the champion {damaged.champion} is damaged, so the two could not be compared"
     if changed := verdict.first_failed(SameChampion):
-        return f"the champion changed to {changed.champion} during this run, and the two have not been compared"
+        return f"the champion changed to {changed.champion} meanwhile, and the two have not been compared"
     return ""
 
 
