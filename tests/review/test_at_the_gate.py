@@ -34,7 +34,7 @@ def promising(max_error):
 @pytest.fixture
 def candidate(add_version):
     """Registers a model that is no twin of those with other numbers."""
-    return lambda number, **changes: add_version(calls(40), {"max_new_tokens": 50 + number}, **changes)
+    return lambda number, **changes: add_version(calls(40), decoding={"max_new_tokens": 50 + number}, **changes)
 
 
 @pytest.fixture
