@@ -30,7 +30,7 @@ from steps.runtime.resources import step_device
 from steps.runtime.stored_artifacts import discard
 from steps.runtime.stored_weights import check_weights
 
-_SYSTEMS = {"predict_with_base": "the untuned model", "predict_with_champion": "the champion"}
+_SYSTEMS = {"predict_with_base": "the starting model", "predict_with_champion": "the champion"}
 
 
 @step(cache_policy=keyed_on(prediction_code), output_materializers=(RecordMaterializer, BuiltInMaterializer))

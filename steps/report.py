@@ -11,10 +11,12 @@ from gistline_core.models.pins import ModelPin
 from gistline_core.promotion.decision import decision_on
 from gistline_core.promotion.verdict import Verdict
 from gistline_core.registry.privacy import with_text_setting_of
+from gistline_core.registry.registration import tuned_model
 from gistline_core.report.contents import ReportContents
 from gistline_core.report.mlflow_log import log_to_mlflow
 from gistline_core.report.pages import Report, write_page
 from gistline_core.report.result import RunResult
+from gistline_core.report.status import status_of
 from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from gistline_core.search.decoding import DecodingChoice
@@ -54,11 +56,12 @@ def write_report(
         candidate = candidate.with_references(scratch(), references)
 
     folder = model.fetch(registry, weights=False)
+    manifest = model.manifest_in(folder)
     records = _records_upstream()
     contents = ReportContents(
         model.name,
         parameters,
-        model.manifest_in(folder),
+        manifest,
         records[Profile],
         candidate,
         verdict,
@@ -68,6 +71,9 @@ def write_report(
         search=records.get(Search),
         decodings=records.get(DecodingChoice),
         decision=decision_on(candidate, parameters, verdict),
+        tuned_start=tuned_model(registry, manifest.base_model) if verdict else None,
+        status=status_of(registry, model, candidate),
+        run_name=context.pipeline_run.name,
     )
     report = write_page(contents, scratch())
 
@@ -87,7 +93,7 @@ def write_report(
     # The open-source dashboard has no pages for models, so the run itself says what came of it.
     outcome = {"promoted": result.promoted, "verdict": result.reason} if verdict else {}
     baselines = {f"baseline_{key}": scores for key, scores in result.baselines.items()}
-    remarks = {"truth": result.truth, "warnings": result.warnings or None}
+    remarks = {"truth": result.truth, "next_step": result.next_step, "warnings": result.warnings or None}
     if result.decision:
         remarks["decision"] = f"{result.decision.answer} {result.decision.reason}"
     show_on_run({"model": model.name, **outcome, **remarks, "scores": result.metrics, **baselines})

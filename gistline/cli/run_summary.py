@@ -1,6 +1,7 @@
 """Prints the result of a run for a person at a terminal."""
 
 import shlex
+from collections.abc import Sequence
 
 from rich.table import Table
 
@@ -9,10 +10,13 @@ from gistline_core.messages import program, visible
 from gistline_core.monitoring.drift import Drift
 from gistline_core.promotion.decision import Decision
 from gistline_core.report.decision_table import decision_notes, decision_table
+from gistline_core.report.drift import check_in_words, drift_overview
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.metrics import figure, in_tables
+from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
 _SHOWN_CHARACTERS = 280
+_SHOWN_SUGGESTIONS = 2
 _SHOWN_UNUSUAL_TEXTS = 3
 
 
@@ -35,7 +39,8 @@ def _print_evaluation(result: RunResult) -> None:
     for metrics in in_tables(result.metrics):
         out.print(_scores_table(result, metrics))
     for sample in result.samples:
-        texts = {"Source": sample.source, "Reference": sample.target, "Model": sample.prediction}
+        model = "Model (withheld)" if sample.withheld else "Model"
+        texts = {"Source": sample.source, "Reference": sample.target, model: sample.prediction}
         print_facts((name, _shortened(text, keep_lines=name != "Source")) for name, text in texts.items())
         out.print()
 
@@ -46,10 +51,9 @@ def _print_evaluation(result: RunResult) -> None:
         out.print(plain(result.truth, "bold"))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
-    for suggestion in result.advice:
-        out.print(plain(suggestion))
     if result.decision:
         _print_decision(result.decision, result.reason)
+    _print_advice(result.next_step, result.advice)
 
     cached = [name for name, status in result.steps.items() if status == "cached"]
     if cached:
@@ -62,6 +66,15 @@ def _print_evaluation(result: RunResult) -> None:
         out.print("\nNext:")
         for command in _next_commands(result):
             out.print(plain(f"  {program()} {command}", "cyan"), soft_wrap=True)
+
+
+def _print_advice(next_step: str | None, advice: Sequence[str] = ()) -> None:
+    """Prints what to do now, and the first suggestions for a better model."""
+    out = console()
+    if next_step:
+        out.print(plain("What to do:", "bold"), plain(next_step))
+    for suggestion in advice[:_SHOWN_SUGGESTIONS]:
+        out.print(plain("What would help:", "bold"), plain(suggestion))
 
 
 def _print_decision(decision: Decision, gates_reason: str | None) -> None:
@@ -88,7 +101,7 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
         table.add_column(heading, justify="right")
     for check in drift.checks:
         flag = "drift" if check.detected else ""
-        table.add_row(check.label, f"{check.expected:.0f}", f"{check.observed:.0f}", flag)
+        table.add_row(check_in_words(check), f"{check.expected:.0f}", f"{check.observed:.0f}", flag)
     if drift.checks:
         out.print(table)
         unusual = drift.unusual[:_SHOWN_UNUSUAL_TEXTS]
@@ -98,6 +111,7 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
     out.print(plain(f"{result.model}: {drift.reason}", "bold yellow" if drift.detected else "bold"))
     for warning in result.warnings:
         out.print(plain(f"! {warning}", "yellow"))
+    _print_advice(drift_overview(result, drift).next_step.text)
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 
@@ -118,8 +132,11 @@ def _next_commands(result: RunResult) -> list[str]:
     text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
     commands = [f"predict {result.name if is_champion else version} {shlex.quote(text)}", "dashboard"]
 
+    if result.waits:
+        return [f"review {version}", *commands]
     if is_champion:
-        return [*commands, f"serve {result.name}"]
+        review = [f"review {version}"] if UNSUPPORTED in result.metrics else []
+        return [*commands, *review, f"serve {result.name}"]
     if result.champion:
         return [*commands, f"models compare {result.name}@{result.champion} {version}"]
 

@@ -1,6 +1,7 @@
 """Puts a verdict into words. The terminal, the report, the registry and the notices all show this one sentence."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.errors import excerpt
@@ -42,6 +43,8 @@ from gistline_core.scoring.metrics import direction, figure, label, metric_for
 from gistline_core.scoring.metrics.descriptive import COPIED, OMITTED
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
+_MOST_ROWS_ASKED = 10  # times the present rows; a gain that needs more is too small to be worth showing
+
 
 def explain(verdict: Verdict, quote: bool = True) -> str:
     """The sentence that gives a verdict's main reason. Without `quote`, it shows no text from the data."""
@@ -69,9 +72,21 @@ def rival_in_words(rival: Rival) -> str:
         case "incumbent":
             return "your LLM" if rival.name == TEACHER_SUMMARY else f"the incumbent ({rival.name})"
         case "untuned":
-            return "the untuned model"
+            return "the starting model" if rival.name else "the untuned model"
         case "model":
             return str(rival.name)
+
+
+def lead_of(better: Better) -> Literal["worse", "behind", "level", "ahead"]:
+    """How a candidate stands that was not shown to be better. `behind` and `ahead` could both be chance."""
+    test = better.comparison
+    if test.high < 0:
+        return "worse"
+    if test.gain < -test.standard_error:
+        return "behind"
+    if test.gain > better.min_gain and test.rows_needed(better.level, better.min_gain) <= _MOST_ROWS_ASKED * test.rows:
+        return "ahead"
+    return "level"
 
 
 def _registry_clause(verdict: Verdict) -> str:
@@ -235,6 +250,11 @@ def _paired_test_clause(better: Better, rows: EnoughRows, rival: str, shares_lev
         return f"not enough evidence: {scores} for {rival} {on_rows}, and at least {needed:,} are needed"
     if better.passed:
         return f"it beats {rival}: {scores} {on_rows} ({_format_p_value(test.p_value)})"
+    lead = lead_of(better)
+    if lead == "worse":
+        return f"it is worse than {rival}: {scores} {on_rows}"
+    if lead == "behind":
+        return f"it is behind {rival}, though that could be chance: {scores} {on_rows}"
     if test.gain <= 0:
         return f"it is no better than {rival}: {scores} {on_rows}"
     if test.gain <= better.min_gain:
@@ -243,10 +263,10 @@ def _paired_test_clause(better: Better, rows: EnoughRows, rival: str, shares_lev
     chance = _format_p_value(test.p_value)
     if better.tries > 1 or shares_level:
         chance = _short_of_level(test.p_value, better.level, better.tries)
-    return (
-        f"not enough evidence: {scores} for {rival} {on_rows} could be chance ({chance}), "
-        f"and about {test.rows_needed(better.level, better.min_gain):,} rows would tell"
-    )
+    clause = f"not enough evidence: {scores} for {rival} {on_rows} could be chance ({chance})"
+    if lead == "level":
+        return f"{clause}, and the two are about level"
+    return f"{clause}, and about {test.rows_needed(better.level, better.min_gain):,} rows would tell"
 
 
 def _speed_clause(faster: Faster, rows: EnoughRows, rival: str) -> str:

@@ -6,9 +6,11 @@ from pathlib import Path
 from mlflow.exceptions import MlflowException
 
 from gistline_core import migrations
+from gistline_core.config import T5Model
 from gistline_core.errors import GistlineError
 from gistline_core.messages import log
-from gistline_core.models.folder import checksums, read_manifest, weights_hash
+from gistline_core.models.folder import checksums, read_manifest, stored_manifest, weights_hash
+from gistline_core.models.pins import is_model_folder, is_registry_reference
 from gistline_core.registry.client import Registry
 from gistline_core.registry.tracking import tracked_run
 from gistline_core.registry.version import TAG, Lineage, Version
@@ -35,6 +37,13 @@ def register(
             f"Registering the model failed: {str(error).replace(registry.uri, registry.address)[:300]}\n"
             "The trained model is kept, and the same command tries again without retraining."
         ) from error
+
+
+def tuned_model(registry: Registry, model: str) -> str | None:
+    """The model's name if gistline trained it, as a registered version or a folder. None for any other model."""
+    if is_model_folder(model):
+        return model if stored_manifest(Path(model).expanduser()) else None
+    return model if model not in list(T5Model) and is_registry_reference(model, registry) else None
 
 
 def _version_holding(folder: Path, versions: list[Version]) -> Version | None:

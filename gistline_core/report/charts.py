@@ -1,4 +1,7 @@
-"""The geometry of the report's charts. The template draws them as inline SVG, which needs no script."""
+"""The geometry of the report's charts. The template draws them as inline SVG, which needs no script.
+
+Positions are percentages of a chart's size, so that it can narrow to a phone while its labels keep their size.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,20 +13,20 @@ _STEPS_PER_AXIS = 5  # roughly, since steps are rounded
 
 @dataclass(frozen=True)
 class Axis:
-    """A linear scale from values to pixels. The first tick lies at the pixel `start`, and the last at `end`."""
+    """A linear scale from values to positions. The first tick lies at `start`, and the last at `end`."""
 
     ticks: list[float]
     start: float
     end: float
 
     def __call__(self, value: float) -> float:
-        """The pixel position of a value."""
+        """The position of a value."""
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return round(self.start + share * (self.end - self.start), 1)
 
 
 def axis(values: Iterable[float], start: float, end: float, smallest_step: float = 0.0) -> Axis:
-    """An axis between two pixel positions that covers the values, with round ticks at least `smallest_step` apart."""
+    """An axis between two positions that covers the values, with round ticks at least `smallest_step` apart."""
     values = list(values)
     low, high = min(values), max(values)
     # Values that are all equal have no range, so their size sets the step, or else 1 does.

@@ -1,6 +1,7 @@
 """Everything that a run found, gathered for the report, the model card and the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -11,12 +12,21 @@ from gistline_core.data.profile import Profile
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.inference.manifest import Manifest
 from gistline_core.promotion.decision import Decision
-from gistline_core.promotion.verdict import GoodEnough, Verdict
-from gistline_core.report.remarks import advice, score_warnings
+from gistline_core.promotion.truer import is_its_judge, was_chosen_by_its_judge
+from gistline_core.promotion.verdict import GoodEnough, Reviewed, Verdict
+from gistline_core.report.advice import Suggestion, for_training, for_truer_summaries
+from gistline_core.report.conclusion import conclusion_of, conclusion_on_llm
+from gistline_core.report.digest import Digest, Rated
+from gistline_core.report.overview import overview_of
+from gistline_core.report.references import closest_first
+from gistline_core.report.remarks import score_warnings
 from gistline_core.report.result import Outcome, RunResult, Sample
-from gistline_core.report.truth import Truth, truth_of
+from gistline_core.report.status import Status, confidence_in, is_withheld
+from gistline_core.report.terms import glossary, meaning
+from gistline_core.report.truth import Truth, plain_error_rate, truth_of
 from gistline_core.scoring.bootstrap import Scores
 from gistline_core.scoring.evaluation import Evaluation
+from gistline_core.scoring.metrics import figure
 from gistline_core.scoring.slices import Groups, groups_of, scores_by_group
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
@@ -25,6 +35,7 @@ from gistline_core.tasks.tokenization import TokenProfile
 from gistline_core.training.budget import TimePlan
 from gistline_core.training.job import TrainingRecord
 
+_MOST_SUGGESTIONS = 3
 _SAMPLES_IN_RESULT = 2
 _SAMPLE_SOURCE_CHARACTERS = 1000
 
@@ -49,6 +60,11 @@ class ReportContents:
     decodings: DecodingChoice | None = None
     decision: Decision | None = None
     """Whether the model can replace the LLM that does its job. None where the data shows no LLM."""
+    tuned_start: str | None = None
+    """The model that the training started from, if gistline had trained that one too."""
+    status: Status = field(default_factory=Status)
+    run_name: str | None = None
+    date: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def metric(self) -> str:
@@ -64,11 +80,17 @@ class ReportContents:
 
     @property
     def rows(self) -> dict[str, int]:
-        """The number of rows in each split. Test rows that were not scored are counted apart, as `left_out`."""
+        """The number of rows in each split. Test rows that were not scored are counted apart, as `left_out`.
+
+        With a guard, `withheld` counts the test rows whose answers it keeps from readers.
+        """
         summary = self.candidate.summary
+        rows = dict(self.profile.rows)
         if summary.rows_left_out:
-            return self.profile.rows | {"test": summary.rows, "left_out": summary.rows_left_out}
-        return self.profile.rows
+            rows |= {"test": summary.rows, "left_out": summary.rows_left_out}
+        if self.manifest.guard:
+            rows["withheld"] = summary.problems.counts["withheld"]
+        return rows
 
     @cached_property
     def baselines(self) -> dict[str, Evaluation]:
@@ -104,7 +126,7 @@ class ReportContents:
                 column = self.baselines["incumbent"].summary.method.get("column")
                 return "Your LLM" if column == TEACHER_SUMMARY else f"Incumbent ({column})"
             case _:
-                return "Untuned"
+                return "Starting model" if self.tuned_start else "Untuned"
 
     @cached_property
     def groups(self) -> dict[str, Groups]:
@@ -146,13 +168,77 @@ class ReportContents:
         """Whether there is a verdict, and it has the check on the margin."""
         return bool(self.verdict and self.verdict.first(GoodEnough))
 
-    @property
-    def advice(self) -> list[str]:
-        """Suggestions for making the next model better. Empty unless the run trained a model and judged it."""
-        if self.training and self.tokens and self.verdict:
-            reranks = bool(self.manifest.decoding.rerank)
-            return advice(self.parameters, self.training, self.tokens, self.verdict, self.plan, self.truth, reranks)
-        return []
+    @cached_property
+    def advice(self) -> list[Suggestion]:
+        """Suggestions for making the next model better, the most promising first."""
+        suggestions: list[Suggestion] = []
+        if TASKS[self.manifest.task].stays_within_source:
+            suggestions += for_truer_summaries(self.manifest, self.truth, self.plan, self.decodings)
+        if self.training and self.tokens:
+            suggestions += for_training(self.parameters, self.training, self.tokens, self.plan)
+        return suggestions[:_MOST_SUGGESTIONS]
+
+    @cached_property
+    def digest(self) -> Digest:
+        """What the report's first screen needs of the run."""
+        verdict, decision, summary = self.verdict, self.decision, self.candidate.summary
+        is_comparison = self.differences is not None
+        other = (self.title("champion"), self.baselines["champion"]) if is_comparison else None
+        return Digest(
+            kind="comparison" if is_comparison else "training" if verdict else "evaluation",
+            model=self.model,
+            task=self.manifest.task,
+            date=self.date,
+            run=self.run_name,
+            rows=summary.rows,
+            score=self._score_in_words(),
+            conclusion=conclusion_of(verdict) if verdict else None,
+            rival=self.champion,
+            review=verdict.first(Reviewed) if verdict else None,
+            llm=decision.rival if decision else None,
+            llm_answer=decision.answer if decision else None,
+            llm_conclusion=conclusion_on_llm(decision) if decision else None,
+            error_rate=plain_error_rate(self.candidate, self.truth, other),
+            suggestion=self.advice[0].what if self.advice else None,
+            guard=self.manifest.guard,
+            withheld=summary.problems.counts["withheld"],
+            doubts=self._doubts(),
+        )
+
+    def _score_in_words(self) -> str:
+        """The candidate's score, beside the one with which it was registered."""
+        summary, version = self.candidate.summary, self.status.version
+        score = figure(summary.values[self.metric])
+        sentence = f"On {summary.rows:,} test texts, it scores {score} for {meaning(self.metric)}."
+        if version and self.metric in version.metrics:
+            sentence += f" After its training it scored {figure(version.metrics[self.metric])}."
+        return sentence
+
+    def _doubts(self) -> Rated | None:
+        """For each summary that the judge read, its confidence and whether the judge doubts it.
+
+        None if that judge gave the confidences or chose the summaries, since it would then only agree with itself.
+        """
+        guard, candidate = self.manifest.guard, self.candidate
+        if was_chosen_by_its_judge(candidate) or (guard and is_its_judge(guard.judge_name, candidate)):
+            return None
+        rows = zip(map(confidence_in, candidate.predictions()), candidate.findings, strict=True)
+        return [
+            (confidence, finding.doubted_by_judge)
+            for confidence, finding in rows
+            if confidence is not None and finding and finding.judged
+        ]
+
+    def terms(self) -> list[tuple[str, str]]:
+        """The terms that the report uses, each with its definition."""
+        terms = glossary(
+            self.metric,
+            has_champion=self.digest.kind == "training",
+            has_judge=self.truth is not None,
+            has_guard=self.manifest.guard is not None,
+            by_models=self.candidate.has_models_references,
+        )
+        return list(terms)
 
     def facts(self) -> list[tuple[str, str]]:
         """The lines of the report's table about the data, each as a heading and its text."""
@@ -176,7 +262,10 @@ class ReportContents:
         """The first `count` test rows with the candidate's outputs. Long sources are cut."""
         return [
             Sample(
-                source=row["source"][:_SAMPLE_SOURCE_CHARACTERS], target=row["targets"][0], prediction=row["prediction"]
+                source=row["source"][:_SAMPLE_SOURCE_CHARACTERS],
+                target=row["targets"][closest_first(row, self.metric, self.parameters.score)[0]],
+                prediction=row["prediction"],
+                withheld=is_withheld(row),
             )
             for row in islice(self.candidate.predictions(), count)
         ]
@@ -187,10 +276,13 @@ class ReportContents:
             column: {value: {"rows": scores.rows} | scores.values for value, scores in self.slices[column].items()}
             for column in self.parameters.score.slices
         }
-        outcome = Outcome(slices=slices, warnings=self.warnings())
+        next_step = overview_of(self.digest, self.status).next_step.text
+        outcome = Outcome(slices=slices, warnings=self.warnings(), next_step=next_step)
         if self.truth:
             outcome.truth = self.truth.text
             outcome.wrong = self.truth.wrong
+        if people := self.status.people:
+            outcome.truth = f"{people.sentences()} {people.judge.sentences()} {outcome.truth or ''}".strip()
         if self.verdict:
             outcome.reason = self.verdict.reason
             outcome.comparison = self.verdict.comparison
@@ -207,7 +299,8 @@ class ReportContents:
             baselines={key: system.summary.values for key, system in self.candidate.baselines.items()},
             references=self.candidate.references.summary.values if self.candidate.references else {},
             decision=self.decision,
-            advice=self.advice,
+            tuned_start=self.tuned_start,
+            advice=list(map(str, self.advice)),
             plan=self.plan,
             search=self.search,
             rows=self.rows,

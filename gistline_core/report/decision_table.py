@@ -16,10 +16,10 @@ def decision_table(decision: Decision) -> list[tuple[str, str, str]]:
     if model.doubtful is not None and llm.doubtful is not None:
         doubtful = f"{model.doubtful:.0f}%", f"{llm.doubtful:.0f}%"
 
-    llm_time = f"unknown: no {SECONDS} in the data" if llm.seconds is None else f"{_amount(llm.seconds)} s"
-    model_cost = "unknown: set cost.machine_hour" if model.cost_of_1000 is None else _amount(model.cost_of_1000)
+    llm_time = f"unknown: no {SECONDS} in the data" if llm.seconds is None else f"{amount(llm.seconds)} s"
+    model_cost = "unknown: set cost.machine_hour" if model.cost_of_1000 is None else amount(model.cost_of_1000)
     if llm.cost_of_1000 is not None:
-        llm_cost = _amount(llm.cost_of_1000)
+        llm_cost = amount(llm.cost_of_1000)
     elif llm.prompt_tokens is None:
         llm_cost = f"unknown: no {PROMPT_TOKENS} and {COMPLETION_TOKENS} in the data"
     else:
@@ -48,12 +48,12 @@ def decision_notes(decision: Decision) -> Iterator[str]:
         yield "The model was timed in batches. An answer that is asked for alone takes longer."
     if model.cost_of_1000 is not None and model.seconds_in_batches is not None:
         yield (
-            f"The model's cost is that of this run's machine, never idle, at {_amount(model.seconds_in_batches)} s "
+            f"The model's cost is that of this run's machine, never idle, at {amount(model.seconds_in_batches)} s "
             "an answer in batches."
         )
         if decision.cheaper and model.cost_of_1000 and llm.cost_of_1000:
             break_even = 3600 / model.seconds_in_batches * model.cost_of_1000 / llm.cost_of_1000
-            yield f"If you pay for its idle time too, it is cheaper only above {_amount(break_even)} answers an hour."
+            yield f"If you pay for its idle time too, it is cheaper only above {amount(break_even)} answers an hour."
     if llm.prompt_tokens is not None and llm.completion_tokens is not None:
         yield f"The LLM reads {llm.prompt_tokens:,.0f} tokens for an answer, and writes {llm.completion_tokens:,.0f}."
 
@@ -62,11 +62,11 @@ def _model_time(model: ModelSide) -> str:
     """The cell with the model's time, which says how it was measured and how much of it is the judge's."""
     if model.seconds is None:
         return "unknown"
-    text = f"{_amount(model.seconds)} s" if model.timed_alone else f"{_amount(model.seconds)} s as a share of a batch"
-    return text if model.judge_seconds is None else f"{text}, including the judge's {_amount(model.judge_seconds)} s"
+    text = f"{amount(model.seconds)} s" if model.timed_alone else f"{amount(model.seconds)} s as a share of a batch"
+    return text if model.judge_seconds is None else f"{text}, including the judge's {amount(model.judge_seconds)} s"
 
 
-def _amount(value: float) -> str:
+def amount(value: float) -> str:
     """A time, a price or a rate, to three significant digits or to the unit."""
     if value >= 100:
         return f"{value:,.0f}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from gistline_core import migrations
 from gistline_core.config.loading import nested, with_settings
 from gistline_core.registry.client import Registry
 from gistline_core.registry.labels import keep_labelled_rows
@@ -13,7 +14,9 @@ from gistline_core.registry.privacy import may_quote
 from gistline_core.registry.tracking import log_run, tracked_run
 from gistline_core.registry.version import REPORT_FILE, TAG, Version
 from gistline_core.report.contents import ReportContents
+from gistline_core.report.digest import DIGEST_FILE
 from gistline_core.report.pages import Report, write_model_card, write_page
+from gistline_core.report.refresh import editing_reports, refresh
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE
 from gistline_core.search.trials import Search
 
@@ -39,9 +42,9 @@ def log_to_mlflow(
     version = registry.get(contents.model)
     verdict_count = str(len(version.verdicts))
     if not registry.has_file(version, REPORT_FILE):
-        card = write_model_card(contents, report.path.parent)
+        files = [*_write_version_files(contents, report.path.parent), *_files(contents, report)]
         history = contents.training.history if contents.training else []
-        log_run(registry, version.mlflow_run_id, config, _scores(contents), history, [card, *_files(contents, report)])
+        log_run(registry, version.mlflow_run_id, config, _scores(contents), history, files)
         if contents.search:
             _log_trials(registry, version, contents.search, contents.metric)
     elif contents.verdict.reason != version.reason:  # it is the champion already, or a later run has judged it
@@ -49,6 +52,7 @@ def log_to_mlflow(
     elif registry.client.get_run(version.mlflow_run_id).data.tags.get(_REPORTED_TAG) != verdict_count:
         _replace_report(registry, version, contents, config)
     registry.client.set_tag(version.mlflow_run_id, _REPORTED_TAG, verdict_count)
+    refresh(registry, version)
 
 
 def _replace_report(registry: Registry, version: Version, contents: ReportContents, config: dict[str, Any]) -> None:
@@ -62,11 +66,19 @@ def _replace_report(registry: Registry, version: Version, contents: ReportConten
         contents = replace(contents, parameters=with_settings(contents.parameters, without_text))
         config = nested(without_text, config)
 
-    with TemporaryDirectory() as folder:
-        files = [write_model_card(contents, Path(folder)), *_files(contents, write_page(contents, Path(folder)))]
+    with TemporaryDirectory() as scratch, editing_reports(registry):
+        folder = Path(scratch)
+        files = [*_write_version_files(contents, folder), *_files(contents, write_page(contents, folder))]
         log_run(registry, version.mlflow_run_id, config, _scores(contents), [], files)
     metrics = json.dumps(contents.candidate.summary.values)
     registry.client.set_model_version_tag(version.name, str(version.version), f"{TAG}metrics", metrics)
+
+
+def _write_version_files(contents: ReportContents, folder: Path) -> list[Path]:
+    """Writes the files that only a version has, its model card and its digest, and returns their paths."""
+    digest = folder / DIGEST_FILE
+    digest.write_text(json.dumps(migrations.DIGEST.stamp(contents.digest.model_dump(mode="json"))))
+    return [write_model_card(contents, folder), digest]
 
 
 def _files(contents: ReportContents, report: Report) -> list[Path]:
@@ -75,10 +87,13 @@ def _files(contents: ReportContents, report: Report) -> list[Path]:
 
 
 def _scores(contents: ReportContents) -> dict[str, float]:
-    """The candidate's scores by name, and each baseline's as `BASELINE/NAME`."""
+    """The candidate's scores by name, and each baseline's as `versus_BASELINE.NAME`.
+
+    MLflow's pages go by the alphabet, and put any name with a slash first. This way they open on the model's own.
+    """
     scores = contents.candidate.summary.values
     for key, baseline in contents.baselines.items():
-        scores |= {f"{key}/{name}": value for name, value in baseline.summary.values.items()}
+        scores |= {f"versus_{key}.{name}": value for name, value in baseline.summary.values.items()}
     return scores
 
 

@@ -1,23 +1,22 @@
 """Writes the HTML report, the drift report and the model card from their templates."""
 
-import json
-import re
-import textwrap
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from gistline_core.promotion.explanation import explain, rival_in_words
 from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE
-from gistline_core.report.charts import axis, thinned
+from gistline_core.report.charts import thinned
 from gistline_core.report.contents import ReportContents
 from gistline_core.report.decision_table import decision_notes, decision_table
-from gistline_core.report.recipe import recipe, spelled
+from gistline_core.report.drift import check_in_words, drift_overview
+from gistline_core.report.recipe import recipe, setting_in_words, spelled
+from gistline_core.report.refresh import changing_part
+from gistline_core.report.remarks import without_settings
 from gistline_core.report.result import RunResult
 from gistline_core.report.rows import shown_rows
 from gistline_core.report.templating import environment, render
 from gistline_core.scoring.metrics import direction
-
-_MAX_MARKDOWN_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,35 +43,21 @@ def write_model_card(contents: ReportContents, folder: Path) -> Path:
 
 def _write(path: Path, template: str, run: object, quotes: bool) -> Path:
     """Renders a template into the file `path`, and returns the path. `quotes` lets it show text from the data."""
-    path.write_text(render(template, run=run, quotes=quotes), encoding="utf-8")
+    path.write_text(render(template, run=run, quotes=quotes, today=datetime.now(UTC)), encoding="utf-8")
     return path
 
 
-def _clip(text: str, width: int = 700) -> str:
-    """The text, cut to `width` characters and an ellipsis if it is longer."""
-    return text if len(text) <= width else text[:width] + " …"
-
-
-def _escape_markdown(value: object) -> str:
-    """The value as one line of text, of bounded length, with Markdown's special characters escaped."""
-    line = textwrap.shorten(str(value), _MAX_MARKDOWN_CHARACTERS)
-    return re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", line)
-
-
-environment().filters |= {
-    "clip": _clip,
-    "markdown": _escape_markdown,
-    "quoted": json.dumps,
-    "spelled": spelled,
-}
+environment().filters |= {"spelled": spelled, "setting": setting_in_words, "without_settings": without_settings}
 environment().globals |= {
-    "axis": axis,
     "thinned": thinned,
     "direction": direction,
     "shown_rows": shown_rows,
     "recipe": recipe,
+    "changing_part": changing_part,
     "decision_table": decision_table,
     "decision_notes": decision_notes,
+    "drift_overview": drift_overview,
+    "check_in_words": check_in_words,
     "explain": explain,
     "rival_in_words": rival_in_words,
 }

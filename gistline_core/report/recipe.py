@@ -55,6 +55,13 @@ def spelled(settings: dict[str, Any]) -> str:
     )
 
 
+def setting_in_words(value: Any) -> str:
+    """One setting's value as a user would write it, or `not set`."""
+    if value is None:
+        return "not set"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def _changed_settings(parameters: Parameters) -> dict[str, Any]:
     """The settings that differ from the task's defaults, by dotted key, except those in `_LEFT_OUT`.
 

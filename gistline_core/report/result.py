@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from gistline_core.errors import InputError
 from gistline_core.monitoring.drift import Drift
 from gistline_core.promotion.decision import Decision
-from gistline_core.promotion.verdict import AnyCheck
+from gistline_core.promotion.verdict import AnyCheck, Reviewed
 from gistline_core.report.templating import render
 from gistline_core.scoring.bootstrap import PairedTest, Score
 from gistline_core.scoring.judge_trial import WrongShare
@@ -28,7 +28,10 @@ class Sample(BaseModel):
 
     source: str
     target: str
+    """Of several references, the closest to the output."""
     prediction: str
+    withheld: bool = False
+    """Whether the guard keeps this output from readers."""
 
 
 class Outcome(BaseModel):
@@ -45,6 +48,8 @@ class Outcome(BaseModel):
     slices: dict[str, dict[str, dict[str, int | float]]] = {}
     """For each column and each of its values: the number of rows, and each metric."""
     warnings: list[str] = []
+    next_step: str | None = None
+    """What to do now, in plain words."""
 
 
 class RunHeading(BaseModel):
@@ -67,6 +72,8 @@ class RunResult(Outcome, RunHeading):
     scores: dict[str, Score] = {}
     """The metrics again, each with its interval and signature."""
     baselines: dict[str, dict[str, float]] = {}
+    tuned_start: str | None = None
+    """The model that the training started from, if gistline had trained that one too."""
     references: dict[str, float] = {}
     """How the references themselves fare against their sources."""
     decision: Decision | None = None
@@ -90,6 +97,12 @@ class RunResult(Outcome, RunHeading):
         return f"{self.name}@{self.version}" if self.version else str(self.name)
 
     @property
+    def waits(self) -> bool:
+        """Whether only people's votes are missing for a promotion."""
+        failed = [check for check in self.checks if not check.passed]
+        return bool(failed) and all(isinstance(check, Reviewed) and check.waiting for check in failed)
+
+    @property
     def headline(self) -> str:
         """A title that says what became of the model, such as `support@2 is now the champion`.
 
@@ -99,12 +112,15 @@ class RunResult(Outcome, RunHeading):
             return self.model
         if self.promoted:
             return f"{self.model} is now the champion"
+        if self.waits:
+            return f"{self.model} waits for people's review"
         return "Nothing new" if self.version == self.champion else f"{self.model} was not promoted"
 
     @property
     def systems(self) -> dict[str, dict[str, float]]:
         """The scores of each system that was tested, by its display title. This run's model is the last."""
-        baselines = {title: self.baselines[key] for key, title in _BASELINE_TITLES.items() if key in self.baselines}
+        titles = _BASELINE_TITLES | ({"base": "Starting model"} if self.tuned_start else {})
+        baselines = {title: self.baselines[key] for key, title in titles.items() if key in self.baselines}
         own_title = "Tuned" if self.reason else "Model"
         systems = {"References": self.references, **baselines, own_title: self.metrics}
         return {title: scores for title, scores in systems.items() if scores}

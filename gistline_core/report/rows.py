@@ -1,14 +1,17 @@
 """The test rows as the report shows them: the outputs side by side, with what is doubtful in each marked."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from gistline_core.inference.faithfulness.evidence import Passages
-from gistline_core.inference.faithfulness.finding import Finding, check_summary
+from gistline_core.inference.faithfulness.finding import DOUBTFUL_BELOW, Finding, check_summary
 from gistline_core.inference.faithfulness.rules import Span
 from gistline_core.report.contents import ReportContents
+from gistline_core.report.references import closest_first
 from gistline_core.report.sources import Stretch, nearest, stretches_of
+from gistline_core.report.status import is_withheld
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.metrics import direction
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
@@ -36,10 +39,12 @@ class ShownOutput(NamedTuple):
     system: str
     sentences: list[ShownSentence]
     score: float | None = None
+    is_ours: bool = False
+    withheld: bool = False
 
 
 class ShownRow(NamedTuple):
-    """One test row: its source, the reference and the outputs, and the scores by which the page can sort it."""
+    """One test row: its source, the references and the outputs, and the scores by which the page can sort it."""
 
     number: int
     source: str
@@ -80,11 +85,9 @@ def shown_rows(contents: ReportContents) -> list[ShownRow]:
     records = {title: list(system.predictions()) for title, system in systems.items()}
     our_records = records[contents.model]
 
-    def sort_key(index: int) -> tuple[int, float]:
-        """A key that puts the rows with the most objections first, and then those with the worst score."""
-        finding = candidate.findings[index]
-        objections = finding.objections if finding else 0
-        return -objections, direction(metric) * (our_records[index][metric] or 0)
+    def sort_key(index: int) -> tuple[float, float]:
+        """A key that puts the least trusted rows first, and among equals those with the worst score."""
+        return _trust(candidate.findings[index]), direction(metric) * (our_records[index][metric] or 0)
 
     def sentences(system: Evaluation | None, index: int, text: str) -> list[ShownSentence]:
         """The marked sentences of `text`, which is this system's output for the row."""
@@ -94,13 +97,27 @@ def shown_rows(contents: ReportContents) -> list[ShownRow]:
             finding = check_summary(text, source)
         return marked_sentences(finding or Finding(summary=text), source)
 
+    def references(index: int) -> list[ShownOutput]:
+        """The row's references, the closest to the candidate's output first. Only the data's first has a finding."""
+        targets = our_records[index]["targets"]
+        order = closest_first(our_records[index], metric, contents.parameters.score)
+        titles = ["Reference"] if len(order) == 1 else ["Closest reference"] + ["Another reference"] * (len(order) - 1)
+        return [
+            ShownOutput(title, sentences(None if number else candidate.references, index, targets[number]))
+            for title, number in zip(titles, order, strict=True)
+        ]
+
+    def output(title: str, index: int) -> ShownOutput:
+        """One system's output for the row."""
+        record = records[title][index]
+        marked = sentences(systems[title], index, record["prediction"])
+        return ShownOutput(title, marked, record[metric], title == contents.model, is_withheld(record))
+
     def shown_row(index: int, whole_source: bool) -> ShownRow:
-        """The test row at this index, with the reference, any rival's output and the candidate's, in that order."""
+        """The test row at this index: its closest reference, any rival's output, the candidate's, other references."""
         record = our_records[index]
-        answers = [ShownOutput("Reference", sentences(candidate.references, index, record["targets"][0]))]
-        for title, system in systems.items():
-            output = records[title][index]
-            answers.append(ShownOutput(title, sentences(system, index, output["prediction"]), output[metric]))
+        closest, *others = references(index)
+        answers = [closest, *(output(title, index) for title in systems), *others]
 
         scores = {name: record[name] for name in candidate.metrics}
         rival_score = answers[1].score if contents.rival else None
@@ -118,6 +135,16 @@ def shown_rows(contents: ReportContents) -> list[ShownRow]:
         if characters >= _ROWS_UNTIL:
             break
     return rows
+
+
+def _trust(finding: Finding | None) -> float:
+    """How far a summary is trusted: the judge's score, if it read it.
+
+    Of the others, one that the rules flag comes just after those that the judge doubts, and the rest come last.
+    """
+    if finding and finding.confidence is not None:
+        return finding.confidence
+    return math.nextafter(DOUBTFUL_BELOW, 0) if finding and finding.unsupported else math.inf
 
 
 def marked_sentences(finding: Finding, source: str) -> list[ShownSentence]:

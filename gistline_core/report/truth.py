@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from gistline_core.promotion.truer import is_its_judge, was_chosen_by_its_judge
+from gistline_core.report.terms import JUDGE
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.judge_trial import WrongShare, wrong_share
+from gistline_core.scoring.metrics.faithfulness import FAITHFULNESS, UNSUPPORTED
 
 
 class Truth(NamedTuple):
@@ -21,6 +23,37 @@ class Truth(NamedTuple):
     def text(self) -> str:
         """The answer and its basis."""
         return f"{self.answer} {self.basis}".strip()
+
+
+def plain_error_rate(candidate: Evaluation, truth: Truth | None, other: tuple[str, Evaluation] | None = None) -> str:
+    """How often a model is wrong as far as no person is needed, for a report's first screen.
+
+    `other` is the name and the evaluation of a model that it was only compared with.
+    """
+    scores = candidate.summary.values
+    if truth and (wrong := truth.wrong):
+        return (
+            f"About {wrong.percent}% of its summaries probably say something false (anywhere from {wrong.low}% to "
+            f"{wrong.high}%). That is an estimate from {JUDGE}."
+        )
+    if "accuracy" in scores and "perplexity" in scores:
+        return f"It gets {100 - scores['accuracy']:.0f}% of the hidden words wrong."
+    if UNSUPPORTED not in scores:
+        return "Not known. The scores show how like your examples its answers are, and not whether they are right."
+
+    ours = _doubted_share(candidate)
+    if other and ours is not None and (theirs := _doubted_share(other[1])) is not None:
+        return f"Not known exactly: {JUDGE}, doubts {ours:.0%} of this model's, against {theirs:.0%} for {other[0]}."
+    cause = f"{JUDGE}, cannot tell here" if FAITHFULNESS in scores else "no AI judge checked its summaries"
+    if not scores[UNSUPPORTED]:
+        return f"Not known: {cause}."
+    return f"Not known: {cause}. At least {scores[UNSUPPORTED]:.0f}% have a number or name that their text lacks."
+
+
+def _doubted_share(system: Evaluation) -> float | None:
+    """The share that the judge doubts, of the summaries that it read. None if it read none, or chose them."""
+    doubts = [finding.doubted_by_judge for finding in system.findings if finding and finding.judged]
+    return sum(doubts) / len(doubts) if doubts and not was_chosen_by_its_judge(system) else None
 
 
 def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:

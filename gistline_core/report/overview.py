@@ -1,0 +1,259 @@
+"""The first screen of a report: what was decided, how often the model is wrong, and what to do next.
+
+It is written for a reader who knows no machine learning. The model card and MLflow's pages open with it too.
+"""
+
+import shlex
+from typing import Literal, NamedTuple
+
+from gistline_core.registry.labels import LabelSummary
+from gistline_core.report.conclusion import Conclusion
+from gistline_core.report.digest import Digest
+from gistline_core.report.status import Role, Status
+
+FEWEST_LABELS = 30
+"""With fewer labels than this, people's figure is too rough to act on."""
+_LOW_ERROR_RATE = 0.1
+
+_OF_A_TRAINING = {
+    "better": "{model} passed its test, and is now in use",
+    "good_enough": "{model} passed its test, and is now in use",
+    "unchanged": "Nothing new: {model} is in use already",
+    "held": "{model} passed its test, but was not put into use",
+    "waiting": "{model} is not in use yet: it waits for people's review",
+    "worse": "{model} was rejected, because it is worse",
+    "level": "{model} was not put into use, because it is no better",
+    "unproven": "{model} was not put into use: the test was too small to tell",
+    "refused": "{model} was not put into use, because it failed a check",
+}
+_OF_A_COMPARISON = {
+    "better": "{model} is better than {rival}",
+    "good_enough": "{model} is good enough beside {rival}",
+    "worse": "{model} is worse than {rival}",
+    "level": "{model} is no better than {rival}",
+    "unproven": "The test was too small to tell {model} from {rival}",
+    "refused": "{model} should not replace {rival}",
+}
+_BADGES: dict[Role, str] = {
+    "champion": "Promoted to champion",
+    "chosen_by_hand": "Promoted by hand",
+    "replaced": "Former champion",
+    "rolled_back": "Rolled back",
+    "waiting": "Waiting for review",
+    "candidate": "Not promoted",
+}
+
+
+class Step(NamedTuple):
+    """What to do next, with the command for it if there is one. That lacks the program's name."""
+
+    text: str
+    command: str | None = None
+    suggestion: str | None = None
+    """How to get a better model, where that is the way on."""
+
+
+class Overview(NamedTuple):
+    """A report's headline, and its answers to the three questions."""
+
+    badge: str
+    tone: Literal["good", "bad", "neutral"]
+    headline: str
+    happened: str
+    error_rate: str
+    next_step: Step
+
+
+class _News(NamedTuple):
+    """The part of an overview that says what was decided."""
+
+    tone: Literal["good", "bad", "neutral"]
+    headline: str
+    happened: str
+    next_step: Step
+
+
+def overview_of(digest: Digest, status: Status) -> Overview:
+    """The first screen for what a run found, given what has become of its model since."""
+    conclusion = digest.conclusion
+    if conclusion is None:
+        badge = "Evaluation"
+        news = _on_llm(digest, status) or _of_evaluation(digest, status)
+    elif digest.kind == "comparison":
+        badge = f"Compared with {digest.rival}"
+        news = _of_comparison(digest, conclusion)
+    else:
+        role = status.role or _role_after(conclusion)
+        badge = "Champion, unchanged" if conclusion.kind == "unchanged" else _BADGES[role]
+        news = _since_the_run(digest, conclusion, status, role) or _of_training(digest, conclusion, status, role)
+    return Overview(badge, news.tone, news.headline, news.happened, _error_rate(digest, status), news.next_step)
+
+
+def present_role(status: Status) -> str:
+    """The version's role in a few words."""
+    return _BADGES[status.role or "candidate"]
+
+
+def _role_after(conclusion: Conclusion) -> Role:
+    """The role in which a verdict leaves its model."""
+    if conclusion.passed or conclusion.kind == "unchanged":
+        return "champion"
+    return "waiting" if conclusion.kind == "waiting" else "candidate"
+
+
+def _since_the_run(digest: Digest, conclusion: Conclusion, status: Status, role: Role) -> _News | None:
+    """The news of a version whose role is no longer the one that its run gave it. None if it still is."""
+    model, finding = digest.model, f"In its test: {conclusion.finding}"
+    if conclusion.kind == "unchanged" or role == _role_after(conclusion):
+        return None
+    if role == "replaced":
+        step = Step("Nothing. Use the version that replaced it.", f"models show {_name(digest)}")
+        return _News("neutral", f"{model} is no longer in use: another version replaced it", finding, step)
+    if role == "rolled_back":
+        step = Step("Do not use it. Stay with the version that is in use now.", f"models show {_name(digest)}")
+        return _News("bad", f"{model} was withdrawn from use", f"A person rolled it back. {finding}", step)
+
+    use = _before_use(digest, status)
+    if role == "chosen_by_hand":
+        return _News(
+            "neutral", f"{model} is in use, because a person chose it", f"It was promoted by hand. {finding}", use
+        )
+    if role == "champion":
+        test = "people's review" if conclusion.kind == "waiting" else "a later test"
+        return _News("good", f"{model} passed {test}, and is now in use", conclusion.finding, use)
+    if conclusion.kind != "waiting":
+        return None
+
+    most_wrong = digest.review.most_wrong if digest.review else None
+    happened = "It passed the automatic test, but the wait for people's review ended without a promotion."
+    if status.people and most_wrong is not None and status.people.wrong.count > most_wrong:
+        happened = "It passed the automatic test, but people then found too many of its summaries wrong."
+    return _News("bad", f"{model} was not put into use after its review", happened, _without_it(digest))
+
+
+def _of_training(digest: Digest, conclusion: Conclusion, status: Status, role: Role) -> _News:
+    """The news of a version that stands as its run left it."""
+    model, kind = digest.model, conclusion.kind
+    headline = _OF_A_TRAINING[kind].format(model=model)
+    is_in_use = role in ("champion", "chosen_by_hand")
+    would_switch = bool(digest.llm_conclusion and digest.llm_conclusion.passed)
+    # The question of the LLM leads, unless the model lost to a champion, or the answer would overrule the gate.
+    if (is_in_use or (kind != "waiting" and not digest.rival and not would_switch)) and (
+        news := _on_llm(digest, status)
+    ):
+        stored = " It is stored as the champion, but your application stays as it is." if is_in_use else ""
+        return news._replace(happened=news.happened + stored)
+
+    happened = f"{conclusion.finding} {digest.llm_answer or ''}".strip()
+    if is_in_use:
+        return _News("good", headline, happened, _before_use(digest, status))
+    if kind == "held":
+        step = Step(
+            "This run was told not to promote it. If you want it in use, promote it.", f"models promote {model}"
+        )
+        return _News("neutral", headline, happened, step)
+    if kind == "waiting" and digest.review:
+        text = (
+            f"Have someone mark {digest.review.votes_needed:,} of its summaries as right or wrong. "
+            f"It goes into use only if at most {digest.review.most_wrong:,} are wrong."
+        )
+        return _News("neutral", headline, happened, Step(text, f"review {model}"))
+    return _News("bad", headline, happened, _without_it(digest, conclusion.remedy))
+
+
+def _on_llm(digest: Digest, status: Status) -> _News | None:
+    """The news on whether the model can replace an LLM. None where there is none."""
+    if not (digest.llm_answer and (conclusion := digest.llm_conclusion)):
+        return None
+    headline = digest.llm_answer.removesuffix(".")
+    compare = f"review {_quoted(digest)} incumbent" if status.version else None
+    if conclusion.passed:
+        step = Step(f"Have people compare summaries of both. If they agree, switch from {digest.llm}.", compare)
+        return _News("good", headline, conclusion.finding, step)
+    stay = f"Go on using {digest.llm}."
+    step = _better_model(digest, stay)
+    if conclusion.remedy:
+        step = Step(f"{stay} {conclusion.remedy}", compare if conclusion.kind == "refused" else None)
+    return _News("bad", headline, conclusion.finding, step)
+
+
+def _of_evaluation(digest: Digest, status: Status) -> _News:
+    """The news of a model that was only measured."""
+    headline = f"{digest.model} was only tested: nothing was changed"
+    return _News("neutral", headline, digest.score, _before_use(digest, status))
+
+
+def _of_comparison(digest: Digest, conclusion: Conclusion) -> _News:
+    """The news of two compared models."""
+    headline = _OF_A_COMPARISON[conclusion.kind].format(model=digest.model, rival=digest.rival)
+    happened = f"{conclusion.finding} A comparison changes nothing."
+    if conclusion.passed:
+        return _News("good", headline, happened, Step(f"Prefer {digest.model}. If it is not in use, have it promoted."))
+    return _News("bad", headline, happened, Step(f"Prefer {digest.rival}. {conclusion.remedy or ''}".strip()))
+
+
+def _before_use(digest: Digest, status: Status) -> Step:
+    """The next step with a model that is in use, or could be."""
+    if digest.task != "summarize" or not status.version:
+        return Step("Before you rely on it, have someone read a sample of its answers.")
+    serve = f"serve {_quoted(digest)}"
+    if digest.guard and digest.guard.promise:
+        return Step("Use it, and pass the texts that it withholds to a person or to an LLM.", serve)
+    if not status.people or status.people.wrong.total < min(FEWEST_LABELS, digest.rows):
+        text = "Before you rely on it, have someone mark a sample of its summaries as right or wrong."
+        return Step(text, f"review {_quoted(digest)}")
+    if status.people.wrong.high <= _LOW_ERROR_RATE:
+        return Step("Use it, if you can accept that share of errors.", serve)
+    text = "Unless you can accept that many errors, have the guard hold back doubtful summaries from your readers."
+    return Step(text, f"{serve} --set guard.max_error={_LOW_ERROR_RATE}")
+
+
+def _without_it(digest: Digest, remedy: str | None = None) -> Step:
+    """The next step after a model was not promoted."""
+    stay = "Keep the version that is in use." if digest.rival else "Do not use this model yet."
+    return Step(f"{stay} {remedy}") if remedy else _better_model(digest, stay)
+
+
+def _better_model(digest: Digest, stay: str) -> Step:
+    """The step towards a better model, after the sentence on what to `stay` with."""
+    if digest.suggestion:
+        return Step(stay, suggestion=digest.suggestion)
+    return Step(f"{stay} Before training again, have someone read this model's worst answers, to see what goes wrong.")
+
+
+def _error_rate(digest: Digest, status: Status) -> str:
+    """How often the model is wrong. People's figure leads, and the guard's effect follows."""
+    if not status.people:
+        sentences = [digest.error_rate]
+    elif digest.kind == "training":
+        sentences = [_found_by_people(status.people), status.people.judge.sentences()]
+    else:
+        sentences = [_found_by_people(status.people), f"That was on its own test texts. On these: {digest.error_rate}"]
+
+    if digest.guard and (promise := digest.guard.promise):
+        sentences.append(
+            f"That is before its guard, which lets about {promise.answered / promise.labels:.0%} through. "
+            f"Of those, at most {100 * promise.max_error:g}% are wrong ({promise.certainty:.0%} certain)."
+        )
+    elif digest.guard:
+        sentences.append(f"That is before its guard, which withheld {digest.withheld:,} of {digest.rows:,} answers.")
+    return " ".join(sentences)
+
+
+def _found_by_people(people: LabelSummary) -> str:
+    """People's error rate with its 95% interval, in a sentence."""
+    wrong = people.wrong
+    return (
+        f"People found {wrong.share:.0%} of its summaries wrong: {wrong.count:,} of the {wrong.total:,} that they read "
+        f"(so very likely {wrong.low:.0%} to {wrong.high:.0%} of all)."
+    )
+
+
+def _quoted(digest: Digest) -> str:
+    """The model as a command names it."""
+    return shlex.quote(digest.model)
+
+
+def _name(digest: Digest) -> str:
+    """The registered name of the model, as a command names it."""
+    return shlex.quote(digest.model.partition("@")[0])

@@ -1,0 +1,83 @@
+"""What has become of a version since its run: its place in the registry, and what people have said of it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from gistline_core.models.folder import read_manifest
+from gistline_core.models.pins import ModelPin
+from gistline_core.registry.client import Registry
+from gistline_core.registry.history import champions
+from gistline_core.registry.labels import Label, LabelSummary, labels_of, preferences_of
+from gistline_core.registry.version import CHAMPION, Version
+from gistline_core.report.digest import Rated
+from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
+from gistline_core.scoring.votes import Preference
+
+Role = Literal["champion", "chosen_by_hand", "replaced", "rolled_back", "waiting", "candidate"]
+
+
+@dataclass(frozen=True)
+class Status:
+    """A model's present role and its votes. The defaults are those of a model that is in no registry."""
+
+    version: Version | None = None
+    role: Role | None = None
+    people: LabelSummary | None = None
+    preferences: list[Preference] = field(default_factory=list)
+    labelled: Rated = field(default_factory=list)
+    """People's labels, for those of the report's rows that have one."""
+
+    @classmethod
+    def of(cls, registry: Registry, version: Version, predictions: Iterable[dict[str, Any]] | None = None) -> Self:
+        """The version's status now. `predictions` are the report's rows, and by default the version's stored ones."""
+        labels = labels_of(registry, version)
+        if labels and predictions is None:
+            predictions = map(json.loads, (registry.read_file(version, PREDICTIONS_FILE) or b"").splitlines())
+        return cls(
+            version=version,
+            role=_role_of(registry, version),
+            people=LabelSummary.of(labels),
+            preferences=preferences_of(registry, version),
+            labelled=_rated(labels, predictions) if labels and predictions else [],
+        )
+
+
+def status_of(registry: Registry, model: ModelPin, tested: Evaluation) -> Status:
+    """The status of a model as it was tested. Votes are about a version's stored decoding, and not about another."""
+    if model.origin != "registry":
+        return Status()
+    version = registry.get(model.name)
+    if model.manifest and model.manifest.decoding != read_manifest(registry.place(version)).decoding:
+        return Status()
+    return Status.of(registry, version, tested.predictions())
+
+
+def confidence_in(prediction: dict[str, Any]) -> float | None:
+    """The confidence of a stored prediction. None for an older one, where a field of that name is the user's column."""
+    confidence = prediction.get("confidence")
+    return confidence if isinstance(confidence, float) and isinstance(prediction.get("withheld"), bool) else None
+
+
+def is_withheld(prediction: dict[str, Any]) -> bool:
+    """Whether the guard keeps a stored prediction from readers."""
+    return confidence_in(prediction) is not None and bool(prediction["withheld"])
+
+
+def _role_of(registry: Registry, version: Version) -> Role:
+    """The version's role. A rollback takes a version out of the history of champions, and a successor does not."""
+    if CHAMPION in version.aliases:
+        return "champion" if version.promoted_by == "gate" else "chosen_by_hand"
+    if version.waiting:
+        return "waiting"
+    if any(former.version == version.version for former in champions(registry, version.name)):
+        return "replaced"
+    return "rolled_back" if version.promoted_by else "candidate"
+
+
+def _rated(labels: list[Label], predictions: Iterable[dict[str, Any]]) -> Rated:
+    """The confidence and the label of each labelled summary that is among the predictions."""
+    confidences = {(row["source"], row["prediction"]): confidence_in(row) for row in predictions}
+    pairs = ((confidences.get((label.source, label.summary)), not label.faithful) for label in labels)
+    return [(confidence, is_wrong) for confidence, is_wrong in pairs if confidence is not None]
