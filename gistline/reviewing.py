@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from gistline_core.report.refresh import refresh
+from gistline_core.report.upkeep import refresh_or_warn, refreshing_ended_waits
 
 from gistline.launch.stack import connected
 from gistline_core.messages import log, visible
@@ -29,7 +29,9 @@ class FollowUp:
 
     def decide(self) -> None:
         """Promotes or refuses each waiting version of the name whose votes are all in, and prints its verdict."""
-        for verdict in apply_votes(self.registry, self.version.name):
+        with refreshing_ended_waits(self.registry, self.version.name):
+            verdicts = apply_votes(self.registry, self.version.name)
+        for verdict in verdicts:
             print(visible(_outcome(str(verdict.model), verdict.promoted, verdict.reason)), flush=True)
             self._unpublished.append(verdict)
 
@@ -43,12 +45,13 @@ class FollowUp:
 
         A failure is only a warning, since the votes and the decision are stored.
         """
-        try:
-            while self._unpublished:
-                self._announce(self._unpublished.popleft())
-            refresh(self.registry, self.version)
-        except Exception as error:  # its message may hold an address
-            log.warning(f"The report of {self.version} was not updated ({type(error).__name__}). The votes are saved.")
+        refresh_or_warn(self.registry, self.version)
+        while self._unpublished:
+            verdict = self._unpublished.popleft()
+            try:
+                self._announce(verdict)
+            except Exception as error:  # its message may hold an address
+                log.warning(f"ZenML was not told of the decision on {verdict.model} ({type(error).__name__}).")
 
     @contextmanager
     def publishing(self) -> Iterator[Callable[[], None]]:
@@ -77,7 +80,6 @@ class FollowUp:
 
     def _announce(self, verdict: Verdict) -> None:
         version = self.registry.get(str(verdict.model))
-        refresh(self.registry, version)
         with connected(self.stack):
             from steps.runtime.alerts import announce_verdict
             from steps.runtime.model_versions import mirror_champion

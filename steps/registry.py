@@ -15,6 +15,7 @@ from gistline_core.promotion.verdict import PromotionOn, SameJob, Verdict
 from gistline_core.registry.client import Registry
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage, Version
+from gistline_core.report.upkeep import refreshing_ended_waits
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
 from materializers import RecordMaterializer
 from steps.runtime.alerts import announce_verdict
@@ -54,7 +55,8 @@ def promote_model(
     if not verdict:
         verdict = with_guard_check(registry, version, _with_job_check(registry, version, comparison))
     store_sample(registry, version, verdict, comparison.path / PREDICTIONS_FILE)
-    verdict = apply_verdict(registry, version, verdict.with_check(PromotionOn(passed=promote)))
+    with refreshing_ended_waits(registry, version.name):
+        verdict = apply_verdict(registry, version, verdict.with_check(PromotionOn(passed=promote)))
     if verdict.promoted:
         mirror_champion(version)
     if is_news(verdict, version):
