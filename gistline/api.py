@@ -29,6 +29,7 @@ from gistline_core.report.contents import ReportContents
 from gistline_core.report.pages import write_page
 from gistline_core.report.result import CompareResult, RunResult
 from gistline_core.report.unquoted import unquoted_fields
+from gistline_core.report.upkeep import refresh_or_warn, refreshing_ended_waits
 from gistline_core.scoring.audit import summaries_in
 from gistline_core.scoring.bootstrap import Score
 from gistline_core.scoring.evaluation import score_all
@@ -238,7 +239,10 @@ def compare(
 def promote(model: str, *, reason: str | None = None, stack: str | None = None) -> str:
     """Makes `NAME@N` the champion, whatever the gate decided, and returns the new champion as `NAME@N`."""
     quiet_libraries()
-    champion = promote_by_hand(find_registry(stack), model, reason)
+    registry = find_registry(stack)
+    with refreshing_ended_waits(registry, model.partition("@")[0]):
+        champion = promote_by_hand(registry, model, reason)
+    refresh_or_warn(registry, champion)
     _mirror_in_zenml(champion, stack)
     return str(champion)
 
@@ -246,7 +250,10 @@ def promote(model: str, *, reason: str | None = None, stack: str | None = None) 
 def rollback(name: str, *, reason: str | None = None, stack: str | None = None) -> str:
     """Restores the previous champion, and returns it as `NAME@N`."""
     quiet_libraries()
-    _, restored = roll_back(find_registry(stack), name, reason)
+    registry = find_registry(stack)
+    with refreshing_ended_waits(registry, name):
+        withdrawn, restored = roll_back(registry, name, reason)
+    refresh_or_warn(registry, withdrawn)
     _mirror_in_zenml(restored, stack)
     return str(restored)
 
