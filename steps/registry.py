@@ -51,6 +51,7 @@ def promote_model(
     whether the run asked for another guard for the champion.
     """
     registry = open_registry()
+    version = registry.get(str(version))  # the artifact lacks the manifest and the checksums
     verdict = verdict_on_new_guard(registry, version, comparison.verdict, parameters) if parameters else None
     if not verdict:
         verdict = with_guard_check(registry, version, _with_job_check(registry, version, comparison))

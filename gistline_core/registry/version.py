@@ -48,7 +48,7 @@ class Waiting(BaseModel):
     votes_needed: int
     champion: str | None
     """The `NAME@N` that it was compared with, and would replace."""
-    verdict: dict[str, Any] = Field(exclude=True)
+    verdict: dict[str, Any] = Field(default={}, exclude=True)
     """The gate's stored `Verdict`, which the votes complete."""
 
 

@@ -272,4 +272,4 @@ def test_a_run_waits_a_table_decides_and_a_guard_comes_into_use(summarize, cli, 
     assert "promises at most 20% wrong" in guarded.reason
 
     assert "lacks the guard" in cli("models", "rollback", name, "--reason", "Too strict").err
-    assert "olled back" in registry.read_file(registry.get(f"{name}@2"), "model_card.md").decode()
+    assert "withdrawn from use" in registry.read_file(registry.get(f"{name}@2"), "model_card.md").decode()

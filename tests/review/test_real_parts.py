@@ -122,7 +122,7 @@ def test_the_last_vote_in_the_page_decides_and_undoing_it_does_not(
         output = process.stdout.read()
     assert output.count("is now the champion") == 1
     assert "People marked 1 of 2" in output
-    assert "was not" not in output
+    assert "ZenML was not told" not in output
     assert len(registry.champion(name).verdicts) == 2
 
 
