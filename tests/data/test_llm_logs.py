@@ -1,7 +1,6 @@
 """An LLM's logs give pairs of a text and its answer, whichever tool wrote them."""
 
 import json
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -9,9 +8,12 @@ import pytest
 from gistline_core.batch.input_file import InputFile, sources_of
 from gistline_core.config import DataSettings
 from gistline_core.data.readers import Origin, ReadingLog, find_tables, read_rows
+from gistline_core.data.unlabelled import read_texts
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt
+from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.records import Inputs
+from gistline_core.serving.openai_api.messages import Message, find_source
 
 THINGS = ["kettle", "gate", "lamp", "pump", "oven", "fan", "tap", "door", "sink", "roof"]
 PAIRS = [(f"Ann: My {thing} broke.\nBob: I will mend it.", f"Bob mends the {thing}.") for thing in THINGS]
@@ -54,10 +56,10 @@ def save_batch(bench, requests, results, pairs=PAIRS):
     save(bench, results, reversed([result(f"request-{n}", answer) for n, (_, answer) in enumerate(pairs)]))
 
 
-def rows_of(bench, path, **settings):
+def rows_of(bench, path, read=read_rows, **settings):
     settings = DataSettings(path=str(path), **settings)
     [[table]] = find_tables(settings, bench.summaries, []).values()
-    return list(read_rows(table, "train", settings, bench.summaries, ReadingLog()))
+    return list(read(table, "train", settings, bench.summaries, ReadingLog()))
 
 
 def lang_chain(kind, content):
@@ -281,6 +283,20 @@ def test_the_text_is_found_in_any_message(bench, messages):
     assert bench.read(save(bench, "a.jsonl", records)) == PAIRS
 
 
+@pytest.mark.parametrize("closing", [[], [said("user", "Sum it up in plain words.")]])
+def test_the_server_reads_a_varying_system_message_as_training_did(bench, closing):
+    histories = [" ".join(f"{word}{thing}" for word in THINGS) for thing in THINGS]
+    requests = [[said("system", a), said("user", b), *closing] for a, (b, _) in zip(histories, PAIRS, strict=True)]
+    rows = bench.read(save(bench, "a.jsonl", (logged(messages, "Done.") for messages in requests)))
+    manifest = Manifest.model_construct(llm_prompt=bench.profile.prompt, inputs=bench.profile.inputs)
+
+    for messages, (source, _) in zip(requests, rows, strict=True):
+        assert source == f"{messages[0]['content']}\n{messages[1]['content']}"
+        found = find_source([Message(**message) for message in messages], manifest)
+        assert found.text == source
+        assert not found.warnings
+
+
 def test_stray_requests_are_left_out_and_still_predicted(bench):
     strays = [
         [said("system", SYSTEM), said("user", "Write a poem.")],
@@ -344,6 +360,13 @@ def test_requests_and_results_without_a_partner_are_counted(bench):
     assert bench.left_out() == {"response with no request": [9], "request with no response": [1], "request failed": [2]}
 
 
+def test_a_fault_in_the_first_line_of_the_results_is_named(bench):
+    save_batch(bench, "in.jsonl", "out.jsonl")
+    bench.write("out.jsonl", "// exported today\n" + (bench.folder / "out.jsonl").read_text())
+    with pytest.raises(InputError, match=r"out\.jsonl, line 1"):
+        bench.read(bench.folder)
+
+
 def test_anthropics_batches(bench):
     save(bench, "a.jsonl", ({"custom_id": b, "params": {"messages": asked(a)[1:]}} for a, b in PAIRS))
     results = [{"custom_id": b, "result": {"type": "succeeded", "message": said("assistant", b)}} for _, b in PAIRS]
@@ -386,11 +409,25 @@ def test_logs_train_beside_peoples_references(bench):
     assert [file.split for file in bench.profile.files] == ["train", "test"]
 
 
+def test_a_correction_may_have_the_prompt_that_was_found(bench):
+    path = save(bench, "a.jsonl", (logged(asked(text), answer) for text, answer in PAIRS))
+    corrections = bench.write_pairs("better.jsonl", [(PROMPT.around(PAIRS[0][0]), "Better.")])
+    assert bench.read(path, corrections=str(corrections)) == [(PAIRS[0][0], "Better."), *PAIRS[1:]]
+
+
 def test_a_teacher_gets_the_texts_whose_answers_were_cut_off(bench):
     save_batch(bench, "in.jsonl", "out.jsonl")
     save(bench, "out.jsonl", [result("request-0", PAIRS[0][1]), result("request-1", "Bob men", "length")])
-    bench.summaries = replace(bench.summaries, targets_are_optional=True)
-    assert [row.targets for row in rows_of(bench, bench.folder)] == [[PAIRS[0][1]], *[[]] * 9]
+    assert [row.targets for row in rows_of(bench, bench.folder, read_texts)] == [[PAIRS[0][1]], *[[]] * 9]
+
+
+@pytest.mark.parametrize("finish", ["stop", "length"])
+def test_a_teacher_gets_no_request_with_an_image(bench, finish):
+    records = [logged(asked(text), answer) for text, answer in PAIRS]
+    parts = [{"type": "text", "text": PROMPT.around("Cy: Look.")}, {"type": "image_url", "image_url": {"url": "a.png"}}]
+    records.append(logged([said("system", SYSTEM), said("user", parts)], "") | {"response": completion("Cy", finish)})
+    rows = rows_of(bench, save(bench, "a.jsonl", records), read_texts)
+    assert [row.source for row in rows] == [text for text, _ in PAIRS]
 
 
 def test_half_a_batch(bench):

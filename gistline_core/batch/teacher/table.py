@@ -60,7 +60,7 @@ class TextTable:
             for table in tables
             for row in read_texts(table, split, unmasked, spec, self.reading)
         )
-        if not any(entry.source.strip() for entry in self._entries):
+        if not any(character.isalpha() for entry in self._entries for character in entry.source):  # such as only ids
             raise InputError(f"{settings.path} has no texts.\nCheck that it is the right file, and complete.")
         check_targets_were_found(settings, spec, self.reading)
 
@@ -72,8 +72,9 @@ class TextTable:
 
     @property
     def prompt(self) -> LlmPrompt | None:
-        """The prompt that was taken off the texts, after `data.preprocess`."""
-        return self.reading.prompt.masked(self._preprocess) if self.reading.prompt else None
+        """The prompt that was taken off the texts, after `data.preprocess` and without any forgotten text."""
+        prompt = self.reading.prompt
+        return prompt.masked(self._forgotten.taken_out).masked(self._preprocess) if prompt else None
 
     def count(self) -> tuple[int, int]:
         """The number of rows, and of those that have a summary."""
