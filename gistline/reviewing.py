@@ -5,14 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from gistline_core.report.upkeep import refresh_or_warn, refreshing_ended_waits
-
 from gistline.launch.stack import connected
 from gistline_core.messages import log, visible
 from gistline_core.promotion.champion import apply_votes
 from gistline_core.promotion.verdict import Verdict
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import CHAMPION, Version
+from gistline_core.report.upkeep import refresh_or_warn, refreshing_ended_waits
 
 _PAUSE_SECONDS = 1
 """The least time between two updates of the reports, however fast the votes come."""

@@ -211,7 +211,7 @@ class ReportContents:
         score = figure(summary.values[self.metric])
         sentence = f"On {summary.rows:,} test texts, it scores {score} for {meaning(self.metric)}."
         if version and self.metric in version.metrics:
-            sentence += f" After its training it scored {figure(version.metrics[self.metric])}."
+            sentence += f" On those of its training, it scored {figure(version.metrics[self.metric])}."
         return sentence
 
     def _doubts(self) -> Rated | None:

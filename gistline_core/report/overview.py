@@ -10,10 +10,12 @@ from gistline_core.registry.labels import LabelSummary
 from gistline_core.report.conclusion import Conclusion
 from gistline_core.report.digest import Digest
 from gistline_core.report.status import Role, Status
+from gistline_core.scoring.votes import Share
 
 FEWEST_LABELS = 30
 """With fewer labels than this, people's figure is too rough to act on."""
 _LOW_ERROR_RATE = 0.1
+_LLM_RIVALS = ("the LLM", "the incumbent (")  # how `review` names them
 
 _OF_A_TRAINING = {
     "better": "{model} passed its test, and is now in use",
@@ -71,6 +73,8 @@ class _News(NamedTuple):
     headline: str
     happened: str
     next_step: Step
+    badge: str | None = None
+    """What stands in place of the version's role, where that would mislead."""
 
 
 def overview_of(digest: Digest, status: Status) -> Overview:
@@ -78,7 +82,7 @@ def overview_of(digest: Digest, status: Status) -> Overview:
     conclusion = digest.conclusion
     if conclusion is None:
         badge = "Evaluation"
-        news = _on_llm(digest, status) or _of_evaluation(digest, status)
+        news = _on_llm(digest, status) or _of_evaluation(digest)
     elif digest.kind == "comparison":
         badge = f"Compared with {digest.rival}"
         news = _of_comparison(digest, conclusion)
@@ -86,7 +90,8 @@ def overview_of(digest: Digest, status: Status) -> Overview:
         role = status.role or _role_after(conclusion)
         badge = "Champion, unchanged" if conclusion.kind == "unchanged" else _BADGES[role]
         news = _since_the_run(digest, conclusion, status, role) or _of_training(digest, conclusion, status, role)
-    return Overview(badge, news.tone, news.headline, news.happened, _error_rate(digest, status), news.next_step)
+    error_rate = _error_rate(digest, status)
+    return Overview(news.badge or badge, news.tone, news.headline, news.happened, error_rate, news.next_step)
 
 
 def present_role(status: Status) -> str:
@@ -103,7 +108,7 @@ def _role_after(conclusion: Conclusion) -> Role:
 
 def _since_the_run(digest: Digest, conclusion: Conclusion, status: Status, role: Role) -> _News | None:
     """The news of a version whose role is no longer the one that its run gave it. None if it still is."""
-    model, finding = digest.model, f"In its test: {conclusion.finding}"
+    model, finding = digest.model, conclusion.finding
     if conclusion.kind == "unchanged" or role == _role_after(conclusion):
         return None
     if role == "replaced":
@@ -111,16 +116,19 @@ def _since_the_run(digest: Digest, conclusion: Conclusion, status: Status, role:
         return _News("neutral", f"{model} is no longer in use: another version replaced it", finding, step)
     if role == "rolled_back":
         step = Step("Do not use it. Stay with the version that is in use now.", f"models show {_name(digest)}")
-        return _News("bad", f"{model} was withdrawn from use", f"A person rolled it back. {finding}", step)
+        return _News("bad", f"{model} was withdrawn from use", f"{finding} A person later rolled it back.", step)
 
     use = _before_use(digest, status)
     if role == "chosen_by_hand":
         return _News(
-            "neutral", f"{model} is in use, because a person chose it", f"It was promoted by hand. {finding}", use
+            "neutral",
+            f"{model} is in use, because a person chose it",
+            f"{finding} A person later promoted it by hand.",
+            use,
         )
     if role == "champion":
         test = "people's review" if conclusion.kind == "waiting" else "a later test"
-        return _News("good", f"{model} passed {test}, and is now in use", conclusion.finding, use)
+        return _News("good", f"{model} passed {test}, and is now in use", finding, use)
     if conclusion.kind != "waiting":
         return None
 
@@ -141,7 +149,7 @@ def _of_training(digest: Digest, conclusion: Conclusion, status: Status, role: R
     if (is_in_use or (kind != "waiting" and not digest.rival and not would_switch)) and (
         news := _on_llm(digest, status)
     ):
-        stored = " It is stored as the champion, but your application stays as it is." if is_in_use else ""
+        stored = f" {model} is saved for you to try. Your application has not been switched." if is_in_use else ""
         return news._replace(happened=news.happened + stored)
 
     happened = f"{conclusion.finding} {digest.llm_answer or ''}".strip()
@@ -162,25 +170,45 @@ def _of_training(digest: Digest, conclusion: Conclusion, status: Status, role: R
 
 
 def _on_llm(digest: Digest, status: Status) -> _News | None:
-    """The news on whether the model can replace an LLM. None where there is none."""
+    """The news on whether the model can replace an LLM. None where there is none.
+
+    People's blind comparison of the two has the last word.
+    """
     if not (digest.llm_answer and (conclusion := digest.llm_conclusion)):
         return None
-    headline = digest.llm_answer.removesuffix(".")
-    compare = f"review {_quoted(digest)} incumbent" if status.version else None
+    llm, finding = digest.llm, conclusion.finding
+    headline, badge, stay = digest.llm_answer.removesuffix("."), f"{digest.model} against {llm}", f"Go on using {llm}."
+    # A review is of the version's own test rows, which an evaluation's are not.
+    is_reviewable = digest.kind == "training"
+    compare = f"review {_quoted(digest)} incumbent" if is_reviewable else None
+
+    if is_reviewable and (won := _won_against_llm(status)):
+        finding = f"Shown both without names, people chose the model's summary in {won.count:,} of {won.total:,} votes."
+        if won.high < 0.5:
+            return _News("bad", f"Keep {llm}: people prefer it", finding, _better_model(digest, stay), badge)
+        step = Step(f"Switch from {llm}, if the model's cost and speed suit you.", f"serve {_quoted(digest)}")
+        return _News("good", f"People prefer the model to {llm}", finding, step, badge)
+
     if conclusion.passed:
-        step = Step(f"Have people compare summaries of both. If they agree, switch from {digest.llm}.", compare)
-        return _News("good", headline, conclusion.finding, step)
-    stay = f"Go on using {digest.llm}."
+        step = Step(f"Have people compare summaries of both. Unless they prefer {llm}, switch to the model.", compare)
+        return _News("good", headline, finding, step, badge)
     step = _better_model(digest, stay)
     if conclusion.remedy:
         step = Step(f"{stay} {conclusion.remedy}", compare if conclusion.kind == "refused" else None)
-    return _News("bad", headline, conclusion.finding, step)
+    return _News("bad", headline, finding, step, badge)
 
 
-def _of_evaluation(digest: Digest, status: Status) -> _News:
+def _won_against_llm(status: Status) -> Share | None:
+    """The model's share of people's votes against the LLM. None unless they clearly prefer one of the two."""
+    shares = (preference.preferred for preference in status.preferences if preference.rival.startswith(_LLM_RIVALS))
+    return next((share for share in shares if share and not share.low <= 0.5 <= share.high), None)
+
+
+def _of_evaluation(digest: Digest) -> _News:
     """The news of a model that was only measured."""
     headline = f"{digest.model} was only tested: nothing was changed"
-    return _News("neutral", headline, digest.score, _before_use(digest, status))
+    step = Step("Before you rely on it for such texts, have someone read a sample of its answers to them.")
+    return _News("neutral", headline, digest.score, step)
 
 
 def _of_comparison(digest: Digest, conclusion: Conclusion) -> _News:
@@ -193,7 +221,7 @@ def _of_comparison(digest: Digest, conclusion: Conclusion) -> _News:
 
 
 def _before_use(digest: Digest, status: Status) -> Step:
-    """The next step with a model that is in use, or could be."""
+    """The next step with a version that is in use."""
     if digest.task != "summarize" or not status.version:
         return Step("Before you rely on it, have someone read a sample of its answers.")
     serve = f"serve {_quoted(digest)}"
@@ -204,7 +232,7 @@ def _before_use(digest: Digest, status: Status) -> Step:
         return Step(text, f"review {_quoted(digest)}")
     if status.people.wrong.high <= _LOW_ERROR_RATE:
         return Step("Use it, if you can accept that share of errors.", serve)
-    text = "Unless you can accept that many errors, have the guard hold back doubtful summaries from your readers."
+    text = "Unless you can accept that many errors, turn on the guard, a filter that holds back doubtful summaries."
     return Step(text, f"{serve} --set guard.max_error={_LOW_ERROR_RATE}")
 
 
@@ -223,20 +251,22 @@ def _better_model(digest: Digest, stay: str) -> Step:
 
 def _error_rate(digest: Digest, status: Status) -> str:
     """How often the model is wrong. People's figure leads, and the guard's effect follows."""
-    if not status.people:
-        sentences = [digest.error_rate]
-    elif digest.kind == "training":
-        sentences = [_found_by_people(status.people), status.people.judge.sentences()]
-    else:
-        sentences = [_found_by_people(status.people), f"That was on its own test texts. On these: {digest.error_rate}"]
+    people, guard = status.people, digest.guard
+    is_on_own_rows = digest.kind == "training"
+    sentences = [_found_by_people(people) if people else digest.error_rate]
+    if people and not is_on_own_rows:
+        sentences.append(f"That was on the test texts of its training. In this test: {digest.error_rate}")
 
-    if digest.guard and (promise := digest.guard.promise):
+    if guard and (promise := guard.promise) and is_on_own_rows:
         sentences.append(
-            f"That is before its guard, which lets about {promise.answered / promise.labels:.0%} through. "
+            f"That is before its guard, a filter that lets about {promise.answered / promise.labels:.0%} through. "
             f"Of those, at most {100 * promise.max_error:g}% are wrong ({promise.certainty:.0%} certain)."
         )
-    elif digest.guard:
-        sentences.append(f"That is before its guard, which withheld {digest.withheld:,} of {digest.rows:,} answers.")
+    elif guard:
+        sentences.append(f"That is before its guard, a filter that withheld {digest.withheld:,} of {digest.rows:,}.")
+
+    if people and is_on_own_rows:
+        sentences.append(people.judge.sentences())
     return " ".join(sentences)
 
 

@@ -103,9 +103,9 @@ def _worst_slice_warning(
 
 
 def without_settings(warning: str) -> str:
-    """A warning for a reader who changes no setting: without the keys in brackets, and up to the sentence that names one.
+    """A warning for a reader who changes no setting. It is empty if the warning is only about a setting.
 
-    It is empty if the warning is only about a setting.
+    Keys in brackets are left out, and the warning ends before the first sentence that names one.
     """
     sentences = re.split(r"(?<=\.) (?=[A-Z])", re.sub(rf" \({_KEY}\)", "", warning))
     return " ".join(takewhile(lambda sentence: not re.search(_KEY, sentence), sentences))

@@ -10,6 +10,7 @@ from gistline_core.models.pins import ModelPin
 from gistline_core.registry.client import Registry
 from gistline_core.registry.history import champions
 from gistline_core.registry.labels import Label, LabelSummary, labels_of, preferences_of
+from gistline_core.registry.privacy import may_quote
 from gistline_core.registry.version import CHAMPION, Version
 from gistline_core.report.digest import Rated
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
@@ -24,6 +25,8 @@ class Status:
 
     version: Version | None = None
     role: Role | None = None
+    reason: str | None = None
+    """The gate's latest verdict. None under `report.text=false` too, since it may quote a slice."""
     people: LabelSummary | None = None
     preferences: list[Preference] = field(default_factory=list)
     labelled: Rated = field(default_factory=list)
@@ -38,6 +41,7 @@ class Status:
         return cls(
             version=version,
             role=_role_of(registry, version),
+            reason=version.reason if may_quote(registry, version) else None,
             people=LabelSummary.of(labels),
             preferences=preferences_of(registry, version),
             labelled=_rated(labels, predictions) if labels and predictions else [],

@@ -61,11 +61,11 @@ def tradeoff_of(digest: Digest, status: Status) -> Tradeoff | None:
     guarded = next((point for point in reversed(points) if guard and point.threshold >= guard.threshold), None)
     reading = f"If it answers every text, {points[-1].share_wrong:.0%} of the answers are {wrong}."
     if guard and guarded:
-        reading += f" At the guard's threshold of {guard.threshold:g} {_effect(guarded)}"
+        reading += f" At the guard's threshold of {guard.threshold:g} {_effect(guarded, wrong)}"
     elif guard:
         reading += f" At the guard's threshold of {guard.threshold:g} it answers none of these."
     elif (half := next(point for point in points if point.share_answered >= 0.5)) != points[-1]:
-        reading += f" At a confidence of {half.threshold:g} or more {_effect(half)}"
+        reading += f" At a confidence of {half.threshold:g} or more {_effect(half, wrong)}"
 
     stride = math.ceil(len(points) / _MOST_POINTS)
     drawn = [point for point in points[::-stride] if point.answered >= _FEWEST_ANSWERED or point == guarded]
@@ -74,6 +74,6 @@ def tradeoff_of(digest: Digest, status: Status) -> Tradeoff | None:
     return Tradeoff(sorted(drawn, reverse=True), basis, wrong, reading, guard.threshold if guard else None, guarded)
 
 
-def _effect(point: Point) -> str:
+def _effect(point: Point, wrong: str) -> str:
     """The clause on what a threshold does."""
-    return f"it answers {point.share_answered:.0%}, and {point.share_wrong:.0%} of those are."
+    return f"it answers {point.share_answered:.0%}, and {point.share_wrong:.0%} of those are {wrong}."

@@ -184,7 +184,7 @@ def test_refuse_promote_by_hand_roll_back_prune_and_run_again(summarize, cli, re
     assert bad["version"] == 2
     assert bad["promoted"] is False
     assert bad["champion"] == 1
-    assert f"no better than the champion {name}@1" in bad["reason"]
+    assert f"is worse than the champion {name}@1" in bad["reason"]
 
     assert cli("models", "promote", f"{name}@2").code == 0
     assert cli("models", "show", name, "--json").json["promoted_by"] == "hand"

@@ -162,7 +162,7 @@ def test_the_incumbent_is_the_one_to_beat_and_limits_hold(summarize, shops):
     assert result["promoted"] is False
     assert result["baselines"]["incumbent"]["rougeL"] > 90
     assert result["comparison"]["rows"] == 29
-    assert "no better than the incumbent (today)" in result["reason"]
+    assert "is worse than the incumbent (today)" in result["reason"]
     assert result["decision"]["answer"].startswith("Keep the incumbent (today)")
     short = {"generate.max_new_tokens": 3, "gate.floors.at_limit": 10}
     assert "% at limit of 100.0 is over the allowed 10" in summarize(data=shops, settings=short).json["reason"]

@@ -74,7 +74,7 @@ def test_votes_lead_in_a_version_and_its_twin_until_they_are_undone(add_run, reg
         assert "That is an estimate" not in text
     page = stored(registry, twin)[0]
     assert "rests on people's labels of 40 summaries. The confidence is the model's own" in page
-    assert "At the guard's threshold of 25 it answers 88%, and 14% of those are." in page
+    assert "At the guard's threshold of 25 it answers 88%, and 14% of those are wrong." in page
 
     file = Path(registry.files(version), REPORT_FILE)
     inode = file.stat().st_ino
@@ -85,6 +85,7 @@ def test_votes_lead_in_a_version_and_its_twin_until_they_are_undone(add_run, reg
     assert stored(registry, version) == before
 
 
+@pytest.mark.slow
 def test_a_promotion_by_hand_and_a_rollback_reach_both_versions(add_run, registry, name):
     first = add_run()
     second = add_run(score=34, rival=Rival(kind="champion", name=str(first)), beams=2)
@@ -112,6 +113,7 @@ def test_mlflow_lists_the_models_own_scores_first(add_run, registry):
     assert not any("/" in name for name in names)
 
 
+@pytest.mark.slow
 def test_what_is_forgotten_or_was_never_quoted_stays_out(add_run, registry, tmp_path):
     version = add_run()
     page = Path(registry.files(version), REPORT_FILE)

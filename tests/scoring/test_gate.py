@@ -67,7 +67,10 @@ def system(tmp_path_factory, monkeypatch):
     ("gain", "gate", "promoted", "reason"),
     [
         (3, {}, True, "It beats the champion a@1: ROUGE-L 33.0 against 30.0 on 200 test rows (p < 0.01)."),
-        (-1, {}, False, "It is no better than the champion"),
+        (-11, {}, False, "It is worse than the champion a@1: ROUGE-L 19.0 against 30.0"),
+        (-1, {}, False, "It is behind the champion a@1, though that could be chance"),
+        (0, {}, False, "It is no better than the champion"),
+        (0.15, {}, False, "and the two are about level."),
         (0.5, {}, False, "Not enough evidence"),
         (0.5, {"level": 0.4}, True, "It beats"),
         (3, {"min_gain": 5}, False, "below the required 5"),

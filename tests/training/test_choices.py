@@ -11,9 +11,8 @@ from gistline_core.data.loading import load_splits
 from gistline_core.errors import Pruned
 from gistline_core.inference.manifest import Decoding
 from gistline_core.models.pins import NoRegistry, pin_model
-from gistline_core.promotion.verdict import Rival, Verdict
+from gistline_core.report.advice import for_training
 from gistline_core.report.recipe import write_config
-from gistline_core.report.remarks import advice
 from gistline_core.search.decoding import alternatives_to
 from gistline_core.search.plan import Plan
 from gistline_core.search.trials import History, TrialRecord, importance
@@ -164,7 +163,5 @@ def test_advice_follows_the_curves(losses, scores, cut, expected):
     history = [{"step": at + 1, "eval_loss": losses[at], "eval_rougeL": scores[at]} for at in range(3)]
     tokens = TokenProfile(sides={"sources": TokenCounts(limit=512, texts=100, cut=cut)}, unknown_characters=[])
     parameters = Parameters(train={"metric_for_best_model": "rougeL"})
-    lines = advice(
-        parameters, TrainingRecord(steps=3, history=history), tokens, Verdict(rival=Rival(kind="untuned"), checks=[])
-    )
+    lines = map(str, for_training(parameters, TrainingRecord(steps=3, history=history), tokens))
     assert all(words in line for words, line in zip(expected, lines, strict=True))
