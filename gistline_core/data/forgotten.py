@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from gistline_core.data.readers import ReadingLog, Row
 from gistline_core.data.source_hashes import source_key
+from gistline_core.errors import InputError
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _WORD = regex.compile(rf"{_UNSPACED}|[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+", regex.VERSION1)
@@ -67,14 +68,22 @@ class Forgotten(BaseModel):
 
     def found_in(self, text: str) -> bool:
         """Whether the words of a forgotten text occur in this one, in order and with none between them."""
+        return any(self._occurrences(text))
+
+    def taken_out(self, text: str) -> str:
+        """The text without the words of any forgotten text that it holds."""
+        found = {word for occurrence in self._occurrences(text) for word in occurrence}
+        return str(_WORD.sub(lambda word: word[0] if found.isdisjoint(words_of(word[0])) else "", text))
+
+    def _occurrences(self, text: str) -> Iterator[list[str]]:
+        """Yields the words of each forgotten text in this one."""
         words = words_of(text)
         for width, lengths_by_opening in self._lengths.items():
             for start in range(len(words) - width + 1):
                 opening = _hash(words[start : start + width]) % _OPENING_HASHES
                 for length in lengths_by_opening.get(opening, ()):
                     if (opening, length, _hash(words[start : start + length])) in self.texts:
-                        return True
-        return False
+                        yield words[start : start + length]
 
     @cached_property
     def _lengths(self) -> dict[int, dict[int, set[int]]]:
@@ -88,12 +97,21 @@ class Forgotten(BaseModel):
 def without_forgotten(
     rows: Iterable[tuple[str, Row]], forgotten: Forgotten, reading: ReadingLog
 ) -> Iterator[tuple[str, Row]]:
-    """The pairs of split and row, without the forgotten rows, which are counted in `reading`."""
+    """The pairs of split and row, without the forgotten rows, which are counted in `reading`.
+
+    Raises InputError if no row remains.
+    """
+    any_remains = False
     for split, row in rows:
         if forgotten.covers(row.source, [row.targets, row.columns]):
             reading.leave_out("forgotten", row.file, row.line)
         else:
+            any_remains = True
             yield split, row
+    if not any_remains:
+        raise InputError(
+            "Every row holds a text that was forgotten.\nTake that text out of the data, or give other data."
+        )
 
 
 def _hash(words: Sequence[str]) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import tiny
+from chat_stand_in import completion
 
 import gistline
 from gistline_core.data.server_records import Answer, Feedback, file_of, mark
@@ -105,6 +106,28 @@ def test_a_version_whose_ancestor_was_pruned_is_named_as_unchecked(summarize, cl
     by_row = cli("forget", "--data", tiny.write_rows(tmp_path / "gone.jsonl", [row]), "--json").json
     assert by_row["versions"] == [f"{name}@2"]
     assert f"--model {tiny_model()} " in by_row["commands"][0]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("lean_runs")
+def test_a_version_whose_prompt_holds_the_text_is_named(summarize, cli, registry, name, tmp_path):
+    person = made_up_word()
+    prompt = f"Summarize this order, as {person} would:\n"
+    _, response, _ = completion("a lamp")
+    calls = [
+        {"request": {"messages": [{"role": "user", "content": prompt + row["text"]}]}, "response": response}
+        for row in tiny.order_rows(80)
+    ]
+    data, brief = tiny.write_rows(tmp_path / "logs.jsonl", calls), {"train.max_steps": 2, "promote": False}
+    summarize(data=data, settings=brief)
+
+    receipt = cli("forget", "--text", person, "--yes", "--json").json
+    assert any(line.startswith(f"{name}@1 remembers a prompt that holds it") for line in receipt["not_reached"])
+
+    summarize(data=data, settings=brief)
+    remembered = registry.get(f"{name}@2").manifest.llm_prompt
+    assert person not in remembered.before
+    assert remembered.text_in(prompt + "A text.") == "A text."
 
 
 @pytest.mark.parametrize(
