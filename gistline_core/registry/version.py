@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from gistline_core import migrations
+from gistline_core.inference.manifest import Guard
 from gistline_core.models.folder import StoredManifest, weights_hash
 
 CHAMPION = "champion"
@@ -41,6 +42,16 @@ class DatedVerdict(BaseModel):
     reason: str
 
 
+class Waiting(BaseModel):
+    """A version's wait for the review that the gate requires."""
+
+    votes_needed: int
+    champion: str | None
+    """The `NAME@N` that it was compared with, and would replace."""
+    verdict: dict[str, Any] = Field(default={}, exclude=True)
+    """The gate's stored `Verdict`, which the votes complete."""
+
+
 class Version(Lineage):
     """One registered version of a model: its lineage, aliases, scores and verdict. It prints as `NAME@N`."""
 
@@ -53,6 +64,8 @@ class Version(Lineage):
     """The gate's latest verdict. None until the gate has judged the version."""
     verdicts: list[DatedVerdict] = []
     """All of the gate's verdicts, oldest first."""
+    waiting: Waiting | None = None
+    """None unless the gate's verdict waits for people's votes."""
     promoted_by: str | None = None
     notes: list[str] = []
     """Why the version was promoted by hand or rolled back, oldest first."""
@@ -67,6 +80,16 @@ class Version(Lineage):
     def weights(self) -> str:
         """A hash of the model's weights alone."""
         return weights_hash(self.checksums)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the gate has given a verdict that waits for nothing."""
+        return self.reason is not None and self.waiting is None
+
+    @property
+    def guard(self) -> Guard | None:
+        """The guard that is stored with the model. A version without a recorded manifest is older than guards."""
+        return self.manifest.guard if self.manifest else None
 
     @property
     def model_id(self) -> str:
@@ -96,6 +119,7 @@ class Version(Lineage):
             "metrics": json.loads(tags["metrics"]),
             "checksums": json.loads(tags["checksums"]),
             "manifest": json.loads(tags["manifest"]),
+            "waiting": json.loads(tags.get("waiting", "null")),
             "notes": _notes(tags),
             "verdicts": _verdicts(tags, created),
             "created": created,
