@@ -30,6 +30,7 @@ from gistline_core.data.rows import (
     Splits,
     row_writer,
 )
+from gistline_core.data.server_records import holds_only_records
 from gistline_core.data.split_column import by_split_column, only_test_rows
 from gistline_core.data.splitting import HELD_OUT, capped, check_enough_rows, has_origin, has_targets, split_rows
 from gistline_core.data.unlabelled import check_targets_were_found, find_pairs, find_texts, read_pairs, read_texts
@@ -55,6 +56,8 @@ def load_splits(
     if test_only and settings.corrections:
         profile.warnings.append("data.corrections is not used here. Corrections are trained on, and never scored.")
         settings = settings.model_copy(update={"corrections": None})
+    if not (test_only or settings.corrections) and holds_only_records(settings.path):
+        settings = settings.model_copy(update={"corrections": settings.path})
     if unlabelled:
         tables = find_texts(settings, spec, profile.warnings)
     else:

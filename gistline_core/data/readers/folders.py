@@ -13,7 +13,9 @@ from gistline_core.data.readers.formats import READERS, extension
 from gistline_core.data.readers.llm_logs.files import Holds, logs_among
 from gistline_core.data.readers.pairing import aligned_files, paired_tables, with_partners
 from gistline_core.data.readers.reading_log import ReadingLog
+from gistline_core.data.readers.recorded_texts import RecordedTexts
 from gistline_core.data.readers.tables import NAME_THE_PAIR, Table
+from gistline_core.data.server_records import holds_only_records
 from gistline_core.errors import InputError
 
 UNSPLIT = "unsplit"
@@ -47,6 +49,8 @@ class Folder:
     @classmethod
     def at(cls, path: str, settings: DataSettings, spec: ColumnSpec) -> "Folder":
         """The folder at a path. Its zip files are looked into only when it has no other data."""
+        if holds_only_records(path):
+            return cls(paths.shown(path), {"records": [RecordedTexts((path,))]})
         names = _data_names(path, paths.FOLDER_DEPTH)
         shards: dict[str, list[Table]] = {}
         for name, table in _tables_in(path, names, settings, spec).items():
