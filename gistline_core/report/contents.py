@@ -78,7 +78,7 @@ class ReportContents:
             return self.verdict.rival.name
         return None
 
-    @property
+    @cached_property
     def rows(self) -> dict[str, int]:
         """The number of rows in each split. Test rows that were not scored are counted apart, as `left_out`.
 
@@ -89,7 +89,7 @@ class ReportContents:
         if summary.rows_left_out:
             rows |= {"test": summary.rows, "left_out": summary.rows_left_out}
         if self.manifest.guard:
-            rows["withheld"] = summary.problems.counts["withheld"]
+            rows["withheld"] = sum(map(is_withheld, self.candidate.predictions()))
         return rows
 
     @cached_property
@@ -201,7 +201,7 @@ class ReportContents:
             error_rate=plain_error_rate(self.candidate, self.truth, other),
             suggestion=self.advice[0].what if self.advice else None,
             guard=self.manifest.guard,
-            withheld=summary.problems.counts["withheld"],
+            withheld=self.rows.get("withheld", 0),
             doubts=self._doubts(),
         )
 
