@@ -101,6 +101,7 @@ def training(folder, ours=None, theirs=None, rival=CHAMPION, checks=(), **option
     gate = load_config("summarize", flags=options.get("settings")).parameters.gate
     verdict = decide(Pair(candidate, other), rival, gate)
     verdict.checks += checks
+    verdict.model = options.get("model", "support@2")
     baselines = {"base" if rival.kind == "untuned" else "champion": other}
     comparison = Comparison.gather(Path(mkdtemp(dir=folder)), candidate, verdict, **baselines)
     return evaluation(folder, comparison, verdict=verdict, **options)

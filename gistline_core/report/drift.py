@@ -14,7 +14,7 @@ _CHECKS = {
     "wording": (
         "% told apart from the training texts",
         "They are worded differently: a program tells them from its training texts {observed:.0f} times in 100, "
-        "where guessing would get 50.",
+        "where guessing would get 50 right.",
     ),
     "unknown_tokens": (
         "% with characters that the model cannot read",
