@@ -28,6 +28,7 @@ from gistline_core.registry.version import Version
 from gistline_core.report.contents import ReportContents
 from gistline_core.report.pages import write_page
 from gistline_core.report.result import CompareResult, RunResult
+from gistline_core.report.status import status_of
 from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.report.upkeep import refresh_or_warn, refreshing_ended_waits
 from gistline_core.scoring.audit import summaries_in
@@ -205,6 +206,7 @@ def compare(
 
         task = candidate.manifest.task
         defaults = {"data.path": path, "score.slices": [] if path else candidate.settings.get("score.slices", [])}
+        defaults |= two_models.own_scoring(candidate, config_for(None, given).parameters.gate)
         parameters = load_config(task, flags=defaults | dict(settings or {})).parameters
         parameters = parameters.model_copy(update={"score": TASKS[task].prepare(parameters).score})
         parameters = with_text_setting_of([baseline.pin, candidate.pin], registry, parameters)
@@ -220,6 +222,7 @@ def compare(
             comparison,
             comparison.verdict,
             differences=differences,
+            status=status_of(registry, candidate.pin, comparison),
         )
         with atomic_file(report) as partial:
             shutil.copyfile(write_page(contents, Path(folder)).path, partial)

@@ -28,6 +28,7 @@ from gistline_core.registry.forgetting.receipt import (
     unmatched_sources,
 )
 from gistline_core.registry.forgetting.traces import Traces, find_traces
+from gistline_core.report.refresh import editing_reports
 
 if TYPE_CHECKING:
     from zenml.client import Client
@@ -56,6 +57,8 @@ def forget(
         downloads = Path(held.enter_context(TemporaryDirectory(prefix="gistline-")))
         store = _Store.open(client, records, downloads)
         registry = store.registry
+        if remove:
+            held.enter_context(editing_reports(registry))
         earlier = ledger.entries(registry)
         traces = find_traces(phrases, sources, earlier, lambda: places.stored_rows(store.files))
         found = store.search(traces)

@@ -19,6 +19,7 @@ from gistline_core.promotion.pair import Pair
 from gistline_core.promotion.required_review import with_review_asked
 from gistline_core.promotion.tries import count_tries, models_tried, sketch_of
 from gistline_core.promotion.verdict import Rival, SameJob
+from gistline_core.registry.registration import tuned_model
 from gistline_core.scoring.baselines import (
     are_references,
     has_teachers_text,
@@ -150,7 +151,7 @@ def compare_models(
         rival = Rival(kind="incumbent", name=incumbent.summary.method.get("column"))
     else:
         pair = Pair(candidate, base)
-        rival = Rival(kind="untuned")
+        rival = Rival(kind="untuned", name=tuned_model(registry, parameters.model.name))
 
     test_rows = sketch_of(row["source"] for row in candidate.predictions())
     tries = 1

@@ -142,7 +142,7 @@ def resolve_models(
         if version := _champion(registry, parameters, splits):
             champion = _pin_champion(registry, version, profile, parameters.model.local_files_only)
             warn_of_lost_guard(str(version), read_manifest(registry.place(version)), parameters)
-        note += f", to be compared with {version or parameters.gate.incumbent or 'its untuned self'}"
+        note += f", to be compared with {version or parameters.gate.incumbent or 'itself before this training'}"
 
     log.info(note)
     show_on_step({"model": model.name, "revision": model.revision, "champion": champion.name if champion else None})

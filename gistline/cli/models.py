@@ -123,6 +123,7 @@ def compare(registry: object, args: argparse.Namespace) -> None:
     """two models on the same rows: the paired test, the settings that differ, and a report"""
     from gistline import api
     from gistline_core.config.loading import settings_of
+    from gistline_core.report.recipe import setting_in_words
     from gistline_core.scoring.metrics import figure, in_tables
 
     result = api.compare(
@@ -139,12 +140,13 @@ def compare(registry: object, args: argparse.Namespace) -> None:
             table.add_row(plain(model), *(figure(scores[name]) for name in names))
         out.print(table)
 
-    print_facts((key, f"{first} → {second}") for key, (first, second) in (result.settings or {}).items())
+    print_facts((key, " → ".join(map(setting_in_words, values))) for key, values in (result.settings or {}).items())
     out.print(plain(f"\n{result.models[1]}:", "bold"), plain(result.reason or ""))
     if result.truth:
         out.print(plain(result.truth))
     for warning in result.warnings:
         log.warning(warning)
+    out.print(plain("What to do:", "bold"), plain(result.next_step or ""))
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 

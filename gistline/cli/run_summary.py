@@ -105,7 +105,8 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
     if drift.checks:
         out.print(table)
         unusual = drift.unusual[:_SHOWN_UNUSUAL_TEXTS]
-        print_facts(("Worth labelling", _shortened(row.source or f"id {row.id}", keep_lines=False)) for row in unusual)
+        texts = (row.source or row.place or f"id {row.id}" for row in unusual)
+        print_facts(("Worth labelling", _shortened(text, keep_lines=False)) for text in texts)
         out.print()
 
     out.print(plain(f"{result.model}: {drift.reason}", "bold yellow" if drift.detected else "bold"))

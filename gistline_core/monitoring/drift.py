@@ -41,6 +41,9 @@ class Unusual(BaseModel):
     similarity: float
     """The similarity to the nearest training text, from 0 to 100."""
     id: str | None = None
+    """The id of a server's record, or of a table's row."""
+    place: str | None = None
+    """For a row of a table, its file and its line."""
     answer: str = ""
     """The model's answer. Empty where texts are not to be quoted, and where the guard withheld it."""
     withheld: bool = False
@@ -70,8 +73,11 @@ class Drift(BaseModel):
         return " ".join(sentences)
 
     def unquoted(self) -> Self:
-        """A copy without any text of the traffic. An unusual text stays only as the id of its record, if it has one."""
-        unusual = [row.model_copy(update={"source": "", "answer": ""}) for row in self.unusual if row.id]
+        """A copy without any text of the traffic. An unusual text stays only as its record's id, or its place."""
+        unusual = [
+            row.model_copy(update={"source": "", "answer": "", "id": None if row.place else row.id})
+            for row in self.unusual
+        ]
         return self.model_copy(update={"unusual": unusual})
 
 

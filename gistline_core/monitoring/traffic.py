@@ -11,6 +11,7 @@ from gistline_core.batch.input_file import InputFile
 from gistline_core.config import DataSettings
 from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.data.preprocessing import TextFunction, preprocessor
+from gistline_core.data.readers.extraction import Row
 from gistline_core.data.server_records import Answer, Feedback, files_of, read_records, record_folder
 from gistline_core.data.source_hashes import source_key
 from gistline_core.inference.predictor import Predictor
@@ -19,6 +20,7 @@ from gistline_core.monitoring import drift
 from gistline_core.monitoring.drift import Drift, DriftCheck, Unusual
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
+from gistline_core.scoring.alignment import ID_NAME
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE
 from gistline_core.tasks import TASKS
 
@@ -41,6 +43,10 @@ class Case:
     corrected: bool = False
     withheld: bool = False
     """Whether a guard has withheld an answer to it: the server's, or the monitored model's own."""
+    id: str | None = None
+    """For a row of a table, the cell in its column of ids, if it has one."""
+    place: str | None = None
+    """For a row of a table, its file and its line."""
 
 
 def tested_cases(registry: Registry, version: Version) -> list[Case]:
@@ -57,7 +63,14 @@ def traffic_cases(settings: DataSettings, model: str, predictor: Predictor) -> l
         return _recorded_cases(folder, model, most, preprocessor(settings.preprocess))
     manifest = predictor.manifest
     rows = InputFile(settings, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt).rows()
-    return sample((Case(row.source) for row in rows if not has_broken_unicode(row.source)), most)
+    preprocess = preprocessor(settings.preprocess)
+    return sample((_case_of(row, preprocess) for row in rows if not has_broken_unicode(row.source)), most)
+
+
+def _case_of(row: Row, preprocess: TextFunction) -> Case:
+    """The case for a row of a table, with what lets a user find that row again."""
+    ids = (str(cell) for name, cell in row.columns.items() if ID_NAME.fullmatch(name.strip()) and cell is not None)
+    return Case(row.source, id=next(map(preprocess, ids), None), place=f"{Path(row.file).name}, line {row.line}")
 
 
 def _recorded_cases(folder: Path, model: str, most: int, preprocess: TextFunction) -> list[Case]:
@@ -156,7 +169,8 @@ def _most_unusual(known: list[str], traffic: list[Case]) -> list[Unusual]:
         Unusual(
             source=case.source[:_SHOWN_CHARACTERS],
             similarity=round(similarity, 1),
-            id=case.record.id if case.record else None,
+            id=case.record.id if case.record else case.id,
+            place=case.place,
             answer="" if case.withheld else (case.answer or "")[:_SHOWN_CHARACTERS],
             withheld=case.withheld,
         )

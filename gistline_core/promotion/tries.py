@@ -16,6 +16,7 @@ from gistline_core.registry.version import TAG, Version
 _SKETCH_SIZE = 32
 # Attempts are tags on the registered name, and not on its versions, so that pruning a version forgets no attempt.
 _TRY_TAG = f"{TAG}try."
+_HIDDEN = "mlflow."  # MLflow's pages leave out tags with this prefix, and would otherwise open on the sketches
 
 
 def level_for(level: float, tries: int) -> float:
@@ -55,7 +56,8 @@ def count_tries(
     entry = registry.entry(name)
     tags = entry.tags if entry else {}
     other_models = set()
-    for key, value in tags.items():
+    for stored_key, value in tags.items():
+        key = stored_key.removeprefix(_HIDDEN)
         if not key.startswith(_TRY_TAG):
             continue
         attempt = json.loads(value)
@@ -80,5 +82,5 @@ def record_try(registry: Registry, version: Version, verdict: Verdict) -> None:
     """Tags the registered name with this version's attempt: its champion, its sketch of the rows, and its number."""
     number = count_tries(registry, version.name, verdict.champion, verdict.test_rows, version.fingerprint)
     attempt = {"champion": verdict.champion, "rows": verdict.test_rows}
-    key = f"{_TRY_TAG}{version.fingerprint}.{hash_values(attempt)[:8]}"
+    key = f"{_HIDDEN}{_TRY_TAG}{version.fingerprint}.{hash_values(attempt)[:8]}"
     registry.client.set_registered_model_tag(version.name, key, json.dumps(attempt | {"number": number}))

@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 from typing import IO, Any
 
 from gistline_core.batch.overwriting import check_output, named_inputs
-from gistline_core.config import DataSettings, Parameters
+from gistline_core.config import DataSettings, GateSettings, Parameters
 from gistline_core.config.section import flatten
 from gistline_core.data.loading import load_splits
 from gistline_core.data.preprocessing import TextFunction, map_cells, preprocessor
@@ -18,6 +18,7 @@ from gistline_core.data.readers.reading_log import FileUse
 from gistline_core.data.rows import Rows, columns_of, rows_of_predictions, with_sources_from
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Manifest
+from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.loading import load_predictor
 from gistline_core.models.pins import ModelPin
@@ -31,12 +32,16 @@ from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.version import Version
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE, Evaluation
+from gistline_core.scoring.metrics import METRICS_BY_NAME
+from gistline_core.scoring.metrics.length import SECONDS
 from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.scoring.preparation import check_columns, for_language, pin_metrics
 from gistline_core.tasks import TASKS
 
 # The fields of a stored prediction, besides its scores, that are not columns of the user's data.
 _OWN_FIELDS = ("source", "targets", "prediction", "confidence", "withheld", "unsupported_spans")
+_SCORING_KEYS = ("score.stem", "score.references", "score.language")
+_MAPPINGS = ("gate.floors.", "search.space.", "train.extra.", "teacher.options.")
 # What the report of a comparison has, and that of a training or an evaluation has not.
 _REPORT_MARK = b'<span class="badge">Compared with '
 
@@ -178,12 +183,31 @@ def compare(
     return Comparison.gather(_new_subfolder(folder), ours, verdict, champion=theirs), profile
 
 
+def own_scoring(model: ComparedModel, asked: GateSettings) -> dict[str, Any]:
+    """The settings by which a version was gated, as defaults for a comparison. `asked` has what the user has set.
+
+    A metric of the user's own is code, which is never loaded from a version, and speed needs the gate's rounds.
+    """
+    settings = {key: model.settings[key] for key in _SCORING_KEYS if key in model.settings}
+    metric = model.settings.get("gate.metric")
+    if metric in METRICS_BY_NAME and metric != SECONDS:
+        settings["gate.metric"] = metric
+    elif metric and metric != SECONDS and "metric" not in asked.model_fields_set:
+        log.warning(f"{model.pin.name} was gated by {metric}. To compare by that, add --set gate.metric={metric}.")
+    return settings
+
+
 def differences(first: ComparedModel, second: ComparedModel) -> dict[str, list[Any]]:
-    """Each setting in which the two models differ, with the first one's value and the second one's."""
+    """Each setting in which the two models differ, with the first one's value and the second one's.
+
+    A setting that one of them has no record of is left out, as for a hub model or a version of an earlier release.
+    An entry of a mapping, such as a floor, is simply not set where it is missing.
+    """
     return {
         key: [first.settings.get(key), second.settings.get(key)]
         for key in first.settings | second.settings
         if first.settings.get(key) != second.settings.get(key)
+        and (key.startswith(_MAPPINGS) or (key in first.settings and key in second.settings))
     }
 
 

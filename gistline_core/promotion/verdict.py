@@ -21,7 +21,7 @@ class Rival(BaseModel):
     kind: Literal["champion", "incumbent", "untuned", "model"]
     """`model` is the first of two that `models compare` was given."""
     name: str | None = None
-    """A champion's `NAME@N`, an incumbent's column, or whatever names the model."""
+    """A champion's `NAME@N`, an incumbent's column, or whatever names the model. None for one that is truly untuned."""
 
 
 class Comparable(Check):

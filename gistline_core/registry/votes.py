@@ -8,17 +8,15 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from gistline_core import migrations
 from gistline_core.errors import InputError
-from gistline_core.files import atomic_file
 from gistline_core.models.folder import read_manifest
 from gistline_core.registry.client import Registry
+from gistline_core.registry.run_files import replace_file
 from gistline_core.registry.version import Version
 
 VOTES_FILE = "votes.json"
@@ -118,7 +116,9 @@ class VoteStore:
             yield polls
             if (after := polls.model_dump(exclude_defaults=True)) != before:
                 confirm()
-                self._write(self._keeper(), VOTES_FILE, json.dumps(migrations.VOTES.stamp(after)).encode())
+                replace_file(
+                    self.registry, self._keeper(), VOTES_FILE, json.dumps(migrations.VOTES.stamp(after)).encode()
+                )
 
     def locked(self) -> AbstractContextManager[Callable[[], None]]:
         """The lock on the votes of the whole name, as `Registry.exclusive` gives it."""
@@ -128,13 +128,13 @@ class VoteStore:
         """Adds these records to `rows`, unless they are there. The caller holds the lock."""
         lines = dict.fromkeys(json.dumps(migrations.VOTES.stamp(record)) + "\n" for record in self.rows() + records)
         if records:
-            self._write(self._keeper(), ROWS_FILE, "".join(lines).encode())
+            replace_file(self.registry, self._keeper(), ROWS_FILE, "".join(lines).encode())
 
     def copy_to(self, heir: Version) -> None:
         """Copies the files that lie with this version to another. The caller holds the lock."""
         for name in (ROWS_FILE, VOTES_FILE):
             if (content := self.registry.read_file(self.version, name)) is not None:
-                self._write(heir, name, content)
+                replace_file(self.registry, heir, name, content)
 
     def delete(self) -> None:
         """Deletes the files that lie with this version."""
@@ -149,17 +149,6 @@ class VoteStore:
             if twin.version in registered:
                 return twin
         raise InputError(f"{self.version} has been deleted, and its votes with it.")
-
-    def _write(self, version: Version, name: str, content: bytes) -> None:
-        """Replaces a file of a version's MLflow run, so that a reader gets either the old one or the new one."""
-        files = self.registry.files(version)
-        if Path(files).is_absolute():
-            with atomic_file(Path(files, name)) as partial:
-                partial.write_bytes(content)
-            return
-        with TemporaryDirectory(prefix="gistline-") as folder:
-            Path(folder, name).write_bytes(content)
-            self.registry.repository(files).log_artifact(str(Path(folder, name)))
 
     def _way_of_writing(self, version: Version) -> tuple[object, ...]:
         """What a version's summaries depend on, apart from its weights."""

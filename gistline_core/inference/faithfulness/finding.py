@@ -65,11 +65,6 @@ class Finding(BaseModel):
         """Whether a reader should check the summary: the rules or the judge object to it."""
         return bool(self.unsupported) or self.doubted_by_judge
 
-    @property
-    def objections(self) -> int:
-        """How many of the two, the rules and the judge, object to the summary: 0, 1 or 2."""
-        return [bool(self.unsupported), self.doubted_by_judge].count(True)
-
     def add_evidence(self, passages: Passages) -> None:
         """Gives each sentence its evidence among the passages of the summary's source."""
         for sentence in self.sentences:
