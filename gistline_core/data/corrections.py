@@ -107,7 +107,10 @@ def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingL
 
 def _recorded_rows(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
     """A row for each correction in the folder, and then for each of the fallback's answers. The oldest come first."""
-    for record, path, line in (*oldest_first(folder, Feedback), *oldest_first(folder, TeacherLabel)):
-        origin = Origin.TEACHER if isinstance(record, TeacherLabel) else Origin.CORRECTION
+
+    def row(record: Feedback | TeacherLabel, path: Path, line: int, origin: Origin) -> Row:
         source, target = preprocess(record.source), preprocess(record.target)
-        yield Row(source, [target], {"id": record.id}, str(path), line, origin=origin)
+        return Row(source, [target], {"id": record.id}, str(path), line, origin=origin)
+
+    yield from (row(*entry, Origin.CORRECTION) for entry in oldest_first(folder, Feedback))
+    yield from (row(*entry, Origin.TEACHER) for entry in oldest_first(folder, TeacherLabel))

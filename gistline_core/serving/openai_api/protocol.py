@@ -79,7 +79,7 @@ class Completion:
     @classmethod
     def of(cls, reply: Reply, query: Query) -> Self:
         (result,) = reply.results
-        fields = Assessment.fields_of(result) | {"warnings": [*query.warnings, *result.warnings]}
+        fields: dict[str, Any] = Assessment.fields_of(result) | {"warnings": [*query.warnings, *result.warnings]}
         writer = result.fallback or reply
         return cls(
             id=result.id or "",

@@ -82,7 +82,7 @@ class ResponsesBody(OpenAIBody):
         return self.max_output_tokens
 
     def llm_request(self, document: Document) -> LlmRequest:
-        chat = {name: document[name] for name in ("model", "temperature", "top_p") if name in document}
+        chat: Document = {name: document[name] for name in ("model", "temperature", "top_p") if name in document}
         chat["messages"] = [{"role": turn.role, "content": turn.text} for turn in self.conversation() if turn.text]
         if self.max_output_tokens:
             chat["max_tokens"] = self.max_output_tokens
