@@ -27,7 +27,20 @@ from gistline_core.tasks import TASKS
 
 HERE = Path(__file__).parent
 DOCS = HERE.parents[1] / "docs"
-SECTIONS = ("data", "teacher", "model", "train", "generate", "search", "score", "gate", "guard", "cost", "report")
+SECTIONS = (
+    "data",
+    "teacher",
+    "model",
+    "train",
+    "generate",
+    "search",
+    "score",
+    "gate",
+    "guard",
+    "fallback",
+    "cost",
+    "report",
+)
 PROMISED = set((HERE / "public_names.txt").read_text().splitlines())
 
 

@@ -9,7 +9,20 @@ from gistline_core.config.settings import Parameters
 
 DOCS = Path(__file__).parents[2] / "docs"
 DEFAULTS = Parameters()
-SECTIONS = ("data", "teacher", "model", "train", "generate", "search", "score", "gate", "guard", "cost", "report")
+SECTIONS = (
+    "data",
+    "teacher",
+    "model",
+    "train",
+    "generate",
+    "search",
+    "score",
+    "gate",
+    "guard",
+    "fallback",
+    "cost",
+    "report",
+)
 
 
 @pytest.mark.parametrize("section", SECTIONS)
