@@ -28,7 +28,9 @@ from gistline_core.registry.version import Version
 from gistline_core.report.contents import ReportContents
 from gistline_core.report.pages import write_page
 from gistline_core.report.result import CompareResult, RunResult
+from gistline_core.report.status import status_of
 from gistline_core.report.unquoted import unquoted_fields
+from gistline_core.report.upkeep import refresh_or_warn, refreshing_ended_waits
 from gistline_core.scoring.audit import summaries_in
 from gistline_core.scoring.bootstrap import Score
 from gistline_core.scoring.evaluation import score_all
@@ -204,6 +206,7 @@ def compare(
 
         task = candidate.manifest.task
         defaults = {"data.path": path, "score.slices": [] if path else candidate.settings.get("score.slices", [])}
+        defaults |= two_models.own_scoring(candidate, config_for(None, given).parameters.gate)
         parameters = load_config(task, flags=defaults | dict(settings or {})).parameters
         parameters = parameters.model_copy(update={"score": TASKS[task].prepare(parameters).score})
         parameters = with_text_setting_of([baseline.pin, candidate.pin], registry, parameters)
@@ -219,6 +222,7 @@ def compare(
             comparison,
             comparison.verdict,
             differences=differences,
+            status=status_of(registry, candidate.pin, comparison),
         )
         with atomic_file(report) as partial:
             shutil.copyfile(write_page(contents, Path(folder)).path, partial)
@@ -238,7 +242,10 @@ def compare(
 def promote(model: str, *, reason: str | None = None, stack: str | None = None) -> str:
     """Makes `NAME@N` the champion, whatever the gate decided, and returns the new champion as `NAME@N`."""
     quiet_libraries()
-    champion = promote_by_hand(find_registry(stack), model, reason)
+    registry = find_registry(stack)
+    with refreshing_ended_waits(registry, model.partition("@")[0]):
+        champion = promote_by_hand(registry, model, reason)
+    refresh_or_warn(registry, champion)
     _mirror_in_zenml(champion, stack)
     return str(champion)
 
@@ -246,7 +253,10 @@ def promote(model: str, *, reason: str | None = None, stack: str | None = None) 
 def rollback(name: str, *, reason: str | None = None, stack: str | None = None) -> str:
     """Restores the previous champion, and returns it as `NAME@N`."""
     quiet_libraries()
-    _, restored = roll_back(find_registry(stack), name, reason)
+    registry = find_registry(stack)
+    with refreshing_ended_waits(registry, name):
+        withdrawn, restored = roll_back(registry, name, reason)
+    refresh_or_warn(registry, withdrawn)
     _mirror_in_zenml(restored, stack)
     return str(restored)
 

@@ -92,10 +92,11 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
     preferences = preferences_of(registry, version)
     if args.json:
         votes = {"review": labels, "preferences": preferences}
-        print_json(_as_json(registry, version) | {"decoding": decoding} | votes | paths)
+        print_json(_as_json(registry, version) | {"decoding": decoding, "guard": version.guard} | votes | paths)
         return
 
-    reviews = [labels.sentences(), labels.judge.sentences()] if labels else []
+    reviews = [waiting_line(registry, version)] if version.waiting else []
+    reviews += [labels.sentences(), labels.judge.sentences()] if labels else []
     reviews += [preference.sentences(str(version)) for preference in preferences]
     earlier_verdicts = [f"{one.date.astimezone():%Y-%m-%d %H:%M}: {one.reason}" for one in version.verdicts[:-1]]
     facts = {
@@ -110,6 +111,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         "Base model": f"{version.base_model}, revision {version.base_revision}",
         "Data": f"fingerprint {version.data_fingerprint}",
         "Decoding": ", ".join(f"{key} {value}" for key, value in decoding.items()),
+        **({"Guard": version.guard.description} if version.guard else {}),
         "ZenML run": version.zenml_run_id,
         "MLflow run": version.mlflow_run_id,
     }
@@ -121,6 +123,7 @@ def compare(registry: object, args: argparse.Namespace) -> None:
     """two models on the same rows: the paired test, the settings that differ, and a report"""
     from gistline import api
     from gistline_core.config.loading import settings_of
+    from gistline_core.report.recipe import setting_in_words
     from gistline_core.scoring.metrics import figure, in_tables
 
     result = api.compare(
@@ -137,12 +140,13 @@ def compare(registry: object, args: argparse.Namespace) -> None:
             table.add_row(plain(model), *(figure(scores[name]) for name in names))
         out.print(table)
 
-    print_facts((key, f"{first} → {second}") for key, (first, second) in (result.settings or {}).items())
+    print_facts((key, " → ".join(map(setting_in_words, values))) for key, values in (result.settings or {}).items())
     out.print(plain(f"\n{result.models[1]}:", "bold"), plain(result.reason or ""))
     if result.truth:
         out.print(plain(result.truth))
     for warning in result.warnings:
         log.warning(warning)
+    out.print(plain("What to do:", "bold"), plain(result.next_step or ""))
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 
@@ -178,6 +182,16 @@ def prune(registry: "Registry", args: argparse.Namespace) -> None:
     if pruned := pruning.prune(registry, args.stack, lambda unneeded: _confirm(unneeded.descriptions(), args.yes)):
         deleted = "; ".join(pruned.deleted.descriptions()) or "nothing"
         print(f"Deleted {deleted}. The store is {size_text(pruned.freed_bytes)} smaller.")
+
+
+def waiting_line(registry: "Registry", version: "Version") -> str:
+    """The line on a version that waits for a review: how far that is, and the command."""
+    from gistline_core.registry.labels import labels_of_sample
+
+    assert version.waiting
+    needed = version.waiting.votes_needed
+    votes = len(labels_of_sample(registry, version, needed))
+    return f"{version} waits for a review, and has {votes:,} of {needed:,} votes: {program()} review {version}"
 
 
 def _confirm(to_delete: list[str], yes: bool) -> bool:
@@ -225,6 +239,9 @@ def _print_versions(registry: "Registry", versions: list["Version"]) -> None:
 
     if len({version.data_fingerprint for version in versions}) > 1:
         console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))
+    for version in versions:
+        if version.waiting:
+            console().print(plain(waiting_line(registry, version), "yellow"), soft_wrap=True)
 
 
 def _score_cells(version: "Version", metrics: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Set
 from functools import lru_cache
 from itertools import accumulate
+from operator import or_
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
@@ -133,7 +134,7 @@ def with_hidden(text: str, words: Collection[str]) -> str:
 def _words_of_messages(system: str) -> list[frozenset[str]]:
     """The words of each message that may be in a prompt's `system`: of one paragraph, or of the first or last few."""
     paragraphs = [frozenset(wording(paragraph)) for paragraph in system.split("\n\n")]
-    return [*paragraphs, *accumulate(paragraphs, frozenset.union), *accumulate(paragraphs[::-1], frozenset.union)]
+    return [*paragraphs, *accumulate(paragraphs, or_), *accumulate(paragraphs[::-1], or_)]
 
 
 def _matched_length(part: str, message: str, backwards: bool = False) -> int | None:

@@ -6,6 +6,7 @@ Many attempts on the same test rows would promote a lucky model, so each later a
 import json
 from collections.abc import Iterable
 
+from gistline_core.config import Parameters
 from gistline_core.data.source_hashes import source_key
 from gistline_core.files import hash_values
 from gistline_core.promotion.verdict import Verdict
@@ -15,6 +16,7 @@ from gistline_core.registry.version import TAG, Version
 _SKETCH_SIZE = 32
 # Attempts are tags on the registered name, and not on its versions, so that pruning a version forgets no attempt.
 _TRY_TAG = f"{TAG}try."
+_HIDDEN = "mlflow."  # MLflow's pages leave out tags with this prefix, and would otherwise open on the sketches
 
 
 def level_for(level: float, tries: int) -> float:
@@ -54,7 +56,8 @@ def count_tries(
     entry = registry.entry(name)
     tags = entry.tags if entry else {}
     other_models = set()
-    for key, value in tags.items():
+    for stored_key, value in tags.items():
+        key = stored_key.removeprefix(_HIDDEN)
         if not key.startswith(_TRY_TAG):
             continue
         attempt = json.loads(value)
@@ -68,9 +71,16 @@ def count_tries(
     return len(other_models) + 1
 
 
+def models_tried(registry: Registry, fingerprint: str | None, parameters: Parameters) -> list[str | None]:
+    """The fingerprints whose attempt a run repeats: its own model's, and that of a version to which it adds a guard."""
+    if parameters.train.trains or parameters.fixed_decoding or not parameters.guard.is_set:
+        return [fingerprint]
+    return [fingerprint, registry.get(parameters.model.name).fingerprint]
+
+
 def record_try(registry: Registry, version: Version, verdict: Verdict) -> None:
     """Tags the registered name with this version's attempt: its champion, its sketch of the rows, and its number."""
     number = count_tries(registry, version.name, verdict.champion, verdict.test_rows, version.fingerprint)
     attempt = {"champion": verdict.champion, "rows": verdict.test_rows}
-    key = f"{_TRY_TAG}{version.fingerprint}.{hash_values(attempt)[:8]}"
+    key = f"{_HIDDEN}{_TRY_TAG}{version.fingerprint}.{hash_values(attempt)[:8]}"
     registry.client.set_registered_model_tag(version.name, key, json.dumps(attempt | {"number": number}))

@@ -212,7 +212,7 @@ class ChatClient(_Connection):
         def keep_deadline(response: Any) -> None:
             response.stream = _BodyWithDeadline(response.stream, response.request.extensions["deadline"])
 
-        hooks = {"request": [self._set_headers, set_deadline], "response": [keep_deadline]}
+        hooks: dict[str, list[Any]] = {"request": [self._set_headers, set_deadline], "response": [keep_deadline]}
         http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks)
         self._client = openai.OpenAI(**self._options, http_client=http)
 
