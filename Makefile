@@ -21,7 +21,7 @@ test-integration: install
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
 
 # DATA is a folder that holds the data sets that docs/benchmarks.md lists. ONLY picks some of the benchmarks.
-ONLY ?= training generation chart long_documents scoring gate tries faithfulness truth omission defaults families waiting serving drift large_prediction
+ONLY ?= training generation chart long_documents scoring gate tries faithfulness truth guard teacher omission defaults families waiting serving drift large_prediction
 bench: install
 	$(if $(DATA),,$(error Name the data: make bench DATA=FOLDER))
 	for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit 1; done
