@@ -89,11 +89,13 @@ def _splits_by_origin(
     """Each row's split, given the `usual` one that ignores origins. `hashed` names the splits that were not given."""
     splits = usual.copy()
     by_people, by_teacher = origins == Origin.DATA.value, origins == Origin.TEACHER.value
-    if not (by_people.any() and by_teacher.any()):
+    if not by_teacher.any():
         return splits
 
     if "test" in hashed or not (by_people & (splits == "test")).any():
         if len(np.unique(keys[by_people])) < FEWEST_REFERENCES:
+            if "test" in hashed:
+                splits[_fewest_to_test(keys, by_teacher & (splits != "validation"))] = "test"
             for split in hashed:
                 if (by_teacher & (splits == split)).any():
                     splits[by_people & (splits == split)] = "train"
@@ -108,6 +110,14 @@ def _splits_by_origin(
         if (by_people & (splits == split)).any():
             splits[by_teacher & (splits == split)] = "train"
     return splits
+
+
+def _fewest_to_test(keys: NDArray[np.uint64], candidates: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The rows of the lowest keys, as many as the gate needs. None if that would be over a third of the candidates."""
+    sources = np.unique(keys[candidates])
+    if len(sources) < 3 * FEWEST_REFERENCES:
+        return np.zeros_like(candidates)
+    return candidates & (keys <= sources[FEWEST_REFERENCES - 1])
 
 
 def _is_tested(

@@ -37,6 +37,11 @@ def test_a_few_references_give_enough_rows_to_test_on(bench, references, tested)
     assert bench.profile.origins == {"data": references, "teacher": 200}
 
 
+def test_a_small_log_gives_the_gate_enough_test_rows(bench):
+    bench.split(write(bench, "rows.jsonl", by_teacher(bench, 50)))
+    assert len(bench.splits["test"]) == 10
+
+
 def test_many_references_are_held_out_as_they_would_be_alone(bench):
     alone = bench.split(write(bench, "alone.jsonl", by_people(bench, 400)))
     mixed = bench.split(write(bench, "mixed.jsonl", by_people(bench, 400) + by_teacher(bench, 100)))
