@@ -75,7 +75,7 @@ def monitor_drift(
     show_on_run({"model": model.name, "drift": drift.detected, "verdict": drift.reason, "rows": len(traffic)})
     if drift.detected:
         announce(f"gistline: the traffic of {model.name} has drifted", drift.reason)
-    return write_drift_page(result, quotes, scratch()), result
+    return write_drift_page(result, quotes, scratch(), context.pipeline_run.name), result
 
 
 def _training_cases(version: Version) -> list[Case]:

@@ -13,7 +13,6 @@ from gistline_core.report.decision_table import decision_notes, decision_table
 from gistline_core.report.drift import check_in_words, drift_overview
 from gistline_core.report.result import RunResult
 from gistline_core.scoring.metrics import figure, in_tables
-from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
 _SHOWN_CHARACTERS = 280
 _SHOWN_SUGGESTIONS = 2
@@ -89,7 +88,7 @@ def _print_decision(decision: Decision, gates_reason: str | None) -> None:
         out.print(plain(notes, "dim"), end="\n\n")
 
     can_switch = decision.quality == "good_enough" and decision.cheaper is not False
-    reason = "" if decision.reason == gates_reason else decision.reason
+    reason = "" if decision.reason == gates_reason else f"About the model: {decision.reason}"
     out.print(plain(decision.answer, "bold green" if can_switch else "bold yellow"), plain(reason), end="\n\n")
 
 
@@ -127,21 +126,12 @@ def _scores_table(result: RunResult, metrics: list[str]) -> Table:
 
 
 def _next_commands(result: RunResult) -> list[str]:
-    """The commands to suggest after a training run, without the program's name."""
+    """The command of the next step, if it has one, and two for a look at the model. All lack the program's name."""
     version = result.model
     is_champion = result.version == result.champion
     text = "A text with a [MASK] in it." if "perplexity" in result.metrics else "Your text."
     commands = [f"predict {result.name if is_champion else version} {shlex.quote(text)}", "dashboard"]
-
-    if result.waits:
-        return [f"review {version}", *commands]
-    if is_champion:
-        review = [f"review {version}"] if UNSUPPORTED in result.metrics else []
-        return [*commands, *review, f"serve {result.name}"]
-    if result.champion:
-        return [*commands, f"models compare {result.name}@{result.champion} {version}"]
-
-    return [*commands, f"models show {version}", f"models promote {version}"]
+    return [result.next_command, *commands] if result.next_command else commands
 
 
 def _shortened(text: str, keep_lines: bool) -> str:

@@ -17,8 +17,8 @@ from gistline_core.data.readers import ColumnSpec, ReadingLog, Row, find_splits,
 from gistline_core.data.readers.in_memory import RecordList
 from gistline_core.errors import InputError, excerpt, line_error
 from gistline_core.inference.llm_prompt import LlmPrompt
-from gistline_core.inference.predictor import holds_only_numbers
-from gistline_core.inference.records import Inputs, cell_at, records_of, warn_if_composed
+from gistline_core.inference.predictor import check_holds_text, check_stands_in
+from gistline_core.inference.records import Inputs, records_of, warn_if_composed
 from gistline_core.messages import log
 
 
@@ -124,10 +124,11 @@ def sources_of(
 
 
 def _check_holds_text(rows: list[Row], read: Inputs | None, trained_on: Inputs | None) -> None:
-    """Raises InputError if the one column that was `read` holds only numbers in some record."""
-    if not read or read.is_composed:
+    """Raises InputError if the columns that were `read` hold no text."""
+    if not read:
         return
-    (column,) = read.columns
-    if any(row.source.strip() and holds_only_numbers(cell_at(row.columns, column)) for row in rows):
-        needed = f"the column {trained_on.columns[0]}" if trained_on else "one column of texts"
-        raise InputError(f"This model reads {needed}, and a record's {excerpt(column)} holds no text.")
+    for row in rows:
+        if row.source.strip():
+            check_holds_text(row.columns, read, trained_on)
+    if not read.is_composed:
+        check_stands_in(read.columns[0], (row.source for row in rows), trained_on)

@@ -98,6 +98,10 @@ class LlmPrompt(BaseModel):
             for known in _words_of_messages(self.system)
         )
 
+    def has_only(self, message: str) -> bool:
+        """Whether a message is all of those beside the text's own, and not just one of their paragraphs."""
+        return is_variant(set(wording(message)), set(wording(self.system)) - {HIDDEN})
+
     def masked(self, mask: Callable[[str], str]) -> Self:
         """The prompt without the words that a masking function removes. It still matches unmasked messages."""
         return self.model_copy(update={name: _hiding_masked(text, mask(text)) for name, text in self.parts.items()})

@@ -1,7 +1,7 @@
 """What every loaded model offers, whatever its task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -63,7 +63,19 @@ class Predictor(ABC):
 
     def sources_of(self, inputs: Any) -> list[str]:
         """The source text for each of the texts or records."""
-        return [self.source_of(record) for record in records_of(inputs)]
+        records = list(records_of(inputs))
+        sources = [self.source_of(record) for record in records]
+        self._check_lone_columns(records, sources)
+        return sources
+
+    def _check_lone_columns(self, records: Sequence[Any], sources: Sequence[str]) -> None:
+        """Raises InputError if a lone column stood in for the model's own, and no record has a letter in it."""
+        columns: dict[str, list[str]] = {}
+        for record, source in zip(records, sources, strict=True):
+            if isinstance(record, Mapping) and len(record) == 1:
+                columns.setdefault(str(*record), []).append(source)
+        for column, texts in columns.items():
+            check_stands_in(column, texts, self.manifest.inputs)
 
     def source_of(self, given: Any) -> str:
         """The source text for one input: a string, or a record's columns as in training, less the LLM's prompt."""
@@ -81,9 +93,8 @@ class Predictor(ABC):
             text = inputs.source(record)
         except ValueError as error:
             raise InputError(f"A record's {error}.") from error
-        if text.strip() and not inputs.is_composed and holds_only_numbers(cell_at(record, inputs.columns[0])):
-            column = excerpt(inputs.columns[0])
-            raise InputError(f"This model reads {self._needs()}, and a record's {column} holds no text.")
+        if text.strip():
+            check_holds_text(record, inputs, self.manifest.inputs)
         return text
 
     def _inputs_for(self, record: Mapping[str, Any]) -> Inputs:
@@ -94,17 +105,36 @@ class Predictor(ABC):
             return trained_on
         if len(record) == 1 and not (trained_on and trained_on.is_composed):
             return Inputs(columns=list(record))
-        raise InputError(f"This model reads {self._needs()}, and a record has {excerpt(list(record), 200)}.")
-
-    def _needs(self) -> str:
-        """The columns that the model reads, in words for a message."""
-        trained_on = self.manifest.inputs
-        if not trained_on:
-            return "one column of texts"
-        return f"the column{'s' if len(trained_on.columns) > 1 else ''} {', '.join(trained_on.columns)}"
+        raise InputError(f"This model reads {_needs(trained_on)}, and a record has {excerpt(list(record), 200)}.")
 
 
-def holds_only_numbers(cell: Any) -> bool:
+def check_holds_text(record: Mapping[str, Any], read: Inputs, trained_on: Inputs | None) -> None:
+    """Raises InputError if the columns that were `read` hold only numbers. A template may make a text of those."""
+    if read.template is None and all(_holds_only_numbers(cell_at(record, column)) for column in read.columns):
+        raise _no_text(read.columns[0], trained_on)
+
+
+def check_stands_in(column: str, texts: Iterable[str], trained_on: Inputs | None) -> None:
+    """Raises InputError if a column is not the model's own, and has no letter, as one of ids has none."""
+    own = trained_on.columns if trained_on else ["text"]
+    has_letter = any(character.isalpha() for text in texts for character in text)
+    if not has_letter and _outer_name(column) not in map(_outer_name, own):
+        raise _no_text(column, trained_on)
+
+
+def _no_text(column: str, trained_on: Inputs | None) -> InputError:
+    """The error for a column that holds no text."""
+    return InputError(f"This model reads {_needs(trained_on)}, and a record's {excerpt(column)} holds no text.")
+
+
+def _needs(trained_on: Inputs | None) -> str:
+    """The columns that a model reads, in words for a message."""
+    if not trained_on:
+        return "one column of texts"
+    return f"the column{'s' if len(trained_on.columns) > 1 else ''} {', '.join(trained_on.columns)}"
+
+
+def _holds_only_numbers(cell: Any) -> bool:
     """Whether a cell is a number or a truth value, or a list of nothing else."""
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
     items = cell if isinstance(cell, list) else [cell]

@@ -66,11 +66,18 @@ class Drift(BaseModel):
         if not self.checks:
             return "There are too few texts yet to look for drift."
         found = "; ".join(str(check) for check in self.checks if check.detected)
-        sentences = [f"Drift was found. {found}." if found else "No drift was found."]
-        if self.withheld is not None:
-            passed_on = f", and the fallback answered {self.passed_on:.0f}%" if self.passed_on else ""
-            sentences.append(f"Of these texts, the guard withheld {self.withheld:.0f}%{passed_on}.")
-        return " ".join(sentences)
+        opening = f"Drift was found. {found}." if found else "No drift was found."
+        return f"{opening} {self.on_guard}".strip()
+
+    @property
+    def on_guard(self) -> str:
+        """The sentence on the shares that were withheld and passed on. Empty where there is no sign of a guard."""
+        if self.withheld is None:
+            return ""
+        sentence = f"Of these texts, the guard withheld {self.withheld:.0f}%"
+        if self.passed_on:
+            sentence += f", and the fallback answered {self.passed_on:.0f}% (a part of that {self.withheld:.0f}%)"
+        return f"{sentence}."
 
     def unquoted(self) -> Self:
         """A copy without any text of the traffic. An unusual text stays only as its record's id, or its place."""

@@ -70,7 +70,8 @@ def traffic_cases(settings: DataSettings, model: str, predictor: Predictor) -> l
 def _case_of(row: Row, preprocess: TextFunction) -> Case:
     """The case for a row of a table, with what lets a user find that row again."""
     ids = (str(cell) for name, cell in row.columns.items() if ID_NAME.fullmatch(name.strip()) and cell is not None)
-    return Case(row.source, id=next(map(preprocess, ids), None), place=f"{Path(row.file).name}, line {row.line}")
+    place = f"{preprocess(Path(row.file).name)}, line {row.line}"
+    return Case(row.source, id=next(map(preprocess, ids), None), place=place)
 
 
 def _recorded_cases(folder: Path, model: str, most: int, preprocess: TextFunction) -> list[Case]:

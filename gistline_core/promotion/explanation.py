@@ -44,6 +44,7 @@ from gistline_core.scoring.metrics.descriptive import COPIED, OMITTED
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
 _MOST_ROWS_ASKED = 10  # times the present rows; a gain that needs more is too small to be worth showing
+_ROWS_ALWAYS_ASKED = 1000  # to settle a margin
 
 
 def explain(verdict: Verdict, quote: bool = True) -> str:
@@ -77,16 +78,26 @@ def rival_in_words(rival: Rival) -> str:
             return str(rival.name)
 
 
-def lead_of(better: Better) -> Literal["worse", "behind", "level", "ahead"]:
-    """How a candidate stands that was not shown to be better. `behind` and `ahead` could both be chance."""
+def lead_of(better: Better) -> Literal["worse", "behind", "level", "ahead", "small_gain"]:
+    """How a candidate stands that did not pass the paired test. `behind` and `ahead` could both be chance.
+
+    `small_gain` is a clear win that was not shown to reach the required gain.
+    """
     test = better.comparison
     if test.high < 0:
         return "worse"
     if test.gain < -test.standard_error:
         return "behind"
+    if test.low > 0 and better.min_gain > 0:
+        return "small_gain"
     if test.gain > better.min_gain and test.rows_needed(better.level, better.min_gain) <= _MOST_ROWS_ASKED * test.rows:
         return "ahead"
     return "level"
+
+
+def is_worth_asking(rows_needed: int, test: PairedTest) -> bool:
+    """Whether a number of rows is small, or near enough to the test's own, so that a user could be asked for them."""
+    return rows_needed <= max(_MOST_ROWS_ASKED * test.rows, _ROWS_ALWAYS_ASKED)
 
 
 def _registry_clause(verdict: Verdict) -> str:
@@ -129,12 +140,17 @@ def _gate_clauses(verdict: Verdict, quote: bool) -> Iterator[str]:
         if good_enough.shown_worse:  # any other outcome would read as if the objection could be outweighed
             yield _margin_clause(good_enough)
     elif objections:
-        yield f"otherwise, {_gain_clause(verdict, rival)}"
+        yield f"otherwise, {_gain_clause(verdict, rival)}" if _has_gained(verdict) else _gain_clause(verdict, rival)
     else:
         yield _gain_clause(verdict, rival)
         if unfaithful := next((remark for remark in failed_remarks if isinstance(remark, AsFaithful)), None):
-            yield f"but {_faithfulness_clause(unfaithful, rival)}"
+            yield f"{'but' if _has_gained(verdict) else 'and'} {_faithfulness_clause(unfaithful, rival)}"
     yield from lead_clauses
+
+
+def _has_gained(verdict: Verdict) -> bool:
+    """Whether the clause on the gain is good news, so that an objection stands in contrast to it."""
+    return any(check.passed for check in verdict.checks if isinstance(check, Better | Faster | GoodEnough | Truer))
 
 
 def _gain_clause(verdict: Verdict, rival: str) -> str:
@@ -193,7 +209,9 @@ def _margin_clause(check: GoodEnough) -> str:
 
     question = f"is within {margin} of {rival}" if check.margin else f"beats {rival}, as it must without gate.margin"
     clause = f"there are too few rows to tell whether it {question} ({scores})"
-    return f"{clause}, and about {check.rows_needed:,} {rows} would tell" if check.rows_needed else clause
+    if check.rows_needed and is_worth_asking(check.rows_needed, test):
+        return f"{clause}, and about {check.rows_needed:,} {rows} would tell"
+    return f"{clause}, and it is so near the limit that even many more may not tell" if check.rows_needed else clause
 
 
 def _shortcut_clause(check: NoShortcut, rival: str) -> str:
@@ -220,7 +238,8 @@ def _truer_clause(verdict: Verdict, truer: Truer, rival: str) -> str:
         chance = _format_p_value(no_worse.comparison.p_value)
         return f"{opening}, and no worse within a margin of {margin} ({scores}, {chance})"
     if needed := no_worse.rows_needed:
-        return f"{opening}, but it would take about {needed:,} rows to rule out a loss of {margin} ({scores})"
+        rows = f"about {needed:,}" if is_worth_asking(needed, no_worse.comparison) else "far more"
+        return f"{opening}, but it would take {rows} rows to rule out a loss of {margin} ({scores})"
     return f"{opening}, but loses more than the allowed {margin} ({scores})"
 
 
@@ -245,7 +264,7 @@ def _paired_test_clause(better: Better, rows: EnoughRows, rival: str, shares_lev
     on_rows = f"on {test.rows:,} test rows"
     if not rows.passed:
         needed = rows.min_rows
-        if test.gain > better.min_gain:
+        if lead_of(better) == "ahead":
             needed = max(needed, test.rows_needed(better.level, better.min_gain))
         return f"not enough evidence: {scores} for {rival} {on_rows}, and at least {needed:,} are needed"
     if better.passed:
@@ -259,6 +278,11 @@ def _paired_test_clause(better: Better, rows: EnoughRows, rival: str, shares_lev
         return f"it is no better than {rival}: {scores} {on_rows}"
     if test.gain <= better.min_gain:
         return f"its gain over {rival} is below the required {better.min_gain:g}: {scores} {on_rows}"
+    if lead == "small_gain":
+        clause = f"not enough evidence: it is better than {rival}, but not clearly by the required {better.min_gain:g}"
+        needed = test.rows_needed(better.level, better.min_gain)
+        remedy = f", and about {needed:,} rows would tell" if is_worth_asking(needed, test) else ""
+        return f"{clause} ({scores} {on_rows}){remedy}"
 
     chance = _format_p_value(test.p_value)
     if better.tries > 1 or shares_level:

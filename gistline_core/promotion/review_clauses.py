@@ -29,7 +29,7 @@ def _review_clause(check: Reviewed, model: str) -> str:
         return f"its test rows allow only {votes}, which cannot show that {limit}"
     if check.waiting:
         allowed = f"at most {check.most_wrong:,}" if check.most_wrong else "none"
-        return f'it waits for a review of {votes}, of which {allowed} may be "wrong": run `gistline review {model}`'
+        return f'it waits for a review of {votes}, of which {allowed} may be "wrong": run "gistline review {model}"'
 
     found = f"people marked {check.wrong:,} of {check.votes_needed:,} summaries as wrong"
     if check.passed:
@@ -56,14 +56,14 @@ def _new_guard_clause(check: NewGuard, champion: str | None) -> str:
 
 def _lost_guard_clause(check: KeepsGuard, model: str, champion: str | None) -> str:
     """The clause on a model whose guard protects readers less than the champion's, with the way to mend that."""
-    again = f"run again with `--model {model} --set train.num_train_epochs=0"
+    again = f'run again with "--model {model} --set train.num_train_epochs=0'
     if check.max_error is None:
         return (
             f"the champion {champion} withholds doubtful answers and this model does not, "
-            f"so {again} --set guard.threshold={check.threshold:g}`, or promote it by hand"
+            f'so {again} --set guard.threshold={check.threshold:g}", or promote it by hand'
         )
     return (
         f"the champion {champion} promises at most {percent(check.max_error)} wrong and this model does not, so label "
-        f"it with `gistline review {model}` and {again} --set guard.max_error={check.max_error:g}`, "
+        f'it with "gistline review {model}" and {again} --set guard.max_error={check.max_error:g}", '
         "or promote it by hand"
     )

@@ -84,3 +84,14 @@ def record_try(registry: Registry, version: Version, verdict: Verdict) -> None:
     attempt = {"champion": verdict.champion, "rows": verdict.test_rows}
     key = f"{_HIDDEN}{_TRY_TAG}{version.fingerprint}.{hash_values(attempt)[:8]}"
     registry.client.set_registered_model_tag(version.name, key, json.dumps(attempt | {"number": number}))
+    _hide_earlier_tries(registry, version.name)
+
+
+def _hide_earlier_tries(registry: Registry, name: str) -> None:
+    """Moves the attempts that an earlier release stored to tags that MLflow's pages leave out."""
+    entry = registry.entry(name)
+    tags = entry.tags if entry else {}
+    for key in [key for key in tags if key.startswith(_TRY_TAG)]:
+        if _HIDDEN + key not in tags:
+            registry.client.set_registered_model_tag(name, _HIDDEN + key, tags[key])
+        registry.client.delete_registered_model_tag(name, key)

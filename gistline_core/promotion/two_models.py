@@ -70,9 +70,11 @@ class ComparedModel:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The model's settings by dotted key: any registered parameters, and its decoding, base model and data hash."""
+        """The model's settings by dotted key: any registered parameters, its guard, decoding, base and data hash."""
         stored = self.registry.parameters(self.version) if self.version else {}
+        guard, promise = self.manifest.guard, self.manifest.promise
         actual = {
+            "guard": {"threshold": guard and guard.threshold, "max_error": promise and promise.max_error},
             "generate": self.manifest.decoding.model_dump(),
             "base_model": self.manifest.base_model,
             "data_fingerprint": self.manifest.data_fingerprint,
@@ -200,14 +202,15 @@ def own_scoring(model: ComparedModel, asked: GateSettings) -> dict[str, Any]:
 def differences(first: ComparedModel, second: ComparedModel) -> dict[str, list[Any]]:
     """Each setting in which the two models differ, with the first one's value and the second one's.
 
-    A setting that one of them has no record of is left out, as for a hub model or a version of an earlier release.
-    An entry of a mapping, such as a floor, is simply not set where it is missing.
+    A version of an earlier release has today's default for a setting that it lacks. A hub model has no settings of
+    training, so those are left out. An entry of a mapping, such as a floor, is simply not set where it is missing.
     """
+    defaults = dict(flatten(Parameters().model_dump(mode="json")))
+    theirs, ours = (defaults | model.settings if model.version else model.settings for model in (first, second))
     return {
-        key: [first.settings.get(key), second.settings.get(key)]
-        for key in first.settings | second.settings
-        if first.settings.get(key) != second.settings.get(key)
-        and (key.startswith(_MAPPINGS) or (key in first.settings and key in second.settings))
+        key: [theirs.get(key), ours.get(key)]
+        for key in theirs | ours
+        if theirs.get(key) != ours.get(key) and (key.startswith(_MAPPINGS) or (key in theirs and key in ours))
     }
 
 

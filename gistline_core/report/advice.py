@@ -13,6 +13,7 @@ from gistline_core.training.budget import TimePlan
 from gistline_core.training.job import TrainingRecord
 
 _LESS_TRUE_MODELS = (T5Model.SMALL.hub_id, "google/flan-t5-base")  # those that were measured against the default
+_FEWEST_DOUBTED = 3  # summaries; the judge doubts some right ones too
 _MANY_TRUNCATED_SHARE = 0.1  # of the training texts
 _CLEAR_LOSS_CHANGE = 0.01  # relative to the loss
 
@@ -34,9 +35,9 @@ def for_truer_summaries(
     decoding = manifest.decoding
     passed_over = plan.passed_over if plan else None
     if passed_over or manifest.base_model in _LESS_TRUE_MODELS:
-        what = "Train the larger default model, which was wrong about half as often in our benchmarks."
-        yield Suggestion(what, passed_over or "Leave out --model.")
-    if not (truth and truth.doubted):
+        what = "Train the larger default model, which was wrong about a third less often in our benchmarks."
+        yield Suggestion(what, passed_over or "Train without --model.")
+    if not truth or truth.doubted < _FEWEST_DOUBTED:
         return
 
     beams_lost = decodings is not None and any("num_beams" in trial.settings for trial in decodings.tried)

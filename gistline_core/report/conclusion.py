@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from gistline_core.promotion.decision import Decision
-from gistline_core.promotion.explanation import lead_of
+from gistline_core.promotion.explanation import is_worth_asking, lead_of
 from gistline_core.promotion.verdict import (
     AsFaithful,
     BeatsLead,
@@ -40,8 +40,21 @@ from gistline_core.promotion.verdict import (
 )
 from gistline_core.report.decision_table import amount
 from gistline_core.report.terms import both_scores, plain_rival
+from gistline_core.scoring.bootstrap import PairedTest
 
-Kind = Literal["better", "good_enough", "unchanged", "held", "waiting", "worse", "level", "unproven", "refused"]
+Kind = Literal[
+    "better",
+    "good_enough",
+    "unchanged",
+    "held",
+    "waiting",
+    "worse",
+    "behind",
+    "level",
+    "small_gain",
+    "unproven",
+    "refused",
+]
 
 
 class Conclusion(BaseModel):
@@ -91,7 +104,7 @@ _OBSTACLES: dict[type[Check], _Obstacle] = {
 """The checks that hold a model back whatever its score, the gravest first."""
 _LEADS: dict[str, tuple[Kind, str]] = {
     "worse": ("worse", "It did clearly worse than {rival}."),
-    "behind": ("level", "It scored lower than {rival}, though that could be chance."),
+    "behind": ("behind", "It scored lower than {rival}, though that could be chance."),
     "level": ("level", "It did about as well as {rival}: a tie."),
     "ahead": ("unproven", "It scored higher than {rival}, but that could be chance."),
 }
@@ -119,9 +132,8 @@ def _by_score(verdict: Verdict, rival: str) -> Conclusion:
     """The conclusion from the checks on the gain alone."""
     scores = both_scores(verdict.comparison) if verdict.comparison else ""
 
-    def conclusion(kind: Kind, sentence: str, rows_needed: int | None = None) -> Conclusion:
-        finding = f"{sentence.format(rival=rival)} {scores}".strip()
-        return Conclusion(kind=kind, finding=finding, remedy=_more_rows(rows_needed) if kind == "unproven" else None)
+    def conclusion(kind: Kind, sentence: str, remedy: str | None = None) -> Conclusion:
+        return Conclusion(kind=kind, finding=f"{sentence.format(rival=rival)} {scores}".strip(), remedy=remedy)
 
     better, truer, no_worse = verdict.first(Better), verdict.first(Truer), verdict.first(NoWorse)
     margin, faster = verdict.first(GoodEnough), verdict.first(Faster)
@@ -129,7 +141,8 @@ def _by_score(verdict: Verdict, rival: str) -> Conclusion:
     if verdict.first(NewGuard):
         return conclusion("good_enough", "It writes the same as {rival}. Only its guard is different.")
     if rows := verdict.first_failed(EnoughRows):
-        return conclusion("unproven", "There were too few test texts to compare it with {rival}.", rows.min_rows)
+        more = f"Test again on more texts. Any test needs at least {rows.min_rows:,}, and a small lead far more."
+        return conclusion("unproven", "There were too few test texts to compare it with {rival}.", more)
     if faster and not faster.passed:
         return conclusion("level", "It is not clearly faster than {rival}.")
     if margin and margin.shown_worse:
@@ -137,7 +150,8 @@ def _by_score(verdict: Verdict, rival: str) -> Conclusion:
     if margin and is_flattered:
         return conclusion("refused", "It says less than {rival}, or is flattered by the automatic checks.")
     if margin and not margin.passed:
-        return conclusion("unproven", "It is not yet shown to be as good as {rival}.", margin.rows_needed)
+        remedy = _more_rows(margin.rows_needed, margin.comparison)
+        return conclusion("unproven", "It is not yet shown to be as good as {rival}.", remedy)
     if faster:
         return conclusion("better", "It is clearly faster than {rival}.")
     if margin:
@@ -148,13 +162,17 @@ def _by_score(verdict: Verdict, rival: str) -> Conclusion:
         if no_worse.passed:
             return conclusion("better", "The judge finds it clearly truer than {rival}, and it is no worse otherwise.")
         if needed := no_worse.rows_needed:
+            remedy = _more_rows(needed, no_worse.comparison)
             return conclusion(
-                "unproven", "The judge finds it truer than {rival}, but it may be worse otherwise.", needed
+                "unproven", "The judge finds it truer than {rival}, but it may be worse otherwise.", remedy
             )
     if better:
-        lead = lead_of(better)
-        needed = better.comparison.rows_needed(better.level, better.min_gain) if lead == "ahead" else None
-        return conclusion(*_LEADS[lead], needed)
+        lead, test = lead_of(better), better.comparison
+        if lead == "small_gain":
+            required = f"the gain of {better.min_gain:g} that you require"
+            return conclusion("small_gain", f"It did better than {{rival}}, but is not shown to reach {required}.")
+        remedy = _more_rows(test.rows_needed(better.level, better.min_gain), test) if lead == "ahead" else None
+        return conclusion(*_LEADS[lead], remedy)
     if verdict.first_failed(Recorded):
         return conclusion("refused", "It did not pass the test against {rival}.")
     return conclusion("good_enough", "It passed the test.")
@@ -169,20 +187,25 @@ def conclusion_on_llm(decision: Decision) -> Conclusion:
         return Conclusion(kind="refused", finding=finding, remedy="Have people compare summaries of both.")
     if decision.quality == "too_few_rows":
         finding = f"Too few texts were checked to tell whether the model is as good as {llm}. {scores}"
-        return Conclusion(kind="unproven", finding=finding, remedy=_more_rows(decision.rows_needed))
+        return Conclusion(kind="unproven", finding=finding, remedy=_more_rows(decision.rows_needed, test))
     if decision.quality == "worse":
         is_by_score = test is not None and test.gain < -(decision.margin or 0)
-        finding = f"The model did clearly worse than {llm}. {scores}" if is_by_score else decision.reason
-        return Conclusion(kind="worse", finding=finding)
+        if is_by_score:
+            return Conclusion(kind="worse", finding=f"The model did clearly worse than {llm}. {scores}")
+        return Conclusion(kind="worse", finding=f"The model failed a check. {decision.reason}")
 
     finding = f"The model did about as well as {llm}, or better. {scores}"
+    if test and test.high < 0:
+        finding = f"The model did worse than {llm}, but within the margin that you allow. {scores}"
     if (ours := decision.model.cost_of_1000) is not None and (theirs := decision.llm.cost_of_1000) is not None:
-        finding += f" At your prices, 1,000 answers cost {amount(ours)} against {amount(theirs)}."
+        finding += f" At your prices, 1,000 answers cost {amount(ours)} with it and {amount(theirs)} with {llm}."
     if decision.cheaper is False:
         return Conclusion(kind="level", finding=finding, remedy="A switch would save nothing at these prices.")
     return Conclusion(kind="good_enough", finding=finding)
 
 
-def _more_rows(needed: int | None) -> str:
-    """The remedy for a test that had too few rows."""
-    return f"Test again on about {needed:,} texts, which should settle it." if needed else "Test again on more texts."
+def _more_rows(needed: int | None, test: PairedTest | None) -> str | None:
+    """The remedy for a test that had too few rows. None if it would take too many to ask for."""
+    if not (needed and test):
+        return "Test again on more texts."
+    return f"Test again on about {needed:,} texts, which should settle it." if is_worth_asking(needed, test) else None

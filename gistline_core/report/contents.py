@@ -12,8 +12,9 @@ from gistline_core.data.profile import Profile
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.inference.manifest import Manifest
 from gistline_core.promotion.decision import Decision
+from gistline_core.promotion.explanation import lead_of
 from gistline_core.promotion.truer import is_its_judge, was_chosen_by_its_judge
-from gistline_core.promotion.verdict import GoodEnough, Reviewed, Verdict
+from gistline_core.promotion.verdict import Better, GoodEnough, Reviewed, Verdict
 from gistline_core.report.advice import Suggestion, for_training, for_truer_summaries
 from gistline_core.report.conclusion import conclusion_of, conclusion_on_llm
 from gistline_core.report.digest import Digest, Rated
@@ -22,11 +23,11 @@ from gistline_core.report.references import closest_first
 from gistline_core.report.remarks import score_warnings
 from gistline_core.report.result import Outcome, RunResult, Sample
 from gistline_core.report.status import Status, confidence_in, is_withheld
-from gistline_core.report.terms import glossary, meaning
+from gistline_core.report.terms import glossary, meaning, version_term
 from gistline_core.report.truth import Truth, plain_error_rate, truth_of
 from gistline_core.scoring.bootstrap import Scores
 from gistline_core.scoring.evaluation import Evaluation
-from gistline_core.scoring.metrics import figure
+from gistline_core.scoring.metrics import figure, metric_for
 from gistline_core.scoring.slices import Groups, groups_of, scores_by_group
 from gistline_core.search.decoding import DecodingChoice
 from gistline_core.search.trials import Search
@@ -171,12 +172,22 @@ class ReportContents:
     @cached_property
     def advice(self) -> list[Suggestion]:
         """Suggestions for making the next model better, the most promising first."""
-        suggestions: list[Suggestion] = []
-        if TASKS[self.manifest.task].stays_within_source:
-            suggestions += for_truer_summaries(self.manifest, self.truth, self.plan, self.decodings)
+        of_run: list[Suggestion] = []
         if self.training and self.tokens:
-            suggestions += for_training(self.parameters, self.training, self.tokens, self.plan)
-        return suggestions[:_MOST_SUGGESTIONS]
+            of_run += for_training(self.parameters, self.training, self.tokens, self.plan)
+        if not TASKS[self.manifest.task].stays_within_source:
+            return of_run[:_MOST_SUGGESTIONS]
+        if self._lost_in_wording:  # beams and reranking answer the judge's doubts, and hardly move that score
+            return [*of_run, *for_truer_summaries(self.manifest, None, self.plan, self.decodings)][:_MOST_SUGGESTIONS]
+        return [*for_truer_summaries(self.manifest, self.truth, self.plan, self.decodings), *of_run][:_MOST_SUGGESTIONS]
+
+    @property
+    def _lost_in_wording(self) -> bool:
+        """Whether the model scored lower than its rival, in a metric that needs no judge."""
+        better = self.verdict.first_failed(Better) if self.verdict else None
+        if not better or metric_for(better.comparison.metric).needs_judge:
+            return False
+        return lead_of(better) in ("worse", "behind")
 
     @cached_property
     def digest(self) -> Digest:
@@ -211,7 +222,7 @@ class ReportContents:
         score = figure(summary.values[self.metric])
         sentence = f"On {summary.rows:,} test texts, it scores {score} for {meaning(self.metric)}."
         if version and self.metric in version.metrics:
-            sentence += f" On those of its training, it scored {figure(version.metrics[self.metric])}."
+            sentence += f" When it was first tested, it scored {figure(version.metrics[self.metric])}."
         return sentence
 
     def _doubts(self) -> Rated | None:
@@ -235,10 +246,11 @@ class ReportContents:
             self.metric,
             has_champion=self.digest.kind == "training",
             has_judge=self.truth is not None,
+            has_llm=self.decision is not None,
             has_guard=self.manifest.guard is not None,
             by_models=self.candidate.has_models_references,
         )
-        return list(terms)
+        return [*version_term(self.model), *terms]
 
     def facts(self) -> list[tuple[str, str]]:
         """The lines of the report's table about the data, each as a heading and its text."""
@@ -299,6 +311,7 @@ class ReportContents:
             baselines={key: system.summary.values for key, system in self.candidate.baselines.items()},
             references=self.candidate.references.summary.values if self.candidate.references else {},
             decision=self.decision,
+            next_command=overview_of(self.digest, self.status).next_step.command,
             tuned_start=self.tuned_start,
             advice=list(map(str, self.advice)),
             plan=self.plan,

@@ -27,7 +27,7 @@ def decision_table(decision: Decision) -> list[tuple[str, str, str]]:
 
     return [
         ("", "The model", decision.rival[0].upper() + decision.rival[1:]),
-        ("Probable errors (doubtful)", *doubtful),
+        ("Summaries that the checks doubt", *doubtful),
         ("Unsupported numbers or names", f"{model.unsupported:.0f}%", f"{llm.unsupported:.0f}%"),
         ("Length", f"{model.words:.0f} words", f"{llm.words:.0f} words"),
         ("Copied from the source", f"{model.copied:.0f}%", f"{llm.copied:.0f}%"),
@@ -41,8 +41,8 @@ def decision_notes(decision: Decision) -> Iterator[str]:
     model, llm = decision.model, decision.llm
     if model.doubtful is not None:
         yield (
-            "A summary is doubtful if the judge or the rules object to it. The judge misses some errors and doubts "
-            "paraphrase, which favours a small model that copies, so read some summaries before you switch."
+            "The checks miss some errors and doubt paraphrase, which favours a small model that copies. Their doubts "
+            "only compare the two: for how often the model is wrong, trust the figure above."
         )
     if model.seconds is not None and not model.timed_alone:
         yield "The model was timed in batches. An answer that is asked for alone takes longer."
@@ -62,8 +62,10 @@ def _model_time(model: ModelSide) -> str:
     """The cell with the model's time, which says how it was measured and how much of it is the judge's."""
     if model.seconds is None:
         return "unknown"
-    text = f"{amount(model.seconds)} s" if model.timed_alone else f"{amount(model.seconds)} s as a share of a batch"
-    return text if model.judge_seconds is None else f"{text}, including the judge's {amount(model.judge_seconds)} s"
+    text = (
+        f"{amount(model.seconds)} s" if model.timed_alone else f"{amount(model.seconds)} s when answering many at once"
+    )
+    return f"{text}, of which {amount(model.judge_seconds)} s for checking it" if model.judge_seconds else text
 
 
 def amount(value: float) -> str:

@@ -1,9 +1,12 @@
 """The first screen of a monitoring run's report, and its checks in everyday words."""
 
+from collections.abc import Iterator
+
 from gistline_core.monitoring.drift import Drift, DriftCheck
 from gistline_core.monitoring.traffic import FEWEST_ROWS
 from gistline_core.report.overview import Overview, Step
 from gistline_core.report.result import RunResult
+from gistline_core.report.terms import GUARD, version_term
 
 # For each check: its title, and the sentence for when it finds drift.
 _CHECKS = {
@@ -13,8 +16,8 @@ _CHECKS = {
     ),
     "wording": (
         "% told apart from the training texts",
-        "They are worded differently: a program tells them from its training texts {observed:.0f} times in 100, "
-        "where guessing would get 50 right.",
+        "Their wording is so different that a program spots the new text {observed:.0f} times in 100. "
+        "If nothing had changed, that would be 50.",
     ),
     "unknown_tokens": (
         "% with characters that the model cannot read",
@@ -34,6 +37,8 @@ _CHECKS = {
         "Its guard withheld {observed:.0f}% of the newer answers, up from {expected:.0f}%.",
     ),
 }
+_OF_TEXTS = ("length", "wording", "unknown_tokens")  # the other checks are of the answers
+_MOST_WITHHELD = 50  # percent
 _MOST_FINDINGS = 2  # on the first screen; the table has them all
 
 
@@ -50,28 +55,42 @@ def drift_overview(result: RunResult, drift: Drift) -> Overview:
         step = Step("Nothing for now. Check again when it has had more.")
         return Overview("Too few texts", "neutral", f"It is too early to check {model}", happened, "Not known.", step)
 
-    compared = f"{count:,} texts that the model now gets were compared with those that it learnt from."
+    compared = f"{count:,} recent texts were compared with those that the model learnt from."
     if not drift.detected:
         headline = f"Nothing has changed for {model}"
         error_rate = _error_rate(
             drift, "Not measured here. Nothing suggests that it is wrong more often than in its test."
         )
+        if (drift.withheld or 0) > _MOST_WITHHELD:
+            step = Step("It answers few texts. Have someone check whether its guard is too strict, or the model poor.")
+            return Overview("No drift", "neutral", headline, f"{compared} They are alike.", error_rate, step)
         step = Step("Nothing. Go on using it.")
         return Overview("No drift", "good", headline, f"{compared} They are alike.", error_rate, step)
 
     found = [_CHECKS[check.name][1].format(**dict(check)) for check in drift.checks if check.detected]
-    happened = " ".join([compared, *found[:_MOST_FINDINGS]])
+    findings = " ".join(found[:_MOST_FINDINGS])
     error_rate = _error_rate(drift, "Not known for these texts. It may be wrong more often than in its test.")
     step = Step(
-        "Have someone check its answers to the new texts. "
+        "Have someone check its recent answers. "
         "If they are poor, have right answers written for such texts, and train the model again with those."
     )
-    return Overview("Drift", "bad", f"The texts that {model} gets have changed", happened, error_rate, step)
+    if any(check.detected for check in drift.checks if check.name in _OF_TEXTS):
+        headline, happened = f"{model} now gets a different kind of text", f"{compared} {findings}"
+    else:
+        headline, happened = f"The answers of {model} have got worse", f"{compared} The texts are alike. {findings}"
+    return Overview("Drift", "bad", headline, happened, error_rate, step)
+
+
+def drift_terms(result: RunResult, drift: Drift) -> Iterator[tuple[str, str]]:
+    """Yields each term that a monitoring run's report leans on, with its definition."""
+    yield from version_term(result.model)
+    yield "Drift", "a change in the model's texts or answers since it was trained."
+    if drift.withheld is not None:
+        yield GUARD
+    if drift.passed_on:
+        yield "Fallback", "a large AI model (an LLM) that answers in place of yours."
 
 
 def _error_rate(drift: Drift, opening: str) -> str:
     """What is known of the model's errors in its traffic, with the shares that were withheld and passed on."""
-    if drift.withheld is None:
-        return opening
-    passed_on = f", and the fallback LLM answered {drift.passed_on:.0f}%" if drift.passed_on else ""
-    return f"{opening} Its guard withheld the answers to {drift.withheld:.0f}% of the texts as doubtful{passed_on}."
+    return f"{opening} {drift.on_guard}".strip()

@@ -6,15 +6,18 @@ It is written for a reader who knows no machine learning. The model card and MLf
 import shlex
 from typing import Literal, NamedTuple
 
+from gistline_core.errors import InputError
 from gistline_core.registry.labels import LabelSummary
 from gistline_core.report.conclusion import Conclusion
 from gistline_core.report.digest import Digest
 from gistline_core.report.status import Role, Status
+from gistline_core.scoring.calibration import calibrate, percent
 from gistline_core.scoring.votes import Share
 
 FEWEST_LABELS = 30
 """With fewer labels than this, people's figure is too rough to act on."""
 _LOW_ERROR_RATE = 0.1
+_IN_USE = ("champion", "chosen_by_hand")
 _LLM_RIVALS = ("the LLM", "the incumbent (")  # how `review` names them
 
 _OF_A_TRAINING = {
@@ -24,7 +27,9 @@ _OF_A_TRAINING = {
     "held": "{model} passed its test, but was not put into use",
     "waiting": "{model} is not in use yet: it waits for people's review",
     "worse": "{model} was rejected, because it is worse",
+    "behind": "{model} was not put into use, because it scored lower",
     "level": "{model} was not put into use, because it is no better",
+    "small_gain": "{model} was not put into use: it is better, but not by enough",
     "unproven": "{model} was not put into use: the test was too small to tell",
     "refused": "{model} was not put into use, because it failed a check",
 }
@@ -32,7 +37,9 @@ _OF_A_COMPARISON = {
     "better": "{model} is better than {rival}",
     "good_enough": "{model} is good enough beside {rival}",
     "worse": "{model} is worse than {rival}",
+    "behind": "{model} scored lower than {rival}",
     "level": "{model} is no better than {rival}",
+    "small_gain": "{model} is better than {rival}, but not by enough",
     "unproven": "The test was too small to tell {model} from {rival}",
     "refused": "{model} should not replace {rival}",
 }
@@ -112,23 +119,17 @@ def _since_the_run(digest: Digest, conclusion: Conclusion, status: Status, role:
     if conclusion.kind == "unchanged" or role == _role_after(conclusion):
         return None
     if role == "replaced":
-        step = Step("Nothing. Use the version that replaced it.", f"models show {_name(digest)}")
+        step = Step("Nothing. Use the version that replaced it.", f"models show {_name_argument(digest)}")
         return _News("neutral", f"{model} is no longer in use: another version replaced it", finding, step)
     if role == "rolled_back":
-        step = Step("Do not use it. Stay with the version that is in use now.", f"models show {_name(digest)}")
+        step = Step("Do not use it. Stay with the version that is in use now.", f"models show {_name_argument(digest)}")
         return _News("bad", f"{model} was withdrawn from use", f"{finding} A person later rolled it back.", step)
 
-    use = _before_use(digest, status)
-    if role == "chosen_by_hand":
-        return _News(
-            "neutral",
-            f"{model} is in use, because a person chose it",
-            f"{finding} A person later promoted it by hand.",
-            use,
-        )
-    if role == "champion":
-        test = "people's review" if conclusion.kind == "waiting" else "a later test"
-        return _News("good", f"{model} passed {test}, and is now in use", finding, use)
+    if role in _IN_USE:
+        if on_llm := _on_llm(digest, status):
+            happened = f"{on_llm.happened} {model} is now the champion. That does not switch your application."
+            return on_llm._replace(happened=happened, badge=None)
+        return _of_later_use(digest, conclusion, status, role)
     if conclusion.kind != "waiting":
         return None
 
@@ -139,16 +140,28 @@ def _since_the_run(digest: Digest, conclusion: Conclusion, status: Status, role:
     return _News("bad", f"{model} was not put into use after its review", happened, _without_it(digest))
 
 
+def _of_later_use(digest: Digest, conclusion: Conclusion, status: Status, role: Role) -> _News:
+    """The news of a version that is in use, although its run did not promote it."""
+    model, finding, step = digest.model, conclusion.finding, _before_use(digest, status)
+    if role == "chosen_by_hand":
+        happened = f"{finding} A person later promoted it by hand."
+        return _News("neutral", f"{model} is in use, because a person chose it", happened, step)
+    if conclusion.kind == "waiting":
+        return _News("good", f"{model} passed people's review, and is now in use", finding, step)
+    # A later test that it passed would have replaced this digest, so only a rollback leads here.
+    headline = f"{model} is in use again, since its successor was withdrawn"
+    return _News("neutral", headline, f"{finding} A rollback later brought it back.", step, "Champion again")
+
+
 def _of_training(digest: Digest, conclusion: Conclusion, status: Status, role: Role) -> _News:
     """The news of a version that stands as its run left it."""
     model, kind = digest.model, conclusion.kind
     headline = _OF_A_TRAINING[kind].format(model=model)
-    is_in_use = role in ("champion", "chosen_by_hand")
+    is_in_use = role in _IN_USE
     would_switch = bool(digest.llm_conclusion and digest.llm_conclusion.passed)
-    # The question of the LLM leads, unless the model lost to a champion, or the answer would overrule the gate.
-    if (is_in_use or (kind != "waiting" and not digest.rival and not would_switch)) and (
-        news := _on_llm(digest, status)
-    ):
+    # A loss to a champion matters more than the LLM, and an answer of "switch" must not overrule the gate.
+    llm_question_leads = is_in_use or not (kind == "waiting" or digest.rival or would_switch)
+    if llm_question_leads and (news := _on_llm(digest, status)):
         stored = f" {model} is saved for you to try. Your application has not been switched." if is_in_use else ""
         return news._replace(happened=news.happened + stored)
 
@@ -163,7 +176,7 @@ def _of_training(digest: Digest, conclusion: Conclusion, status: Status, role: R
     if kind == "waiting" and digest.review:
         text = (
             f"Have someone mark {digest.review.votes_needed:,} of its summaries as right or wrong. "
-            f"It goes into use only if at most {digest.review.most_wrong:,} are wrong."
+            f"If at most {digest.review.most_wrong:,} are wrong, it goes into use by itself. Otherwise it stays out."
         )
         return _News("neutral", headline, happened, Step(text, f"review {model}"))
     return _News("bad", headline, happened, _without_it(digest, conclusion.remedy))
@@ -180,13 +193,13 @@ def _on_llm(digest: Digest, status: Status) -> _News | None:
     headline, badge, stay = digest.llm_answer.removesuffix("."), f"{digest.model} against {llm}", f"Go on using {llm}."
     # A review is of the version's own test rows, which an evaluation's are not.
     is_reviewable = digest.kind == "training"
-    compare = f"review {_quoted(digest)} incumbent" if is_reviewable else None
+    compare = f"review {_model_argument(digest)} incumbent" if is_reviewable else None
 
     if is_reviewable and (won := _won_against_llm(status)):
         finding = f"Shown both without names, people chose the model's summary in {won.count:,} of {won.total:,} votes."
         if won.high < 0.5:
             return _News("bad", f"Keep {llm}: people prefer it", finding, _better_model(digest, stay), badge)
-        step = Step(f"Switch from {llm}, if the model's cost and speed suit you.", f"serve {_quoted(digest)}")
+        step = Step(f"Switch from {llm}, if the model's cost and speed suit you.", f"serve {_model_argument(digest)}")
         return _News("good", f"People prefer the model to {llm}", finding, step, badge)
 
     if conclusion.passed:
@@ -214,7 +227,7 @@ def _of_evaluation(digest: Digest) -> _News:
 def _of_comparison(digest: Digest, conclusion: Conclusion) -> _News:
     """The news of two compared models."""
     headline = _OF_A_COMPARISON[conclusion.kind].format(model=digest.model, rival=digest.rival)
-    happened = f"{conclusion.finding} A comparison changes nothing."
+    happened = f"{conclusion.finding} Neither was put into or taken out of use."
     if conclusion.passed:
         return _News("good", headline, happened, Step(f"Prefer {digest.model}. If it is not in use, have it promoted."))
     return _News("bad", headline, happened, Step(f"Prefer {digest.rival}. {conclusion.remedy or ''}".strip()))
@@ -224,16 +237,29 @@ def _before_use(digest: Digest, status: Status) -> Step:
     """The next step with a version that is in use."""
     if digest.task != "summarize" or not status.version:
         return Step("Before you rely on it, have someone read a sample of its answers.")
-    serve = f"serve {_quoted(digest)}"
+    serve = f"serve {_model_argument(digest)}"
     if digest.guard and digest.guard.promise:
-        return Step("Use it, and pass the texts that it withholds to a person or to an LLM.", serve)
-    if not status.people or status.people.wrong.total < min(FEWEST_LABELS, digest.rows):
+        return Step("Use it, and pass the texts that it withholds to a person or a larger AI model.", serve)
+    if not (status.people and _are_enough(status.people, digest)):
         text = "Before you rely on it, have someone mark a sample of its summaries as right or wrong."
-        return Step(text, f"review {_quoted(digest)}")
+        return Step(text, f"review {_model_argument(digest)}")
     if status.people.wrong.high <= _LOW_ERROR_RATE:
         return Step("Use it, if you can accept that share of errors.", serve)
-    text = "Unless you can accept that many errors, turn on the guard, a filter that holds back doubtful summaries."
+    action = (
+        "make its guard stricter" if digest.guard else "turn on the guard, a filter that holds back doubtful summaries"
+    )
+    text = f"Unless you can accept that many errors, {action}."
+    try:
+        calibrate(status.labelled, _LOW_ERROR_RATE)
+    except InputError:
+        lack = "To promise an error rate, it needs more marked summaries or a better model."
+        return Step(f"{text} {lack}", f"review {_model_argument(digest)}")
     return Step(text, f"{serve} --set guard.max_error={_LOW_ERROR_RATE}")
+
+
+def _are_enough(people: LabelSummary, digest: Digest) -> bool:
+    """Whether people have labelled enough summaries for their figure to lead."""
+    return people.wrong.total >= min(FEWEST_LABELS, digest.rows)
 
 
 def _without_it(digest: Digest, remedy: str | None = None) -> Step:
@@ -250,24 +276,29 @@ def _better_model(digest: Digest, stay: str) -> Step:
 
 
 def _error_rate(digest: Digest, status: Status) -> str:
-    """How often the model is wrong. People's figure leads, and the guard's effect follows."""
+    """How often the model is wrong. A guard's promise leads, or else people's figure, or else the run's."""
     people, guard = status.people, digest.guard
     is_on_own_rows = digest.kind == "training"
-    sentences = [_found_by_people(people) if people else digest.error_rate]
-    if people and not is_on_own_rows:
-        sentences.append(f"That was on the test texts of its training. In this test: {digest.error_rate}")
-
     if guard and (promise := guard.promise) and is_on_own_rows:
-        sentences.append(
-            f"That is before its guard, a filter that lets about {promise.answered / promise.labels:.0%} through. "
-            f"Of those, at most {100 * promise.max_error:g}% are wrong ({promise.certainty:.0%} certain)."
+        unguarded = f" Without the guard, people found {people.wrong.share:.0%} wrong." if people else ""
+        return (
+            f"At most {percent(promise.max_error)} of the summaries that its guard lets through are wrong "
+            f"({promise.certainty:.0%} certain). It lets about {promise.answered / promise.labels:.0%} through."
+            f"{unguarded}"
         )
-    elif guard:
-        sentences.append(f"That is before its guard, a filter that withheld {digest.withheld:,} of {digest.rows:,}.")
 
-    if people and is_on_own_rows:
-        sentences.append(people.judge.sentences())
-    return " ".join(sentences)
+    if not people:
+        text = digest.error_rate
+    elif not _are_enough(people, digest):
+        read, wrong = people.wrong.total, people.wrong.count
+        text = f"{digest.error_rate} People have read only {read:,} so far, and found {wrong:,} wrong."
+    elif is_on_own_rows:
+        text = f"{_found_by_people(people)} Trust this over any estimate by the judge."
+    else:
+        text = f"{_found_by_people(people)} That was in an earlier test. In this test: {digest.error_rate}"
+    if guard:
+        text += f" That is before its guard, a filter that withheld {digest.withheld:,} of {digest.rows:,}."
+    return text
 
 
 def _found_by_people(people: LabelSummary) -> str:
@@ -279,11 +310,11 @@ def _found_by_people(people: LabelSummary) -> str:
     )
 
 
-def _quoted(digest: Digest) -> str:
+def _model_argument(digest: Digest) -> str:
     """The model as a command names it."""
     return shlex.quote(digest.model)
 
 
-def _name(digest: Digest) -> str:
+def _name_argument(digest: Digest) -> str:
     """The registered name of the model, as a command names it."""
     return shlex.quote(digest.model.partition("@")[0])

@@ -9,7 +9,7 @@ from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE
 from gistline_core.report.charts import thinned
 from gistline_core.report.contents import ReportContents
 from gistline_core.report.decision_table import decision_notes, decision_table
-from gistline_core.report.drift import check_in_words, drift_overview
+from gistline_core.report.drift import check_in_words, drift_overview, drift_terms
 from gistline_core.report.recipe import recipe, setting_in_words, spelled
 from gistline_core.report.refresh import changing_part
 from gistline_core.report.remarks import without_settings
@@ -31,9 +31,9 @@ def write_page(contents: ReportContents, folder: Path) -> Report:
     return Report(_write(folder / REPORT_FILE, "report.html.jinja", contents, contents.parameters.report.text))
 
 
-def write_drift_page(result: RunResult, quotes: bool, folder: Path) -> Report:
+def write_drift_page(result: RunResult, quotes: bool, folder: Path, run_name: str | None = None) -> Report:
     """Writes a monitoring run's HTML report into the folder, and returns it. Only with `quotes` does it show texts."""
-    return Report(_write(folder / REPORT_FILE, "drift.html.jinja", result, quotes))
+    return Report(_write(folder / REPORT_FILE, "drift.html.jinja", result, quotes, run_name=run_name))
 
 
 def write_model_card(contents: ReportContents, folder: Path) -> Path:
@@ -41,9 +41,9 @@ def write_model_card(contents: ReportContents, folder: Path) -> Path:
     return _write(folder / MODEL_CARD_FILE, "model_card.md.jinja", contents, contents.parameters.report.text)
 
 
-def _write(path: Path, template: str, run: object, quotes: bool) -> Path:
+def _write(path: Path, template: str, run: object, quotes: bool, **values: object) -> Path:
     """Renders a template into the file `path`, and returns the path. `quotes` lets it show text from the data."""
-    path.write_text(render(template, run=run, quotes=quotes, today=datetime.now(UTC)), encoding="utf-8")
+    path.write_text(render(template, run=run, quotes=quotes, today=datetime.now(UTC), **values), encoding="utf-8")
     return path
 
 
@@ -57,6 +57,7 @@ environment().globals |= {
     "decision_table": decision_table,
     "decision_notes": decision_notes,
     "drift_overview": drift_overview,
+    "drift_terms": drift_terms,
     "check_in_words": check_in_words,
     "explain": explain,
     "rival_in_words": rival_in_words,

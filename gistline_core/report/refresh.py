@@ -75,6 +75,9 @@ def _refresh_one(registry: Registry, version: Version) -> None:
 
     if digest:
         describe(registry, version, render("answers.md.jinja", overview=overview_of(digest, status)))
+    else:
+        votes = status.people.sentences() if status.people else ""
+        describe(registry, version, f"**{version}: {present_role(status)}.** {votes}\n")
 
 
 def _stored_digest(registry: Registry, version: Version) -> Digest | None:

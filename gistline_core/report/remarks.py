@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
+from pydantic import BaseModel
+
+from gistline_core.config import Parameters
 from gistline_core.config.evaluation import BY_LENGTH
 from gistline_core.errors import excerpt
 from gistline_core.scoring.bootstrap import Scores
@@ -15,7 +18,13 @@ _FEWEST_IN_A_SLICE = 5
 _MOST_EXAMPLES = 3
 _SHARES = {UNSUPPORTED: "have a number, date or name that their source lacks", "at_limit": "are cut off"}
 """For the metrics that are a share of the outputs, what those outputs do."""
-_KEY = r"\b(?:data|model|train|generate|score|gate|guard|report)\.[a-z_]+"
+_KEYS = [
+    f"{section}.{key}"
+    for section, field in Parameters.model_fields.items()
+    if isinstance(field.default, BaseModel)
+    for key in type(field.default).model_fields
+]
+_KEY = rf"\b(?:{'|'.join(map(re.escape, _KEYS))})\b"
 
 
 def score_warnings(
@@ -47,12 +56,12 @@ def _agreement_warning(candidate: Evaluation) -> Iterator[str]:
     if written:
         share = "the references" if written == rows else f"{written:,} of the {rows:,} references"
         yield (
-            f"An LLM or another teacher wrote {share}. "
+            f"A teacher, which is another AI model, wrote {share}. "
             "Scores against those, such as ROUGE, measure agreement with the teacher, and not quality."
         )
     elif candidate.has_models_references:
         yield (
-            "The references are the incumbent's own outputs, all or most of them. "
+            "All or most of the references are outputs of the incumbent, the system that does this job today. "
             "Scores against those, such as ROUGE, measure agreement with it, and not quality."
         )
 

@@ -79,6 +79,8 @@ class RunResult(Outcome, RunHeading):
     decision: Decision | None = None
     """Whether the model can replace the LLM that does its job. None where the data shows no LLM."""
     drift: Drift | None = None
+    next_command: str | None = None
+    """The command for `next_step`, without the program's name. None if that step has none."""
     advice: list[str] = []
     plan: TimePlan | None = None
     """What a run with a time budget chose."""

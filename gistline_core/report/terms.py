@@ -10,6 +10,7 @@ from gistline_core.scoring.metrics import direction, figure, label
 from gistline_core.scoring.metrics.faithfulness import UNSUPPORTED
 
 JUDGE = "the judge, an AI that checks summaries"
+GUARD = ("Guard", "the filter that withholds answers of low confidence from your readers.")
 _OF_WORDING = ("rouge", "bleu", "chrf")  # how the names of these metrics begin
 _MEANINGS = {
     "faithfulness": "the judge's trust in its summaries",
@@ -24,7 +25,7 @@ def plain_rival(rival: Rival) -> str:
     """What the first screen calls the system that a model was compared with."""
     match rival.kind:
         case "champion":
-            return f"the version that was in use ({rival.name})" if rival.name else "the version that was in use"
+            return rival.name or "the champion"
         case "untuned":
             return "the model that it started from"
         case _:
@@ -46,17 +47,26 @@ def both_scores(test: PairedTest) -> str:
     return f"{rows} it scores {figure(test.ours)} against {figure(test.theirs)} for {meaning(test.metric)}."
 
 
+def version_term(model: str) -> Iterator[tuple[str, str]]:
+    """Yields the definition of a name such as `support@2`, if the model has one of that form."""
+    name, _, number = model.rpartition("@")
+    if name and number.isdigit():
+        yield model, f"version {number} of your model “{name}”."
+
+
 def glossary(
-    metric: str, has_champion: bool, has_judge: bool, has_guard: bool, by_models: bool
+    metric: str, has_champion: bool, has_judge: bool, has_llm: bool, has_guard: bool, by_models: bool
 ) -> Iterator[tuple[str, str]]:
     """Yields each term that the report leans on, with its definition. `by_models` is about the references."""
     if has_champion:
         yield "Champion", "the version in use."
+    if has_llm:
+        yield "LLM, or incumbent", "the large AI model, or other system, that does this job for you today."
     if metric.startswith(_OF_WORDING):
-        author = "which here an LLM wrote" if by_models else "taken to be right"
+        author = "which here another AI model wrote" if by_models else "taken to be right"
         yield "Reference", f"an example answer from your data, {author}."
         yield label(metric), "likeness in wording to the references, from 0 to 100. It does not show what is true."
     if has_judge:
         yield "Judge", "a second AI model, which checks each summary against its text. It misses some errors."
     if has_guard:
-        yield "Guard", "the filter that withholds answers of low confidence from your readers."
+        yield GUARD

@@ -80,7 +80,7 @@ def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
 
     trial = candidate.references.summary.judge_trial if candidate.references else None
     if trial is None:
-        return Truth(doubts, "More may be wrong: --pipeline evaluate estimates how many.")
+        return Truth(doubts, "More may be wrong. An evaluation of this model alone estimates how many.")
 
     record = (
         f"it caught {trial.caught} of {trial.planted} errors that were planted in the references, "

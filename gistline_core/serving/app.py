@@ -16,7 +16,7 @@ from gistline_core.serving.callers import PASSED_ON_BY
 from gistline_core.serving.limits import Intake, Refusal
 from gistline_core.serving.metrics import Metrics
 from gistline_core.serving.openai_api.chat import ChatBody, ChatCompletion
-from gistline_core.serving.openai_api.models import ModelEntry, ModelList, model_named
+from gistline_core.serving.openai_api.models import ModelEntry, ModelList, model_list, model_named
 from gistline_core.serving.openai_api.protocol import EVENTS, Completion, OpenAIBody
 from gistline_core.serving.openai_api.responses import ModelResponse, ResponsesBody
 from gistline_core.serving.openapi import Content, Operation, description
@@ -113,8 +113,8 @@ def build_app(service: Service, token: str = "") -> FastAPI:
 
     @route("GET", "/v1/models", gives=[ModelList])
     async def list_models(request: Request, served: Served) -> Response:
-        """Lists the version in use, for OpenAI's clients."""
-        return _json(ModelList(data=[ModelEntry(id=served.name)]))
+        """Lists the model in use, without its version and with it, for OpenAI's clients."""
+        return _json(model_list(served.name))
 
     @route("GET", "/v1/models/{model:path}", gives=[ModelEntry])
     async def get_model(request: Request, served: Served) -> Response:

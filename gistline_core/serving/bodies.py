@@ -140,6 +140,8 @@ def _as_rows(data: Any) -> list[Any]:
     lengths = {len(cells) for cells in data.values() if isinstance(cells, list)}
     if len(lengths) > 1:
         raise ValueError("The columns differ in length. Send a list of records instead.")
+    if lengths == {0}:
+        raise ValueError("The columns are empty, so the request holds no text.")
     row_count = min(max(lengths, default=1), MAX_TEXTS + 1)  # one row too many is enough for a refusal
     return [
         {name: cells[row] if isinstance(cells, list) else cells for name, cells in data.items()}

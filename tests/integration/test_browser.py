@@ -234,6 +234,24 @@ def test_a_hung_server_shows_progress_and_can_be_cancelled(user):
     expect(user.page.get_by_role("button", name="Summarize")).to_be_focused()
 
 
+def test_a_health_check_that_hangs_is_explained(user):
+    user.summarize(LAMP)
+    user.page.clock.install()
+    user.page.route("**/health", lambda route: None)
+    with user.page.expect_request("**/health"):
+        user.ask(CLOCK)
+    user.page.clock.fast_forward(120_000)
+    expect(user.status).to_contain_text("is not answering")
+
+
+def test_an_undo_that_finds_no_correction_says_so(user):
+    user.summarize(LAMP)
+    user.correct("a lamp")
+    user.page.route("**/feedback/*", lambda route: route.fulfill(status=404, json={"message": "Not found."}))
+    user.press("Undo the correction")
+    expect(user.receipt).to_contain_text("does not have this correction")
+
+
 def test_a_proxys_error_page_is_explained(user):
     user.summarize(LAMP)
     user.page.route("**/*", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))

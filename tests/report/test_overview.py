@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 import report_cases as cases
@@ -12,12 +13,14 @@ import reports
 from gistline.cli.run_summary import print_summary
 from gistline_core.config import ScoreSettings
 from gistline_core.inference.llm_prompt import LlmPrompt
-from gistline_core.inference.manifest import Decoding, Guard
+from gistline_core.inference.manifest import Decoding, Guard, Promise
 from gistline_core.inference.outputs import OutputProblems
+from gistline_core.promotion.two_models import differences
 from gistline_core.promotion.verdict import AnyCheck, Floor, KeepsGuard, PromotionOn, Reviewed, Rival
 from gistline_core.registry.labels import Label, LabelSummary
-from gistline_core.report import conclusion
 from gistline_core.report.advice import for_truer_summaries
+from gistline_core.report.conclusion import conclusion_of
+from gistline_core.report.drift import drift_overview
 from gistline_core.report.overview import overview_of
 from gistline_core.report.pages import write_drift_page, write_model_card, write_page
 from gistline_core.report.remarks import score_warnings, without_settings
@@ -69,10 +72,72 @@ def test_a_training_says_what_was_decided_and_what_to_do(tmp_path, score, checks
     assert not JARGON.search(text)
 
 
-def test_every_check_that_can_refuse_a_model_has_plain_words():
-    remarks_and_routes = {"BeatsIncumbent", "PromotionOn"}
+def test_no_failed_check_is_told_as_a_pass(tmp_path):
+    verdict = cases.training(tmp_path).verdict
+    figures = {"comparison": verdict.comparison, "min_rows": 10, "shown_worse": True, "waiting": False}
+    figures |= {"min_gain": 0, "level": 0.05}
+    # The first is only a remark. The others fail only beside a failed `Better` or `GoodEnough`, or never.
+    never_alone = {"BeatsIncumbent", "Truer", "NoWorse", "NoShortcut", "IndependentJudge", "NewGuard"}
     for check in AnyCheck.__origin__.__args__:
-        assert hasattr(conclusion, check.__name__) or check.__name__ in remarks_and_routes
+        if check.__name__ not in never_alone:
+            failed = verdict.model_copy(update={"checks": [check.model_construct(passed=False, **figures)]})
+            assert not conclusion_of(failed).passed, check
+
+
+@pytest.mark.parametrize(("score", "required"), [(53, 10), (50.2, 5)])
+def test_a_clear_win_below_the_required_gain_is_no_tie(tmp_path, score, required):
+    contents = cases.training(tmp_path, {"score": score}, settings={"gate.min_gain": required})
+    assert "better, but not by enough" in first_screen(contents)
+    assert "level" not in contents.verdict.reason
+
+
+def test_too_few_rows_promise_no_number_that_would_settle_it(tmp_path):
+    contents = cases.training(tmp_path, {"score": 45.5, "rows": 9}, {"rows": 9})
+    assert "Any test needs at least 10" in first_screen(contents)
+    assert "at least 10 are needed" in contents.verdict.reason
+
+
+def test_a_loss_is_told_without_false_contrasts_or_advice_that_cannot_mend_it(tmp_path):
+    contents = cases.training(tmp_path, {"score": 34, "doubted": 30})
+    assert not re.search("otherwise|but", contents.verdict.reason)
+    assert contents.advice == []
+    assert "in use again, since its successor was withdrawn" in first_screen(contents, role="champion")
+
+
+def test_the_figure_that_matters_leads(tmp_path):
+    contents = cases.training(tmp_path)
+    assert re.search(r"\| About 15%.* read only 1 so far", first_screen(contents, people=people(0, 1)))
+    promise = Promise.model_construct(max_error=0.15, certainty=0.9, labels=60, answered=40)
+    promised = contents.digest.model_copy(update={"guard": Guard(threshold=40, promise=promise)})
+    assert overview_of(promised, Status(people=people(14, 60))).error_rate.startswith("At most 15% of")
+
+
+def test_a_promise_is_offered_only_where_the_labels_can_give_it(tmp_path):
+    digest = cases.training(tmp_path, guard=Guard(threshold=25)).digest
+    for wrong_rows, command in ((range(20), "serve"), (range(0, 100, 5), "review")):
+        labelled = [(float(row), row in wrong_rows) for row in range(100)]
+        step = overview_of(digest, Status(version="support@2", people=people(20, 100), labelled=labelled)).next_step
+        assert "make its guard stricter" in step.text
+        assert step.command.startswith(command)
+
+
+def test_the_terminals_commands_follow_its_advice(tmp_path, capsys):
+    for score, checks, offered in ((52, [PromotionOn(passed=False)], True), (34, [], False)):
+        print_summary(cases.training(tmp_path, {"score": score}, checks=checks).result(run_id="1"))
+        assert ("models promote support@2" in capsys.readouterr().out) == offered
+
+
+def test_drift_in_the_answers_is_not_blamed_on_the_texts():
+    result = cases.monitoring(detected=False, withheld=100)
+    assert "answers few texts" in drift_overview(result, result.drift).next_step.text
+    result.drift.detected = result.drift.checks[-1].detected = True
+    assert drift_overview(result, result.drift).headline == "The answers of support@2 have got worse"
+
+
+def test_a_setting_that_an_earlier_release_lacked_counts_as_its_default():
+    old = SimpleNamespace(version=1, settings={})
+    new = SimpleNamespace(version=2, settings={"guard.threshold": 60, "promote": True})
+    assert differences(old, new) == {"guard.threshold": [None, 60]}
 
 
 def test_the_end_of_a_required_review_is_told(tmp_path):
@@ -100,6 +165,7 @@ def test_the_question_of_the_llm_leads_and_people_have_the_last_word(tmp_path):
     text = first_screen(contents)
     assert text.startswith("support@2 against your LLM | Keep your LLM | The model did clearly worse")
     assert "Go on using your LLM" in text
+    assert "Promoted by hand | Keep your LLM" in first_screen(contents, role="chosen_by_hand")
     assert not JARGON.search(text)
 
     for better, headline in ((40, "People prefer the model to"), (27, "| Keep your LLM |"), (10, "people prefer it")):
@@ -117,6 +183,7 @@ def test_the_page_has_its_date_its_run_and_its_terms_and_no_key_among_the_worrie
     assert "gate.margin had no effect" in details
     assert "(generate.max_new_tokens)" in details
     assert without_settings("3 were cut. To read them, set generate.long_inputs=chunk.") == "3 were cut."
+    assert without_settings("Where file is 'data.csv', it is worse.")
 
 
 def test_a_weak_group_of_lengths_is_not_called_by_its_key(tmp_path):
@@ -200,9 +267,9 @@ def test_the_advice_is_what_the_benchmarks_show_and_reaches_the_terminal(tmp_pat
 @pytest.mark.parametrize("quotes", [True, False])
 def test_the_drift_report_explains_itself_and_names_its_texts(tmp_path, capsys, quotes):
     result = cases.monitoring(withheld=31, passed_on=28)
-    page = unescape(write_drift_page(result, quotes, tmp_path).path.read_text())
+    page = unescape(write_drift_page(result, quotes, tmp_path, "nightly").path.read_text())
     header = page.partition("<body>")[2].partition("</header>")[0]
-    for words in ("97 times in 100, where guessing would get 50", "train the model again", "31% of the texts", "28%"):
+    for words in ("97 times in 100", "train the model again", "28% (a part of that 31%)", "Fallback:", "run nightly"):
         assert words in header
     assert not JARGON.search(header)
     assert "ticket-71" in page

@@ -10,7 +10,8 @@ import reviews
 
 from gistline_core.inference.manifest import Guard
 from gistline_core.promotion.champion import apply_verdict, promote_by_hand, roll_back
-from gistline_core.promotion.verdict import Rival
+from gistline_core.promotion.tries import record_try
+from gistline_core.promotion.verdict import Rival, Verdict
 from gistline_core.registry.forgetting.erasers import eraser_for
 from gistline_core.registry.forgetting.traces import find_traces
 from gistline_core.registry.labels import sampled_rows
@@ -70,8 +71,9 @@ def test_votes_lead_in_a_version_and_its_twin_until_they_are_undone(add_run, reg
     vote(registry, version)
     for text in stored(registry, version) + stored(registry, twin):
         assert FOUND in text
-        assert "The judge doubted 9 of the 10 wrong and 0 of the 30 right summaries" in text
         assert "That is an estimate" not in text
+    for text in stored(registry, version)[:2]:
+        assert "The judge doubted 9 of the 10 wrong and 0 of the 30 right summaries" in text
     page = stored(registry, twin)[0]
     assert "rests on people's labels of 40 summaries. The confidence is the model's own" in page
     assert "At the guard's threshold of 25 it answers 88%, and 14% of those are wrong." in page
@@ -138,10 +140,21 @@ def test_an_older_report_gets_one_notice_and_is_otherwise_kept(add_run, registry
 
     vote(registry, version)
     refresh(registry, promote_by_hand(registry, str(version)))
-    page, card, _ = stored(registry, version)
-    for text in (page, card):
+    page, card, description = stored(registry, version)
+    assert registry.client.get_registered_model(version.name).description == description
+    for text in (page, card, description):
         assert text.count("Promoted by hand") == text.count("People marked 10 of 40") == 1
     assert page.startswith("<body>\n<main>\n")
     assert page.endswith("<header>Not promoted</header></main>")
     assert card.startswith("---\ntags: []\n---\n\n# a@1\n")
     assert card.endswith("It is no better.\n")
+
+
+def test_an_earlier_releases_attempts_are_hidden_and_kept(add_run, registry, name):
+    version = add_run()
+    attempt = '{"champion": null, "rows": [1]}'
+    registry.client.set_registered_model_tag(name, "gistline.try.old", attempt)
+    record_try(registry, version, Verdict(rival=FIRST, checks=[]))
+    tags = registry.entry(name).tags
+    assert "gistline.try.old" not in tags
+    assert tags["mlflow.gistline.try.old"] == attempt

@@ -207,7 +207,7 @@ def test_cheaper_is_claimed_only_by_the_prices(on_logs, prices, cheaper, answer)
 def test_time_and_cost_count_the_judge_once_and_say_how_they_were_measured(on_logs):
     result = decision(on_logs(), PRICES)
     assert decision_table(result)[-2:] == [
-        ("Time for one answer", "2.5 s as a share of a batch, including the judge's 2 s", "2.5 s"),
+        ("Time for one answer", "2.5 s when answering many at once, of which 2 s for checking it", "2.5 s"),
         ("Cost of 1,000 answers", "0.25", "1"),
     ]
     assert "only above 360 answers an hour" in " ".join(decision_notes(result))

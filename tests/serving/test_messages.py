@@ -63,6 +63,14 @@ def test_the_text_is_found_wherever_the_prompt_puts_it(prompt, roles, texts):
     [
         (None, "su", [TEXT, "What happened?"]),
         (None, "su", ["Caller: It rattles.", "Please summarise the call above for the manager of the night shift."]),
+        (None, "su", [TEXT, "Your task is to summarize the conversation above in two plain sentences."]),
+        (None, "su", [TEXT, "What is the gist of the conversation above? Answer in two sentences for a manager."]),
+        (None, "su", [TEXT, "Summarize the conversation.\nUse two sentences.\nDo not invent anything."]),
+        (None, "su", [f"You are a clerk. {TEXT}", "Summarize the call above. Format: one sentence, no names."]),
+        (None, "su", [f"Summarize this ticket. {TEXT}", "Go ahead."]),
+        (None, "suau", [TEXT * 8, "Hello.", "Hello.", "Tell me what the two of them have agreed on."]),
+        ("Summarize this ticket: {text}", "su", [TEXT * 5, "Summarize this ticket: see above"]),
+        ("Summarize: {text}", "uu", [TEXT, "Summarize: briefly please"]),
         (None, "uu", [TEXT, ASK]),
         (None, "uu", [TEXT, OTHER]),
         (None, "uau", [TEXT, "The heater rattles.", "Make it shorter."]),
@@ -99,6 +107,8 @@ def test_a_prompt_that_has_drifted_is_refused(message):
         (None, "su", [RULES, TEXT], "longer than the user's"),
         (None, "su", [RULES * 5, TEXT], "longer than the user's"),
         (KNOWN, "sua", [RULES, KNOWN.around(TEXT), "The call is about"], "does not continue"),
+        (None, "su", ["Caller: It rattles.", TEXT], "was not read"),
+        ("Call: {text}", "su", [OTHER, f"Call: {TEXT}"], "was not read"),
         (None, "u", [f"Write a short summary of this:\n{TEXT}"], "data.prompt"),
     ],
 )
@@ -124,3 +134,18 @@ def test_a_model_that_was_trained_on_system_messages_gets_them():
 def test_a_request_with_no_text_to_answer_is_refused(roles, texts):
     with pytest.raises(InputError, match="holds no text"):
         source(roles, *texts, prompt=KNOWN)
+
+
+@pytest.mark.parametrize("system", [RULES * 3, "Summarise each ticket in one sentence.", "Plain words only."])
+@pytest.mark.parametrize(
+    "text", ["Lift stuck.", "The summary above my bill is wrong.", "What is the charge above the total?", TEXT]
+)
+def test_an_ordinary_application_is_answered_however_short_its_text(system, text):
+    assert source("su", system, text).text == text
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_text_that_resembles_an_example_in_the_prompt_is_still_the_text(changed):
+    known = f"{RULES}\n\n{TEXT}\n\nThe heater will be mended."
+    text = TEXT.replace("12", "31").replace("Friday", "Monday")
+    assert source("su", "You are terse." if changed else known, text, prompt=LlmPrompt(system=known)).text == text

@@ -113,9 +113,13 @@ def test_a_field_that_cannot_be_honoured_is_refused_by_name(start):
         "tool_choice": "required",
         "modalities": ["text", "audio"],
         "stop": [7],
+        "truncation": "disabled",
         "a_later_invention": 1,
     }.items():
         assert refused_field(client.chat.completions.create, messages=[user(TEXT)], extra_body={name: value}) == name
+
+    sampling = {"top_k": 5, "min_p": 0.1, "repetition_penalty": 1.1}
+    assert client.chat.completions.create(model="any", messages=[user(TEXT)], extra_body=sampling).choices
 
     for name, value in {"previous_response_id": "r1", "background": True, "tools": [{"type": "web_search"}]}.items():
         assert refused_field(client.responses.create, input=TEXT, **{name: value}) == name
@@ -132,7 +136,7 @@ def test_an_llms_name_is_accepted_and_another_version_is_not(start):
             client.chat.completions.create(model=name, messages=[user(TEXT)])
         assert refused.value.code == "model_not_found"
 
-    assert [model.id for model in client.models.list()] == ["orders@1"]
+    assert [model.id for model in client.models.list()] == ["orders", "orders@1"]
     assert client.models.retrieve("orders@1") == client.models.retrieve("orders")
     with pytest.raises(openai.NotFoundError):
         client.models.retrieve("orders@7")

@@ -83,11 +83,14 @@ def test_a_masked_lm_model_is_served_too(start, tiny_model):
 
 def test_a_record_that_holds_no_text_is_refused_with_the_field_that_is_read(start, served):
     server = start()
-    for inputs in ({"nonsense": [1]}, [{"text": 7}], [{"text": 7.5, "id": "a"}], [{"done": True}], [{"ids": [1, 2]}]):
+    numbers = [{"nonsense": [1]}, [{"text": 7}], [{"text": 7.5, "id": "a"}], [{"done": True}], [{"ids": [1, 2]}]]
+    others = [{"nonsense": [None]}, [{"nonsense": ""}], [{"id": "1"}], [{"nonsense": [{"text": 1}]}]]
+    for inputs in numbers + others:
         for route in ("/predict", "/invocations"):
             response = server.post(route, {"inputs": inputs})
             assert response.status_code == 400, inputs
             assert "reads the column text" in response.json()["message"]
+    assert server.post("/predict", {"inputs": {"nonsense": []}}).status_code == 400
     assert len(server.predict({"body": "send 7 lamps"}, {"text": "7"}, {"text": None})["results"]) == 3
 
     predictor = served.predictor
@@ -95,6 +98,8 @@ def test_a_record_that_holds_no_text_is_refused_with_the_field_that_is_read(star
         predictor.predict(pandas.DataFrame({"count": [1, 2]}))
     predictor.manifest = predictor.manifest.model_copy(update={"inputs": Inputs(columns=["count", "text"])})
     assert predictor.source_of({"count": 2, "text": "lamps"}) == "2\nlamps"
+    with pytest.raises(gistline.InputError, match="holds no text"):
+        predictor.source_of({"count": 2, "text": 3})
 
 
 def test_openapi_describes_what_the_routes_really_take_and_give(start, tmp_path):

@@ -18,14 +18,17 @@ from gistline_core.inference.records import Inputs, plain_name
 from gistline_core.inference.summarizing import SHORT_SOURCE
 from gistline_core.inference.turns import ASSISTANT, SYSTEM, Chat, Turn
 from gistline_core.serving.bodies import with_message
+from gistline_core.serving.openai_api.instructions import (
+    SEARCHED_CHARACTERS,
+    has_instruction,
+    is_only_an_instruction,
+    is_short_request,
+    points_elsewhere,
+    reads_as_instructions,
+)
 
 MESSAGES_RULE = "a list of system, user and assistant messages that hold only text."
 
-_ASKS = r"""\W*(?:(?:please|now|briefly|concisely|can\ you|could\ you)\W+)*
-    (?:summari[sz]e|translate|tl;?dr|(?:write|give|provide|create|make|produce)\b[^\n]{0,40}\bsummary)\b"""
-_ORDER = re.compile(_ASKS, re.IGNORECASE | re.VERBOSE)
-_ONLY_AN_ORDER = re.compile(_ASKS + r"[^:\n]{0,300}:?", re.IGNORECASE | re.VERBOSE)
-_SEARCHED_CHARACTERS = 300  # at either end of a message, beyond the length of the prompt
 _MUCH_LONGER = 3  # times
 _DRIFTED_SHARE = 1 / 3  # of the prompt's phrases
 
@@ -42,6 +45,7 @@ _NO_PROMPT = "The message does not have the prompt that this model knows, so all
 _OTHER_SYSTEM = "The system message is not the one that this model knows. The model does not follow instructions."
 _EARLIER_TURNS = "The earlier turns were taken for examples, and only the last user message was read."
 _LONG_SYSTEM = "The system message is longer than the user's, and was not read. The model does not follow instructions."
+_UNREAD = "Another message was not read. If it is a part of the text, send both in one user message."
 _PREFILL = "The last message is the assistant's. The model does not continue it, and its answer is whole."
 _HAS_INSTRUCTION = f"The text seems to have an instruction, which was read as text. To take it off, {_GIVE_THE_PROMPT}"
 
@@ -120,8 +124,8 @@ def _source_by_prompt(chat: Chat, prompt: LlmPrompt) -> Source:
         return Source("")
     warnings = [_OTHER_SYSTEM] if prompt.system and chat.system else []
     if prompt.surrounds_text:
-        if (text := _text_inside(chat, prompt)) is not None:
-            return Source(text, warnings)
+        if source := _source_inside(chat, prompt):
+            return source
         if _has_drifted(chat.asked[-1], prompt):
             raise InputError(_DRIFTED)
         warnings.append(_NO_PROMPT)
@@ -133,34 +137,53 @@ def _source_by_prompt(chat: Chat, prompt: LlmPrompt) -> Source:
 def _without_instructions(chat: Chat, prompt: LlmPrompt) -> Chat:
     """The chat without the messages that the prompt has beside the text's own.
 
-    Where those are all of the user's messages, the system message takes their place.
+    Where the user's messages are all of those, the system message takes their place.
     """
+    as_sent = LlmPrompt(system=chat.system)
+
+    def is_known(message: str) -> bool:
+        """Whether a user's message is instructions. A text may resemble an example in the system message."""
+        return prompt.has_message(message) and not (prompt.text_in(message) or as_sent.has_message(message))
+
     system = "" if prompt.has_message(chat.system) else chat.system
-    if asked := tuple(filterfalse(prompt.has_message, chat.asked)):
+    if asked := tuple(filterfalse(is_known, chat.asked)):
         return Chat(system, asked, chat.earlier)
+    if system and not prompt.has_only("\n\n".join(chat.asked)):
+        return chat
     return Chat("", (system,), chat.earlier)
 
 
-def _text_inside(chat: Chat, prompt: LlmPrompt) -> str | None:
+def _source_inside(chat: Chat, prompt: LlmPrompt) -> Source | None:
     """The text that the prompt stands around, in one message or across several. None if the prompt is not there."""
     # Where the prompt spans messages, nobody can know which spaces lie between them.
-    prompt = LlmPrompt(before=prompt.before.strip(), after=prompt.after.strip())
-    if sum(bool(prompt.text_in(message)) for message in chat.asked) > 1:
+    around = LlmPrompt(before=prompt.before.strip(), after=prompt.after.strip())
+    if sum(bool(around.text_in(message)) for message in chat.asked) > 1:
         raise _unclear("several user messages have the prompt")
 
     places = [chat.asked[-1]]
     for messages in (chat.asked, [chat.system, *chat.asked]):
-        places += ["\n".join(filterfalse(_is_only_an_instruction, messages)), "\n".join(messages)]
-    texts = [text for text in map(prompt.text_in, places) if text is not None]
-    return next(filter(None, texts), "") if texts else None
+        places += ["\n".join(filterfalse(is_only_an_instruction, messages)), "\n".join(messages)]
+    found = [(text, place) for place in places if (text := around.text_in(place)) is not None]
+    if not found:
+        return None
+
+    text, place = next((pair for pair in found if pair[0]), found[0])
+    unread = [message for message in (chat.system, *chat.asked) if message not in place]
+    others = list(filterfalse(reads_as_instructions, unread))
+    has_longer = any(len(message) > _MUCH_LONGER * len(text) for message in others if message in chat.asked)
+    if text and (has_longer or (unread and points_elsewhere(text))):
+        raise _unclear("the prompt holds only a few words")
+    if prompt.system and chat.system:
+        return Source(text, [_OTHER_SYSTEM])
+    return Source(text, [_UNREAD] if others else [])
 
 
 def _has_drifted(message: str, prompt: LlmPrompt) -> bool:
     """Whether a message that lacks the prompt has a part of it, or some other instruction."""
     known = _phrases([prompt.before, prompt.after])
-    reach = len(prompt.around("")) + _SEARCHED_CHARACTERS
+    reach = len(prompt.around("")) + SEARCHED_CHARACTERS
     shared = known & _phrases([message[:reach], message[-reach:]])
-    return len(shared) > _DRIFTED_SHARE * len(known) or _has_instruction(message)
+    return len(shared) > _DRIFTED_SHARE * len(known) or has_instruction(message)
 
 
 def _phrases(texts: Iterable[str]) -> set[tuple[str, ...]]:
@@ -172,35 +195,27 @@ def _phrases(texts: Iterable[str]) -> set[tuple[str, ...]]:
     return phrases
 
 
-def _has_instruction(message: str) -> bool:
-    """Whether the first or the last line of a message asks, in English, for a summary or a translation."""
-    lines = message.strip().splitlines()
-    return any(_ORDER.match(line[:_SEARCHED_CHARACTERS]) for line in (lines[0], lines[-1]))
-
-
-def _is_only_an_instruction(message: str) -> bool:
-    """Whether a message is one such line, with no colon after which a text could follow."""
-    return bool(_ONLY_AN_ORDER.fullmatch(message.strip()))
-
-
 def _source_without_prompt(chat: Chat) -> Source:
     """The last user message. Raises InputError if another message may be the text."""
     if len(chat.asked) > 1:
         raise _unclear("there are several user messages in a row")
     (text,) = chat.asked
-    if (chat.system or chat.earlier) and _is_only_an_instruction(text):
+    system_may_be_text = bool(chat.system) and not reads_as_instructions(chat.system)
+    if (chat.system or chat.earlier) and (is_only_an_instruction(text) or points_elsewhere(text)):
         raise _unclear("the last one is an instruction")
-    has_long_system = len(chat.system) > len(text) and not (chat.earlier or _is_only_an_instruction(chat.system))
-    is_role_and_text = chat.system.lstrip().startswith(("You ", "Your ")) and len(text) >= SHORT_SOURCE
-    if has_long_system and len(chat.system) > _MUCH_LONGER * len(text) and not is_role_and_text:
+    if system_may_be_text and is_short_request(text):
+        raise _unclear("the last one is an instruction")
+    if system_may_be_text and len(chat.system) > _MUCH_LONGER * len(text):
         raise _unclear("the system message is much longer than the user's")
     if len(text) < SHORT_SOURCE and any(len(turn.text) > 2 * len(text) for turn in chat.earlier):
         raise _unclear("the last one is short, and may be about the earlier ones")
 
     warnings = [_EARLIER_TURNS] if chat.earlier else []
-    if has_long_system:
+    if len(chat.system) > len(text) and not (chat.earlier or is_only_an_instruction(chat.system)):
         warnings.append(_LONG_SYSTEM)
-    if _has_instruction(text):
+    elif system_may_be_text:
+        warnings.append(_UNREAD)
+    if has_instruction(text):
         warnings.append(_HAS_INSTRUCTION)
     return Source(text, warnings)
 

@@ -28,6 +28,11 @@ class ModelList(JsonReply):
     data: list[ModelEntry]
 
 
+def model_list(served: str) -> ModelList:
+    """The served model's names. A client picks the first, which has no version and so outlasts a promotion."""
+    return ModelList(data=[ModelEntry(id=name) for name in dict.fromkeys([_without_version(served), served])])
+
+
 def model_named(asked: str, served: str) -> ModelEntry:
     """The served model, if `asked` is its name with or without the version. Raises a 404 Refusal for any other."""
     if asked not in (served, _without_version(served)):

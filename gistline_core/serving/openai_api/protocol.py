@@ -23,8 +23,8 @@ WITHHELD_STATUS = 422
 
 HINTS = {
     # How to sample or to think. The model answers as it was scored.
-    *("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"),
-    *("reasoning", "reasoning_effort", "verbosity", "prediction", "truncation"),
+    *("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty", "repetition_penalty"),
+    *("reasoning", "reasoning_effort", "verbosity", "prediction"),
     # For OpenAI's own accounts, caches and tools.
     *("user", "safety_identifier", "metadata", "store", "service_tier", "stream_options"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "parallel_tool_calls", "max_tool_calls"),
@@ -46,14 +46,24 @@ PLAIN_VALUES: dict[str, list[Any]] = {
     "function_call": ["none", "auto"],
     "include": [[]],
     "background": [False],
+    "previous_response_id": [],
+    "conversation": [],
+    "truncation": ["auto"],
 }
 """The fields that can ask for more than one plain text, each with the values that do not."""
 
 
 def check_honoured(name: str, value: Any) -> None:
     """Raises BadField if a field that the server does not read asks for something. An unknown field may."""
-    if value is not None and name not in HINTS and value not in PLAIN_VALUES.get(name, []):
-        raise BadField(name, f"{name}: This server answers each request alone, with one plain text. Leave out {name}.")
+    if value is None or name in HINTS or value in PLAIN_VALUES.get(name, []):
+        return
+    if name == "truncation":
+        cause = "The model may read only the beginning of a long text, and then says so in a warning."
+    elif name in PLAIN_VALUES:
+        cause = "This server answers each request alone, with one plain text."
+    else:
+        cause = "This server does not know that field, and so cannot honour it."
+    raise BadField(name, f"{name}: {cause} Leave out {name}.")
 
 
 class WithheldReply(ErrorReply, Assessment):

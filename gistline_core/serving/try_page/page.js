@@ -283,10 +283,17 @@ async function send(entry) {
 }
 
 async function undo(entry) {
+  let wasFound = false;
   for (const id of entry.sentIds) {
-    await call("DELETE", `feedback/${id}`).catch((error) => {
+    try {
+      await call("DELETE", `feedback/${id}`);
+      wasFound = true;
+    } catch (error) {
       if (error.status !== 404) throw error;
-    });
+    }
+  }
+  if (entry.sent && !wasFound) {
+    throw new Failure("The server does not have this correction. It is undone already, or lies in a folder that the server used before.");
   }
   Object.assign(entry, { sent: null, sentIds: [] });
   if (entry === currentEntry()) $("#target").focus();
