@@ -28,6 +28,7 @@ from gistline_core.registry.forgetting.receipt import (
     unmatched_sources,
 )
 from gistline_core.registry.forgetting.traces import Traces, find_traces
+from gistline_core.registry.votes import editing_votes
 from gistline_core.report.refresh import editing_reports
 
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ def forget(
         registry = store.registry
         if remove:
             held.enter_context(editing_reports(registry))
+            for name in registry.names():
+                held.enter_context(editing_votes(registry, name))
         earlier = ledger.entries(registry)
         traces = find_traces(phrases, sources, earlier, lambda: places.stored_rows(store.files))
         found = store.search(traces)

@@ -17,7 +17,7 @@ _PAUSE_SECONDS = 1
 """The least time between two updates of the reports, however fast the votes come."""
 
 
-class FollowUp:
+class AfterVotes:
     """The work after votes on a version. Deciding is quick, and publishing is not, so the two are apart."""
 
     def __init__(self, registry: Registry, version: Version, stack: str | None) -> None:

@@ -6,11 +6,12 @@ from zenml import step
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.config import Parameters
+from gistline_core.config.loading import with_settings
 from gistline_core.inference.manifest import Decoding, Guard
 from gistline_core.messages import log
 from gistline_core.models.folder import read_manifest
 from gistline_core.models.pins import ModelPin
-from gistline_core.registry.guarding import check_max_error, with_guard
+from gistline_core.registry.guarding import apply_guard_settings, check_max_error
 from gistline_core.tasks.model_setup import with_decoding
 from materializers import RecordMaterializer
 from steps.runtime.context import open_registry, show_on_step
@@ -20,7 +21,7 @@ from steps.runtime.resources import step_device
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def guard_model(model: ModelPin, parameters: Parameters) -> Annotated[ModelPin, "guarded_model"]:
     """Returns a model that is to be used, with the guard that the settings ask for."""
-    return with_guard(model, open_registry(), parameters, step_device())
+    return apply_guard_settings(model, open_registry(), parameters, step_device())
 
 
 @step(enable_cache=False, output_materializers=(RecordMaterializer, BuiltInMaterializer))
@@ -32,10 +33,12 @@ def choose_guard(start: ModelPin, decoding: Decoding, parameters: Parameters) ->
     check_max_error(parameters)
     registry = open_registry()
     folder = start.fetch(registry, weights=False)
-    if not parameters.train.trains:
+    if parameters.train.trains:  # New weights get this run's judge, and not that of the model that they start from.
+        parameters = with_settings(parameters, {"score.judge": parameters.score.judge})
+    else:
         start = start.run_as(with_decoding(read_manifest(folder), dict(decoding), parameters))
 
-    guard = with_guard(start, registry, parameters, step_device()).manifest_in(folder).guard
+    guard = apply_guard_settings(start, registry, parameters, step_device()).manifest_in(folder).guard
     if guard and not parameters.guard.is_set:
         log.info(f"The weights are those of {start.name}, so its guard is kept. {guard.description}")
     show_on_step({"guard": guard.description if guard else None})

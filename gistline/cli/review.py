@@ -93,7 +93,7 @@ def _summarizer(registry: "Registry", reference: str) -> "Version":
 
 def _serve(question: "Question", host: str, port: int, stack: str | None) -> None:
     """Serves the page for a question, and prints the result when it is stopped."""
-    from gistline.reviewing import FollowUp
+    from gistline.reviewing import AfterVotes
     from gistline_core.serving.callers import token_for
     from gistline_core.serving.review.app import serve
     from gistline_core.serving.review.review import Progress, Review
@@ -106,24 +106,24 @@ def _serve(question: "Question", host: str, port: int, stack: str | None) -> Non
     token = token_for(listener.getsockname()[0])
     _print_greeting(question, url, token)
 
-    follow_up = FollowUp(registry, version, stack)
-    follow_up.decide()  # a server may have been killed just after the last vote
+    after_votes = AfterVotes(registry, version, stack)
+    after_votes.decide()  # a server may have been killed just after the last vote
     _print_waiting(registry, version.name)
 
-    with follow_up.publishing() as publish_soon:
+    with after_votes.publishing() as publish_soon:
 
-        def after_vote(progress: Progress) -> None:
+        def on_vote(progress: Progress) -> None:
             if progress.is_fixed and not progress.more:
-                follow_up.decide()
+                after_votes.decide()
             publish_soon()
 
         if version.waiting and not question.is_comparison:
-            review = Review(question, version.waiting.votes_needed, after_vote, follow_up.outcome)
+            review = Review(question, version.waiting.votes_needed, on_vote, after_votes.outcome)
         else:
-            review = Review(question, after_vote=after_vote)
+            review = Review(question, after_vote=on_vote)
         serve(review, listener, token)
         print(visible(review.result()), flush=True)
-        follow_up.decide()  # the votes also count for a twin that waits
+        after_votes.decide()  # the votes also count for a twin that waits
 
 
 def _print_greeting(question: "Question", url: str, token: str) -> None:
@@ -150,7 +150,7 @@ def _print_waiting(registry: "Registry", name: str) -> None:
 
 def _take_labels(registry: "Registry", version: "Version", path: str, data: "DataSettings", stack: str | None) -> None:
     """Stores a table's labels, and prints what became of its rows, what all the labels say, and what they decide."""
-    from gistline.reviewing import FollowUp
+    from gistline.reviewing import AfterVotes
     from gistline_core.registry.label_table import take_labels
     from gistline_core.registry.labels import LabelSummary, labels_of
 
@@ -167,7 +167,12 @@ def _take_labels(registry: "Registry", version: "Version", path: str, data: "Dat
     if summary := LabelSummary.of(labels_of(registry, version)):
         print(summary.sentences())
 
-    follow_up = FollowUp(registry, version, stack)
-    follow_up.decide()
-    follow_up.publish()
+    after_votes = AfterVotes(registry, version, stack)
+    after_votes.decide()
+    after_votes.publish()
     _print_waiting(registry, version.name)
+    if waiting := registry.get(str(version)).waiting:
+        print(
+            f"The gate counts only {waiting.votes_needed:,} test rows that it drew at random. "
+            "The page asks for those that are left; a table must have all the test rows to be sure of them."
+        )

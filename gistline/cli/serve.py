@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     from gistline_core.registry.client import Registry
     from gistline_core.serving.callers import token_for
     from gistline_core.serving.following import Follower
-    from gistline_core.serving.guard_keeping import guarded_like
+    from gistline_core.serving.guard_keeping import GuardKeeper
     from gistline_core.serving.llm_requests import prompt_for
     from gistline_core.serving.recorder import Recorder
     from gistline_core.serving.server import listen, serve
@@ -81,12 +81,13 @@ def run(args: argparse.Namespace) -> None:
         return Served(pin.name, load_predictor(folder, manifest, device), preprocess).warmed()
 
     def load_successor(reference: str) -> Served:
-        """The named version, with a guard as strong as that of the version in use."""
+        """The named version, with a guard as strong as the server started with."""
         as_stored = ready_pin(reference, nested({"guard.threshold": None, "guard.max_error": None}, settings), registry)
-        return load(guarded_like(service.served.predictor.manifest, as_stored, registry, parameters, device))
+        return load(keeper.guarded(as_stored))
 
     recorder = Recorder(Path(args.record).expanduser(), args.keep_days) if args.record else None
     service = Service(load(initial), recorder, fallback)
+    keeper = GuardKeeper(initial.name, service.served.predictor.manifest.guard, registry, parameters, device)
     chores = [recorder.expire] if recorder else []
     if names_champion:
         chores.append(Follower(service, registry, args.model, load_successor if args.follow else None).check)

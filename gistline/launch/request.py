@@ -18,7 +18,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import ModelPin, pin_model
 from gistline_core.registry.client import Registry
-from gistline_core.registry.guarding import check_max_error, with_guard
+from gistline_core.registry.guarding import apply_guard_settings, check_max_error
 from gistline_core.search.plan import searched_space
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
@@ -114,7 +114,7 @@ def ready_pin(reference: str, settings: dict[str, Any], registry: Registry, devi
     settings = nested({"model.name": reference}, settings)
     pin, task, _ = _identify_model(config_for(None, settings).parameters, registry)
     parameters = config_for(task, settings).parameters
-    return with_guard(set_up(pin, registry, parameters), registry, parameters, device)
+    return apply_guard_settings(set_up(pin, registry, parameters), registry, parameters, device)
 
 
 def _identify_model(given: Parameters, registry: Registry) -> tuple[ModelPin, str, Manifest | None]:

@@ -223,6 +223,14 @@ class Parameters(Section):
         left_out = {"text"} - report.model_fields_set
         return {key: value for key, value in serialize(report).items() if key not in left_out}
 
+    @field_serializer("score", mode="wrap")
+    def _guards_judge_only_if_it_was_set(
+        self, score: ScoreSettings, serialize: SerializerFunctionWrapHandler
+    ) -> dict[str, Any]:
+        """Serializes `score` without an unset `judge` where a guard is asked for, which then takes the model's own."""
+        left_out = {"judge"} - score.model_fields_set if self.guard.is_set else set()
+        return {key: value for key, value in serialize(score).items() if key not in left_out}
+
     @property
     def fixed_decoding(self) -> dict[str, Any]:
         """The `generate` keys that the user set, with their values."""

@@ -80,7 +80,9 @@ def open_bundled_model(folder: Path, config: Mapping[str, Any] = GUARD_CONFIG) -
 def _with_configured_guard(manifest: Manifest, config: Mapping[str, Any]) -> Manifest:
     """The manifest with the guard that MLflow's `model_config` asks for, if it asks for one."""
     threshold, judge = config["guard.threshold"], str(config["score.judge"] or "off")
-    if Path(judge).is_dir():
+    if manifest.guard and judge == DEFAULT_JUDGE:  # MLflow does not tell a default from a value that was given
+        judge = manifest.guard.judge or "off"
+    elif Path(judge).is_dir():
         judge = str(Path(judge).resolve())
     try:
         return manifest.with_threshold(threshold, None if judge == "off" else judge)

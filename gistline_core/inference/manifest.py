@@ -258,9 +258,9 @@ class Manifest(BaseModel):
         return self.model_copy(update={"guard": guard})
 
     def with_threshold(self, threshold: float | Literal["off"] | None, judge: str | None) -> Self:
-        """A copy of the manifest with the guard that `guard.threshold` and `score.judge` ask for. None changes nothing.
+        """A copy of the manifest with the guard that `guard.threshold` asks for, and this judge.
 
-        A stored guard keeps its judge unless another than the default is named. Only summaries are judged.
+        A threshold of None changes nothing. Only summaries are judged.
         """
         if threshold is None:
             return self
@@ -268,8 +268,6 @@ class Manifest(BaseModel):
             return self.with_guard(None)
 
         check_guard(self.task, judge)
-        if self.guard and judge == DEFAULT_JUDGE:
-            judge = self.guard.judge
         return self.with_guard(Guard(threshold=threshold, judge=judge if self.task == "summarize" else None))
 
     def write(self, folder: Path) -> None:

@@ -16,7 +16,7 @@ from gistline_core.errors import InputError
 from gistline_core.inference.manifest import Decoding
 from gistline_core.promotion.verdict import Reviewed, Verdict
 from gistline_core.registry.client import Registry
-from gistline_core.registry.labels import Label, labels_for, labels_of, sampled_rows
+from gistline_core.registry.labels import Label, labels_from_votes, labels_of, sampled_rows
 from gistline_core.registry.version import TAG, Version
 from gistline_core.registry.votes import VoteStore
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE
@@ -122,7 +122,7 @@ def _tally(registry: Registry, version: Version, required: Reviewed, champion: s
     from scipy.special import bdtr
 
     rows = sampled_rows(registry, version)[: required.votes_needed]
-    labels = labels_for(rows, VoteStore(registry, version).polls().faithfulness.latest())
+    labels = labels_from_votes(rows, VoteStore(registry, version).polls().faithfulness.latest())
     check = _without_votes(len(rows), required.max_wrong, required.level)
     check.votes = len(labels)
     if check.most_wrong is None or len(labels) < len(rows):

@@ -33,6 +33,10 @@ class SummarizedRow:
     """The row as it is in `predictions.jsonl`."""
     judge_score: float | None = None
     """The confidence of the run's judge, from 0 to 100. None if it did not read the summary."""
+    confidence: float | None = None
+    """The confidence that the version gave its summary. None for a row that was stored without one."""
+    guard_judge: str | None = None
+    """The judge that gave that confidence. None if it is the model's own."""
 
     @property
     def source(self) -> str:
@@ -54,7 +58,8 @@ class SummarizedRow:
 
     def bare_record(self) -> dict[str, Any]:
         """The record with only what a label needs."""
-        return {"source": self.source, "prediction": self.summary, FAITHFULNESS: self.judge_score}
+        scores = {FAITHFULNESS: self.judge_score, "confidence": self.confidence, "guard_judge": self.guard_judge}
+        return {"source": self.source, "prediction": self.summary, **scores}
 
 
 class Label(BaseModel):
@@ -69,6 +74,9 @@ class Label(BaseModel):
     """Whether something important is missing. None if that was not asked."""
     judge_score: float | None = None
     """The confidence of the run's judge, from 0 to 100. None if it did not read the summary."""
+    confidence: float | None = None
+    guard_judge: str | None = None
+    """The judge on whose scale the confidence is. None if it is the model's own."""
     from_table: bool = False
     """Whether it came from `review --labels`, whose rows the user chose, and not from the page's random sample."""
 
@@ -139,17 +147,20 @@ class LabelSummary(BaseModel):
 def labels_of(registry: Registry, version: Version) -> list[Label]:
     """People's labels for a version's summaries, one for each source, in the order of the sample."""
     store = VoteStore(registry, version)
-    votes = store.polls().faithfulness.latest()
-    return labels_for(known_rows(store).values(), votes) if votes else []
+    if not (votes := store.polls().faithfulness.latest()):
+        return []
+    labels = labels_from_votes(_by_source(sampled_rows(registry, version) + _added_rows(store)).values(), votes)
+    # The twins' predictions are read only where a vote may be on one of them.
+    return labels if len(labels) == len(votes) else labels_from_votes(known_rows(store).values(), votes)
 
 
 def labels_of_sample(registry: Registry, version: Version, size: int) -> list[Label]:
     """The labels that the first `size` rows of a version's sample have so far. Nobody can choose those rows."""
     votes = VoteStore(registry, version).polls().faithfulness.latest()
-    return labels_for(sampled_rows(registry, version)[:size], votes)
+    return labels_from_votes(sampled_rows(registry, version)[:size], votes)
 
 
-def labels_for(rows: Iterable[SummarizedRow], votes: dict[str, Vote]) -> list[Label]:
+def labels_from_votes(rows: Iterable[SummarizedRow], votes: dict[str, Vote]) -> list[Label]:
     """The labels of those rows that have a vote."""
     return [
         Label(
@@ -159,6 +170,8 @@ def labels_for(rows: Iterable[SummarizedRow], votes: dict[str, Vote]) -> list[La
             blind_faithful=vote.first_choice == "right" if vote.first_choice else None,
             incomplete=vote.incomplete,
             judge_score=row.judge_score,
+            confidence=row.confidence,
+            guard_judge=row.guard_judge,
             from_table=vote.reviewer == TABLE,
         )
         for row in rows
@@ -184,8 +197,10 @@ def sampled_rows(registry: Registry, version: Version) -> list[SummarizedRow]:
     """A version's test rows, without any that it learnt, in a fixed random order that depends only on the sources."""
     lines = (registry.read_file(version, PREDICTIONS_FILE) or b"").splitlines()
     was_judged = FAITHFULNESS in version.metrics  # otherwise a field of that name is the user's own column
+    guard_judge = version.guard.judge_name if version.guard else None
     rows = [
-        SummarizedRow(record, record.get(FAITHFULNESS) if was_judged else None) for record in map(json.loads, lines)
+        SummarizedRow(record, record.get(FAITHFULNESS) if was_judged else None, confidence_in(record), guard_judge)
+        for record in map(json.loads, lines)
     ]
     learnt = set(registry.trained_keys(version).tolist())
     return [row for row in _by_source(rows).values() if row.key not in learnt]
@@ -195,7 +210,13 @@ def known_rows(store: VoteStore) -> dict[int, SummarizedRow]:
     """Every stored summary of a version, by its source's key: its test rows, its twins', and the rows added since."""
     versions = [store.version, *(twin for twin in store.twins if twin.version != store.version.version)]
     tested = [row for version in versions for row in sampled_rows(store.registry, version)]
-    return _by_source(tested + [SummarizedRow(record, record[FAITHFULNESS]) for record in store.rows()])
+    return _by_source(tested + _added_rows(store))
+
+
+def confidence_in(prediction: dict[str, Any]) -> float | None:
+    """The confidence of a stored prediction. None for an older one, where a field of that name is the user's column."""
+    confidence = prediction.get("confidence")
+    return confidence if isinstance(confidence, float) and isinstance(prediction.get("withheld"), bool) else None
 
 
 def keep_labelled_rows(registry: Registry, version: Version) -> None:
@@ -223,6 +244,13 @@ def plain_form(summary: str) -> str:
     Stored votes hold hashes of this, so the rules must not change.
     """
     return " ".join(unicodedata.normalize("NFKC", summary).translate(_PLAIN_MARKS).split())
+
+
+def _added_rows(store: VoteStore) -> list[SummarizedRow]:
+    return [
+        SummarizedRow(record, record[FAITHFULNESS], record.get("confidence"), record.get("guard_judge"))
+        for record in store.rows()
+    ]
 
 
 def _keep_labelled_rows(store: VoteStore) -> None:

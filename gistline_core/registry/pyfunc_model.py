@@ -24,7 +24,11 @@ class TextModel(PythonModel):
         # No type hints, since MLflow would take them for the signature. It has checked the input against ours.
         decoding = dict(params or {})
         sources = [self.preprocess(source) for source in self.predictor.sources_of(model_input)]
-        if not decoding.pop("warnings", False):
+        as_records = decoding.pop("warnings", False)
+        manifest = self.predictor.manifest
+        if manifest.promise and not manifest.with_decoding(**decoding).promise:
+            raise ValueError("The guard's error rate is promised only for the stored decoding. Leave out the params.")
+        if not as_records:
             return self.predictor.answers_to(sources, **decoding)
         return [output.as_record() for output in self.predictor.run(sources, **decoding)]
 

@@ -16,6 +16,7 @@ from gistline_core import migrations
 from gistline_core.errors import InputError
 from gistline_core.models.folder import read_manifest
 from gistline_core.registry.client import Registry
+from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.run_files import replace_file
 from gistline_core.registry.version import Version
 
@@ -66,6 +67,11 @@ class Polls(BaseModel):
 
     faithfulness: Poll = Poll()
     comparisons: dict[str, Poll] = {}
+
+
+def editing_votes(registry: Registry, name: str) -> AbstractContextManager[Callable[[], None]]:
+    """The lock for changing a name's votes and labelled rows, as `Registry.exclusive` gives it."""
+    return registry.exclusive("review", name)
 
 
 class VoteStore:
@@ -121,17 +127,22 @@ class VoteStore:
                 )
 
     def locked(self) -> AbstractContextManager[Callable[[], None]]:
-        """The lock on the votes of the whole name, as `Registry.exclusive` gives it."""
-        return self.registry.exclusive("review", self.version.name)
+        """The lock on the votes of the whole name."""
+        return editing_votes(self.registry, self.version.name)
 
     def add_rows(self, records: list[dict[str, Any]]) -> None:
-        """Adds these records to `rows`, unless they are there. The caller holds the lock."""
-        lines = dict.fromkeys(json.dumps(migrations.VOTES.stamp(record)) + "\n" for record in self.rows() + records)
-        if records:
-            replace_file(self.registry, self._keeper(), ROWS_FILE, "".join(lines).encode())
+        """Adds these records to `rows`, unless they are there or have been forgotten. The caller holds the lock."""
+        if not records:
+            return
+        forgotten = all_forgotten(self.registry)
+        new = [record for record in records if not forgotten.covers(record["source"], record["prediction"])]
+        lines = dict.fromkeys(json.dumps(migrations.VOTES.stamp(record)) + "\n" for record in self.rows() + new)
+        replace_file(self.registry, self._keeper(), ROWS_FILE, "".join(lines).encode())
 
     def copy_to(self, heir: Version) -> None:
-        """Copies the files that lie with this version to another. The caller holds the lock."""
+        """Copies the files to another version, if this one is their keeper. The caller holds the lock."""
+        if self._keeper().version != self.version.version:  # any that it has are a stale copy
+            return
         for name in (ROWS_FILE, VOTES_FILE):
             if (content := self.registry.read_file(self.version, name)) is not None:
                 replace_file(self.registry, heir, name, content)

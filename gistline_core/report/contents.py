@@ -14,6 +14,7 @@ from gistline_core.inference.manifest import Manifest
 from gistline_core.promotion.decision import Decision
 from gistline_core.promotion.truer import is_its_judge, was_chosen_by_its_judge
 from gistline_core.promotion.verdict import GoodEnough, Reviewed, Verdict
+from gistline_core.registry.labels import confidence_in
 from gistline_core.report.advice import Suggestion, for_training, for_truer_summaries
 from gistline_core.report.conclusion import conclusion_of, conclusion_on_llm
 from gistline_core.report.digest import Digest, Rated
@@ -21,7 +22,7 @@ from gistline_core.report.overview import overview_of
 from gistline_core.report.references import closest_first
 from gistline_core.report.remarks import score_warnings
 from gistline_core.report.result import Outcome, RunResult, Sample
-from gistline_core.report.status import Status, confidence_in, is_withheld
+from gistline_core.report.status import Status, is_withheld
 from gistline_core.report.terms import glossary, meaning
 from gistline_core.report.truth import Truth, plain_error_rate, truth_of
 from gistline_core.scoring.bootstrap import Scores

@@ -1,19 +1,19 @@
 """What has become of a version since its run: its place in the registry, and what people have said of it."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from gistline_core.inference.manifest import Guard
 from gistline_core.models.folder import read_manifest
 from gistline_core.models.pins import ModelPin
 from gistline_core.registry.client import Registry
 from gistline_core.registry.history import champions
-from gistline_core.registry.labels import Label, LabelSummary, labels_of, preferences_of
+from gistline_core.registry.labels import Label, LabelSummary, confidence_in, labels_of, preferences_of
 from gistline_core.registry.privacy import may_quote
 from gistline_core.registry.version import CHAMPION, Version
 from gistline_core.report.digest import Rated
-from gistline_core.scoring.evaluation import PREDICTIONS_FILE, Evaluation
+from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.votes import Preference
 
 Role = Literal["champion", "chosen_by_hand", "replaced", "rolled_back", "waiting", "candidate"]
@@ -30,21 +30,19 @@ class Status:
     people: LabelSummary | None = None
     preferences: list[Preference] = field(default_factory=list)
     labelled: Rated = field(default_factory=list)
-    """People's labels, for those of the report's rows that have one."""
+    """People's labels, each with its confidence on the scale of the report's guard."""
 
     @classmethod
-    def of(cls, registry: Registry, version: Version, predictions: Iterable[dict[str, Any]] | None = None) -> Self:
-        """The version's status now. `predictions` are the report's rows, and by default the version's stored ones."""
+    def of(cls, registry: Registry, version: Version) -> Self:
+        """The version's status now."""
         labels = labels_of(registry, version)
-        if labels and predictions is None:
-            predictions = map(json.loads, (registry.read_file(version, PREDICTIONS_FILE) or b"").splitlines())
         return cls(
             version=version,
             role=_role_of(registry, version),
             reason=version.reason if may_quote(registry, version) else None,
             people=LabelSummary.of(labels),
             preferences=preferences_of(registry, version),
-            labelled=_rated(labels, predictions) if labels and predictions else [],
+            labelled=_rated(labels, version.guard),
         )
 
 
@@ -55,13 +53,11 @@ def status_of(registry: Registry, model: ModelPin, tested: Evaluation) -> Status
     version = registry.get(model.name)
     if model.manifest and model.manifest.decoding != read_manifest(registry.place(version)).decoding:
         return Status()
-    return Status.of(registry, version, tested.predictions())
-
-
-def confidence_in(prediction: dict[str, Any]) -> float | None:
-    """The confidence of a stored prediction. None for an older one, where a field of that name is the user's column."""
-    confidence = prediction.get("confidence")
-    return confidence if isinstance(confidence, float) and isinstance(prediction.get("withheld"), bool) else None
+    status = Status.of(registry, version)
+    if not status.people:
+        return status
+    guard = model.manifest.guard if model.manifest else version.guard
+    return replace(status, labelled=_rated(labels_of(registry, version), guard, tested.predictions()))
 
 
 def is_withheld(prediction: dict[str, Any]) -> bool:
@@ -80,8 +76,13 @@ def _role_of(registry: Registry, version: Version) -> Role:
     return "rolled_back" if version.promoted_by else "candidate"
 
 
-def _rated(labels: list[Label], predictions: Iterable[dict[str, Any]]) -> Rated:
-    """The confidence and the label of each labelled summary that is among the predictions."""
-    confidences = {(row["source"], row["prediction"]): confidence_in(row) for row in predictions}
+def _rated(labels: list[Label], guard: Guard | None, predictions: Iterable[dict[str, Any]] = ()) -> Rated:
+    """The confidence and the label of each summary that has a confidence on the scale of this guard.
+
+    That is the one in the predictions, or else the one that was stored with the label.
+    """
+    judge = guard.judge_name if guard else None
+    confidences = {(label.source, label.summary): label.confidence for label in labels if label.guard_judge == judge}
+    confidences |= {(row["source"], row["prediction"]): confidence_in(row) for row in predictions}
     pairs = ((confidences.get((label.source, label.summary)), not label.faithful) for label in labels)
     return [(confidence, is_wrong) for confidence, is_wrong in pairs if confidence is not None]

@@ -40,7 +40,7 @@ def tradeoff_of(digest: Digest, status: Status) -> Tradeoff | None:
     else:
         confidence = "The confidence is the model's own, with no judge, as in a guard with score.judge=off."
 
-    needs_people = f"With people's labels for {FEWEST_LABELS} of these rows, the curve rests on those."
+    needs_people = f"With people's labels for {FEWEST_LABELS} summaries, the curve rests on those."
     if len(status.labelled) >= FEWEST_LABELS:
         rated, wrong = status.labelled, "wrong"
         basis = f"The curve rests on people's labels of {len(rated):,} summaries. {confidence}"

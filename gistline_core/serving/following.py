@@ -2,38 +2,15 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from gistline_core.messages import log
 from gistline_core.registry.client import Registry
 from gistline_core.registry.version import Version
-from gistline_core.registry.votes import Vote, VoteStore
+from gistline_core.registry.votes import VoteStore
 from gistline_core.serving.guard_keeping import Unguarded
 from gistline_core.serving.service import Served, Service
 
-Votes = dict[str, Vote]
-
 _RETRY_SECONDS = 30
-# Each new try at a guard may load the model, and gives luck another chance. So it does not follow every vote.
-_MORE_LABELS = 1.5
-_QUIET_SECONDS = 60
-
-
-@dataclass
-class _LabelWatch:
-    """The votes on a version that could not have the server's guard."""
-
-    tried: Votes
-    """The votes at that try."""
-    latest: Votes
-    changed_at: float
-
-    def is_worth_a_try(self, votes: Votes) -> bool:
-        """Takes note of the votes as they are now. True if they have grown much, or have changed and come to rest."""
-        if votes != self.latest:
-            self.latest, self.changed_at = votes, time.monotonic()
-        has_grown = len(votes) > _MORE_LABELS * len(self.tried)
-        return has_grown or (votes != self.tried and time.monotonic() >= self.changed_at + _QUIET_SECONDS)
 
 
 class Follower:
@@ -48,7 +25,8 @@ class Follower:
         self.load = load
         self._last_warning = ""
         self._failed_at: dict[str, float] = {}
-        self._unguarded: dict[str, _LabelWatch] = {}
+        self._votes_needed: dict[str, float] = {}
+        """For each version that could not have the guard, the number of votes at which it is tried again."""
 
     def check(self) -> None:
         """Asks the registry once, and switches the service if the reference names another version.
@@ -65,7 +43,7 @@ class Follower:
 
         if str(version) == current:
             self._last_warning = ""
-            self._unguarded.clear()
+            self._votes_needed.clear()
         elif not self.load:
             self._warn(f"The champion has moved to {version}, and {current} is still served. Restart, or use --follow.")
         elif self._is_due(version):
@@ -73,34 +51,33 @@ class Follower:
 
     def _is_due(self, version: Version) -> bool:
         """Whether a version is to be tried now: it is new, or what kept it out may have passed."""
-        if watch := self._unguarded.get(str(version)):
-            return watch.is_worth_a_try(self._votes(version))
+        if str(version) in self._votes_needed:
+            return self._votes(version) >= self._votes_needed[str(version)]
         return str(version) not in self._failed_at or time.monotonic() > self._failed_at[str(version)] + _RETRY_SECONDS
 
     def _switch(self, version: Version, load: Callable[[str], Served]) -> None:
         """Has the service answer with this version, or notes why it cannot."""
         wanted, current = str(version), self.service.served.name
-        self._unguarded.pop(wanted, None)
+        self._votes_needed.pop(wanted, None)
         self.registry.forget_checks()  # a version that was served before may have been damaged since
         try:
             votes = self._votes(version)  # first, since more may come while the version is tried
             self.service.served = served = load(wanted)  # requests at work finish with the version that they had
         except Unguarded as error:
-            self._unguarded[wanted] = _LabelWatch(votes, votes, time.monotonic())
+            self._votes_needed[wanted] = max(error.labels_needed, votes + 1)  # a forgotten row's vote is no label
             self._warn(f"{wanted} cannot have the server's guard, so {current} is still served. {error}")
         except Exception as error:
             self._failed_at[wanted] = time.monotonic()
             self._warn(f"{wanted} cannot be loaded, so {current} is still served: {error}")
         else:
-            self._unguarded.clear()  # they were held to the old version's guard
             guard = served.predictor.manifest.guard
             log.info(f"Now serving {wanted}, in place of {current}. {guard.description if guard else ''}".strip())
 
-    def _votes(self, version: Version) -> Votes:
-        """People's votes on whether a version's summaries are right. There are none that matter without a promise."""
+    def _votes(self, version: Version) -> int:
+        """How many of a version's summaries people have judged. That matters only under a promise, and is else 0."""
         if not self.service.served.predictor.manifest.promise:
-            return {}
-        return VoteStore(self.registry, version).polls().faithfulness.latest()
+            return 0
+        return len(VoteStore(self.registry, version).polls().faithfulness.latest())
 
     def _warn(self, warning: str) -> None:
         """Logs a warning, unless it repeats the last one."""

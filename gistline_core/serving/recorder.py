@@ -67,13 +67,16 @@ class Recorder:
                 "Start once with --keep-days N, and it remembers."
             )
 
-    def answered(self, model: str, result: Result, preprocess: TextFunction = str) -> str | None:
-        """Records an answer and returns its id, or None if it could not be written. The fallback's is also a label.
+    def answered(
+        self, model: str, result: Result, preprocess: TextFunction = str, may_teach: bool = True
+    ) -> str | None:
+        """Records an answer and returns its id, or None if it could not be written.
 
+        With `may_teach`, an answer of the fallback's is also a teacher's label.
         A failed write raises nothing, so that a full disk loses only the record, and the client is still answered.
         """
-        is_label = result.answered_by == "fallback"
-        text = preprocess(result.text) if is_label else result.text
+        is_fallbacks = result.answered_by == "fallback"
+        text = preprocess(result.text) if is_fallbacks else result.text
         now = datetime.now(UTC)
         path = self._file(Answer, now)
         try:
@@ -90,7 +93,7 @@ class Recorder:
                     answered_by=result.answered_by,
                 )
                 self._append(path, answer)
-                if is_label:
+                if is_fallbacks and may_teach:
                     self._append(self._file(TeacherLabel, now), TeacherLabel(**answer.model_dump(), target=text))
         except OSError as error:
             self._note_failure(error, len(result.source.encode()))

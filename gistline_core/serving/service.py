@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from gistline_core.data.preprocessing import TextFunction
+from gistline_core.inference.manifest import Manifest
 from gistline_core.inference.outputs import Output, OutputProblems
 from gistline_core.inference.predictor import Predictor
 from gistline_core.inference.vocabulary import Vocabulary
@@ -79,7 +80,7 @@ class Service:
                 make_room()
                 answers = await _unless_hung_up(self.fallback.answers(list(questions.values())), hung_up)
                 reply = reply.with_fallback(dict(zip(questions, answers, strict=True)))
-            return await self._in_thread(self._checked_and_recorded, served, reply)
+            return await self._in_thread(self._checked_and_recorded, served, query, reply)
         finally:
             hung_up.cancel()
             self.batcher.abandon(ticket)
@@ -118,13 +119,14 @@ class Service:
             log.warning(warning)
         return Reply(served.name, results, ticket.tokens_read, problems.warnings())
 
-    def _checked_and_recorded(self, served: Served, reply: Reply) -> Reply:
+    def _checked_and_recorded(self, served: Served, query: Query, reply: Reply) -> Reply:
         """The reply with each result's finding and id. Without a recorder, the ids are random."""
         task = TASKS[served.predictor.manifest.task]
         results = []
         for result in reply.results:
             if self.recorder:
-                answer_id = self.recorder.answered(served.name, result, served.preprocess)
+                may_teach = _is_worth_learning(result.output, served.predictor.manifest, query)
+                answer_id = self.recorder.answered(served.name, result, served.preprocess, may_teach)
             else:
                 answer_id = secrets.token_hex(12)
             results.append(replace(result, finding=task.check_output(result.text, result.source), id=answer_id))
@@ -154,6 +156,11 @@ async def _unless_hung_up(work: Awaitable[Value], hung_up: asyncio.Future[Any]) 
         return task.result()
     finally:
         task.cancel()
+
+
+def _is_worth_learning(output: Output, manifest: Manifest, query: Query) -> bool:
+    """Whether a fallback's answer would teach something: the model was in doubt, and no stop sequence can cut it."""
+    return manifest.guard is not None and (output.confidence or 0) < manifest.guard.threshold and not query.stop
 
 
 def _would_be_cut(output: Output, query: Query) -> bool:

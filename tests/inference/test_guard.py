@@ -59,6 +59,17 @@ def test_without_a_judge_the_confidence_falls_with_the_probability_and_with_what
     assert confidence(supported, 0.9) > confidence(invented, 0.9) >= 0
 
 
+def test_a_score_that_is_not_a_number_gives_no_confidence():
+    assert confidence(check_summary("A lamp.", "A lamp."), float("nan")) == 0
+    assert confidence(check_summary("It is red. It is new.", "A lamp.", [90, float("nan")]), 0.9) == 0
+
+
+def test_a_translation_for_which_the_model_wrote_nothing_has_a_confidence(load):
+    unreadable, markers = load(task="translate", by_sentence=True).run(["- 你好世界\n- 再见朋友", "1. \n2. "])
+    assert unreadable.confidence == 0
+    assert markers.confidence == 100
+
+
 def test_without_a_guard_nothing_is_judged_or_withheld(load, readings):
     outputs = load().run(TEXTS)
     assert all(0 <= output.confidence <= 100 and not output.withheld for output in outputs)
@@ -149,10 +160,10 @@ def test_a_translation_is_guarded_with_no_judge_and_a_masked_model_not_at_all(lo
         manifest(task="mlm").with_threshold(50, None)
 
 
-def test_a_new_threshold_keeps_the_stored_judge_unless_another_is_named():
+def test_a_new_threshold_ends_the_promise_and_takes_no_endpoint():
     stored = manifest(Guard(threshold=50, judge="acme/judge", promise=PROMISE))
     assert stored.with_threshold(None, None) == stored
-    assert stored.with_threshold(70, DEFAULT_JUDGE).guard == Guard(threshold=70, judge="acme/judge")
+    assert stored.with_threshold(70, "acme/judge").guard == Guard(threshold=70, judge="acme/judge")
     assert stored.with_threshold(70, None).guard == Guard(threshold=70)
     assert stored.with_threshold("off", DEFAULT_JUDGE).guard is None
     with pytest.raises(InputError, match="must not send"):

@@ -11,10 +11,12 @@ from stored_example import EXAMPLES, unpack
 
 import gistline
 from gistline_core.data.forgotten import Forgotten, HashedText
+from gistline_core.inference.records import Inputs
 from gistline_core.registry.client import Registry
 from gistline_core.registry.labels import keep_labelled_rows, labels_of
 from gistline_core.registry.pruning import delete_version
-from gistline_core.registry.votes import ROWS_FILE, VOTES_FILE
+from gistline_core.registry.votes import ROWS_FILE, VOTES_FILE, VoteStore
+from gistline_core.report.status import Status
 from gistline_core.serving.review.questions import IsItRight
 from gistline_core.serving.review.review import Review
 
@@ -63,17 +65,42 @@ def test_only_what_the_version_writes_for_new_sources_counts(add_version, regist
     learnt = next(tiny.order_rows(1))["text"]
     sources = [NEW, learnt, "good day, Wystan here. send one green chair by the end of the week."]
     rows = [[*pair, "no"] for pair in zip(sources, gistline.load("orders").predict(sources), strict=True)]
-    rows += [["kindly send one black table to my new office.", "A table.", "no"], *judged(calls(1, "Other."), "no")]
+    rows += [[NEW, "A reference.", "yes"]]
     forgotten = Forgotten(texts={HashedText.of("Wystan")})
     monkeypatch.setattr("gistline_core.registry.label_table.all_forgotten", lambda registry: forgotten)
 
     out = cli("review", version, "--labels", table(rows)).out
     assert f"1 × a source that {version} was trained on (labels.csv, line 3)" in out
     assert "1 × forgotten (labels.csv, line 4)" in out
-    assert f"2 × a summary that {version} does not write (labels.csv, lines 5, 6)" in out
+    assert f"1 × a summary that {version} does not write (labels.csv, line 5)" in out
     assert [(label.source, label.summary) for label in labels_of(registry, version)] == [tuple(rows[0][:2])]
     assert len(Path(registry.files(version), ROWS_FILE).read_text().splitlines()) == 1
     assert "read none of these" in " ".join(cli("models", "show", version).out.split())
+
+
+def test_new_rows_reach_the_curve_and_the_versions_judge(add_version, registry, cli, tiny_model):
+    version = add_version([])
+    config = {"parameters": {"score": {"judge": str(tiny_model("judge"))}}}
+    registry.client.log_dict(version.mlflow_run_id, config, "config.json")
+    (output,) = gistline.load("orders").run([NEW])
+    cli("review", version, "--labels", table([[NEW, output.text, "no"]]))
+    status = Status.of(registry, version)
+    assert status.labelled == [(pytest.approx(output.confidence, abs=0.1), True)]
+    assert status.people.judge.unread == 0
+
+
+def test_the_output_of_predict_is_read_by_its_prediction_and_the_models_columns(add_version, registry, cli):
+    (row,) = calls(1)
+    inputs = Inputs(columns=["title", "text"], template="{title} {text}")
+    version = add_version([row], inputs=inputs)
+    cells = [*row["source"].split(" ", 1), "A reference.", row["prediction"], "no"]
+    assert (
+        "1 new"
+        in cli(
+            "review", version, "--labels", table([cells], (*inputs.columns, "summary", "prediction", "faithful"))
+        ).out
+    )
+    assert "1 changed" in cli("review", version, "--labels", table(judged([row], "yes"))).out
 
 
 def test_a_masked_model_takes_labels_only_with_its_function_and_stores_them_masked(add_version, registry, cli):
@@ -94,6 +121,12 @@ def test_a_faulty_table_is_refused_whole(add_version, registry, cli):
     assert "no column `faithful`" in cli(*review, table(judged(calls(1), "yes"), ("source", "summary", "ok"))).refusal
     assert "does not write" in cli(*review, table(judged(calls(1, "Other."), "yes"))).refusal
     assert "has no label" in cli(*review, table([])).refusal
+    half = judged([*calls(1), *calls(1, "Other.", start=1)], "yes", "no")
+    assert "for 1 of its 2 sources" in cli(*review, table(half)).refusal
+    guarded = table(
+        [[*half[0], "false"], [half[1][0], "", "", "true"]], ("source", "prediction", "faithful", "withheld")
+    )
+    assert "guard.threshold=off" in cli(*review, guarded).refusal
     assert "missing.csv" in cli(*review, "missing.csv").refusal
     assert labels_of(registry, version) == []
 
@@ -118,6 +151,13 @@ def test_twins_share_their_labels_and_the_last_one_takes_them_along(add_version,
         assert delete_version(registry, version)
         assert [path.name for path in Path(registry.files(version)).iterdir()] == ["predictions.jsonl"]
 
+    VoteStore(registry, first).copy_to(twin)
+    stale = registry.read_file(twin, VOTES_FILE)
+    cli("review", first, "--labels", table(judged(calls(1), "no")))
+    VoteStore(registry, twin).copy_to(first)
+    assert registry.read_file(first, VOTES_FILE) != stale
+    verdicts = verdicts_of(registry, first)
+
     prune(first)
     assert verdicts_of(registry, twin) == verdicts
     prune(twin)
@@ -130,6 +170,17 @@ def test_labels_that_were_kept_outlast_new_test_rows(add_version, registry, cli)
     keep_labelled_rows(registry, version)
     store_predictions(registry, version, calls(3, start=1))
     assert labels_of(registry, version) == labels
+
+
+def test_a_vote_counts_after_its_row_was_replaced_but_not_after_it_was_forgotten(add_version, registry, monkeypatch):
+    version = add_version(calls(2))
+    review = Review(IsItRight(registry, version))
+    store_predictions(registry, version, calls(2, start=5))
+    forgotten = Forgotten(texts={HashedText.of("call 1")})
+    monkeypatch.setattr("gistline_core.registry.votes.all_forgotten", lambda registry: forgotten)
+    for row in review.items:
+        review.vote("a" * 16, row, "wrong", incomplete=False)
+    assert verdicts_of(registry, version) == {calls(1)[0]["source"]: False}
 
 
 @pytest.mark.parametrize("release", ["format_1", "release_2"])

@@ -79,6 +79,15 @@ def test_a_refusal_estimates_the_labels_that_would_do():
     assert threshold_of(labelled(needed * 2), 0.1) is not None
 
 
+@pytest.mark.parametrize(
+    ("wrong", "message"), [({3, 25, 27, 30}, "1 is wrong.*\n.*takes about"), ({3, 9, 15, 24}, "bad luck")]
+)
+def test_a_few_errors_are_no_reason_to_give_up(wrong, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        calibrate([(100 - rank, rank in wrong) for rank in range(1, 31)], 0.1)
+    assert re.search(r"about \d+ labels", str(refusal.value))
+
+
 def test_a_refusal_says_when_more_labels_would_not_help():
     with pytest.raises(InputError, match="no number of labels"):
         calibrate([(number, number % 2 == 0) for number in range(100)], 0.1)

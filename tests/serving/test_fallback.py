@@ -17,7 +17,7 @@ from gistline_core.data.loading import load_splits
 from gistline_core.data.server_records import Answer, TeacherLabel, files_of, oldest_first
 from gistline_core.errors import InputError
 from gistline_core.inference.llm_prompt import LlmPrompt
-from gistline_core.inference.manifest import Guard
+from gistline_core.inference.manifest import Guard, Promise
 from gistline_core.serving import limits
 from gistline_core.serving.fallback import Fallback
 from gistline_core.serving.llm_requests import prompt_for
@@ -143,6 +143,17 @@ def test_nothing_unmasked_is_sent_or_recorded(passing_on, served, llm, tmp_path)
     assert llm.requests[-2].body["messages"][-1]["role"] == "user"
     assert labels_in(tmp_path) == {mask(text): "for [NAME]"}
     assert not any("Lindqvist" in path.read_text() for path in tmp_path.iterdir())
+
+
+def test_a_fragment_or_a_needless_answer_is_no_label(passing_on, served, llm, tmp_path):
+    server = passing_on(record=tmp_path)
+    request = {"model": "any", "messages": [{"role": "user", "content": TEXT}]}
+    assert server.openai.chat.completions.create(**request, stop=".").answered_by == "fallback"
+
+    promise = Promise(max_error=0.1, certainty=0.9, labels=100, answered=50, wrong=1, device="cpu")
+    served.predictor.manifest = served.predictor.manifest.with_guard(Guard(threshold=0, promise=promise))
+    assert server.openai.chat.completions.create(**request, max_tokens=1).answered_by == "fallback"
+    assert not labels_in(tmp_path)
 
 
 def test_any_failure_leaves_the_answer_withheld_and_makes_no_label(passing_on, llm, tmp_path, caplog):

@@ -12,11 +12,15 @@ from pyarrow import parquet
 
 import gistline
 from gistline_core.batch.journal import Journal, PredictionJob
-from gistline_core.config import DataSettings
+from gistline_core.config import DataSettings, Parameters, load_config
+from gistline_core.inference.device import Device
 from gistline_core.inference.generator import Generator
+from gistline_core.inference.manifest import DEFAULT_JUDGE, Guard, Promise
 from gistline_core.inference.outputs import Output
 from gistline_core.models.folder import fingerprint, read_manifest
+from gistline_core.registry.guarding import _labelled_confidences
 from gistline_core.registry.label_table import take_labels
+from gistline_core.registry.labels import Label
 from gistline_core.registry.registration import register
 from gistline_core.registry.version import Lineage
 
@@ -110,6 +114,13 @@ def test_plain_mlflow_takes_a_threshold(champion, registry):
     assert model.predict([TEXT, ""]) == [None, ""]
     assert model.predict([TEXT], params={"warnings": True})[0]["withheld"]
 
+    predictor = model.unwrap_python_model().predictor
+    promise = Promise(max_error=0.1, certainty=0.9, labels=100, answered=50, wrong=1, device="cpu")
+    predictor.manifest = predictor.manifest.with_guard(Guard(threshold=0, promise=promise))
+    assert model.predict([TEXT])[0]
+    with pytest.raises(ValueError, match="only for the stored decoding"):
+        model.predict([TEXT], params={"max_new_tokens": 3})
+
 
 @pytest.mark.parametrize(
     ("pipeline", "settings", "message"),
@@ -121,6 +132,21 @@ def test_plain_mlflow_takes_a_threshold(champion, registry):
 )
 def test_a_run_refuses_an_impossible_guard_at_once(cli, tiny_model, pipeline, settings, message):
     assert message in cli("--pipeline", pipeline, "--model", tiny_model(), settings=settings).refusal
+
+
+def test_a_guard_has_the_versions_own_judge_unless_one_is_named(champion):
+    assert gistline.load("orders", settings={"guard.threshold": 50})._predictor.manifest.guard == Guard(threshold=50)
+    for named in ({}, {"score.judge": DEFAULT_JUDGE}):
+        parameters = load_config(flags={"guard.threshold": 50} | named).parameters
+        in_a_step = Parameters.model_validate_json(parameters.model_dump_json())
+        assert ("judge" in in_a_step.score.model_fields_set) == bool(named)
+
+
+def test_a_label_of_another_summary_counts_as_wrong(champion, registry):
+    (summary,) = gistline.load("orders").predict([TEXT])
+    labels = [Label(source=TEXT, summary=text, faithful=True) for text in (summary, "Another.")]
+    labelled = _labelled_confidences(registry.pin("orders@1"), registry, labels, Device())
+    assert [is_wrong for _, is_wrong in labelled] == [False, True]
 
 
 def test_max_error_is_refused_before_any_weights_are_loaded(champion, cli, monkeypatch):

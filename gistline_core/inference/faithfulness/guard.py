@@ -1,5 +1,6 @@
 """The guard: gives every output a confidence, and marks those that are too doubtful for a reader."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,8 +17,10 @@ from .judge import DOUBT_PER_SPAN
 def confidence(finding: Finding, probability: float) -> float:
     """The confidence in an output, from 0 to 100, given what was found in it and the model's probability of it.
 
-    A stored threshold means something only on this scale.
+    A stored threshold means something only on this scale. A score that is not a number gives 0.
     """
+    if any(map(math.isnan, [probability, *(sentence.score or 0 for sentence in finding.sentences)])):
+        return 0.0
     if finding.confidence is not None:
         return finding.confidence
     return 100 * probability * DOUBT_PER_SPAN ** len(finding.unsupported)
@@ -25,8 +28,7 @@ def confidence(finding: Finding, probability: float) -> float:
 
 def rated(output: Output, finding: Finding) -> Output:
     """An output that a model wrote, with its confidence."""
-    assert output.probability is not None
-    return replace(output, confidence=round(confidence(finding, output.probability), 2))
+    return replace(output, confidence=round(confidence(finding, output.probability or 0), 2))
 
 
 def guarded(predictor: Predictor, sources: Sequence[str], outputs: Sequence[Output]) -> list[Output]:
@@ -35,9 +37,9 @@ def guarded(predictor: Predictor, sources: Sequence[str], outputs: Sequence[Outp
     results: dict[int, Output] = {}
     for_judge = []
     for row, (source, output) in enumerate(zip(sources, outputs, strict=True)):
-        if output.too_short or not source.strip():  # The output is the source itself.
+        if _is_its_source(output, source):
             results[row] = replace(output, confidence=100.0)
-        elif not output.text.strip():
+        elif not output.text.strip() or output.probability is None:
             results[row] = replace(output, confidence=0.0)
         elif not guard or not guard.judge:
             results[row] = rated(output, _finding_of_rules(predictor, source, output))
@@ -66,6 +68,12 @@ def remembering(judge: Judging) -> Judging:
         return [known[pair] for pair in pairs]
 
     return findings
+
+
+def _is_its_source(output: Output, source: str) -> bool:
+    """Whether the source is returned as it is: it is empty, too short to summarise, or has nothing to translate."""
+    is_passed_through = output.probability is None and not output.unreadable and output.text.split() == source.split()
+    return output.too_short or not source.strip() or is_passed_through
 
 
 def _finding_of_rules(predictor: Predictor, source: str, output: Output) -> Finding:

@@ -12,13 +12,15 @@ from gistline_core.registry.labels import (
     LabelSummary,
     SummarizedRow,
     known_rows,
-    labels_for,
+    labels_from_votes,
     plain_form,
     preference_in,
     sampled_rows,
 )
 from gistline_core.registry.version import Version
 from gistline_core.registry.votes import Choice, Poll, Polls, Vote, VoteStore
+from gistline_core.scoring.calibration import percent
+from gistline_core.scoring.evaluation import PREDICTIONS_FILE
 from gistline_core.scoring.votes import MARGIN_AT_A_LIMIT, Share, votes_to_settle
 
 
@@ -53,6 +55,10 @@ class Question(ABC):
         """The votes that count, one for each row, oldest first."""
 
     @abstractmethod
+    def keep_rows(self, poll: Poll) -> None:
+        """Stores what the poll's votes need to go on counting. The caller holds the store's lock."""
+
+    @abstractmethod
     def votes_to_settle(self, votes: Sequence[Vote]) -> int:
         """The number of votes in all that would settle the question. It is that of these votes, if they do."""
 
@@ -73,6 +79,7 @@ class IsItRight(Question):
         self.store = VoteStore(registry, version)
         self.subject = str(version)
         self.max_error = max_error
+        self._predictions = registry.read_file(version, PREDICTIONS_FILE)
         rows = rows_to_review(registry, version)
         self.items = [
             Item(row.id, row.source, [row.summary], {"right": "right", "wrong": "wrong"}, row.judge_score)
@@ -89,6 +96,13 @@ class IsItRight(Question):
     def counted(self, poll: Poll) -> list[Vote]:
         return [vote for vote in poll.latest().values() if vote.row in self._rows]
 
+    def keep_rows(self, poll: Poll) -> None:
+        """Stores the labelled rows that are gone, if a run has replaced the test predictions during the review."""
+        if self.store.registry.read_file(self.store.version, PREDICTIONS_FILE) != self._predictions:
+            known = {row.id for row in known_rows(self.store).values()}
+            gone = [vote.row for vote in self.counted(poll) if vote.row not in known]
+            self.store.add_rows([self._rows[row].bare_record() for row in gone])
+
     def votes_to_settle(self, votes: Sequence[Vote]) -> int:
         if self.max_error is None:
             return votes_to_settle(_count_wrong(votes), len(votes))
@@ -97,7 +111,7 @@ class IsItRight(Question):
         return len(votes) + math.ceil(more * (len(votes) + 1) / (len(given) + 1))  # some more will be withheld
 
     def result(self, votes: Sequence[Vote]) -> str:
-        summary = LabelSummary.of(labels_for(self._rows.values(), {vote.row: vote for vote in votes}))
+        summary = LabelSummary.of(labels_from_votes(self._rows.values(), {vote.row: vote for vote in votes}))
         if not summary:
             return "There are no votes yet."
         given = [vote for vote in votes if vote.row in self._given]
@@ -110,7 +124,7 @@ class IsItRight(Question):
             side = "over"
         else:
             side = "not clearly over or under"
-        finding = f"is {side} the limit of {100 * self.max_error:g}%"
+        finding = f"is {side} the limit of {percent(self.max_error)}"
         if self._is_guarded:
             finding = f"among those that the guard lets through {finding}: {wrong.phrase()}"
         return f"The share of wrong summaries {finding}. {summary.sentences()}"
@@ -137,6 +151,9 @@ class WhichIsBetter(Question):
 
     def counted(self, poll: Poll) -> list[Vote]:
         return list(poll.latest().values())
+
+    def keep_rows(self, poll: Poll) -> None:
+        """Stores nothing, since a comparison's votes count without their rows."""
 
     def votes_to_settle(self, votes: Sequence[Vote]) -> int:
         tally = preference_in(votes, self.rival)

@@ -77,6 +77,7 @@ class Review:
             if (first := _vote_among(poll.undone, reviewer, row)) and first.choice != vote.choice:
                 vote.first_choice = first.choice
             poll.votes.append(vote)
+            self.question.keep_rows(poll)
             self._claim_a_row(poll, reviewer)
         if self.after_vote:
             self.after_vote(self._progress(poll))
