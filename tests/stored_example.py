@@ -22,6 +22,7 @@ import tiny
 from gistline_core.files import files_under
 from gistline_core.inference.outputs import Output
 from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.results import Result
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 EXAMPLES = CHECKOUT / "tests" / "compatibility"
@@ -97,7 +98,7 @@ def _train(root):
 def _use(root):
     recorder = Recorder(root / "records", keep_days=1)
     for row in tiny.order_rows(12, seed=7):
-        answer = recorder.answered("orders@2", row["text"], Output(text="the customer"))
+        answer = recorder.answered("orders@2", Result(row["text"], Output(text="the customer"), []))
     recorder.corrected(answer, row["summary"])
     model = ["--model=orders", "--data=orders", "--set=generate.max_new_tokens=3"]
     choices = {"search.trials": 2, "search.decoding": True, "data.corrections": "records", "gate.incumbent": "text"}

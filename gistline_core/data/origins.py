@@ -142,5 +142,5 @@ def _report(was_tested: NDArray[np.bool_], is_tested: NDArray[np.bool_], origins
     elif "test" not in profile.hashed_splits and (moved := int((was_tested & ~is_tested).sum())):
         profile.warnings.append(
             f"Only people's summaries are tested against. That leaves out {moved:,} of the "
-            f"{plural(int(was_tested.sum()), 'given test row')}, and {int(is_tested.sum()):,} are tested."
+            f"{plural(int(was_tested.sum()), 'given test row')}, and {int(is_tested.sum()):,} of people's are tested."
         )

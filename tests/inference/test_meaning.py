@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from gistline_core.inference.engines import Candidate
 from gistline_core.inference.families import family_of
 from gistline_core.inference.generator import Generator
 from gistline_core.inference.manifest import Decoding, Manifest
@@ -38,7 +39,7 @@ def scripted(family):
             for row, ids in enumerate(sequences):
                 written = answer(vocabulary.decode(ids))
                 beams = [written] if isinstance(written, str) else written
-                yield row, [beam[: decoding.max_new_tokens] for beam in vocabulary.encode(beams)]
+                yield row, [Candidate(beam[: decoding.max_new_tokens], 1.0) for beam in vocabulary.encode(beams)]
 
         manifest = Manifest(
             task=task,

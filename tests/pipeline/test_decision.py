@@ -1,5 +1,6 @@
 """Runs on an LLM's outputs end with an answer on whether the model can replace it."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,10 @@ USAGE = {"prompt_tokens": "600", "completion_tokens": "100", "response_seconds":
 
 
 def orders_with(folder, cells):
-    """The usual orders, so that their training is cached, with further cells in each test row."""
-    tiny.write_orders(folder)
-    tiny.write_rows(folder / "test.jsonl", [row | cells(row) for row in tiny.order_rows(30, seed=2)])
+    """The usual orders, so that their training is cached, with further cells in each row."""
+    for file in tiny.write_orders(folder).iterdir():
+        rows = map(json.loads, file.read_text().splitlines())
+        tiny.write_rows(file, [row | cells(row) for row in rows])
     return folder
 
 

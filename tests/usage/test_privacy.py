@@ -32,6 +32,7 @@ from gistline_core.registry.registration import register
 from gistline_core.registry.version import TAG, Lineage
 from gistline_core.serving.following import Follower
 from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.results import Result
 from gistline_core.serving.service import Served, Service
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.model_setup import set_up
@@ -267,7 +268,8 @@ def test_evaluating_and_monitoring_quote_nothing(private, notes, cli, registry, 
     assert files == {"config.json", "report.html"}
 
     recorder = Recorder(Path("records"), keep_days=1)
-    ids = [recorder.answered("private@1", f"Dr. Okafor: {row['text']}", Output()) for row in tiny.order_rows(12, 7)]
+    results = [Result(f"Dr. Okafor: {row['text']}", Output(), []) for row in tiny.order_rows(12, 7)]
+    ids = [recorder.answered("private@1", result) for result in results]
     run = cli("--pipeline", "monitor", "--model", "private", "--data", "records", "--json", settings=MASK)
     assert not DATA_TEXT.search(run.out + run.err + Path(run.json["report"]).read_text())
     assert run.json["drift"]["unusual"][0]["id"] in ids

@@ -276,11 +276,17 @@ def _unsupported_keys(error: str) -> tuple[str, ...]:
 
 
 def _model_names(document: Any) -> list[str]:
-    """The names in a list of models. Empty if the document is none."""
+    """The names in a list of models. Empty if the document is none.
+
+    A gistline server lists its one model both as `NAME` and as `NAME@N`. Only the latter is given, since it names the
+    weights.
+    """
     try:
-        return [str(model["id"]) for model in document["data"]]
+        names = [str(model["id"]) for model in document["data"]]
     except (LookupError, TypeError):
         return []
+    aliases = {name.rpartition("@")[0] for name in names}
+    return [name for name in names if name not in aliases]
 
 
 def _parsed(url: str) -> SplitResult:
