@@ -159,8 +159,8 @@ def _of_training(digest: Digest, conclusion: Conclusion, status: Status, role: R
     headline = _OF_A_TRAINING[kind].format(model=model)
     is_in_use = role in _IN_USE
     would_switch = bool(digest.llm_conclusion and digest.llm_conclusion.passed)
-    # A loss to a champion matters more than the LLM, and an answer of "switch" must not overrule the gate.
-    llm_question_leads = is_in_use or not (kind == "waiting" or digest.rival or would_switch)
+    # What became of a champion matters more than the LLM, and an answer of "switch" must not overrule the gate.
+    llm_question_leads = not digest.rival and (is_in_use or not (kind == "waiting" or would_switch))
     if llm_question_leads and (news := _on_llm(digest, status)):
         stored = f" {model} is saved for you to try. Your application has not been switched." if is_in_use else ""
         return news._replace(happened=news.happened + stored)

@@ -247,7 +247,8 @@ def test_a_health_check_that_hangs_is_explained(user):
 def test_an_undo_that_finds_no_correction_says_so(user):
     user.summarize(LAMP)
     user.correct("a lamp")
-    user.page.route("**/feedback/*", lambda route: route.fulfill(status=404, json={"message": "Not found."}))
+    missing = {"error_code": "NOT_FOUND", "message": "Not found."}
+    user.page.route("**/feedback/*", lambda route: route.fulfill(status=404, json=missing))
     user.press("Undo the correction")
     expect(user.receipt).to_contain_text("does not have this correction")
 
