@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from typing import cast
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -58,14 +59,14 @@ class Connection(H11Protocol):
 
     def _wait_for_request(self, seconds: float) -> None:
         """Gives the client this long to send a whole header."""
-        self._waiting_since = self.loop.time()
-        self._close_at(self._waiting_since + seconds)
+        self._waiting_since = time.monotonic()  # the loop's clock counts whole milliseconds, and would tie
+        self._close_at(self.loop.time() + seconds)
 
-    def _close_at(self, time: float) -> None:
+    def _close_at(self, deadline: float) -> None:
         """Sets the timer to this time on the event loop's clock."""
         if self._closing:
             self._closing.cancel()
-        self._closing = self.loop.call_at(time, self._close_if_waiting)
+        self._closing = self.loop.call_at(deadline, self._close_if_waiting)
 
     def _close_if_waiting(self) -> None:
         """Closes the connection at once, unless a request is being handled."""
