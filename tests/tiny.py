@@ -63,19 +63,19 @@ def build_model(kind, folder, **sizes):
     return folder
 
 
-def _t5_tokenizer():
+def _t5_tokenizer(words=WORDS):
     from transformers import T5Tokenizer
 
-    pieces = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>")] + [(f"▁{word}", -2.0) for word in WORDS]
+    pieces = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>")] + [(f"▁{word}", -2.0) for word in words]
     return T5Tokenizer(vocab=pieces + [(character, -8.0) for character in "▁" + CHARACTERS], extra_ids=0)
 
 
-def _t5(kind, folder, **sizes):
+def _t5(kind, folder, words=WORDS, **sizes):
     """`t5`; or with a gated feed-forward and a separate head, `t5-v1_1` and `mt5`."""
     import torch
     from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
-    tokenizer = _t5_tokenizer()
+    tokenizer = _t5_tokenizer(words)
     sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4} | sizes
     newer = {} if kind == "t5" else {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
     config = AutoConfig.for_model(
@@ -88,13 +88,16 @@ def _t5(kind, folder, **sizes):
 
 
 def _judge(kind, folder):
-    """A T5 that has learnt the two answers which a judge must give on loading, and nothing else."""
+    """A T5 that has learnt the two answers which a judge must give on loading, and nothing else.
+
+    A word of the false claim has a token of its own. By letters alone the claims differ too little to survive int8.
+    """
     import torch
 
     from gistline_core.inference.faithfulness.judges import PROBE_FALSE_CLAIM, PROBE_TEXT, PROBE_TRUE_CLAIM
     from gistline_core.inference.faithfulness.judges.yes_no import QUESTION
 
-    model, tokenizer = _t5("t5", folder, num_layers=1, dropout_rate=0.0)
+    model, tokenizer = _t5("t5", folder, words=[*WORDS, "never"], num_layers=1, dropout_rate=0.0)
     prompts = [PROBE_TEXT + QUESTION.format(claim=claim) for claim in (PROBE_TRUE_CLAIM, PROBE_FALSE_CLAIM)]
     inputs = tokenizer(prompts, padding=True, return_tensors="pt")
     labels = torch.tensor(tokenizer.convert_tokens_to_ids(["Y", "N"]))[:, None]

@@ -117,7 +117,8 @@ def _fewest_to_test(keys: NDArray[np.uint64], candidates: NDArray[np.bool_]) -> 
     sources = np.unique(keys[candidates])
     if len(sources) < 3 * FEWEST_REFERENCES:
         return np.zeros_like(candidates)
-    return candidates & (keys <= sources[FEWEST_REFERENCES - 1])
+    is_low: NDArray[np.bool_] = keys <= sources[FEWEST_REFERENCES - 1]
+    return candidates & is_low
 
 
 def _is_tested(
