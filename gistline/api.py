@@ -20,6 +20,7 @@ from gistline_core.home import home
 from gistline_core.inference.faithfulness.finding import Finding
 from gistline_core.inference.outputs import Output
 from gistline_core.inference.predictor import Predictor
+from gistline_core.inference.preprocessing import TextFunction, preprocessor
 from gistline_core.messages import log, quiet_libraries, show_messages
 from gistline_core.promotion import two_models
 from gistline_core.promotion.champion import promote_by_hand, roll_back
@@ -97,7 +98,8 @@ class Model:
     """`NAME@N` for a registered version; else the folder or the hub id."""
     folder: Path
     _predictor: Predictor = field(repr=False)
-    _data: DataSettings = field(default_factory=DataSettings, repr=False)
+    _data: DataSettings = field(repr=False)
+    _preprocess: TextFunction = field(repr=False)
 
     def predict(self, texts: Any) -> list[str | None]:
         """The output text for each text or record, in order. `texts` may also be a DataFrame or a `datasets.Dataset`.
@@ -112,7 +114,8 @@ class Model:
 
     def _sources(self, texts: Any) -> list[str]:
         manifest = self._predictor.manifest
-        return sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt)
+        sources = sources_of(texts, self._data, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt)
+        return list(map(self._preprocess, sources))
 
 
 def load(model: str | Path, *, settings: Settings = None, stack: str | None = None) -> Model:
@@ -120,7 +123,8 @@ def load(model: str | Path, *, settings: Settings = None, stack: str | None = No
     quiet_libraries()
     given = read_settings(flags=settings)
     pin, predictor = open_model(str(model), given, stack)
-    return Model(pin.name, predictor.family.folder, predictor, config_for(None, given).parameters.data)
+    data = config_for(None, given).parameters.data
+    return Model(pin.name, predictor.family.folder, predictor, data, preprocessor(data.preprocess))
 
 
 @dataclass(frozen=True)

@@ -97,13 +97,13 @@ class InputFile:
 def sources_of(
     data: Any, settings: DataSettings, spec: ColumnSpec, inputs: Inputs | None, prompt: LlmPrompt | None = None
 ) -> list[str]:
-    """The preprocessed source of each text or record in memory. Records' columns are chosen as a file's are."""
+    """The source of each text or record in memory, not yet preprocessed. Records' columns are chosen as a file's."""
     records = list(records_of(data))
     if all(isinstance(record, str) for record in records):
         if records:
             warn_if_composed(inputs)
         prompt = settings.llm_prompt(otherwise=prompt)
-        return list(map(preprocessor(settings.preprocess), map(prompt.taken_off, records) if prompt else records))
+        return list(map(prompt.taken_off, records)) if prompt else records
 
     # A list that mixes strings and records is refused at the first item that differs in kind from its first.
     kind = str if isinstance(records[0], str) else Mapping
@@ -113,7 +113,8 @@ def sources_of(
 
     table = RecordList(("the records",), records=records)
     reading = ReadingLog()
-    rows = list(read_rows(table, "test", settings.reading(inputs, prompt), spec.sources_only(inputs), reading))
+    raw_settings = settings.reading(inputs, prompt).model_copy(update={"preprocess": None})
+    rows = list(read_rows(table, "test", raw_settings, spec.sources_only(inputs), reading))
     if len(rows) != len(records):
         left_out = ", ".join(map(str, reading.left_out)) or "all are empty"
         raise InputError(f"Some records have no text to read: {left_out}.")

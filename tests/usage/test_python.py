@@ -62,6 +62,15 @@ def test_corrections_are_masked_too(named_orders):
     assert "Okafor" not in str(rows)
 
 
+def test_a_loaded_model_runs_the_file_of_its_function_once(tiny_model):
+    Path("mine.py").write_text("print('ran', file=open('runs.txt', 'a'), flush=True)\ndef clean(text): return ''")
+    model = gistline.load(tiny_model(), settings={"data.preprocess": "mine.py:clean"})
+    after_loading = Path("runs.txt").read_text()
+    assert model.predict([NAMED]) == [""]
+    assert model.predict([{"text": NAMED}]) == [""]
+    assert Path("runs.txt").read_text() == after_loading
+
+
 def test_a_pipeline_of_ones_own_keeps_a_decoding_key_that_is_set_to_its_default():
     from gistline.steps import parameters_for
 
