@@ -1,4 +1,4 @@
-"""Training and generation against stock transformers, on random weights and tokens.
+"""Training, generation, the judges and the guard against stock transformers, on random weights and tokens.
 
 It needs only torch, transformers and pydantic, and downloads nothing.
 """
@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from transformers import T5Config, T5ForConditionalGeneration
 
+from benchmarks import gpu_judging
 from gistline_core.inference.device import Device, resolve_device
 from gistline_core.inference.engines.huggingface import TransformersEngine
 from gistline_core.inference.families import family_of
@@ -35,7 +37,10 @@ def random_model(size: str, folder: Path) -> Family:
     config = T5Config(**shape, vocab_size=128 if size == "tiny" else 32128, decoder_start_token_id=0)
     torch.manual_seed(0)
     T5ForConditionalGeneration(config).save_pretrained(folder)
-    return family_of(folder)
+    gpu_judging.save_t5_tokenizer(folder)
+    family = family_of(folder)
+    family.converts = False  # so that a CPU runs the code that a GPU would, and needs no CTranslate2
+    return family
 
 
 def random_tokens(rows: int, shortest: int, longest: int) -> Tokens:
@@ -93,7 +98,7 @@ def generation(family: Family, device: Device, sources: Tokens, way: str) -> Cal
         decoding = Decoding(max_new_tokens=OUTPUT_TOKENS, min_new_tokens=OUTPUT_TOKENS)
         return lambda: list(engine.generate(sources, decoding))
 
-    model = family.load().to(device.kind, torch.bfloat16 if device.has_bf16 else None)
+    model = family.load(dtype="bfloat16" if device.has_bf16 else "float32").to(device.kind)
     rows = sorted(sources, key=len)
 
     def generate() -> None:
@@ -106,19 +111,27 @@ def generation(family: Family, device: Device, sources: Tokens, way: str) -> Cal
 
 
 def measure(size: str, device: Device, rows: int, rounds: int) -> Iterator[tuple[str, str, float]]:
-    """For each way to train and to generate: the kind of work, the way, and its rows a second."""
-    ways = {training: ["stock", "gistline"], generation: ["stock", "gistline"]}
-    if device.kind == "cuda":
-        ways[training].append("gistline, train.compile")
+    """For each way to train, generate, judge and guard: the kind of work, the way, and its rows a second."""
+    ways_to_train, ways_to_generate = ["stock", "gistline"], ["stock", "gistline"]
+    if device.kind == "cuda" and device.has_compiler:
+        ways_to_train.append("gistline, train.compile")
     if device.has_bf16:
-        ways[generation].append("gistline, generate.quantization=bf16")
+        ways_to_generate.append("gistline, generate.quantization=bf16")
 
     with TemporaryDirectory() as folder:
-        family = random_model(size, Path(folder))
-        sources = random_tokens(rows, 64, 512)
-        for work in ways:
-            for way in ways[work]:
-                seconds = seconds_of(work(family, device, sources, way), device, rounds)
+        t5 = random_model(size, Path(folder, "t5"))
+        classifier = gpu_judging.random_classifier(*SIZES[size], Path(folder, "classifier"))
+        sources, pairs = random_tokens(rows, 64, 512), gpu_judging.random_pairs(rows)
+        works: list[tuple[Callable[..., Callable[[], object]], Family, Any, list[str]]] = [
+            (training, t5, sources, ways_to_train),
+            (generation, t5, sources, ways_to_generate),
+            (gpu_judging.yes_no_judge, t5, pairs, ["stock", "gistline"]),
+            (gpu_judging.entailment_judge, classifier, pairs, ["stock", "gistline"]),
+            (gpu_judging.guard, t5, pairs, ["one answer at a time", "all answers together"]),
+        ]
+        for work, family, inputs, ways in works:
+            for way in ways:
+                seconds = seconds_of(work(family, device, inputs, way), device, rounds)
                 yield work.__name__, way, rows / seconds
 
 
@@ -130,11 +143,13 @@ if __name__ == "__main__":
     args = parser.parse_args()
 
     device = resolve_device()
-    if device.kind != "cuda":
-        raise SystemExit("PyTorch finds no CUDA or ROCm GPU here.")
-    print(f"{device.name}, torch {torch.__version__}\n\n| Size | Work | Way | Rows/s | × stock |\n{'|---' * 5}|")
+    if device.kind != "cuda" and args.sizes != ["tiny"]:
+        raise SystemExit("PyTorch finds no CUDA or ROCm GPU here. To check this script without one, add --sizes tiny.")
+    print(
+        f"{device.name}, torch {torch.__version__}\n\n| Size | Work | Way | Rows/s | × the first way |\n{'|---' * 5}|"
+    )
     for size in args.sizes:
-        stock_speeds: dict[str, float] = {}
+        first_speeds: dict[str, float] = {}
         for work, way, speed in measure(size, device, args.rows, args.rounds):
-            stock_speed = stock_speeds.setdefault(work, speed)  # stock comes first
-            print(f"| {size} | {work} | {way} | {speed:.1f} | {speed / stock_speed:.2f} |", flush=True)
+            first_speed = first_speeds.setdefault(work, speed)
+            print(f"| {size} | {work} | {way} | {speed:.1f} | {speed / first_speed:.2f} |", flush=True)

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shutil
 import sys
 import warnings
 from dataclasses import dataclass
@@ -47,6 +48,15 @@ class Device:
         if self.kind == "cuda":
             return bool(torch.cuda.is_bf16_supported(including_emulation=False))
         return self.kind == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+
+    @property
+    def has_compiler(self) -> bool:
+        """Whether the compiler that `torch.compile` needs is installed: one for C on CUDA, and else one for C++."""
+        if self.kind == "cuda":
+            names = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+        else:
+            names = [os.environ.get("CXX", "clang++" if sys.platform == "darwin" else "g++")]
+        return any(map(shutil.which, names))
 
     def precision(self, asked: str) -> str:
         """The precision of matrix products: the one asked for, or for `auto`, `bf16` if supported and else `fp32`.

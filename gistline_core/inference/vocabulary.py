@@ -55,12 +55,10 @@ class Vocabulary:
         return self._encode(list(map(self.as_plain_text, texts)), target)
 
     def encode_pair(self, first: str, second: str, limit: int) -> Any:
-        """A classifier's input tensors for two texts, which are cut to `limit` tokens together."""
+        """A classifier's unpadded inputs for two texts, which are cut to `limit` tokens together."""
         texts = map(self.as_plain_text, (first, second))
         with _LOCK:
-            return self.tokenizer(
-                *texts, truncation=True, max_length=limit, split_special_tokens=True, return_tensors="pt"
-            )
+            return self.tokenizer(*texts, truncation=True, max_length=limit, split_special_tokens=True)
 
     def as_plain_text(self, text: str) -> str:
         """The text with a space put into each typed control token that the tokenizer would otherwise act on."""

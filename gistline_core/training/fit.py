@@ -10,6 +10,7 @@ from transformers import set_seed
 
 from gistline_core.data.rows import Splits
 from gistline_core.files import atomic_directory
+from gistline_core.inference.device import Device
 from gistline_core.inference.families import family_of
 from gistline_core.messages import log
 from gistline_core.models.trained_rows import remember_rows
@@ -65,7 +66,7 @@ def fit(job: Job) -> None:
     trainer.add_callback(progress)
     first_step = step_of(checkpoint) if checkpoint else 0
     if settings.compile:
-        _compile_if_worthwhile(objective, trainer.args.max_steps - first_step)
+        _compile_if_worthwhile(objective, job.device, trainer.args.max_steps - first_step)
 
     with on_sigterm(trainer.intervals.ask_to_stop):
         with closing(progress), suppress(NoStepsLeft):
@@ -91,12 +92,14 @@ def _finish(trainer: Trainer, trained: Objective, savable: Any, record: Training
         (folder / "record.json").write_text(record.model_dump_json())
 
 
-def _compile_if_worthwhile(objective: Objective, steps_left: int) -> None:
+def _compile_if_worthwhile(objective: Objective, device: Device, steps_left: int) -> None:
     """Compiles the model's layers if enough steps of the stock forward pass remain, and otherwise logs why not."""
-    if not objective.packed and steps_left >= STEPS_TO_REPAY_COMPILING:
-        objective.compile_layers()
-    else:
+    if objective.packed or steps_left < STEPS_TO_REPAY_COMPILING:
         log.info(f"Not compiling: that is for {STEPS_TO_REPAY_COMPILING} steps or more of the stock forward pass.")
+    elif not device.has_compiler:
+        log.warning("Not compiling: train.compile needs a compiler, and this machine has none. Install gcc and g++.")
+    else:
+        objective.compile_layers()
 
 
 def _build(job: Job, precision: str) -> tuple[Objective, Any]:

@@ -1,6 +1,5 @@
 """Runs a job to its end, trying again with smaller micro-batches if memory runs out."""
 
-import gc
 import shutil
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from filelock import FileLock, Timeout
 
 from gistline_core.errors import OutOfMemory, Stopped
 from gistline_core.files import keep_private, link_folder
+from gistline_core.inference.freed_memory import release_models
 from gistline_core.messages import log
 from gistline_core.training.checkpoints.local import (
     Checkpoints,
@@ -57,8 +57,7 @@ def train(job: Job, folder: Path, infrastructure: Infrastructure = THIS_MACHINE)
 
         while not job.finished.is_dir():
             job = _attempt(job, infrastructure)
-        if job.device.kind == "cuda":
-            gc.collect()  # leaves the GPU's memory to the next step
+        release_models()  # leaves the memory to the next step
 
         link_folder(job.finished / "weights", folder)
         return TrainingRecord.model_validate_json((job.finished / "record.json").read_bytes())
@@ -95,6 +94,7 @@ def _lock(workdir: Path) -> FileLock:
 
 def _attempt(job: Job, infrastructure: Infrastructure) -> Job:
     """Launches the job once. Returns the same job, or one with a smaller micro-batch if memory ran out."""
+    release_models()  # an earlier trial's, or a failed attempt's: a new process could not have their memory
     mirroring = infrastructure.mirror.following(job.workdir) if infrastructure.mirror else nullcontext()
     with suppress(OutOfMemory), noting_attempt(job), mirroring:
         try:
@@ -103,7 +103,6 @@ def _attempt(job: Job, infrastructure: Infrastructure) -> Job:
         except Stopped as error:
             raise Stopped(f"{error} {_how_to_go_on(job)}") from None
         return job
-    gc.collect()  # the failed trainer holds its tensors in reference cycles
     return _with_smaller_micro_batch(job)
 
 

@@ -11,6 +11,7 @@ from accelerate.utils import gather_object
 
 from gistline_core.config import ScoreSettings
 from gistline_core.data.rows import Rows, Splits, row_writer
+from gistline_core.inference.freed_memory import release_memory
 from gistline_core.inference.manifest import Decoding
 from gistline_core.inference.vocabulary import IGNORED
 from gistline_core.messages import progress_bar
@@ -35,6 +36,7 @@ def validate(job: Job, objective: Objective, savable: Any, examples: Examples, s
     rank = PartialState().process_index if job.world_size > 1 else 0
     own_loss, own_tokens = _summed_loss(job, objective, examples, rank)
     own_predictions = _predict(job, objective, savable, rank)
+    release_memory()  # the engine's, which the next steps could not reuse
     losses, tokens, shares = zip(*gather_object([(own_loss, own_tokens, own_predictions)]), strict=True)
     if rank != 0:
         return None
@@ -96,6 +98,7 @@ def _predict(job: Job, objective: Objective, savable: Any, rank: int) -> Predict
 
         if job.device.kind != "cuda" and objective.family.converts and job.world_size == 1:
             save_model(savable, job, folder / "model", keep_training=True)
+            release_memory()  # that of the steps, and of the merged copy
             predictor = load_predictor(folder / "model", manifest, job.device, keep_engine=False)
         else:
             # A second copy of the model might not fit beside the optimizer, and only the first process can save one.

@@ -7,6 +7,7 @@ from .. import log
 from ..device import Device
 from ..errors import InputError
 from ..families.family import Family
+from ..freed_memory import release_memory
 from ..manifest import Decoding
 
 
@@ -44,13 +45,15 @@ def open_engine(
         raise InputError("generate.mbr_samples does not work with int8. Set generate.quantization=none.")
 
     prefers_ctranslate = quantization == "none" and device.kind != "cuda" and not samples and model is None
-    if quantization == "int8" or prefers_ctranslate:
+    if quantization == "int8" or (prefers_ctranslate and family.converts):
         from .conversion import NotConvertible
         from .ctranslate import DecoderOnlyEngine, EncoderDecoderEngine
 
         try:
-            engine: Callable[..., Engine] = DecoderOnlyEngine if family.is_decoder_only else EncoderDecoderEngine
-            return engine(family, quantization, device, keep)
+            kind: Callable[..., Engine] = DecoderOnlyEngine if family.is_decoder_only else EncoderDecoderEngine
+            engine = kind(family, quantization, device, keep)
+            release_memory()  # int8 weights are made from float32 ones, which are four times as large
+            return engine
         except NotConvertible as cause:
             if quantization == "int8":
                 raise InputError(f"int8 needs CTranslate2, and {cause}. Set generate.quantization=none.") from cause

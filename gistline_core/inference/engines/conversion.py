@@ -10,6 +10,7 @@ import numpy as np
 
 from ..device import is_out_of_memory
 from ..families.family import Family
+from ..freed_memory import release_memory
 
 _PROBE_TEXT = "On 3 May the customer asked for two red lamps, and the shop sent a blue chair. She wants a refund."
 _PROBE_TOKENS = 24
@@ -40,6 +41,7 @@ def convert(family: Family, destination: Path, quantization: str = "float32") ->
 
     try:
         probe = _write(family, destination, "float32")
+        release_memory()  # the converter's, which the other thread could not reuse
         # Loading sets its thread's OpenMP count, which torch shares. On this thread it would leave training one core.
         with ThreadPoolExecutor(1) as other_thread:
             logits = other_thread.submit(_converted_logits, family, destination, probe.pieces).result()
@@ -50,6 +52,7 @@ def convert(family: Family, destination: Path, quantization: str = "float32") ->
             raise
         raise NotConvertible(f"this model does not convert ({error})") from error
 
+    release_memory()
     if not is_same:
         raise NotConvertible("this model gives other results once it is converted")
     if quantization != "float32":

@@ -16,10 +16,8 @@ from transformers import (
     RepetitionPenaltyLogitsProcessor,
 )
 
-from .. import log
-from ..batching import batches_by_length
-from ..device import Device, is_out_of_memory
-from ..errors import GistlineError
+from ..batching import batches_by_length, judged_in_order, run_batches
+from ..device import Device
 from ..families.family import Family
 from ..manifest import Decoding, generation_config
 from . import Candidate
@@ -28,7 +26,8 @@ _TOP_K, _TEMPERATURE = 10, 0.6  # of the samples for MBR
 _CUDA_BATCH_ROWS = 256
 _CPU_BATCH_ROWS = 64
 _CPU_BATCH_TOKENS = 10_240
-_LOGITS_BATCH_ROWS = 8
+_CPU_LOGITS_BATCH_ROWS = 8
+_LESS_MEMORY = "Lower generate.num_beams or generate.max_source_length, or use a smaller model."
 
 
 class TransformersEngine:
@@ -39,12 +38,11 @@ class TransformersEngine:
     def __init__(self, family: Family, device: Device, bf16: bool = False, model: Any = None) -> None:
         self.family = family
         self.device = device.kind
-        precision = device.precision("bf16" if bf16 else "fp32")
-        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        dtype = "bfloat16" if device.precision("bf16" if bf16 else "fp32") == "bf16" else "float32"
         self.model = _load(family, self.device, dtype) if model is None else model
         self._tokens = generation_config(self.model.generation_config.to_diff_dict())
         # With a static cache, transformers compiles the decoding step.
-        self.cache = "static" if bf16 and self.device == "cuda" else None
+        self.cache = "static" if bf16 and self.device == "cuda" and device.has_compiler else None
         self._lock = threading.Lock()
 
     def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[Candidate]]]:
@@ -58,23 +56,12 @@ class TransformersEngine:
         lengths = [len(source) + decoding.max_new_tokens for source in sources]
         max_tokens = self._batch_tokens(max(lengths, default=0)) // decoding.num_beams
         max_rows = _CUDA_BATCH_ROWS if self.device == "cuda" else _CPU_BATCH_ROWS
-        waiting = list(batches_by_length(lengths, max_tokens, max_rows))
-        while waiting:
-            batch = waiting.pop(0)
-            try:
-                outputs = self._generate(self.family.pad_inputs([sources[row] for row in batch]), decoding, per_source)
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
-                    raise
-                if len(batch) == 1:
-                    raise GistlineError(
-                        "Out of memory while generating, even for one text at a time.\n"
-                        "Lower generate.num_beams or generate.max_source_length, or use a smaller model."
-                    ) from None
-                log.info(f"Out of memory while generating for {len(batch)} texts at a time. Going on with half.")
-                waiting = _halved([batch, *waiting])
-                continue
 
+        def generate_for(batch: list[int]) -> list[Candidate]:
+            return self._generate(self.family.pad_inputs([sources[row] for row in batch]), decoding, per_source)
+
+        batches = batches_by_length(lengths, max_tokens, max_rows)
+        for batch, outputs in run_batches(generate_for, batches, "generating", _LESS_MEMORY):
             for position, row in enumerate(batch):
                 yield row, outputs[position * per_source : (position + 1) * per_source]
 
@@ -84,7 +71,7 @@ class TransformersEngine:
             return _CPU_BATCH_TOKENS
 
         # A token needs its keys and values in every layer, and the working space of one layer.
-        config = self.model.config
+        config = self.model.config.get_text_config()
         cached_values = 2 * config.num_hidden_layers * config.hidden_size
         working_values = 16 * config.hidden_size + 3 * config.num_attention_heads * longest
         free_bytes = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
@@ -144,13 +131,18 @@ class TransformersEngine:
     def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
         """For each source in order, the logits of these tokens as the first of its output."""
         start = [self._tokens[key] for key in ("decoder_start_token_id", "forced_bos_token_id") if key in self._tokens]
-        for first in range(0, len(sources), _LOGITS_BATCH_ROWS):
-            batch = sources[first : first + _LOGITS_BATCH_ROWS]
-            inputs = self.family.pad_inputs(batch)
+
+        def logits_for(batch: list[int]) -> Any:
+            inputs = self.family.pad_inputs([sources[row] for row in batch])
             inputs["decoder_input_ids"] = torch.tensor([start] * len(batch))
             with self._lock, torch.inference_mode():
-                logits = self.model(**BatchEncoding(inputs).to(self.device)).logits
-            yield from logits[:, -1, tokens].tolist()
+                logits = self.model(**BatchEncoding(inputs).to(self.device), use_cache=False).logits
+            return logits[:, -1, tokens].tolist()
+
+        lengths = [len(source) for source in sources]
+        max_rows = _CUDA_BATCH_ROWS if self.device == "cuda" else _CPU_LOGITS_BATCH_ROWS
+        batches = batches_by_length(lengths, self._batch_tokens(max(lengths, default=0)), max_rows)
+        return iter(judged_in_order(logits_for, batches))
 
 
 class _LikeliestTokens:
@@ -178,21 +170,13 @@ class _LikeliestTokens:
         return values.where(tokens == outputs[..., None], values[..., -1:]).amax(-1)
 
 
-def _load(family: Family, device: str, dtype: torch.dtype) -> Any:
+def _load(family: Family, device: str, dtype: str) -> Any:
     """The family's model on a device, ready to generate, with weights that no longer depend on its files."""
-    model = family.load().to(device, dtype).eval()
+    model = family.load(dtype=dtype).to(device).eval()
     # transformers maps the file into memory, so later damage to it would change a running server's answers.
     for weight in model.parameters():
         weight.data = weight.data.clone()
     return model
-
-
-def _halved(batches: list[list[int]]) -> list[list[int]]:
-    """The batches, with each one of several rows split in two."""
-    halves = []
-    for batch in batches:
-        halves += [batch[::2], batch[1::2]]
-    return [half for half in halves if half]
 
 
 def _pop_repetition_rules(settings: dict[str, Any], prompt_length: int) -> list[Any]:

@@ -54,17 +54,17 @@ class Family:
         """Whether a model with this `config.json` belongs to the family."""
         return config.get("model_type") in cls.model_types
 
-    def load(self, config: Any = None, pretrained: bool = True) -> Any:
+    def load(self, config: Any = None, pretrained: bool = True, dtype: str = "float32") -> Any:
         """The transformers model, with the folder's weights or else random ones. `config` replaces the stored one.
 
-        The weights are float32 whatever the checkpoint holds, since small updates vanish in half precision.
+        The weights have `dtype` whatever the checkpoint holds, since small updates vanish in half precision. Casting
+        the model afterwards would also round its rotary frequencies.
         """
-        import torch
         import transformers
 
         config = config or self.transformers_config()
         auto = getattr(transformers, self.auto_class)
-        options = {"dtype": torch.float32, "trust_remote_code": False}
+        options = {"dtype": dtype, "trust_remote_code": False}
         if pretrained:
             model = auto.from_pretrained(self.folder, config=config, **options)
         else:

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
+from ...batching import batches_by_length, judged_in_order
 from ...device import Device
 from ...families.family import Family
 from .local import LocalJudge
 
 _ENTAILMENT_LABEL = re.compile("entail|support|consistent|faithful")
+_GPU_BATCH_ROWS = 64
+_BATCH_TOKENS = 16_384
 
 
 class EntailmentJudge(LocalJudge):
@@ -22,15 +26,24 @@ class EntailmentJudge(LocalJudge):
         dtype = "bfloat16" if self.precision == "bf16" else "float32"
         self.model = AutoModelForSequenceClassification.from_pretrained(family.folder, dtype=dtype)
         self.model.to(device.kind).eval()
+        can_pad = self.vocabulary.tokenizer.pad_token and family.config.get("pad_token_id") is not None
+        self.batch_rows = _GPU_BATCH_ROWS if device.kind != "cpu" and can_pad else 1
+        """How many pairs it reads at once. On a CPU, a pair's score in bf16 must not depend on its batch."""
 
     def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:
         import torch
 
-        for pair in pairs:
-            inputs = self.vocabulary.encode_pair(*self.spelled(*pair), self.limit)
+        encoded = [self.vocabulary.encode_pair(*self.spelled(*pair), self.limit) for pair in pairs]
+
+        def probabilities(batch: list[int]) -> Any:
+            rows = [encoded[row] for row in batch]
+            inputs = self.vocabulary.tokenizer.pad(rows, padding=len(rows) > 1, return_tensors="pt")
             with torch.inference_mode():
-                probabilities = self.model(**inputs.to(self.model.device)).logits[0].float().softmax(-1)
-            yield probabilities[self.label].item()
+                logits = self.model(**inputs.to(self.model.device)).logits
+            return logits.float().softmax(-1)[:, self.label].tolist()
+
+        lengths = [len(inputs["input_ids"]) for inputs in encoded]
+        return judged_in_order(probabilities, batches_by_length(lengths, _BATCH_TOKENS, self.batch_rows))
 
 
 def entailment_label(family: Family) -> int | None:
