@@ -43,6 +43,7 @@ from gistline_core.data.splitting import (
 )
 from gistline_core.data.unlabelled import check_targets_were_found, find_pairs, find_texts, read_pairs, read_texts
 from gistline_core.errors import InputError, plural
+from gistline_core.inference.freed_memory import release_memory
 
 
 def load_splits(
@@ -103,6 +104,7 @@ def load_splits(
                 by_people = kept & has_origin(staged[split], Origin.DATA)
                 _write_rows(compress(staged[split], by_people), splits[REFERENCES], SCHEMA)
 
+    release_memory()  # that of the index of near duplicates, which is about as large as the held-out rows
     if profile.prompt:
         profile.prompt = profile.prompt.masked((forgotten or Forgotten()).taken_out)
         splits.store_prompt(profile.prompt)

@@ -45,7 +45,7 @@ def placed_by_origin(staged: Splits, settings: DataSettings, profile: Profile, f
         return staged
     parts = [staged[split] for split in SPLITS]
     keys = np.concatenate([rows.keys() for rows in parts])
-    origins = np.concatenate([rows.table()["origin"].to_numpy() for rows in parts])
+    origins = np.concatenate([rows.column("origin").to_numpy() for rows in parts])
     labelled = np.concatenate([has_targets(rows) for rows in parts])
     splits = np.repeat(np.array(SPLITS, object), [len(rows) for rows in parts])
 

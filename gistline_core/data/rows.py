@@ -43,7 +43,8 @@ class Rows:
     path: Path
 
     def __len__(self) -> int:
-        return len(self.table())
+        with pa.OSFile(str(self.path)) as file:
+            return int(pa.ipc.open_file(file).count_rows())
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (row for batch in self.batches() for row in batch.to_pylist())
@@ -54,7 +55,21 @@ class Rows:
 
     def keys(self) -> NDArray[np.uint64]:
         """The key of each row, in order. A key is a hash of the row's normalised source."""
-        return np.fromiter((key for batch in self.batches() for key in batch["key"].to_pylist()), np.uint64)
+        return np.array(self.column("key"), np.uint64)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        """The column with this name. It is copied out of each batch, so that the others do not stay in memory."""
+        with pa.OSFile(str(self.path)) as file:
+            field = pa.ipc.open_file(file).schema.field(name)
+        return pa.chunked_array([pa.concat_arrays([batch[name]]) for batch in self.batches()], field.type)
+
+    def take(self, indices: NDArray[np.intp]) -> list[dict[str, Any]]:
+        """The rows with these indices, in the file's order. Arrow's own `take` would first copy the whole table."""
+        rows, start = [], 0
+        for batch in self.batches():
+            rows += batch.filter(np.isin(np.arange(start, start + len(batch)), indices)).to_pylist()
+            start += len(batch)
+        return rows
 
     def target_columns(self) -> list[str]:
         """The names that the targets' columns had in the data. Only rows that have their other columns know them."""

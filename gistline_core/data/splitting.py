@@ -63,12 +63,12 @@ def is_correction(staged: Rows) -> NDArray[np.bool_]:
 
 def is_added(staged: Rows) -> NDArray[np.bool_]:
     """For each staged row, whether `data.corrections` has added it. Such a row is only ever trained on."""
-    return np.asarray(staged.table()["added"], bool)
+    return np.asarray(staged.column("added"), bool)
 
 
 def has_origin(staged: Rows, origin: Origin) -> NDArray[np.bool_]:
     """For each staged row, whether it has this origin."""
-    return np.asarray(pc.equal(staged.table()["origin"], origin.value), bool)
+    return np.asarray(pc.equal(staged.column("origin"), origin.value), bool)
 
 
 def has_targets(rows: Rows) -> NDArray[np.bool_]:

@@ -105,8 +105,8 @@ def estimate_costs(
 
 def _sample(rows: Rows) -> list[dict[str, Any]]:
     """An evenly spaced sample of the rows."""
-    table = rows.table()
-    return list(table.take(np.arange(0, len(table), max(1, len(table) // _SAMPLED_ROWS))).to_pylist())
+    count = len(rows)
+    return rows.take(np.arange(0, count, max(1, count // _SAMPLED_ROWS)))
 
 
 def _tokens(family: Family, rows: list[dict[str, Any]]) -> np.ndarray:
