@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import psutil
 
 from gistline_core.config import Parameters, TrainSettings
 from gistline_core.data.rows import Rows
@@ -18,7 +17,8 @@ SOURCE_STEPS = (512, 768, 1024)
 TARGET_STEPS = (128, 192, 256, 384, 512)
 
 _WHOLE_SHARE = 0.95  # of the texts, which a limit should leave uncut
-_MEMORY_SHARE = 0.4  # of the machine's memory, which a batch's activations may take
+# What a batch's activations may take. It is the same on every machine, so that one command gives one model.
+_ACTIVATION_BYTES = 8e9
 _SAMPLED_ROWS = 2000
 _BYTES_PER_FLOAT = 4
 
@@ -36,18 +36,18 @@ def fitted_lengths(
         return source_limit or SOURCE_STEPS[0], target_limit or TARGET_STEPS[0]
 
     # The high bytes of a key choose its split, so the low bytes choose the sample.
-    sample = rows.table().take(np.argsort(rows.keys().byteswap())[:_SAMPLED_ROWS])
+    sample = rows.take(np.argsort(rows.keys().byteswap())[:_SAMPLED_ROWS])
     vocabulary = family.vocabulary()
     descriptions = []
 
     if not target_limit:
-        targets = [text for references in sample["targets"].to_pylist() for text in references]
+        targets = [text for row in sample for text in row["targets"]]
         fits = partial(_fits_memory, family, parameters.train, source_limit or SOURCE_STEPS[0])
         target_limit, description = _choose_limit(vocabulary, "target", targets, family.positions("decoder"), fits)
         descriptions.append(description)
 
     if not source_limit:
-        sources = [prefix + text for text in sample["source"].to_pylist()]
+        sources = [prefix + row["source"] for row in sample]
         model_limit = family.source_positions(max(target_limit, max_new_tokens))
         fits = partial(_fits_memory, family, parameters.train, target_length=target_limit)
         source_limit, description = _choose_limit(vocabulary, "source", sources, model_limit, fits)
@@ -78,19 +78,20 @@ def _choose_limit(
     if limit < affordable:
         reason = ", the model's limit"
     elif limit < wanted:
-        reason = ", as much as memory allows"
+        reason = f", so that a batch stays within {_ACTIVATION_BYTES / 1e9:.0f} GB"
     return limit, f"{limit:,} tokens of a {side}{reason} ({(sizes <= limit).mean():.0%} of the rows fit)"
 
 
 def _fits_memory(family: Family, train: TrainSettings, source_length: int, target_length: int) -> bool:
-    """Whether the activations of a batch with these lengths fit into their share of this machine's memory."""
+    """Whether the activations of a batch with these lengths fit into `_ACTIVATION_BYTES`."""
     per_example = activations(family.transformers_config(), source_length, target_length, train.gradient_checkpointing)
     batch_bytes = _BYTES_PER_FLOAT * train.per_device_train_batch_size * per_example
-    return bool(batch_bytes <= _MEMORY_SHARE * psutil.virtual_memory().total)
+    return batch_bytes <= _ACTIVATION_BYTES
 
 
 def activations(config: Any, source_length: int, target_length: int, recomputed: bool) -> int:
     """Roughly how many floats one example keeps for the backward pass. `recomputed` means gradient checkpointing."""
+    config = config.get_text_config()  # some encoder-decoders state their sizes for each stack
     layers = 2 if recomputed else config.num_hidden_layers
     per_token = 16 * config.hidden_size + config.num_attention_heads * source_length
     per_layer = (source_length + target_length) * per_token

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import tiny
+from transformers import T5GemmaConfig
 
 from gistline.launch.request import Request
 from gistline_core.config import DataSettings, Parameters, load_config, read_settings
@@ -17,6 +18,7 @@ from gistline_core.search.decoding import alternatives_to
 from gistline_core.search.plan import Plan
 from gistline_core.search.trials import History, TrialRecord, importance
 from gistline_core.tasks import TASKS
+from gistline_core.tasks.lengths import activations
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
 from gistline_core.tasks.tokenization import TokenCounts, TokenProfile, tokenize
 from gistline_core.training.callbacks import Pruning
@@ -50,7 +52,7 @@ def test_few_rows_get_more_epochs_where_the_best_can_be_found(rows, validation, 
     assert with_epochs(train, {"train": range(rows), "validation": range(validation)}).num_train_epochs == epochs
 
 
-def test_lengths_follow_the_rows_within_the_model_and_the_memory(tiny_model, tmp_path, monkeypatch):
+def test_lengths_follow_the_rows_within_the_model_and_the_same_memory_anywhere(tiny_model, tmp_path, monkeypatch):
     rows = [
         {"text": f"{row['text']} {number} " * 45, "summary": "lamp " * 200}
         for number, row in enumerate(tiny.order_rows(80))
@@ -65,7 +67,14 @@ def test_lengths_follow_the_rows_within_the_model_and_the_memory(tiny_model, tmp
     assert lengths("limited", "bart") == (512, 256, 256)
     assert lengths("given", "t5", "model.max_source_length=64", "model.max_target_length=32") == (64, 32, 128)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**8))
-    assert lengths("small", "t5") == (512, 128, 128)
+    assert lengths("small machine", "t5") == (1024, 256, 256)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**15))
+    assert lengths("large batch", "t5", "train.per_device_train_batch_size=4096") == (512, 128, 128)
+
+
+def test_activations_are_counted_for_a_model_with_a_config_for_each_stack():
+    config = T5GemmaConfig()
+    assert activations(config, 512, 128, False) == activations(config.decoder, 512, 128, False)
 
 
 def test_every_reference_is_trained_on(tiny_model, tmp_path):
