@@ -12,6 +12,9 @@ settings:
     orchestrator_pod_settings:  # it imports the steps to work out their cache keys
       resources: {requests: {memory: 1Gi}}
 steps:
+  label_rows:  # only with --teacher, whose answers the judge reads
+    settings:
+      resources: {gpu_count: 1, cpu_count: 2, memory: 8GiB}
   train_model:
     settings:
       resources: {gpu_count: 1, cpu_count: 4, memory: 16GiB}

@@ -43,7 +43,7 @@ from gistline_core.training.job import TrainingStart, ValidationSettings
 from materializers import RecordMaterializer, RowsMaterializer, SplitsMaterializer
 from steps.runtime.context import open_registry, scratch, show_on_step
 from steps.runtime.masking import check_later_steps
-from steps.runtime.resources import check_every_step
+from steps.runtime.resources import check_every_step, step_device
 from steps.runtime.stored_weights import forget_damaged_weights
 
 
@@ -165,7 +165,8 @@ def resolve_metrics(
     score, gate = parameters.test_scores, parameters.gate
     check_columns(test_rows, score.slices, gate.incumbent)
     needed = [gate.metric, *gate.floors]
-    scoring = pin_metrics(for_language(score, test_rows.pairs(), needed), needed, parameters.model.local_files_only)
+    readable = for_language(score, test_rows.pairs(), needed)
+    scoring = pin_metrics(readable, needed, parameters.model.local_files_only, step_device())
     selection = Selection.of(scoring, gate.primary)
     if for_gate and open_registry().champion(parameters.registered_name):
         scoring = scoring.against_champion(score)
@@ -227,5 +228,5 @@ def _with_pinned_judge(model: ModelPin, folder: Path, offline: bool) -> ModelPin
     """The model's pin, in which the judge that reranks has its present revision. That judge is fetched and tried."""
     manifest = model.manifest_in(folder)
     manifest.check_reranking()
-    decoding = with_pinned_judge(manifest.decoding, offline, trial=True)
+    decoding = with_pinned_judge(manifest.decoding, offline, trial=True, device=step_device())
     return model if decoding == manifest.decoding else model.run_as(manifest.with_decoding(**dict(decoding)))

@@ -30,7 +30,8 @@ def resolve_teacher(parameters: Parameters, splits: Splits, profile: Profile) ->
     """Pins the teacher, its prompt, and the judge of its answers."""
     registry = open_registry()
     pin_model(parameters.model, registry)  # a mistyped name should not wait for the labels
-    return with_judge(pin_teacher(parameters, registry, profile.prompt), parameters, unlabelled_sources(splits))
+    teacher = pin_teacher(parameters, registry, profile.prompt)
+    return with_judge(teacher, parameters, unlabelled_sources(splits), step_device())
 
 
 @step(cache_policy=keyed_on(teaching_code), output_materializers=RowsMaterializer)

@@ -2,7 +2,7 @@
 
 from gistline_core.config.settings import ModelSettings
 from gistline_core.errors import InputError
-from gistline_core.inference.device import Device
+from gistline_core.inference.device import Device, resolve_device
 from gistline_core.inference.faithfulness.judges import judge_class, load_judge
 from gistline_core.inference.families import family_of
 from gistline_core.inference.hub import cached_folder, has_weights
@@ -32,16 +32,18 @@ def pin_local_judge(name: str, offline: bool, revision: str | None = None) -> Mo
     return pin
 
 
-def with_pinned_judge(decoding: Decoding, offline: bool = False, trial: bool = False) -> Decoding:
+def with_pinned_judge(
+    decoding: Decoding, offline: bool = False, trial: bool = False, device: Device | None = None
+) -> Decoding:
     """The decoding with `rerank_judge` as `NAME@REVISION`, and that judge fetched. Unchanged if it does not rerank.
 
     The revision thereby reaches all that holds the decoding: a stored model, a cache's key and a batch job's journal.
-    With `trial`, a judge of the user's own is also tried, so that it fails before a model is trained.
+    With `trial`, a judge of the user's own is also tried on the device, so that it fails before a model is trained.
     """
     if not decoding.rerank:
         return decoding
 
-    pinned = _pinned(decoding.rerank_judge, "generate.rerank_judge", offline, trial)
+    pinned = _pinned(decoding.rerank_judge, "generate.rerank_judge", offline, trial, device)
     if decoding.judge_revision and pinned != decoding.rerank_judge:
         log.warning(
             f"The judge in {decoding.judge_name} has changed since the model was stored, so the summaries may differ."
@@ -49,17 +51,17 @@ def with_pinned_judge(decoding: Decoding, offline: bool = False, trial: bool = F
     return decoding.model_copy(update={"rerank_judge": pinned})
 
 
-def with_pinned_guard(manifest: Manifest, offline: bool = False) -> Manifest:
+def with_pinned_guard(manifest: Manifest, offline: bool = False, device: Device | None = None) -> Manifest:
     """The manifest with its guard's judge as `NAME@REVISION`, and that judge fetched. Unchanged if it has none.
 
-    A judge that was not pinned yet is also tried. A judge whose files have changed ends the guard's promise.
+    A judge that was not pinned yet is also tried on the device. One whose files have changed ends the guard's promise.
     """
     guard = manifest.guard
     if not guard or not guard.judge:
         return manifest
 
     is_new = guard.judge == guard.judge_name
-    pinned = _pinned(guard.judge, GUARD_JUDGE, offline, trial=is_new)
+    pinned = _pinned(guard.judge, GUARD_JUDGE, offline, trial=is_new, device=device)
     if pinned == guard.judge:
         return manifest
     if not is_new:
@@ -67,13 +69,13 @@ def with_pinned_guard(manifest: Manifest, offline: bool = False) -> Manifest:
     return manifest.with_guard(Guard(threshold=guard.threshold, judge=pinned))
 
 
-def _pinned(judge: str, setting: str, offline: bool, trial: bool) -> str:
+def _pinned(judge: str, setting: str, offline: bool, trial: bool, device: Device | None) -> str:
     """A judge as `NAME@REVISION`, once it is fetched, and with `trial` tried. An error names the setting."""
     name, revision = split_revision(judge)
     try:
         pin = pin_local_judge(name, offline or _is_downloaded(name, revision), revision)
         if trial and name not in STOCK_JUDGES:
-            load_judge(pin.fetch(NoRegistry()), Device())
+            load_judge(pin.fetch(NoRegistry()), device or resolve_device())
     except InputError as error:
         raise InputError(f"{setting}: {str(error).replace('--model', 'it')}") from error
     return f"{pin.name}@{pin.revision}"

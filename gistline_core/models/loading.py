@@ -29,7 +29,7 @@ def load_predictor(
         manifest.check_reranking()
         manifest = manifest.with_decoding(**dict(with_pinned_judge(manifest.decoding)))
     if manifest.guard:
-        manifest = with_pinned_guard(manifest)
+        manifest = with_pinned_guard(manifest, device=device)
     predictor = open_predictor(folder, manifest, device, keep_engine, model)
     predictor.progress_bar = progress_bar
     return predictor

@@ -43,7 +43,7 @@ def apply_guard_settings(
         manifest = _calibrated(pin, manifest, registry, parameters, device or resolve_device(), level)
     else:
         manifest = manifest.with_threshold(settings.threshold, _judge_for(pin, manifest, registry, parameters.score))
-        manifest = with_pinned_guard(manifest, parameters.model.local_files_only)
+        manifest = with_pinned_guard(manifest, parameters.model.local_files_only, device)
     if manifest.guard:
         log.info(manifest.guard.description)
     return pin.run_as(manifest)
@@ -100,7 +100,7 @@ def _calibrated(
     except TooFewLabels as error:
         raise TooFewLabels(f"{pin.name}: {error}\n{how_to_label}") from error
 
-    measuring = with_pinned_guard(measuring, parameters.model.local_files_only)
+    measuring = with_pinned_guard(measuring, parameters.model.local_files_only, device)
     labelled = _labelled_confidences(pin.run_as(measuring), registry, labels, device)
     try:
         chosen = calibrate(labelled, max_error, level)

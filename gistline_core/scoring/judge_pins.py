@@ -20,11 +20,11 @@ JudgePin = ModelPin | Endpoint
 _ROWS_FOR_LANGUAGE = 1000
 
 
-def pin_judge(settings: ScoreSettings, offline: bool) -> JudgePin:
-    """The pin of the judge, which is also fetched. A judge of the user's own is tried, so that it fails early."""
+def pin_judge(settings: ScoreSettings, offline: bool, device: Device | None = None) -> JudgePin:
+    """The pin of the judge, which is also fetched. One of the user's own is tried on the device, to fail early."""
     pin = _endpoint(settings) if settings.judge_is_endpoint else pin_local_judge(str(settings.judge), offline)
     if settings.judge not in STOCK_JUDGES:
-        load_judge(pin if isinstance(pin, Endpoint) else pin.fetch(NoRegistry()), Device())
+        load_judge(pin if isinstance(pin, Endpoint) else pin.fetch(NoRegistry()), device or resolve_device())
     return pin
 
 

@@ -8,6 +8,7 @@ from gistline_core.config.evaluation import BY_LENGTH, JUDGE_ROWS
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.data.rows import Rows, columns_of
 from gistline_core.errors import InputError, plural
+from gistline_core.inference.device import Device
 from gistline_core.inference.manifest import DEFAULT_JUDGE, STOCK_JUDGES
 from gistline_core.inference.records import cell_at
 from gistline_core.messages import log
@@ -21,11 +22,13 @@ from gistline_core.scoring.metrics.user_function import UserFunction
 _TAKEN_NAMES = ("loss", "source", "targets", "prediction", "confidence", "withheld", "seen", "columns", "rows")
 
 
-def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bool = False) -> Scoring:
+def pin_metrics(
+    settings: ScoreSettings, needed: Iterable[str] = (), offline: bool = False, device: Device | None = None
+) -> Scoring:
     """The settings, checked, with the judge and the code of the user's metrics pinned.
 
     `needed` names the metrics that the caller cannot do without. Faithfulness is otherwise dropped if the default judge
-    is not available.
+    is not available. A judge of the user's own is tried on the device.
     """
     settings = settings.including(*(metric for metric in settings.extra_metrics if ":" in metric))
     extra = [metric for metric in settings.extra_metrics if ":" not in metric]
@@ -41,7 +44,7 @@ def pin_metrics(settings: ScoreSettings, needed: Iterable[str] = (), offline: bo
     judge = None
     if any(metric.needs_judge for metric in metrics):
         is_judge_needed = any(metric_for(name).needs_judge for name in needed)
-        judge = _pin_judge(settings, is_judge_needed, offline)
+        judge = _pin_judge(settings, is_judge_needed, offline, device)
 
     measurable = [name for name in names if judge or not metric_for(name).needs_judge]
     pinned = {
@@ -70,7 +73,7 @@ def _check_names(metrics: list[Metric], from_evaluate: list[str]) -> None:
             )
 
 
-def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool) -> JudgePin | None:
+def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool, device: Device | None) -> JudgePin | None:
     """The pin of the judge.
 
     None, with a warning, if a stock judge is not available and not `needed`: a run that did not ask for a judge
@@ -79,7 +82,7 @@ def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool) -> JudgePin
     if not settings.judge:
         raise InputError(f"faithfulness needs a judge: --set score.judge={DEFAULT_JUDGE}")
     try:
-        return pin_judge(settings, offline)
+        return pin_judge(settings, offline, device)
     except InputError as error:
         if needed or settings.judge not in STOCK_JUDGES:
             raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error

@@ -170,6 +170,7 @@ def test_kubernetes_runs_the_pipeline_and_keeps_its_schedule(shared, tiny_model,
         asked = {
             "train_model",
             "challenge_champion",
+            "evaluate_lead",
             "evaluate_references",
             *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
         }

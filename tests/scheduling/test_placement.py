@@ -60,6 +60,7 @@ def test_resources_join_the_pod_settings_of_every_level(stack, name):
         "plan_time",
         "train_model",
         "challenge_champion",
+        "evaluate_lead",
         "evaluate_references",
         *(f"{verb}_{system}" for verb in ("predict_with", "evaluate") for system in ("model", "base", "champion")),
     }

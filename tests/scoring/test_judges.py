@@ -17,10 +17,12 @@ from gistline_core.inference.english import is_english
 from gistline_core.inference.faithfulness.finding import check_summary
 from gistline_core.inference.faithfulness.judges import PROBE_FALSE_CLAIM, PROBE_TEXT, PROBE_TRUE_CLAIM
 from gistline_core.inference.families import family_of
+from gistline_core.inference.manifest import Decoding
+from gistline_core.models.judges import with_pinned_judge
 from gistline_core.scoring.metrics.faithfulness import rows_to_judge
 from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.predictions import Prediction, Predictions
-from gistline_core.scoring.preparation import for_language
+from gistline_core.scoring.preparation import for_language, pin_metrics
 
 
 @pytest.fixture
@@ -69,6 +71,17 @@ def test_both_engines_give_a_judge_the_same_logits(tiny_model):
         for engine in (open_engine(family, "none", Device()), TransformersEngine(family, Device()))
     ]
     assert np.allclose(*logits, atol=1e-4)
+
+
+def test_a_judge_of_ones_own_is_tried_on_the_device_that_it_will_run_on(tiny_model, monkeypatch):
+    devices, judge = [], str(tiny_model("judge"))
+    for module in ("scoring.judge_pins", "models.judges"):
+        monkeypatch.setattr(f"gistline_core.{module}.load_judge", lambda _, device: devices.append(device.kind))
+        monkeypatch.setattr(f"gistline_core.{module}.resolve_device", lambda: Device("cuda"))
+    for device in (None, Device("cpu")):
+        pin_metrics(ScoreSettings(metrics=["faithfulness"], judge=judge), device=device)
+        with_pinned_judge(Decoding(rerank=2, rerank_judge=judge), trial=True, device=device)
+    assert devices == ["cuda", "cuda", "cpu", "cpu"]
 
 
 def test_a_model_that_cannot_tell_true_from_false_is_refused(cli, table, tiny_model):

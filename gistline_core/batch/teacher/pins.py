@@ -15,6 +15,7 @@ from gistline_core.config.teacher import TEACHER_KEY_VARIABLE
 from gistline_core.data.readers.origin import TEACHER_SUMMARY
 from gistline_core.errors import InputError
 from gistline_core.files import hash_values
+from gistline_core.inference.device import Device
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.manifest import STOCK_JUDGES
 from gistline_core.messages import log
@@ -109,7 +110,9 @@ def pin_teacher(
     return pin
 
 
-def with_judge(pin: TeacherPin, parameters: Parameters, sources: Iterable[str]) -> TeacherPin:
+def with_judge(
+    pin: TeacherPin, parameters: Parameters, sources: Iterable[str], device: Device | None = None
+) -> TeacherPin:
     """The pin with the judge of `score.judge`, unless that is not wanted, cannot read the texts or is not available."""
     score = ScoreSettings(judge=parameters.score.judge, judge_model=parameters.score.judge_model)
     sources = list(islice(sources, _TEXTS_FOR_LANGUAGE))
@@ -119,7 +122,7 @@ def with_judge(pin: TeacherPin, parameters: Parameters, sources: Iterable[str]) 
         log.info(f"{score.judge} reads only English, so only the rules check the teacher's answers.")
         return pin
     try:
-        judge = pin_judge(score, parameters.model.local_files_only)
+        judge = pin_judge(score, parameters.model.local_files_only, device)
     except InputError as error:
         if score.judge not in STOCK_JUDGES:
             raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error
