@@ -4,7 +4,7 @@ import csv
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple
@@ -68,12 +68,20 @@ class OutputFile:
         if self.is_remote:
             with explained(output):
                 self._filesystem, self._remote_path = file_system(output)
-                bucket = self._remote_path.partition("/")[0] or self._remote_path.rpartition("/")[0]
-                self._filesystem.info(bucket)  # fails if the bucket cannot be reached
+                self._check_bucket()
         elif not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             raise InputError(f"--output {output}: {path.parent} is not a folder that can be written to. Make it first.")
 
         check_output(output, inputs, self._is_earlier_output)
+
+    def _check_bucket(self) -> None:
+        """Raises the file system's error if the output's bucket is missing, or the credentials are refused."""
+        folder = self._remote_path.rpartition("/")[0]
+        try:
+            self._filesystem.info(self._remote_path.partition("/")[0] or folder)
+        except PermissionError:  # the bucket exists, and a policy may allow only a prefix of it
+            with suppress(FileNotFoundError):
+                self._filesystem.ls(folder)
 
     def _is_earlier_output(self, file: IO[bytes]) -> bool:
         """Whether an existing file of this format has the columns that gistline adds."""

@@ -57,7 +57,8 @@ def training_arguments(job: Job, steps: int) -> TrainingArguments:
         "disable_tqdm": True,
     }
     if job.world_size > 1:
-        arguments |= {"ddp_find_unused_parameters": False, "ddp_timeout": _COLLECTIVE_TIMEOUT_SECONDS}
+        # LayerDrop, or a mixture of experts, leaves other weights without a gradient in each step.
+        arguments |= {"ddp_find_unused_parameters": True, "ddp_timeout": _COLLECTIVE_TIMEOUT_SECONDS}
         if job.device.kind == "cpu":
             arguments["ddp_backend"] = "gloo"
 

@@ -1,7 +1,6 @@
 """Checks that this machine has the resources that a step asks for."""
 
-import os
-
+import joblib
 import psutil
 
 from gistline_core.config import Resources, configured_as
@@ -20,7 +19,7 @@ def check_resources(step: str, asked: Resources) -> None:
             f"Go on with {'fewer' if gpus else 'the CPU'} (--set {key}.gpu_count={gpus}), "
             "or choose a stack that has them with --stack."
         )
-    if asked.cpu_count and asked.cpu_count > (cores := os.cpu_count() or 1):
+    if asked.cpu_count and asked.cpu_count > (cores := joblib.cpu_count()):  # those that this process may use
         raise InputError(
             f"{step} asks for {asked.cpu_count:g} CPUs, and this machine has {cores}.\nLower {key}.cpu_count."
         )

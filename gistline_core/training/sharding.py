@@ -13,8 +13,11 @@ from transformers import GradientCheckpointingLayer
 def shard(model: nn.Module, device: str) -> None:
     """Shards the model in place, so that each process keeps only its part of the weights, gradients and moments.
 
-    A layer is whole only while it runs.
+    A layer is whole only while it runs. LayerDrop is turned off, since all processes must run the same layers.
     """
+    for module in model.modules():
+        if hasattr(module, "layerdrop"):
+            vars(module)["layerdrop"] = 0.0
     mesh = init_device_mesh(device, (torch.distributed.get_world_size(),))
     layers = [layer for layer in model.modules() if isinstance(layer, GradientCheckpointingLayer)]
     for unit in (*layers, model):

@@ -16,8 +16,11 @@ from gistline_core.training.launchers import joining, worker
 class KubernetesCluster:
     """The `Cluster` of a step that runs in a Kubernetes pod."""
 
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, pod_settings: dict[str, Any]) -> None:
+        """`pod_settings` are the step's, in ZenML's form."""
         self.namespace = namespace
+        # The step's pod also has those that its Job and its network gave it, which are wrong for any other pod.
+        self._metadata = {key: pod_settings.get(key) or {} for key in ("labels", "annotations")}
 
     @property
     def own_address(self) -> str:
@@ -42,7 +45,8 @@ class KubernetesCluster:
         # With this pod as its owner, the Job is deleted with the pod, even if the pod is killed.
         owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.metadata.uid}
         shape = {"completionMode": "Indexed", "completions": count, "parallelism": count, "backoffLimit": 0}
-        job = {"metadata": {"name": name, "ownerReferences": [owner]}, "spec": shape | {"template": {"spec": spec}}}
+        template = {"metadata": self._metadata, "spec": spec}
+        job = {"metadata": {"name": name, "ownerReferences": [owner]}, "spec": shape | {"template": template}}
 
         with _explaining_refusals():
             client.BatchV1Api(self._api).create_namespaced_job(self.namespace, job)

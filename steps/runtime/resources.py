@@ -1,5 +1,6 @@
 """What a step has to work with: its device, by `settings.resources`, and the stack's bucket and cluster."""
 
+from functools import partial
 from pathlib import Path
 
 from zenml import get_step_context
@@ -72,22 +73,27 @@ def _mirror(address: str | None) -> Mirror | None:
     """
     store = Client().active_stack.artifact_store
     if not address:
-        filesystem = getattr(store, "filesystem", None)  # artifact stores on S3, GCS and Azure have one
-        return Mirror(filesystem, f"{store.path.rstrip('/')}/gistline-checkpoints") if filesystem else None
+        if not hasattr(store, "filesystem"):  # artifact stores on S3, GCS and Azure have one
+            return None
+        # ZenML renews a service connector's credentials only when that property is read.
+        return Mirror(partial(getattr, store, "filesystem"), f"{store.path.rstrip('/')}/gistline-checkpoints")
     if not is_remote(address):
         return None
     with explained(address):
-        return Mirror(file_system(address)[0], address)
+        files = file_system(address)[0]
+    return Mirror(lambda: files, address)
 
 
 def _cluster() -> Cluster | None:
     """The Kubernetes cluster on which the step is running, or None if it runs elsewhere."""
     stack = Client().active_stack
-    operator = get_step_context().step_run.config.step_operator
+    step_run = get_step_context().step_run
+    operator = step_run.config.step_operator
     host = stack.step_operators.get(str(operator), stack.step_operator) if operator else stack.orchestrator
     if host is None or host.flavor != "kubernetes":
         return None
 
     from steps.runtime.kubernetes_workers import KubernetesCluster
 
-    return KubernetesCluster(dict(host.config)["kubernetes_namespace"])
+    pod_settings = host.get_settings(step_run).model_dump().get("pod_settings") or {}
+    return KubernetesCluster(dict(host.config)["kubernetes_namespace"], pod_settings)

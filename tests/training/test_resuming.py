@@ -1,6 +1,8 @@
 import gc
+import json
 import multiprocessing
 import os
+import shutil
 import signal
 import threading
 import time
@@ -136,13 +138,14 @@ def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
     settings, bucket = {"max_steps": 8, "save_steps": 2, "dropout": 0.2}, new_folder()
 
     def site():
-        return Infrastructure(Mirror(fsspec.filesystem("file"), f"file://{bucket}"))
+        return Infrastructure(Mirror(lambda: fsspec.filesystem("file"), f"file://{bucket}"))
 
     with monkeypatch.context() as patch, pytest.raises(Stopped, match="from step 5"):
         terminated_at(5, patch)
         train(make_job(**settings), new_folder(), site())
     newest = {path.parent.name: path.parent for path in bucket.glob("*/*/checkpoint.json")}
     assert sorted(newest) == ["checkpoint-4", "checkpoint-5"]
+    assert not list(bucket.glob(f"*/{memory.ATTEMPT_FILE}"))  # it would pass for a kill
     if lost_file:
         (newest["checkpoint-5"] / lost_file).unlink()
     train(elsewhere := make_job(**settings), new_folder(), site())
@@ -153,9 +156,11 @@ def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
     assert not list(bucket.iterdir())
 
 
-def test_after_a_kill_for_memory_the_next_try_has_a_smaller_micro_batch(trained, interrupted, monkeypatch):
-    kills = memory.oom_kills()
-    monkeypatch.setattr(memory, "oom_kills", lambda: kills + 1)
+@pytest.mark.skipif(not memory.oom_counters(), reason="needs Linux")
+def test_after_a_kill_for_memory_the_next_try_has_a_smaller_micro_batch(trained, interrupted):
+    attempt = memory.killed_attempt(interrupted)
+    attempt.oom_counters[0].kills -= 1
+    (interrupted.workdir / memory.ATTEMPT_FILE).write_text(attempt.model_dump_json())
     record = trained(interrupted).record
     assert record.micro_batch == 2
     assert record.resumed_from_step == 4
@@ -218,6 +223,18 @@ def test_two_processes_match_one_and_resume_after_a_worker_dies(trained, make_jo
     assert two.record.resumed_from_step >= 5
     assert two.distance(one) < 1e-4 < 1e-2 < one.distance(job.base_folder)
     assert two.curve("loss") == pytest.approx(one.curve("loss"), rel=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sharding", ["none", "fsdp"])
+def test_two_processes_train_a_model_that_drops_layers(trained, make_job, new_folder, sharding):
+    job = make_job("nllb", processes=2, sharding=sharding, per_device_train_batch_size=1)
+    base = shutil.copytree(job.base_folder, new_folder() / "base")
+    layerdrop = {"encoder_layerdrop": 0.5, "decoder_layerdrop": 0.5}
+    (base / "config.json").write_text(json.dumps(json.loads((base / "config.json").read_text()) | layerdrop))
+    two = trained(job.model_copy(update={"base_folder": base}))
+    assert two.record.steps == 6
+    assert json.loads((two.folder / "config.json").read_text()).items() >= layerdrop.items()
 
 
 def test_a_float32_checkpoint_goes_on_in_float32_where_there_is_bf16(trained, make_job, new_folder, monkeypatch):

@@ -1,7 +1,7 @@
 """A copy of the checkpoints in a bucket, from which any host can resume the training."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from gistline_core.training.memory import ATTEMPT_FILE
 
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 60
+_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "abfss", "az"}
 
 
 class Mirror:
@@ -24,11 +25,16 @@ class Mirror:
     downloaded, so a partial copy is never resumed.
     """
 
-    def __init__(self, files: Any, address: str) -> None:
-        """`files` is the fsspec file system that `address` is on."""
-        self.files = files
+    def __init__(self, file_system: Callable[[], Any], address: str) -> None:
+        """`file_system` gives the fsspec file system that `address` is on."""
+        self._file_system = file_system
         self.address = address.rstrip("/")
         self._mirrored: set[Path] = set()
+
+    @property
+    def files(self) -> Any:
+        """The file system. It is asked for at each use, since a training can outlast its credentials."""
+        return self._file_system()
 
     def recipe_files(self) -> dict[str, bytes | None]:
         """The name of each training's folder in the bucket, with the content of its recipe file, or None."""
@@ -79,6 +85,8 @@ class Mirror:
             uploader.join()
             if not (workdir / "finished").is_dir():
                 self._catch_up(workdir)
+            with suppress(Exception):  # only a killed training leaves its note, but no error may hide the training's
+                self.files.rm_file(self._address_of(workdir, ATTEMPT_FILE))
 
     def discard(self, workdir: Path) -> None:
         """Deletes the training's folder from the bucket, if it is there."""
@@ -122,7 +130,9 @@ class Mirror:
 
     def _put(self, file: Path, folder: str) -> None:
         """Uploads a local file into a folder of the bucket."""
-        self.files.makedirs(folder, exist_ok=True)
+        # An object store has no folders. There, `makedirs` needs rights to the whole bucket, and creates a missing one.
+        if self.address.partition("://")[0] not in _OBJECT_STORES:
+            self.files.makedirs(folder, exist_ok=True)
         self.files.put_file(str(file), f"{folder}/{file.name}")
 
     def _remove(self, workdir: Path, name: str) -> None:

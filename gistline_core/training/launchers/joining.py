@@ -1,25 +1,29 @@
-"""The join token, by which a training's hosts recognise each other before anything else is sent.
+"""How a training's hosts meet: at the first host's `TCPStore`, with a join token that never crosses the network.
 
-Each side proves that it knows the token with an HMAC of both sides' random challenges, so the token itself never
-crosses the network. The first host proves it too, since a worker runs the job that it is sent.
+Nothing from an earlier training can be replayed, since the first host chooses a new salt, and a worker a new name.
 """
 
-import hmac
 import os
 import secrets
 import socket
-import threading
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from datetime import timedelta
+from typing import NamedTuple
 
 from gistline_core.errors import InputError
 from gistline_core.messages import log
-from gistline_core.training.launchers.link import Link
+from gistline_core.training.launchers.link import PATIENCE_SECONDS, SILENT_SECONDS, Cipher, Link, in_time
 
 TOKEN_VARIABLE = "GISTLINE_JOIN_TOKEN"
-_MIN_TOKEN_CHARACTERS = 16  # whoever sees a proof can try tokens against it at leisure
-_BYTES = 32  # of a challenge, and of a proof
-_REFUSAL = bytes(_BYTES)
+EVERY_ADDRESS = "0.0.0.0"
+_MIN_TOKEN_CHARACTERS = 16  # whoever reads the store can try tokens against its values at leisure
+
+
+class Worker(NamedTuple):
+    """A further host: its random name, its address, and the address at which it reached the first host."""
+
+    name: str
+    address: str
+    reached: str
 
 
 def given_token() -> str:
@@ -35,53 +39,60 @@ def given_token() -> str:
 
 def new_token() -> str:
     """A random join token, for hosts that gistline starts itself."""
-    return secrets.token_hex(_BYTES)
-
-
-def introduce(link: Link, token: str) -> None:
-    """A worker's side of the handshake. Raises `InputError` unless the first host has the same token."""
-    own_challenge = secrets.token_bytes(_BYTES)
-    challenges = link.receive_bytes(_BYTES) + own_challenge
-    link.connection.sendall(own_challenge + _proof(token, b"worker", challenges))
-    if not hmac.compare_digest(link.receive_bytes(_BYTES), _proof(token, b"first host", challenges)):
-        raise InputError(f"The training at that address has another {TOKEN_VARIABLE}. Set the same one on every host.")
+    return secrets.token_hex(32)
 
 
 class Admission:
-    """The first host's side of the handshakes. Each has a thread, so that a silent connection holds up no worker."""
+    """The first host's store, served on a listening socket, which it takes over."""
 
     def __init__(self, listener: socket.socket, token: str) -> None:
-        listener.setblocking(False)
-        self.listener = listener
-        self.token = token
-        self._admitted: SimpleQueue[tuple[Link, str]] = SimpleQueue()
+        from torch.distributed import TCPStore
 
-    def next_worker(self, timeout: float) -> tuple[Link, str] | None:
-        """The link and the address of a host that has proved the token, or None if none does within `timeout`."""
-        with suppress(BlockingIOError, ConnectionAbortedError):  # no further connection is waiting
-            while True:
-                connection, (peer, _) = self.listener.accept()
-                threading.Thread(target=self._check, args=(Link(connection), peer), daemon=True).start()
+        host, self.port = listener.getsockname()
+        self.host = "127.0.0.1" if host == EVERY_ADDRESS else host
+        self.links: dict[Worker, Link] = {}
+        # Without a socket, a store listens on every address, whichever it is given.
+        timeout, descriptor = timedelta(seconds=SILENT_SECONDS), listener.detach()
+        self._store = TCPStore(self.host, self.port, is_master=True, timeout=timeout, master_listen_fd=descriptor)
+        self._client = TCPStore(self.host, self.port, timeout=timeout)  # for the links, which may outlive the server
+        salt = secrets.token_bytes(16)
+        self._cipher = Cipher(token, salt)
+        self._store.set("proof", self._cipher.encrypt("proof", None))
+        self._store.set("salt", salt)
+
+    def admit(self) -> None:
+        """Adds the next host that has asked to join to `links`, if there is one and it has the token."""
+        if not self._store.queue_len("requests"):
+            return
         try:
-            return self._admitted.get(timeout=timeout)
-        except Empty:
-            return None
+            worker = self._cipher.decrypt("requests", in_time(self._client.queue_pop, "requests", False))
+        except OSError:
+            log.warning(f"A host did not have this training's {TOKEN_VARIABLE}, and was turned away.")
+            return
+        if worker not in self.links:  # or the request is a replay
+            self.links[worker] = Link(self._client, self._cipher, f"to/{worker.name}", f"from/{worker.name}")
+            self.links[worker].send("welcome")
 
-    def _check(self, link: Link, peer: str) -> None:
-        """Admits the other side if it proves the token, and otherwise closes the connection."""
-        with suppress(OSError):
-            own_challenge = secrets.token_bytes(_BYTES)
-            link.connection.sendall(own_challenge)
-            challenges = own_challenge + link.receive_bytes(_BYTES)
-            if hmac.compare_digest(link.receive_bytes(_BYTES), _proof(self.token, b"worker", challenges)):
-                link.connection.sendall(_proof(self.token, b"first host", challenges))
-                self._admitted.put((link, peer))
-                return
-            link.connection.sendall(_REFUSAL)
-        log.warning(f"{peer} did not have this training's {TOKEN_VARIABLE}, and was turned away.")
-        link.close()
+    def close(self) -> None:
+        """Frees the port, which a store does only when nothing refers to it."""
+        del self._store
 
 
-def _proof(token: str, role: bytes, challenges: bytes) -> bytes:
-    """The proof that one side knows the token. It holds the role, so that neither side's serves as the other's."""
-    return hmac.digest(token.encode(), role + challenges, "sha256")
+def ask_to_join(host: str, port: int, token: str) -> tuple[Worker, Link]:
+    """This host and its link, once admitted. Raises `InputError` for another token, and otherwise `OSError`."""
+    from torch.distributed import TCPStore
+
+    with socket.create_connection((host, port), SILENT_SECONDS) as probe:
+        worker = Worker(secrets.token_hex(16), probe.getsockname()[0], probe.getpeername()[0])
+    store = in_time(lambda: TCPStore(worker.reached, port, timeout=timedelta(seconds=PATIENCE_SECONDS)))
+    cipher, proof = Cipher(token, in_time(store.get, "salt")), in_time(store.get, "proof")
+    in_time(store.queue_push, "requests", cipher.encrypt("requests", worker))
+    try:
+        cipher.decrypt("proof", proof)
+    except PermissionError:
+        message = f"The training at that address has another {TOKEN_VARIABLE}. Set the same one on every host."
+        raise InputError(message) from None
+
+    link = Link(store, cipher, f"from/{worker.name}", f"to/{worker.name}")
+    link.receive()  # the welcome
+    return worker, link

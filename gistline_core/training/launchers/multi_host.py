@@ -1,11 +1,18 @@
-"""Trains on several hosts, as the first host: it hands out the job and its files, and collects failures."""
+"""Trains on several hosts, as the first host: it hands out the job and its files, and collects failures.
+
+The hosts speak in turns. Each further host reports None, or its failure. The first host answers with None, a chunk of a
+file, `Start`, or at last `Ended`.
+"""
 
 import socket
-import threading
 import time
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import closing, nullcontext, suppress
+from ipaddress import ip_address
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+import psutil
 
 from gistline_core.errors import GistlineError, InputError, TrainingError, error_of_kind
 from gistline_core.files import files_under
@@ -13,138 +20,149 @@ from gistline_core.messages import log, program
 from gistline_core.training.checkpoints.local import Checkpoints
 from gistline_core.training.infrastructure import Cluster
 from gistline_core.training.job import Job
-from gistline_core.training.launchers import torchrun
-from gistline_core.training.launchers.joining import TOKEN_VARIABLE, Admission, given_token, new_token
-from gistline_core.training.launchers.link import Link, gloo_variables
+from gistline_core.training.launchers import joining, torchrun
 
 DEFAULT_PORT = 29400
 JOIN_SECONDS = 1800
-_FINAL_REPORT_SECONDS = 10
-_ADMISSION_POLL_SECONDS = 0.2
+_SECONDS_TO_LEARN_THE_CAUSE = 8  # a further host first waits as well
+_FAREWELL_SECONDS = 10
+_POLL_SECONDS = 0.1
+_CHUNK_BYTES = 1 << 22  # a `TCPStore` takes values of up to 8 MiB
+
+
+class Start(NamedTuple):
+    """The order to train: the job, the further hosts in the order of their ranks, and torchrun's port."""
+
+    job: Job
+    workers: list[joining.Worker]
+    port: int
+
+
+class Ended(Exception):
+    """The training is over. The argument is its failure, or None."""
 
 
 def launch(job: Job, cluster: Cluster | None) -> None:
     """Runs the job as its first host. The cluster starts the other hosts; without a cluster, the user does."""
-    token = new_token() if cluster else given_token()
+    token = joining.new_token() if cluster else joining.given_token()
+    files = _files_for_others(job)
     default_address = f"{cluster.own_address}:0" if cluster else f"{socket.gethostname()}:{DEFAULT_PORT}"
-    with _listen(job.settings.rendezvous or default_address) as listener:
-        host, port = listener.getsockname()
-        address = f"{host}:{port}"
-        other_hosts = job.settings.nodes - 1
+    host, _, port = (job.settings.rendezvous or default_address).rpartition(":")
+    with closing(joining.Admission(_listen(host, int(port)), token)) as admission:
+        address, others = f"{host}:{admission.port}", job.settings.nodes - 1
         if not cluster:
-            noun = "hosts" if other_hosts > 1 else "host"
-            command = f"{program()} worker {address}"
-            log.info(f"Waiting for {other_hosts} more {noun}. On each, with the same {TOKEN_VARIABLE}: {command}")
-        with cluster.workers(other_hosts, address, token) if cluster else nullcontext():
-            _Leader(job, listener).run(token)
+            noun, command = "hosts" if others > 1 else "host", f"{program()} worker {address}"
+            log.info(f"Waiting for {others} more {noun}. On each, with the same {joining.TOKEN_VARIABLE}: {command}")
+        with cluster.workers(others, address, token) if cluster else nullcontext():
+            try:
+                _lead(job, files, admission)
+            except BaseException as error:
+                unexplained = TrainingError(f"The first host ended with {error!r}.")
+                _end(admission, error if isinstance(error, GistlineError) else unexplained)
+                raise
+            _end(admission, None)
 
 
-def _listen(address: str) -> socket.socket:
-    """A server socket at `HOST:PORT`. Raises `InputError` if that address cannot be used."""
-    host, _, port = address.rpartition(":")
+def listening_address(host: str) -> str:
+    """The IP address to listen on, so that other hosts reach this one as `host`.
+
+    Debian and Ubuntu map a host's own name to loopback. Which of its addresses the others know it by is then unknown.
+    """
+    address = socket.gethostbyname(host)
+    is_mapped_to_loopback = ip_address(address).is_loopback and host not in ("localhost", address)
+    return joining.EVERY_ADDRESS if is_mapped_to_loopback else address
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """A server socket for the other hosts. Raises `InputError` if that address cannot be used."""
     try:
-        return socket.create_server((host, int(port)))
+        return socket.create_server((listening_address(host), port))
     except (OSError, OverflowError) as error:
         raise InputError(
-            f"Cannot listen for the other hosts at {address}: {error}\n"
+            f"Cannot listen for the other hosts at {host}:{port}: {error}\n"
             "Set train.rendezvous to this host's address, as they reach it, and a free port."
         ) from error
 
 
-class _Leader:
-    """The first host's side of a training. It runs its own processes, and serves each other host in a thread."""
+def _lead(job: Job, files: dict[str, Path], admission: joining.Admission) -> None:
+    """Waits for the other hosts, sends them the files and the job, and trains. Raises the failure of any host."""
+    deadline = time.monotonic() + JOIN_SECONDS
+    while (hosts := len(admission.links) + 1) < job.settings.nodes:
+        if time.monotonic() > deadline:
+            raise TrainingError(f"Only {hosts} of {job.settings.nodes} hosts came in {JOIN_SECONDS // 60} minutes.")
+        admission.admit()
+        _answer(admission)
+        time.sleep(_POLL_SECONDS)
+    for chunk in _chunks(files):
+        _answer(admission, chunk)
 
-    def __init__(self, job: Job, listener: socket.socket) -> None:
-        self.job = job
-        self.listener = listener
-        self.files = _files_for_others(job)
-        self.failures: list[GistlineError] = []
-        self.worker_threads: list[threading.Thread] = []
-        with socket.create_server((listener.getsockname()[0], 0)) as probe:
-            self.torchrun_port = probe.getsockname()[1]
+    # torchrun's port takes anyone, so it opens only now that every rank has its host.
+    with socket.create_server((admission.host, 0)) as probe:
+        start = Start(job, list(admission.links), probe.getsockname()[1])
+    _answer(admission, start)
+    variables = gloo_variables(start.workers[0].reached) or gloo_variables(admission.host)
+    try:
+        torchrun.launch(job, static_rendezvous(start, 0, admission.host), variables, lambda: _answer(admission))
+    except torchrun.ProcessDied:
+        for _ in range(_SECONDS_TO_LEARN_THE_CAUSE):  # if it lies with another host, one of these raises it
+            time.sleep(1)
+            _answer(admission)
+        raise
 
-    def run(self, token: str) -> None:
-        """Waits for the other hosts, and then trains on this one. Raises the failure of any host."""
-        rendezvous = static_rendezvous(self.job, 0, self.listener.getsockname()[0], self.torchrun_port)
+
+def _answer(admission: joining.Admission, answer: object = None) -> None:
+    """Waits for each further host's report, and answers it. Raises if one has failed or is lost."""
+    for rank, (worker, link) in enumerate(admission.links.items(), 1):
         try:
-            # torchrun's port takes anyone, so it opens only once every rank has been given out.
-            self._await_workers(Admission(self.listener, token))
-            torchrun.launch(self.job, rendezvous, gloo_variables(self.listener), self._raise_first_failure)
-        except torchrun.ProcessDied:
-            self._await_final_reports()
-            self._raise_first_failure()
-            raise
-        except GistlineError as error:
-            self.failures.append(error)
-            raise
-        finally:
-            self._await_final_reports()
-
-    def _await_workers(self, admission: Admission) -> None:
-        """Begins to serve each host that is admitted, until all have come. Raises if one fails, or time runs out."""
-        nodes = self.job.settings.nodes
-        deadline = time.monotonic() + JOIN_SECONDS
-        joined = 1  # with this host, so it is also the rank of the next one
-        while joined < nodes:
-            self._raise_first_failure()
-            if time.monotonic() > deadline:
-                raise TrainingError(f"Only {joined} of {nodes} hosts came in {JOIN_SECONDS // 60} minutes.")
-            if worker := admission.next_worker(_ADMISSION_POLL_SECONDS):
-                link, peer = worker
-                thread = threading.Thread(target=self._serve_worker, args=(link, joined, peer), daemon=True)
-                self.worker_threads.append(thread)
-                thread.start()
-                joined += 1
-
-    def _raise_first_failure(self) -> None:
-        """Raises the first failure of any host, if there has been one."""
-        if self.failures:
-            raise self.failures[0]
-
-    def _serve_worker(self, link: Link, rank: int, peer: str) -> None:
-        """Sends another host the job and its files, and then exchanges reports with it until the training ends.
-
-        The host reports each second: None, its failure, or "done". The answer is the training's first failure, or None.
-        """
-        try:
-            with closing(link):
-                link.send({"rank": rank, "port": self.torchrun_port, "job": self.job.model_dump(mode="json")})
-                link.send_files(self.files)
-                while (report := link.receive()) != "done":
-                    if report:
-                        self.failures.append(error_of_kind(report[0], f"On host {rank} ({peer}): {report[1]}"))
-                    failure = error_to_json(self.failures[0]) if self.failures else None
-                    link.send(failure)
-                    if failure:
-                        return
+            if failure := link.receive():
+                raise error_of_kind(type(failure).__name__, f"On host {rank} ({worker.address}): {failure}")
+            link.send(answer)
         except OSError as error:
-            cause = f"Host {rank} ({peer}) was lost: {error}.\nThe same commands go on from what was saved."
-            self.failures.append(TrainingError(cause))
-
-    def _await_final_reports(self) -> None:
-        """Waits a few seconds at most for the other hosts to send their last reports."""
-        deadline = time.monotonic() + _FINAL_REPORT_SECONDS
-        for thread in self.worker_threads:
-            thread.join(max(0, deadline - time.monotonic()))
+            cause = f"Host {rank} ({worker.address}) was lost: {error}."
+            raise TrainingError(f"{cause}\nThe same commands go on from what was saved.") from error
 
 
-def static_rendezvous(job: Job, rank: int, host: str, port: int) -> list[str]:
-    """The torchrun options that join the host of this `rank` to the first host at `host:port`.
+def _end(admission: joining.Admission, failure: GistlineError | None) -> None:
+    """Tells the further hosts how the training ended, and leaves them a few seconds to read it."""
+    deadline = time.monotonic() + _FAREWELL_SECONDS
+    with suppress(OSError):
+        for link in admission.links.values():
+            link.send(Ended(failure))
+        while any(link.has_unread() for link in admission.links.values()) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+
+def _chunks(files: dict[str, Path]) -> Iterator[tuple[str, bytes]]:
+    """Each file's name with one piece of its content after another. An empty file has one piece."""
+    for name, path in files.items():
+        with path.open("rb") as file:
+            for _ in range(0, path.stat().st_size or 1, _CHUNK_BYTES):
+                yield name, file.read(_CHUNK_BYTES)
+
+
+def static_rendezvous(start: Start, rank: int, host: str) -> list[str]:
+    """The torchrun options that join the host of this `rank` to the first host at `host`.
 
     Ranks are fixed, since the first process must be on the host that keeps the result.
     """
     return [
-        f"--nnodes={job.settings.nodes}",
+        f"--nnodes={start.job.settings.nodes}",
         f"--node-rank={rank}",
         f"--master-addr={host}",
-        f"--master-port={port}",
+        f"--master-port={start.port}",
         f"--rdzv-conf=timeout={2 * JOIN_SECONDS}",
     ]
 
 
-def error_to_json(error: GistlineError) -> list[Any]:
-    """The error's class name and message, from which `error_of_kind` rebuilds it on another host."""
-    return [type(error).__name__, str(error)]
+def gloo_variables(address: str) -> dict[str, str]:
+    """The environment variable that makes gloo use the network interface with this address. Empty if none has it.
+
+    By default gloo goes by the host's name, which on many systems resolves to loopback.
+    """
+    for interface, entries in psutil.net_if_addrs().items():
+        if any(entry.address == address for entry in entries):
+            return {"GLOO_SOCKET_IFNAME": interface}
+    return {}
 
 
 def _files_for_others(job: Job) -> dict[str, Path]:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import joblib
 import psutil
 
 from gistline_core import errors
@@ -20,11 +21,13 @@ from gistline_core.inference.device import Device, gpu_count
 from gistline_core.messages import log
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import in_process
-from gistline_core.training.memory import oom_kills
+from gistline_core.training.memory import oom_counters, oom_kill_since
 from gistline_core.training.sigterm import on_sigterm, stop
 
 _SINGLE_HOST_RENDEZVOUS = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
 _PEER_IS_GONE = re.compile("Connection|Broken pipe|remote process exited")
+_SIGKILL = 9  # Windows lacks the name
+_KILLED_PROCESS = re.compile(rf"exitcode\s*: -{_SIGKILL}\b")  # in torchrun's log
 _STDIN, _STDOUT, _STDERR = 0, 1, 2  # file descriptors
 
 
@@ -36,7 +39,7 @@ def launch(
     job: Job,
     rendezvous: Sequence[str] = _SINGLE_HOST_RENDEZVOUS,
     variables: Mapping[str, str] = {},
-    check: Callable[[], None] = lambda: None,
+    check: Callable[[], object] = lambda: None,
 ) -> None:
     """Runs the job's processes on this host under torchrun, waits for them, and raises the failure of any.
 
@@ -48,7 +51,7 @@ def launch(
     failure_file = job.workdir / "failure.json"
     failure_file.unlink(missing_ok=True)
 
-    threads = max(1, (job.device.threads or os.cpu_count() or 1) // job.processes)
+    threads = max(1, (job.device.threads or joblib.cpu_count()) // job.processes)  # it obeys Slurm's affinity
     process_job = job.model_copy(update={"device": Device(job.device.kind, threads)})
     job_file = job.workdir / "job.json"
     job_file.write_text(process_job.model_dump_json(), encoding="utf-8")
@@ -57,7 +60,7 @@ def launch(
     command += ["--no-python", sys.executable, "-c", f"import {__name__} as this; this.work()", str(job_file)]
     environment = _environment(variables, threads)
     torchrun_log = job.workdir / "torchrun.log"
-    oom_kills_before = oom_kills()
+    counters = oom_counters()
     terminated = threading.Event()
     with (
         torchrun_log.open("w") as log_file,
@@ -78,7 +81,8 @@ def launch(
         stop()
     if torchrun.returncode == 0:
         return
-    if oom_kills() > oom_kills_before:
+    log_text = torchrun_log.read_text(errors="replace")
+    if (torchrun.returncode == -_SIGKILL or _KILLED_PROCESS.search(log_text)) and oom_kill_since(counters):
         raise errors.OutOfMemory("Out of memory.")
     raise ProcessDied(
         f"A training process died; {torchrun_log} tells how.\nThe same command goes on from what was saved."
@@ -89,7 +93,9 @@ def _environment(defaults: Mapping[str, str], threads: int) -> dict[str, str]:
     """The environment for torchrun: this process's, over `defaults`, set up to import this copy of gistline."""
     package_root = str(Path(__file__).parents[3])
     search_path = os.pathsep.join(filter(None, [package_root, os.environ.get("PYTHONPATH")]))
-    return {**defaults, **os.environ, "PYTHONSAFEPATH": "1", "PYTHONPATH": search_path, "OMP_NUM_THREADS": str(threads)}
+    quiet = {"TORCH_CPP_LOG_LEVEL": "ERROR"}  # or each process warns when it finds no unused weights
+    required = {"PYTHONSAFEPATH": "1", "PYTHONPATH": search_path, "OMP_NUM_THREADS": str(threads)}
+    return {**quiet, **defaults, **os.environ, **required}
 
 
 def _pass_on_sigterm(torchrun_pid: int, terminated: threading.Event) -> None:

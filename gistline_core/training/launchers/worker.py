@@ -1,22 +1,20 @@
 """Trains as a further host. Such a host needs no store, no data, and no disk in common with the first host."""
 
-import socket
 import sys
 import time
-from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NoReturn
 
-from gistline_core.errors import GistlineError, InputError, OutOfMemory, TrainingError, error_of_kind
+from gistline_core.errors import GistlineError, InputError, OutOfMemory, TrainingError, explaining_failed_writes
 from gistline_core.messages import log, show_messages
 from gistline_core.training.job import Job
-from gistline_core.training.launchers import torchrun
-from gistline_core.training.launchers.joining import given_token, introduce
-from gistline_core.training.launchers.link import Link, gloo_variables
-from gistline_core.training.launchers.multi_host import DEFAULT_PORT, JOIN_SECONDS, error_to_json, static_rendezvous
+from gistline_core.training.launchers import multi_host, torchrun
+from gistline_core.training.launchers.joining import Worker, ask_to_join, given_token
+from gistline_core.training.launchers.link import Link
+from gistline_core.training.launchers.multi_host import DEFAULT_PORT, JOIN_SECONDS, Ended, Start
 
 _MAX_PORT = 65535
-_CONNECT_TIMEOUT_SECONDS = 10
 _SECONDS_TO_LEARN_THE_CAUSE = 3
 _LOG_TAIL_CHARACTERS = 1500
 
@@ -32,63 +30,77 @@ def join(address: str) -> None:
     deadline = time.monotonic() + JOIN_SECONDS
     while time.monotonic() < deadline:
         try:
-            link = Link(socket.create_connection((host, int(port or DEFAULT_PORT)), timeout=_CONNECT_TIMEOUT_SECONDS))
-            introduce(link, token)
-            invitation = link.receive()
+            worker, link = ask_to_join(host, int(port or DEFAULT_PORT), token)
         except OSError:
             time.sleep(1)
             continue
 
-        with suppress(OutOfMemory), closing(link), TemporaryDirectory(prefix="gistline-worker-") as folder:
-            job = _receive_job_files(Path(folder), Job.model_validate(invitation["job"]), link)
-            log.info(f"Joined as host {invitation['rank']}")
-            _train(job, link, static_rendezvous(job, invitation["rank"], host, invitation["port"]))
-            return
+        try:
+            _take_part(worker, link)
+        except Ended as ended:
+            (failure,) = ended.args
+            if not failure:
+                return
+            if not isinstance(failure, OutOfMemory):
+                raise failure from None
         deadline = time.monotonic() + JOIN_SECONDS  # memory ran out: the first host retries with smaller micro-batches
     raise TrainingError(f"No training came to {address} in {JOIN_SECONDS // 60} minutes. Check train.rendezvous there.")
 
 
-def _receive_job_files(folder: Path, job: Job, link: Link) -> Job:
-    """Receives the job's files into `folder`, and returns a copy of the job whose paths point there."""
+def _take_part(worker: Worker, link: Link) -> NoReturn:
+    """Does this host's part of the training, and goes on reporting until that raises `Ended`."""
+    failure = None
     try:
-        link.receive_files(folder)
-    except OSError as error:
-        raise TrainingError(f"The training's files could not be received: {error}.") from error
+        with TemporaryDirectory(prefix="gistline-worker-") as folder:
+            _train(worker, link, Path(folder))
+    except GistlineError as error:
+        failure = error
+    while True:
+        _report(link, failure)
+        time.sleep(1)
 
+
+def _train(worker: Worker, link: Link, folder: Path) -> None:
+    """Receives the files into `folder`, and then runs this host's processes, with a report each second."""
+    while not isinstance(answer := _report(link), Start):
+        if answer:
+            name, chunk = answer
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with explaining_failed_writes(), (folder / name).open("ab") as file:
+                file.write(chunk)
+
+    job, rank = _in_folder(answer.job, folder), answer.workers.index(worker) + 1
+    job.workdir.mkdir(parents=True)
+    log.info(f"Joined as host {rank}")
+    rendezvous = multi_host.static_rendezvous(answer, rank, worker.reached)
+    try:
+        torchrun.launch(job, rendezvous, multi_host.gloo_variables(worker.address), lambda: _report(link))
+    except torchrun.ProcessDied as error:
+        for _ in range(_SECONDS_TO_LEARN_THE_CAUSE):  # if it lies with another host, one of these raises it
+            _report(link)
+            time.sleep(1)
+        log_tail = (job.workdir / "torchrun.log").read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
+        raise TrainingError(f"A training process died.\n{log_tail}") from error
+
+
+def _report(link: Link, failure: GistlineError | None = None) -> Any:
+    """Sends the first host this host's failure, or None, and returns its answer. `Ended` is raised instead."""
+    try:
+        link.send(failure)
+        answer = link.receive()
+    except OSError as error:
+        answer = Ended(failure or TrainingError(f"The first host was lost: {error}."))
+    if isinstance(answer, Ended):
+        raise answer
+    return answer
+
+
+def _in_folder(job: Job, folder: Path) -> Job:
+    """A copy of the job whose paths point to the files that were received into `folder`."""
     checkpoint = str(folder / "checkpoint") if (folder / "checkpoint").is_dir() else None
     paths = {name: folder / name for name in ("base_folder", "tokenized", "splits", "checkpoint_root")}
     settings = job.settings.model_copy(update={"resume_from_checkpoint": checkpoint})
-    job = job.model_copy(update={**paths, "settings": settings})
-    job.workdir.mkdir(parents=True)
-    return job
-
-
-def _train(job: Job, link: Link, rendezvous: list[str]) -> None:
-    """Runs this host's processes, and reports to the first host each second. Raises the failure of any host."""
-
-    def report(failure: GistlineError | None = None) -> None:
-        """Sends the first host this host's failure, or None, and raises the failure in its answer, if any."""
-        try:
-            link.send(error_to_json(failure) if failure else None)
-            answer = link.receive()
-        except OSError as error:
-            raise failure or TrainingError(f"The first host was lost: {error}.") from error
-        if answer:
-            raise error_of_kind(*answer)
-
-    try:
-        torchrun.launch(job, rendezvous, gloo_variables(link.connection), report)
-    except torchrun.ProcessDied:
-        # If the cause lies with another host, an answer to one of these reports raises it.
-        for _ in range(_SECONDS_TO_LEARN_THE_CAUSE):
-            report()
-            time.sleep(1)
-        log_tail = (job.workdir / "torchrun.log").read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
-        report(TrainingError(f"A training process died.\n{log_tail}"))
-    except GistlineError as error:
-        report(error)
-    with suppress(OSError):
-        link.send("done")
+    return job.model_copy(update={**paths, "settings": settings})
 
 
 if __name__ == "__main__":
