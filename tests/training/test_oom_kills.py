@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gistline_core.errors import OutOfMemory
+from gistline_core.errors import TrainingError
 from gistline_core.training import memory
 from gistline_core.training.launchers import torchrun
 
@@ -58,10 +58,9 @@ def test_a_note_without_counters_opens_and_is_no_evidence():
 
 
 @pytest.mark.parametrize(
-    ("exit_code", "ours", "error"),
-    [(-9, 1, OutOfMemory), (-9, 0, torchrun.ProcessDied), (-11, 1, torchrun.ProcessDied)],
+    ("exit_code", "ours", "message"), [(-9, 1, "Out of memory"), (-9, 0, "died of SIGKILL"), (-11, 1, "tells how")]
 )
-def test_a_process_ran_out_of_memory_only_if_it_was_killed_too(make_job, tmp_path, monkeypatch, exit_code, ours, error):
+def test_only_a_killed_process_ran_out_of_memory(make_job, tmp_path, monkeypatch, exit_code, ours, message):
     job = make_job(processes=2)
     job.workdir.mkdir()
     kernel, popen = Kernel(tmp_path, monkeypatch, *V2), subprocess.Popen
@@ -69,9 +68,9 @@ def test_a_process_ran_out_of_memory_only_if_it_was_killed_too(make_job, tmp_pat
     def failing_torchrun(command, **options):
         if "torch.distributed.run" in command:
             kernel.count(ours=ours, machine=1)
-            command = [sys.executable, "-c", f"raise SystemExit('  exitcode  : {exit_code} (pid: 1)')"]
+            command = [sys.executable, "-c", f"raise SystemExit('failed (exitcode: {exit_code}) local_rank: 0')"]
         return popen(command, **options)
 
     monkeypatch.setattr(subprocess, "Popen", failing_torchrun)
-    with pytest.raises(error):
+    with pytest.raises(TrainingError, match=message):
         torchrun.launch(job)

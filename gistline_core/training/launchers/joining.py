@@ -84,7 +84,8 @@ def ask_to_join(host: str, port: int, token: str) -> tuple[Worker, Link]:
 
     with socket.create_connection((host, port), SILENT_SECONDS) as probe:
         worker = Worker(secrets.token_hex(16), probe.getsockname()[0], probe.getpeername()[0])
-    store = in_time(lambda: TCPStore(worker.reached, port, timeout=timedelta(seconds=PATIENCE_SECONDS)))
+    timeout = timedelta(seconds=2 * PATIENCE_SECONDS)  # `in_time` gives up first
+    store = in_time(lambda: TCPStore(worker.reached, port, timeout=timeout))
     cipher, proof = Cipher(token, in_time(store.get, "salt")), in_time(store.get, "proof")
     in_time(store.queue_push, "requests", cipher.encrypt("requests", worker))
     try:

@@ -28,6 +28,7 @@ _SINGLE_HOST_RENDEZVOUS = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint
 _PEER_IS_GONE = re.compile("Connection|Broken pipe|remote process exited")
 _SIGKILL = 9  # Windows lacks the name
 _KILLED_PROCESS = re.compile(rf"exitcode\s*: -{_SIGKILL}\b")  # in torchrun's log
+_HOW_TO_GO_ON = "The same command goes on from what was saved."
 _STDIN, _STDOUT, _STDERR = 0, 1, 2  # file descriptors
 
 
@@ -82,11 +83,12 @@ def launch(
     if torchrun.returncode == 0:
         return
     log_text = torchrun_log.read_text(errors="replace")
-    if (torchrun.returncode == -_SIGKILL or _KILLED_PROCESS.search(log_text)) and oom_kill_since(counters):
-        raise errors.OutOfMemory("Out of memory.")
-    raise ProcessDied(
-        f"A training process died; {torchrun_log} tells how.\nThe same command goes on from what was saved."
-    )
+    if torchrun.returncode == -_SIGKILL or _KILLED_PROCESS.search(log_text):
+        if oom_kill_since(counters):
+            raise errors.OutOfMemory("Out of memory.")
+        if f"failed (exitcode: -{_SIGKILL})" in log_text:  # the first to fail, so no other host is the cause
+            raise errors.TrainingError(f"A training process died of SIGKILL.\n{_HOW_TO_GO_ON}")
+    raise ProcessDied(f"A training process died; {torchrun_log} tells how.\n{_HOW_TO_GO_ON}")
 
 
 def _environment(defaults: Mapping[str, str], threads: int) -> dict[str, str]:
