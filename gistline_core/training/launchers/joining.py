@@ -57,8 +57,8 @@ class Admission:
         self._client = TCPStore(self.host, self.port, timeout=timeout)  # for the links, which may outlive the server
         salt = secrets.token_bytes(16)
         self._cipher = Cipher(token, salt)
-        self._store.set("proof", self._cipher.encrypt("proof", None))
-        self._store.set("salt", salt)
+        self._store.set("proof", self._cipher.encrypt("proof", None))  # type: ignore[arg-type]
+        self._store.set("salt", salt)  # type: ignore[arg-type]
 
     def admit(self) -> None:
         """Adds the next host that has asked to join to `links`, if there is one and it has the token."""
