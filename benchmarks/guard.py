@@ -1,7 +1,7 @@
 """What the guard answers at 10% and 20% wrong, whether its promise holds, and what it costs.
 
-`guard_outputs.jsonl` has model-labelled summaries by flan-t5-large, each with the confidences that it got. `--model`
-names the model whose speed is measured, and is the champion of `make run` unless it is given.
+`guard_outputs.jsonl` has model-labelled summaries by flan-t5-large, each with the confidences that it got. The
+speed is that of the default run's model.
 """
 
 import json
@@ -14,6 +14,7 @@ from typing import Any
 from sklearn.metrics import roc_auc_score
 
 import gistline
+from benchmarks.default_run import STORE, default_model
 from benchmarks.harness import arguments, interleaved, report
 from benchmarks.own_outputs import rows_of
 from gistline_core.errors import InputError
@@ -102,11 +103,11 @@ def promises() -> Iterator[dict[str, Any]]:
             }
 
 
-def speed(folder: Path, model: str, rows: int) -> Iterator[dict[str, Any]]:
+def speed(folder: Path, model: gistline.Model, rows: int) -> Iterator[dict[str, Any]]:
     """The model's summaries a second on each data set's test rows, without a guard and with each judge."""
-    models = {"none": gistline.load(model)}
+    models = {"none": model}
     for judge in ("flan-t5-large", "DeBERTa"):
-        models[judge] = gistline.load(model, settings={"guard.threshold": 50, "score.judge": JUDGES[judge]})
+        models[judge] = gistline.load(model.name, settings={"guard.threshold": 50, "score.judge": JUDGES[judge]})
     for data in DATA:
         texts = [row.source for row in rows_of(folder, data, "test")[:rows]]
         contenders = {name: lambda loaded=loaded, texts=texts: loaded.run(texts) for name, loaded in models.items()}
@@ -114,8 +115,8 @@ def speed(folder: Path, model: str, rows: int) -> Iterator[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    args = arguments(model="summarize", rows=16)
+    args = arguments(store=STORE, rows=16)
     report("guard", shares_answered())
     report("guard promises", promises())
     if args.rows:
-        report("guard speed", speed(args.data, args.model, args.rows))
+        report("guard speed", speed(args.data, default_model(args.store), args.rows))

@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from benchmarks.stock import Generator
 
 app = FastAPI()
-generator = Generator(Path(sys.argv[1]))
+generator = Generator(Path(sys.argv[1]), early_stopping=True)  # the folder has its beams and its length
 
 
 @app.post("/invocations")

@@ -1,7 +1,6 @@
-"""The server against `predict --data` and a plain wrapper, and overloaded. Uses t5-small tuned on the sample."""
+"""The server against `predict --data` and a plain wrapper, and overloaded. It serves the default run's model."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -19,6 +18,7 @@ import psutil
 import requests
 
 import gistline
+from benchmarks.default_run import STORE, default_model
 from benchmarks.harness import GISTLINE, arguments, report
 from gistline_core.data.readers.paths import SAMPLES
 
@@ -73,14 +73,13 @@ def predict_command(texts: list[str], folder: Path) -> Timing:
     return Timing(rate, [], [json.loads(line)["prediction"] for line in written.read_bytes().splitlines()])
 
 
-def throughput(texts: list[str], rounds: int, folder: Path) -> Iterator[dict[str, Any]]:
+def throughput(model: gistline.Model, texts: list[str], rounds: int, folder: Path) -> Iterator[dict[str, Any]]:
     """A table row for each way to get summaries, with its speed and its agreement with `Model.predict`."""
-    model = gistline.load("summarize")
     timings: dict[tuple[str, int], list[Timing]] = defaultdict(list)
     plain = [sys.executable, "-m", "benchmarks.plain_server", str(model.folder)]
     with running(SERVE) as (ours, _), running(plain) as (theirs, _):
         # Each has a name, a URL, the number of clients, and the number of texts (None for all).
-        loads = [("serve", ours, 16, None), ("serve", ours, 1, 20), ("Plain", theirs, 16, 48), ("Plain", theirs, 1, 10)]
+        loads = [("serve", ours, 16, None), ("serve", ours, 1, 12), ("Plain", theirs, 16, 16), ("Plain", theirs, 1, 4)]
         for _ in range(rounds):
             start = time.perf_counter()
             expected = model.predict(texts)
@@ -144,15 +143,12 @@ def overload(texts: list[str], seconds: float) -> Iterator[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    args = arguments(rounds=3, seconds=20.0, store="")
+    args = arguments(store=STORE, rows=128, rounds=2, seconds=20.0)
+    champion = default_model(args.store)
+    sources = []
+    for path in sorted(Path(SAMPLES / "summarize").iterdir()):
+        sources += [json.loads(line)["dialogue"] for line in path.read_bytes().splitlines()]
     with TemporaryDirectory() as temporary:
-        os.environ["ZENML_CONFIG_PATH"] = args.store or temporary
-        if not args.store:
-            subprocess.run(
-                [*GISTLINE, "--pipeline", "summarize", "--model", "small"], stdout=subprocess.DEVNULL, check=True
-            )
-        sources = []
-        for path in sorted(Path(SAMPLES / "summarize").iterdir()):
-            sources += [json.loads(line)["dialogue"] for line in path.read_bytes().splitlines()]
-        report("serving", throughput(sources, args.rounds, Path(temporary)))
+        report("serving", throughput(champion, sources[: args.rows], args.rounds, Path(temporary)))
+    if args.seconds:
         report("overload", overload(sources, args.seconds))

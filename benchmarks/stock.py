@@ -90,3 +90,19 @@ class Generator:
             decoded = self.tokenizer.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
             outputs |= dict(zip(rows, decoded, strict=True))
         return [outputs[row].strip() for row in range(len(texts))]
+
+
+class Judge:
+    """A judge that gives flan-T5 its prompts as one batch, and reads the probability of "Yes" among the options."""
+
+    def __init__(self, folder: Path) -> None:
+        self.model = AutoModelForSeq2SeqLM.from_pretrained(folder)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, truncation_side="left")
+        self.options = [self.tokenizer(word).input_ids[0] for word in ("Yes", "It", "No")]
+
+    def yes(self, prompts: list[str]) -> list[float]:
+        """The probability of "Yes" for each prompt."""
+        inputs = self.tokenizer(prompts, truncation=True, max_length=1024, padding=True, return_tensors="pt")
+        with torch.inference_mode():
+            logits = self.model(**inputs, decoder_input_ids=torch.zeros(len(prompts), 1, dtype=torch.long)).logits
+        return logits[:, 0, self.options].softmax(-1)[:, 0].tolist()

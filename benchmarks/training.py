@@ -37,6 +37,7 @@ CASES = {
     "t5-small": Case(T5_SMALL, 32, with_dynamic_padding=True),
     "t5-small with LoRA": Case(T5_SMALL, 32, recipes=("lora",)),
     "flan-t5-small": Case("google/flan-t5-small", 32),
+    "flan-t5-base": Case("google/flan-t5-base", 16),
     "t5-base": Case("google-t5/t5-base", 16),
 }
 
