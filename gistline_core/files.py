@@ -115,6 +115,23 @@ def keep_private(folder: Path) -> bool:
     return folder.stat().st_mode != status.st_mode
 
 
+def sync_file(path: Path) -> None:
+    """Waits until a file's content is on the disk."""
+    # Not every system flushes a file that is open only for reading.
+    with path.open("r+b" if os.access(path, os.W_OK) else "rb") as file:
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Waits until the names in a folder are on the disk. It does nothing on a system that cannot open a folder."""
+    with suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def partial_name(path: Path) -> Path:
     """The hidden path beside `path` under which it is written until it is complete."""
     return path.with_name(f".{path.name}.partial")
@@ -136,10 +153,11 @@ def atomic_file(path: Path) -> Iterator[Path]:
         yield partial
         written_files = files_under(partial) if partial.is_dir() else [partial]
         for written in written_files:
-            with written.open("rb") as file:
-                os.fsync(file.fileno())
+            sync_file(written)
         if replaced:
             _give_access_of(replaced, partial)
+            if partial.is_dir():
+                path.rmdir()  # not every system renames onto an empty folder
         partial.replace(path)
     finally:
         if partial.is_dir():

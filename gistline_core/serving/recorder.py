@@ -26,7 +26,7 @@ from gistline_core.data.server_records import (
     mark,
 )
 from gistline_core.errors import InputError, plural
-from gistline_core.files import atomic_file
+from gistline_core.files import atomic_file, sync_file, sync_folder
 from gistline_core.inference.preprocessing import TextFunction
 from gistline_core.messages import log
 from gistline_core.serving.limits import Refusal
@@ -117,8 +117,8 @@ class Recorder:
                 feedback = Feedback(**answer.model_dump(exclude={"time"}), time=datetime.now(UTC), target=target)
                 path = self._file(Feedback, feedback.time)
                 self._append(path, feedback)
-                _sync(path)
-                _sync(self.folder)
+                sync_file(path)
+                sync_folder(self.folder)
         except OSError as error:
             self._note_failure(error, len(target.encode()))
             raise Refusal(503, f"The correction was not recorded: {error.strerror}. Send it again later.") from None
@@ -132,7 +132,7 @@ class Recorder:
         try:
             with self._locked():
                 changed = [path for path in files_of(self.folder, Feedback) if _delete_records(path, answer_id)]
-                _sync(self.folder)
+                sync_folder(self.folder)
         except OSError as error:
             raise Refusal(503, f"The correction was not undone: {error.strerror}. Try again later.") from None
         if not changed:
@@ -263,12 +263,3 @@ def _words_by_line(text: str) -> list[list[str]]:
 def _size(path: Path) -> int:
     """A file's size in bytes, or 0 if it does not exist."""
     return path.stat().st_size if path.exists() else 0
-
-
-def _sync(path: Path) -> None:
-    """Flushes a file or a folder to the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -211,12 +211,13 @@ def _on_disk(path: str, system: fsspec.AbstractFileSystem, inner_path: str) -> I
     elif path.startswith("hf://datasets/") and not isinstance(system, ZipFileSystem):
         yield download(path)
     else:
-        with tempfile.NamedTemporaryFile(prefix="gistline-") as copy:
+        # A zip file stays open after the block, and not every system can delete an open file.
+        with tempfile.TemporaryDirectory(prefix="gistline-", ignore_cleanup_errors=True) as folder:
+            copy = Path(folder) / "copy"
             open_original = open if system is _DISK else system.open  # fsspec cannot open a pipe.
-            with explained(path), open_original(inner_path, "rb") as original:
-                shutil.copyfileobj(original, copy)
-            copy.flush()
-            yield Path(copy.name)
+            with explained(path), open_original(inner_path, "rb") as original, copy.open("wb") as file:
+                shutil.copyfileobj(original, file)
+            yield copy
 
 
 def _local_names(folder: Path, depth: int | None) -> list[str]:

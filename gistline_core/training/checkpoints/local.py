@@ -1,9 +1,8 @@
 """A training's checkpoints on disk. Only a complete one, of the same recipe, is ever resumed."""
 
 import json
-import shutil
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import BaseModel
@@ -159,8 +158,9 @@ class Checkpoints:
         steps = steps_in(self.job.workdir)
         kept = [step for step in steps if step <= newest][-self.job.settings.save_total_limit :]
         for step in set(steps) - {*kept, best}:
-            # The folder is renamed first, so that an upload sees either all of its files or none.
-            shutil.rmtree(self.at(step).rename(mkdtemp(dir=self.job.workdir)))
+            # The folder is moved first, so that an upload sees either all of its files or none.
+            with TemporaryDirectory(dir=self.job.workdir) as trash:
+                self.at(step).rename(Path(trash) / "deleted")
 
     def _contents(self, checkpoint: Path) -> CheckpointContents:
         """The checkpoint's `checkpoint.json`, upgraded to the current format."""

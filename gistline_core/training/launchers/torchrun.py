@@ -144,7 +144,7 @@ def _report_failure(job: Job, error: Exception) -> None:
 
     caused_by_peer = not is_explained and _PEER_IS_GONE.search(str(error))
     if not caused_by_peer and not (job.workdir / "failure.json").exists():
-        report.rename(job.workdir / "failure.json")
+        report.replace(job.workdir / "failure.json")
 
 
 def _exit_with_the_run() -> None:
