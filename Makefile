@@ -3,13 +3,22 @@ BIN := .venv/bin
 
 .PHONY: install run test test-integration lint bench bench-gpu
 
+# PyTorch's build on Linux, cpu or cuda: the one that .venv was made with, or else the one that suits this machine.
+TORCH_BUILD ?= $(shell grep -s . .venv/installed || (nvidia-smi --list-gpus >/dev/null 2>&1 && echo cuda) || echo cpu)
+INSTALL_CPU_TORCH = $(BIN)/python -m pip install --quiet --no-deps $(shell grep ^torch== constraints.txt)+cpu
+
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
+	$(if $(filter cpu cuda,$(TORCH_BUILD)),,$(error TORCH_BUILD must be cpu or cuda))
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gistline needs Python 3.11 or newer")'
 	$(PYTHON) -m venv .venv
+# PyPI's build for Linux brings several GB of CUDA. pip's own indexes are asked first, since one may be a mirror.
+ifeq ($(shell uname) $(TORCH_BUILD),Linux cpu)
+	$(INSTALL_CPU_TORCH) 2>/dev/null || $(INSTALL_CPU_TORCH) --index-url https://download.pytorch.org/whl/cpu
+endif
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	echo $(TORCH_BUILD) > $@
 
 run: install
 	$(BIN)/python run.py --pipeline summarize $(ARGS)
