@@ -15,7 +15,8 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 # PyPI's build for Linux brings several GB of CUDA. pip's own indexes are asked first, since one may be a mirror.
 ifeq ($(shell uname) $(TORCH_BUILD),Linux cpu)
-	$(INSTALL_CPU_TORCH) 2>/dev/null || $(INSTALL_CPU_TORCH) --index-url https://download.pytorch.org/whl/cpu
+	$(INSTALL_CPU_TORCH) 2>/dev/null || $(INSTALL_CPU_TORCH) --index-url https://download.pytorch.org/whl/cpu \
+		|| { echo "PyTorch's CPU build cannot be fetched. To take PyPI's, which is several GB, add TORCH_BUILD=cuda." >&2; exit 1; }
 endif
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	echo $(TORCH_BUILD) > $@
@@ -30,10 +31,16 @@ test-integration: install
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
 
 # DATA is a folder that holds the data sets that docs/benchmarks.md lists. ONLY picks some of the benchmarks.
-ONLY ?= training generation chart long_documents scoring gate tries faithfulness truth guard teacher omission defaults families waiting serving drift large_prediction
-bench: install
+ONLY ?= training time_to_quality generation chart peers judging long_documents scoring gate tries faithfulness truth guard \
+	teacher omission defaults families waiting serving drift large_data large_prediction
+bench: install $(if $(filter peers,$(ONLY)),build/peers/installed)
 	$(if $(DATA),,$(error Name the data: make bench DATA=FOLDER))
 	for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name "$(DATA)" || exit 1; done
+
+build/peers/installed: benchmarks/peer_requirements.txt
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 # With the machine's own Python, which needs only torch, transformers, pydantic and pytest.
 bench-gpu:

@@ -20,6 +20,7 @@ from .cache import converted
 
 BATCH_TOKENS = 4096
 _BATCH_ROWS = 32
+_BATCH_BEAMS = 64  # of all rows together. More are no faster, and leave workers idle at the end
 _MAX_WORKERS = 4
 _CORES_PER_LOW_LATENCY_WORKER = 8
 
@@ -58,7 +59,8 @@ class CTranslateEngine(ABC):
 
     def generate(self, sources: list[list[int]], decoding: Decoding) -> Iterator[tuple[int, list[Candidate]]]:
         """Each source's index and its candidate outputs, longest source first."""
-        batch_rows = min(_BATCH_ROWS, math.ceil(len(sources) / self._workers))
+        most_rows = min(_BATCH_ROWS, math.ceil(_BATCH_BEAMS / decoding.num_beams))
+        batch_rows = min(most_rows, math.ceil(len(sources) / self._workers))
         max_pending = 2 * self._workers * batch_rows  # a short queue, so that Ctrl-C is prompt
         options = {
             "asynchronous": True,
