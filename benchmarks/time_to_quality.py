@@ -30,6 +30,14 @@ def steps_of(run: Any) -> Iterator[dict[str, Any]]:
     yield {"Step": "All", "Seconds": round((run.end_time - run.start_time).total_seconds())}
 
 
+def seconds_to_weights(run: Any) -> float:
+    """The time from the run's start to the end of its training, less the tests of baselines that came before that."""
+    trained = run.steps["train_model"].end_time
+    tests = [step for name, step in run.steps.items() if name.startswith(("predict_", "evaluate_"))]
+    testing = sum((step.end_time - step.start_time).total_seconds() for step in tests if step.end_time <= trained)
+    return (trained - run.start_time).total_seconds() - testing
+
+
 def race(run: Any, model: gistline.Model, data: Path) -> Iterator[dict[str, Any]]:
     """A table row for the plain script and one for the run. Both models are tested alike, outside that time."""
     manifest = read_manifest(model.folder)
@@ -44,7 +52,7 @@ def race(run: Any, model: gistline.Model, data: Path) -> Iterator[dict[str, Any]
         their_seconds = time.perf_counter() - start
         theirs = rouge_l(load_predictor(Path(folder), manifest, keep_engine=False).predict(texts), references)
 
-    our_seconds = (run.steps["train_model"].end_time - run.start_time).total_seconds()
+    our_seconds = seconds_to_weights(run)
     test = paired_test(rouge_l(model.predict(texts), references), theirs)
     yield {"What": "plain script", "Seconds": their_seconds, "×": 1.0, "ROUGE-L": test.theirs, "Gain": ""}
     gain = f"{test.gain:+.1f} ({test.low:.1f} to {test.high:.1f})"
