@@ -86,7 +86,7 @@ def write_report(
         predictions=f"{EvaluationMaterializer.location(input_uri('candidate'))}/{PREDICTIONS_FILE}",
         **model.name_and_version,
     )
-    if not verdict and not parameters.report.text:
+    if not parameters.report.text:
         result = result.model_copy(update=unquoted_fields(contents) | {"samples": []})
     log_to_mlflow(registry, contents, report, resolved_config(parameters), context.pipeline_run.name)
 

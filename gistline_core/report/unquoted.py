@@ -23,7 +23,7 @@ def unquoted_fields(contents: ReportContents) -> dict[str, Any]:
     }
     checks = [
         check.model_copy(update={"value": names[check.column].get(check.value, "…")})
-        if isinstance(check, SliceHolds)
+        if isinstance(check, SliceHolds) and check.column in names  # the built-in slice by length quotes nothing
         else check
         for check in outcome.checks
     ]

@@ -192,6 +192,12 @@ def test_a_weak_group_of_lengths_is_not_called_by_its_key(tmp_path):
     assert warning == "For sources of 300–1,200 words (15 rows), ROUGE-L is 30.0, against 52.0 overall."
 
 
+def test_slices_by_length_keep_their_names_in_a_result_without_text(tmp_path):
+    contents = cases.training(tmp_path, settings={"gate.max_slice_drop": 1})
+    assert any(check.name == "slice" for check in contents.verdict.checks)
+    assert unquoted_fields(contents)["checks"] == contents.verdict.checks
+
+
 def test_a_start_that_was_tuned_is_not_called_untuned(tmp_path, capsys):
     contents = cases.training(tmp_path, rival=Rival(kind="untuned", name="old@1"), tuned_start="old@1")
     print_summary(contents.result(run_id="1"))

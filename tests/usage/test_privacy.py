@@ -246,6 +246,11 @@ def test_a_functions_own_error_is_not_repeated():
     assert "Okafor" not in str(refusal.value)
 
 
+def test_a_trainings_result_quotes_nothing(private):
+    assert private.samples == []
+    assert list(private.slices["shop"]) == ["Value 1", "Value 2"]
+
+
 def test_a_comparison_quotes_nothing_unless_it_is_told_to(private, champion, cli):
     settings = MASK | NO_JUDGE | {"gate.max_slice_drop": 0, "generate.max_new_tokens": 12}
     run = cli("models", "compare", "orders", "private", "--json", settings=settings)
