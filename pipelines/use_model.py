@@ -8,7 +8,15 @@ from steps.evaluation import evaluate_model, evaluate_references, take_tested_ro
 from steps.guard import guard_model
 from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.monitoring import monitor_drift
-from steps.prediction import join_shards, predict_file, predict_shard, predict_with_model, split_input
+from steps.prediction import (
+    discard_cells,
+    discard_cells_after_failure,
+    join_shards,
+    predict_file,
+    predict_shard,
+    predict_with_model,
+    split_input,
+)
 from steps.report import write_report
 
 
@@ -41,9 +49,14 @@ def predict(parameters: Parameters) -> None:
         predict_file(model, parameters.data, parameters.output)
         return
 
+    predict_one, join = predict_shard, join_shards
+    if parameters.data.preprocess:  # the cells go into the output unmasked, and must not stay in the store
+        predict_one = predict_shard.with_options(on_failure=discard_cells_after_failure)
+        join = join_shards.with_options(on_failure=discard_cells_after_failure, on_success=discard_cells)
+
     sources, cells, contents = split_input(model, parameters.data, parameters.output)
-    shards = [predict_shard(model, sources, index, count, id=f"shard_{index + 1}") for index in range(count)]
-    join_shards(model, shards, cells, contents, parameters.output)
+    shards = [predict_one(model, sources, index, count, id=f"shard_{index + 1}") for index in range(count)]
+    join(model, shards, cells, contents, parameters.output)
 
 
 def monitor(parameters: Parameters) -> None:

@@ -24,6 +24,7 @@ from gistline_core.scoring.predictions import Predictions
 from gistline_core.scoring.timing import Timings, is_beside_an_llm, time_alone, time_in_turns
 from gistline_core.tasks import TASKS
 from materializers import RecordMaterializer, SpoolMaterializer
+from steps.runtime.alerts import announce_failure
 from steps.runtime.cache_keys import keyed_on, prediction_code
 from steps.runtime.context import input_hash, open_registry, scratch, show_on_run, show_on_step
 from steps.runtime.resources import step_device
@@ -150,11 +151,21 @@ def join_shards(
     model: ModelPin, parts: list[Spool], cells: Spool, contents: Contents, output: str
 ) -> Annotated[RunResult, "run_result"]:
     """Writes the rows to the output file in their original order, each with its prediction from the shards."""
-    manifest = _manifest(model)
-    written = shards.join(parts, cells, contents, OutputFile(output), manifest, model.name)
-    if manifest.preprocess:  # the cells go into the output unmasked, and must not stay in the store
-        discard(Client(), get_step_context().inputs["cells"][0])
+    written = shards.join(parts, cells, contents, OutputFile(output), _manifest(model), model.name)
     return prediction_result(model, written)
+
+
+def discard_cells() -> None:
+    """Deletes the cells that `split_input` stored in this run. It is a hook for the steps after that one."""
+    client = Client()
+    steps = client.get_pipeline_run(get_step_context().pipeline_run.id).steps
+    discard(client, steps["split_input"].outputs["cells"][0])
+
+
+def discard_cells_after_failure(error: BaseException) -> None:
+    """Announces the failure and deletes the run's cells. A step's own failure hook replaces the pipeline's."""
+    announce_failure(error)
+    discard_cells()
 
 
 def _manifest(model: ModelPin) -> Manifest:

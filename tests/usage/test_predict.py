@@ -220,6 +220,12 @@ def test_shards_give_the_same_file_from_one_reading_and_only_failed_ones_are_red
     remote, run, calls = "memory://bucket/out.parquet", Generator.run, iter(range(99))
     fsspec.filesystem("memory").makedirs("bucket", exist_ok=True)
     job = ("--pipeline", "predict", "--model", "orders", "--data", "in.parquet", "--output", remote, "--set=shards=3")
+    Path("mine.py").write_text("def mask(text): return text")
+    job += ("--set=data.preprocess=mine.py:mask",)
+    earlier = set(zenml_folder().rglob("chunks.jsonl"))
+
+    def stored(output):
+        return [path for path in set(zenml_folder().rglob("chunks.jsonl")) - earlier if output in path.parts]
 
     def failing_last(*arguments):
         if next(calls) == 4:
@@ -228,7 +234,10 @@ def test_shards_give_the_same_file_from_one_reading_and_only_failed_ones_are_red
 
     monkeypatch.setattr(Generator, "run", failing_last)
     assert cli(*job).code == 1
+    assert stored("sources")
+    assert not stored("cells")
     result = cli(*job, "--json").json
+    assert not stored("cells")
     assert [result["steps"][f"shard_{number}"] for number in "123"] == ["cached", "cached", "completed"]
     assert result["predictions"] == remote
     assert result["rows"]["predicted"] == 47
