@@ -18,9 +18,13 @@ _OPENED_BY = {
 
 
 def check_secrets_reach_their_steps(config: RunConfig, stack: Any) -> None:
-    """Raises InputError if a step outside this process opens an address whose password or query the user typed."""
+    """Raises InputError if a step outside this process opens an address whose password or query the user typed.
+
+    The judge's address may have neither, wherever its steps run.
+    """
     from steps.runtime.resources import runs_in_this_process
 
+    config.parameters.score.check_judge_address()
     for key, value in flatten(config.parameters.model_dump()):
         if not any(name.startswith(TYPED_PREFIX) for name in variables_in(value)):
             continue

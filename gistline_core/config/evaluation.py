@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from gistline_core.config.section import Section
+from gistline_core.errors import InputError
 from gistline_core.inference.manifest import DEFAULT_JUDGE
 
 JUDGE_KEY_VARIABLE = "GISTLINE_JUDGE_KEY"
@@ -50,6 +51,14 @@ class ScoreSettings(Section):
     def judge_is_endpoint(self) -> bool:
         """Whether the judge is an endpoint, to which the texts are sent."""
         return str(self.judge).lower().startswith(("http://", "https://"))
+
+    def check_judge_address(self) -> None:
+        """Raises InputError if the judge's address has a password or a query, since it is stored with each score."""
+        url = str(self.judge)
+        if self.judge_is_endpoint and ("@" in url.split("/")[2] or "?" in url):
+            raise InputError(
+                f"Give the judge's base URL with no password or query, and put the key in {JUDGE_KEY_VARIABLE}."
+            )
 
     def including(self, *metrics: str) -> "ScoreSettings":
         """A copy of the settings whose `metrics` also has these metrics, each listed once.

@@ -55,8 +55,7 @@ def can_read_most(settings: ScoreSettings, rows: Iterable[tuple[str, str]]) -> b
 def _endpoint(settings: ScoreSettings) -> Endpoint:
     """The endpoint that the settings name."""
     url = str(settings.judge)
-    if "@" in url.split("/")[2] or "?" in url:
-        raise InputError(f"Give the base URL with no password or query, and put the key in {JUDGE_KEY_VARIABLE}.")
+    settings.check_judge_address()
     if not settings.judge_model:
         raise InputError("An endpoint needs the name of its model: --set score.judge_model=NAME")
     return Endpoint(url=url.rstrip("/"), model=settings.judge_model, key_variable=JUDGE_KEY_VARIABLE)

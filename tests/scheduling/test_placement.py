@@ -84,6 +84,12 @@ def test_a_typed_secret_is_refused_only_for_a_step_that_runs_elsewhere(stack, na
         compiled_steps(remote, address, f"steps.load_data.step_operator={name}")
 
 
+@pytest.mark.parametrize("address", ["anna:typed@127.0.0.1:1/v1", "127.0.0.1:1/v1?key=typed"])
+def test_a_secret_in_the_judges_address_is_refused_before_any_step(stack, address):
+    with pytest.raises(InputError, match="put the key in GISTLINE_JUDGE_KEY"):
+        compiled_steps(stack("step_operator"), f"score.judge=http://{address}", "score.judge_model=big")
+
+
 def test_a_missing_step_operator_is_refused(cli):
     refusal = cli("--pipeline", "summarize", settings={"steps.train_model.step_operator": "big"}).refusal
     assert "has no step operator big" in refusal
