@@ -163,6 +163,12 @@ class Guard(BaseModel):
         """The same guard, for conditions that the labels do not cover."""
         return self.model_copy(update={"promise": None})
 
+    def without_path(self) -> Self:
+        """The guard as anyone may see it: a judge in a folder goes by that folder's name alone."""
+        if self.judge and Path(self.judge).is_absolute():
+            return self.model_copy(update={"judge": Path(self.judge).name})
+        return self
+
 
 class Affixes(BaseModel):
     """The tokens that go before a text, and those that go after it."""

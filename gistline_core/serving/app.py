@@ -152,7 +152,7 @@ def build_app(service: Service, token: str = "") -> FastAPI:
                 task=manifest.task,
                 columns=columns,
                 recording=recording,
-                guard=manifest.guard,
+                guard=manifest.guard.without_path() if manifest.guard else None,
                 fallback=service.fallback is not None,
             )
         )

@@ -114,6 +114,14 @@ def test_a_response_is_asked_for_as_one_or_else_as_a_chat(passing_on, llm):
     assert [message["content"] for message in llm.requests[-1].body["messages"]] == ["Be brief.", TEXT]
 
 
+def test_the_served_models_own_name_is_not_passed_on(passing_on, llm):
+    server = passing_on()
+    server.openai.chat.completions.create(model="orders", messages=[{"role": "user", "content": TEXT}])
+    llm.respond = lambda _: response("a lamp")
+    server.openai.responses.create(model="orders@1", input=TEXT)
+    assert [request.body["model"] for request in llm.requests[-2:]] == ["big", "big"]
+
+
 def test_a_lone_text_is_sent_in_the_remembered_prompt(passing_on, served, llm):
     prompt = LlmPrompt(before="<order>", after="</order> Gist:", system="You write gists.")
     manifest = served.predictor.manifest

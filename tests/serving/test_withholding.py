@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from gistline_core.data.server_records import Feedback, oldest_first
-from gistline_core.inference.manifest import Promise
+from gistline_core.inference.manifest import Guard, Promise
 
 PROMISE = Promise(max_error=0.1, certainty=0.9, labels=100, answered=50, wrong=1, device="cpu")
 DRAFT = "customer"
@@ -80,6 +80,13 @@ def test_openais_answers_and_streams_have_the_confidence(start, guarded):
         assert 0 < reply.confidence < 100
         assert reply.withheld is False
         assert reply.answered_by == "model"
+
+
+@pytest.mark.parametrize(("judge", "shown"), [("/home/anna/judge@1f", "judge@1f"), ("org/judge@1f", "org/judge@1f")])
+def test_health_does_not_say_where_a_judges_folder_is(start, served, judge, shown):
+    server = start(token="token")
+    served.predictor.manifest = served.predictor.manifest.with_guard(Guard(threshold=50, judge=judge))
+    assert server.get("/health").json()["guard"]["judge"] == shown
 
 
 def test_parameters_that_would_end_the_promise_are_refused(start, guarded, promising):

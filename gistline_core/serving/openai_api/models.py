@@ -33,9 +33,14 @@ def model_list(served: str) -> ModelList:
     return ModelList(data=[ModelEntry(id=name) for name in dict.fromkeys([_without_version(served), served])])
 
 
+def is_name_of(asked: str, served: str) -> bool:
+    """Whether `asked` is the served model's name, with or without the version."""
+    return asked in (served, _without_version(served))
+
+
 def model_named(asked: str, served: str) -> ModelEntry:
     """The served model, if `asked` is its name with or without the version. Raises a 404 Refusal for any other."""
-    if asked not in (served, _without_version(served)):
+    if not is_name_of(asked, served):
         raise _not_served(asked, served)
     return ModelEntry(id=served)
 

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 from gistline_core.serving.bodies import BadField, JsonObject, Query
 from gistline_core.serving.llm_requests import Document, LlmRequest
 from gistline_core.serving.openai_api.messages import Message, find_source
-from gistline_core.serving.openai_api.models import check_not_another_version
+from gistline_core.serving.openai_api.models import check_not_another_version, is_name_of
 from gistline_core.serving.replies import Assessment, ErrorReply, JsonReply, OpenAIError
 from gistline_core.serving.results import Reply
 from gistline_core.serving.service import Served
@@ -150,6 +150,8 @@ class OpenAIBody(JsonObject):
         source = find_source(self.conversation(), served.predictor.manifest)
         # The fallback's answer is needed whole, since one that is cut off is withheld.
         document = {name: value for name, value in self._document.items() if name not in ("stream", "stream_options")}
+        if self.model and is_name_of(self.model, served.name):  # The fallback does not know that name.
+            del document["model"]
         return Query(
             [source.text],
             stop=self.stop_sequences(),
