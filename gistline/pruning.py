@@ -12,7 +12,7 @@ from gistline_core.errors import plural
 from gistline_core.files import clear_pool, disk_size, files_under
 from gistline_core.home import home, stored, zenml_folder
 from gistline_core.registry.client import Registry
-from gistline_core.registry.pruning import delete_versions, prunable
+from gistline_core.registry.pruning import delete_versions, losing_votes, prunable
 from gistline_core.registry.version import Version
 from gistline_core.training.run import discard as discard_training
 from gistline_core.training.run import idle_workdirs
@@ -26,14 +26,17 @@ class Unneeded:
     """What pruning deletes."""
 
     versions: list[Version]
+    reviewed: list[Version]
+    """Those of the versions with which people's votes are lost."""
     artifacts: list[Any]
     """ZenML's artifacts, of which only the files are deleted."""
     workdirs: list[Path]
     """The folders of unfinished trainings."""
 
     def descriptions(self) -> list[str]:
-        """A phrase for each version, for the artifacts, and for each training. Empty if there is nothing."""
+        """A phrase for each version and its votes, for the artifacts, and for each training. Empty if there is nothing."""
         phrases = [str(version) for version in self.versions]
+        phrases += [f"people's votes on {version}" for version in self.reviewed]
         if runs := {artifact.producer_pipeline_run_id for artifact in self.artifacts}:
             phrases.append(f"the rows, tokens, predictions and weights of {plural(len(runs), 'old run')}")
         return phrases + [f"the checkpoints of an unfinished training, {path}" for path in self.workdirs]
@@ -57,7 +60,8 @@ def prune(registry: Registry, stack: str | None, confirm: Callable[[Unneeded], b
 
         with idle_store(client):
             versions = [version for name in registry.names() for version in prunable(registry, name)]
-            unneeded = Unneeded(versions, _artifacts(client, registry, versions), idle_workdirs(home("checkpoints")))
+            reviewed, artifacts = losing_votes(registry, versions), _artifacts(client, registry, versions)
+            unneeded = Unneeded(versions, reviewed, artifacts, idle_workdirs(home("checkpoints")))
         if not confirm(unneeded):  # runs must not have to wait for the answer
             return None
 
@@ -93,4 +97,5 @@ def _delete(client: "Client", registry: Registry, confirmed: Unneeded) -> Unneed
     for workdir in confirmed.workdirs:
         discard_training(workdir)
     shutil.rmtree(stored("downloads"), ignore_errors=True)  # an earlier release kept its downloads in the store
-    return Unneeded(versions, artifacts, confirmed.workdirs)
+    reviewed = [version for version in confirmed.reviewed if version in versions]
+    return Unneeded(versions, reviewed, artifacts, confirmed.workdirs)

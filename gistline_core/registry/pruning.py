@@ -10,6 +10,7 @@ from gistline_core.registry.forgetting.ledger import all_forgotten, learners
 from gistline_core.registry.history import champions
 from gistline_core.registry.labels import giving_up_votes
 from gistline_core.registry.version import CHALLENGER, Version
+from gistline_core.registry.votes import VOTES_FILE, VoteStore
 
 
 def prunable(registry: Registry, name: str) -> list[Version]:
@@ -45,6 +46,13 @@ def _owns_its_files(version: Version, mlflow_versions: list[SimpleNamespace]) ->
         if version.model_id in found.storage_location or found.source.startswith(f"runs:/{version.mlflow_run_id}")
     ]
     return [found.source for found in sharing] == [version.model_uri]
+
+
+def losing_votes(registry: Registry, versions: list[Version]) -> list[Version]:
+    """Those of the versions whose votes are lost if all are deleted, since no twin stays to take them."""
+    names = set(map(str, versions))
+    with_votes = [version for version in versions if registry.has_file(version, VOTES_FILE)]
+    return [version for version in with_votes if names.issuperset(map(str, VoteStore(registry, version).twins))]
 
 
 def delete_versions(registry: Registry, versions: list[Version]) -> list[Version]:

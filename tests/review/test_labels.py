@@ -10,11 +10,12 @@ from reviews import calls, store_predictions
 from stored_example import EXAMPLES, unpack
 
 import gistline
+from gistline.pruning import Unneeded
 from gistline_core.data.forgotten import Forgotten, HashedText
 from gistline_core.inference.records import Inputs
 from gistline_core.registry.client import Registry
 from gistline_core.registry.labels import keep_labelled_rows, labels_of
-from gistline_core.registry.pruning import delete_version
+from gistline_core.registry.pruning import delete_version, losing_votes
 from gistline_core.registry.votes import ROWS_FILE, VOTES_FILE, VoteStore
 from gistline_core.report.status import Status
 from gistline_core.serving.review.questions import IsItRight
@@ -145,6 +146,9 @@ def test_twins_share_their_labels_and_the_last_one_takes_them_along(add_version,
     assert len(verdicts) == 3
     assert verdicts_of(registry, twin) == verdicts
     assert verdicts_of(registry, other) == {}
+    assert losing_votes(registry, [first, other]) == []
+    reviewed = losing_votes(registry, [first, twin, other])
+    assert Unneeded([], reviewed, [], []).descriptions() == [f"people's votes on {first}"]
 
     def prune(version):
         registry.client.set_model_version_tag(name, str(version.version), "gistline.reason", "Refused.")
