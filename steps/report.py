@@ -10,6 +10,7 @@ from gistline_core.data.profile import Profile
 from gistline_core.models.pins import ModelPin
 from gistline_core.promotion.decision import decision_on
 from gistline_core.promotion.verdict import Verdict
+from gistline_core.registry.ancestry import earlier_bases
 from gistline_core.registry.privacy import with_text_setting_of
 from gistline_core.registry.registration import tuned_model
 from gistline_core.report.contents import ReportContents
@@ -72,6 +73,7 @@ def write_report(
         decodings=records.get(DecodingChoice),
         decision=decision_on(candidate, parameters, verdict),
         tuned_start=tuned_model(registry, manifest.base_model) if verdict else None,
+        earlier_bases=earlier_bases(registry, manifest),
         status=status_of(registry, model, candidate),
         run_name=context.pipeline_run.name,
     )

@@ -64,6 +64,8 @@ class ReportContents:
     """Whether the model can replace the LLM that does its job. None where the data shows no LLM."""
     tuned_start: str | None = None
     """The model that the training started from, if gistline had trained that one too."""
+    earlier_bases: list[str] = field(default_factory=list)
+    """The models that the manifest's base model was itself tuned from."""
     status: Status = field(default_factory=Status)
     run_name: str | None = None
     date: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -152,7 +154,7 @@ class ReportContents:
     def truth(self) -> Truth | None:
         """What is known of how many summaries are wrong. None for another task, or if the judge is turned off."""
         if self.parameters.score.judge and TASKS[self.manifest.task].stays_within_source:
-            return truth_of(self.candidate, self.manifest.base_model)
+            return truth_of(self.candidate, [self.manifest.base_model, *self.earlier_bases])
         return None
 
     def warnings(self, quote: bool = True) -> list[str]:

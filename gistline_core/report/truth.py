@@ -1,5 +1,6 @@
 """The plain answer to "How many of the summaries are wrong?", or the reason why there is none."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gistline_core.promotion.truer import is_its_judge, was_chosen_by_its_judge
@@ -56,10 +57,10 @@ def _doubted_share(system: Evaluation) -> float | None:
     return sum(doubts) / len(doubts) if doubts and not was_chosen_by_its_judge(system) else None
 
 
-def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
+def truth_of(candidate: Evaluation, bases: Sequence[str] = ()) -> Truth:
     """What the judge's findings, and its trial on the references, say about the candidate's summaries.
 
-    `base_model` names the model that the candidate was tuned from.
+    `bases` names the models that the candidate was tuned from, directly or through one another.
     """
     judged = [finding for finding in candidate.findings if finding and finding.judged]
     if not judged:
@@ -88,7 +89,7 @@ def truth_of(candidate: Evaluation, base_model: str | None = None) -> Truth:
     )
     if candidate.has_models_references:
         record += ". Those are model-written and may be wrong themselves"
-    is_own_base = is_its_judge(base_model, candidate)
+    is_own_base = any(is_its_judge(base, candidate) for base in bases)
     if is_own_base:
         record += ". The model was tuned from this judge, which therefore sees fewer of its errors"
     wrong = wrong_share(doubted, len(judged), trial, is_own_base)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import tiny
 
+from gistline_core.registry.ancestry import earlier_bases
+
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lean_runs")]
 
 
@@ -13,6 +15,10 @@ def test_a_version_from_a_tuned_start_is_compared_by_its_own_metric(champion, su
     settings = {"gate.metric": "chrf", "model.dropout": 0.05, "train.max_steps": 1}
     result = summarize("--no-promote", model="orders@1", settings=settings).json
     assert result["tuned_start"] == "orders@1"
+    manifest, original = registry.get(f"{name}@1").manifest, registry.get("orders@1").base_model
+    assert earlier_bases(registry, manifest) == [original]
+    from_its_folder = manifest.model_copy(update={"base_model": result["model_dir"]})
+    assert earlier_bases(registry, from_its_folder) == ["orders@1", original]
     assert "the starting model" in result["reason"]
     assert "Untuned" not in Path(result["report"]).read_text()
     assert not any(key.startswith("gistline.try") for key in registry.entry(name).tags)

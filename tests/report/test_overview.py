@@ -198,6 +198,14 @@ def test_slices_by_length_keep_their_names_in_a_result_without_text(tmp_path):
     assert unquoted_fields(contents)["checks"] == contents.verdict.checks
 
 
+def test_the_estimate_allows_for_a_judge_that_is_any_ancestor(tmp_path):
+    direct = cases.evaluation(tmp_path, base_model="org/judge")
+    unrelated = cases.evaluation(tmp_path, base_model="old@1")
+    continued = cases.evaluation(tmp_path, base_model="old@1", earlier_bases=["org/judge"])
+    assert continued.truth.wrong == direct.truth.wrong
+    assert continued.truth.wrong.percent > unrelated.truth.wrong.percent
+
+
 def test_a_start_that_was_tuned_is_not_called_untuned(tmp_path, capsys):
     contents = cases.training(tmp_path, rival=Rival(kind="untuned", name="old@1"), tuned_start="old@1")
     print_summary(contents.result(run_id="1"))

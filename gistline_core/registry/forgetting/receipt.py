@@ -13,9 +13,10 @@ from gistline_core.data.server_records import record_folder
 from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import plural
 from gistline_core.messages import program
+from gistline_core.registry.ancestry import base_of
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.traces import LONG_SOURCE_WORDS, Traces
-from gistline_core.registry.version import CHALLENGER, CHAMPION, TAG, Version, is_version_name
+from gistline_core.registry.version import CHALLENGER, CHAMPION, Version, is_version_name
 
 
 class Receipt(BaseModel):
@@ -116,15 +117,11 @@ def _training(registry: Registry, version: Version, clean: set[str]) -> str:
 
 
 def _clean_base(registry: Registry, version: Version, clean: set[str]) -> str:
-    """The version's nearest ancestor that is a `clean` version, a folder or a hub model. `MODEL` if that is unknown.
-
-    Ancestors are followed through their MLflow runs, which outlast pruning.
-    """
+    """The version's nearest ancestor that is a `clean` version, a folder or a hub model. `MODEL` if it is unknown."""
     base, fingerprint = version.base_model, version.base_revision
     while is_version_name(base) and base not in clean:
-        all_tags = (run.data.tags for run in registry.runs(base.partition("@")[0]))
-        tags = next((tags for tags in all_tags if tags.get(f"{TAG}fingerprint") == fingerprint), None)
-        if tags is None:
+        earlier = base_of(registry, base, fingerprint)
+        if earlier is None:
             return "MODEL"
-        base, fingerprint = tags[f"{TAG}base_model"], tags[f"{TAG}base_revision"]
+        base, fingerprint = earlier
     return base
