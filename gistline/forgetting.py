@@ -204,6 +204,7 @@ class _Store:
             yield f"The database of MLflow at {self.registry.address} was not searched. Verdicts there name slices."
         if not local_path(self.client.active_stack.artifact_store.path):
             yield "The remote artifact store's logs were not searched, nor the old versions that it may keep of files."
+        yield "Hugging Face's cache of Hub datasets was not searched, nor a teacher's cache on a pod or other machine."
         yield "Backups, exports, and reports or predictions that were written outside the store were not searched."
 
 

@@ -29,8 +29,8 @@ def export(
 ) -> None:
     """Copies a version's model, model card and evidence into an empty folder, optionally with a CTranslate2 form.
 
-    Only `with_data` does the copy hold rows, texts or hashes of the data. Files are copied and never linked, so that
-    changing the export cannot change the registry.
+    Only `with_data` does the copy hold rows of the data or their hashes. Its manifest always keeps the LLM's prompt.
+    Files are copied and never linked, so that changing the export cannot change the registry.
     """
     if destination.exists() and (destination.is_file() or any(destination.iterdir())):
         raise InputError(f"{destination} is not an empty folder. Give a new one.")

@@ -62,6 +62,7 @@ def test_a_forgotten_text_leaves_every_byte_of_the_store_and_stays_out(summarize
 
     receipt = cli("forget", "--text", person, "--record", records, "--yes", "--json").json
     assert receipt["places"] == preview["places"]
+    assert any("Hub datasets" in line and "a teacher's cache" in line for line in receipt["not_reached"])
     assert not [line for line in receipt["not_reached"] if "holds it" in line]
     for word in (person, illness, tested_illness, address):
         assert files_with(word, zenml_folder(), records) == []
