@@ -34,6 +34,7 @@ from gistline_core.promotion.verdict import (
     SameChampion,
     SameJob,
     SliceHolds,
+    SlicesCompared,
     Supported,
     Truer,
     Verdict,
@@ -146,6 +147,9 @@ def _gate_clauses(verdict: Verdict, quote: bool) -> Iterator[str]:
         if unfaithful := next((remark for remark in failed_remarks if isinstance(remark, AsFaithful)), None):
             yield f"{'but' if _has_gained(verdict) else 'and'} {_faithfulness_clause(unfaithful, rival)}"
     yield from lead_clauses
+    for remark in failed_remarks:
+        if isinstance(remark, SlicesCompared):
+            yield f"gate.max_slice_drop was not applied, since {rival} has no {label(remark.metric)} to compare with"
 
 
 def _has_gained(verdict: Verdict) -> bool:

@@ -23,6 +23,7 @@ from gistline_core.promotion.verdict import (
     Rival,
     SameJob,
     SliceHolds,
+    SlicesCompared,
     Supported,
     Verdict,
 )
@@ -81,6 +82,8 @@ def decide(
         checks += _judge_checks(pair)
     checks += _limit_checks(pair.candidate, gate)
     checks += _slice_checks(pair, gate, slices or [BY_LENGTH])
+    if gate.max_slice_drop is not None and gate.primary not in pair.metrics:
+        remarks.append(SlicesCompared(passed=False, metric=gate.primary))
 
     if job:
         checks.append(job)

@@ -60,7 +60,7 @@ def _lost_guard_clause(check: KeepsGuard, model: str, champion: str | None) -> s
     if check.max_error is None:
         return (
             f"the champion {champion} withholds doubtful answers and this model does not, "
-            f'so {again} --set guard.threshold={check.threshold:g}", or promote it by hand'
+            f'so choose a threshold N from its own report and {again} --set guard.threshold=N", or promote it by hand'
         )
     return (
         f"the champion {champion} promises at most {percent(check.max_error)} wrong and this model does not, so label "

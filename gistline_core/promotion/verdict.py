@@ -187,6 +187,13 @@ class SliceHolds(Check):
     max_drop: float
 
 
+class SlicesCompared(Check):
+    """The rival has a score that `gate.max_slice_drop` can be held against. It is a remark, made where that fails."""
+
+    name: Literal["slices_compared"] = "slices_compared"
+    metric: str
+
+
 class BeatsLead(Check):
     """The candidate does not lose to the first sentences of each source.
 
@@ -326,6 +333,7 @@ AnyCheck = Annotated[
     | NotDegenerate
     | Floor
     | SliceHolds
+    | SlicesCompared
     | BeatsLead
     | BeatsIncumbent
     | SameJob

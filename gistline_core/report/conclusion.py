@@ -89,7 +89,7 @@ _OBSTACLES: dict[type[Check], _Obstacle] = {
     ChampionIntact: _Obstacle("The files of the version in use are damaged, so the two were not compared.", _BY_HAND),
     SameChampion: _Obstacle("Another version came into use during the test.", _RUN_AGAIN),
     SameJob: _Obstacle("It learnt from other data than {rival}, and may not do its job.", "Give this one a new name."),
-    KeepsGuard: _Obstacle("It lacks the guard against wrong answers that {rival} has.", "Give this one that guard."),
+    KeepsGuard: _Obstacle("It lacks the guard against wrong answers that {rival} has.", "Give it a guard of its own."),
     Reviewed: _Obstacle("People's review did not show that few enough of its summaries are wrong."),
     AsFaithful: _Obstacle("It says things that are not in the text more often than {rival}."),
     Supported: _Obstacle("It makes up numbers or names clearly more often than your examples do."),

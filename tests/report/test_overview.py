@@ -76,8 +76,8 @@ def test_no_failed_check_is_told_as_a_pass(tmp_path):
     verdict = cases.training(tmp_path).verdict
     figures = {"comparison": verdict.comparison, "min_rows": 10, "shown_worse": True, "waiting": False}
     figures |= {"min_gain": 0, "level": 0.05}
-    # The first is only a remark. The others fail only beside a failed `Better` or `GoodEnough`, or never.
-    never_alone = {"BeatsIncumbent", "Truer", "NoWorse", "NoShortcut", "IndependentJudge", "NewGuard"}
+    # The first two are only remarks. The others fail only beside a failed `Better` or `GoodEnough`, or never.
+    never_alone = {"BeatsIncumbent", "SlicesCompared", "Truer", "NoWorse", "NoShortcut", "IndependentJudge", "NewGuard"}
     for check in AnyCheck.__origin__.__args__:
         if check.__name__ not in never_alone:
             failed = verdict.model_copy(update={"checks": [check.model_construct(passed=False, **figures)]})

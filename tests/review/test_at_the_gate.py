@@ -209,7 +209,7 @@ def test_a_champions_guard_and_promise_are_kept(candidate, judge):
 
     unguarded = judge(candidate(4), review_votes=14)
     assert not unguarded.may_promote
-    assert "guard.threshold=60" in unguarded.reason
+    assert "guard.threshold=N" in unguarded.reason
     assert judge(candidate(5, guard=promising(0.1))).promoted
 
     assert "guard.max_error=0.1" in judge(candidate(6, guard=Guard(threshold=99))).reason

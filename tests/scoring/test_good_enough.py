@@ -263,6 +263,13 @@ def test_another_task_cannot_be_compared_with_its_references(system, tmp_path):
     assert verdict.reason.startswith("No score compares it fairly")
 
 
+def test_a_verdict_says_that_slices_were_not_compared_with_the_references(system):
+    pair = Pair(system(), system(metrics=WITHOUT_REFERENCES, **reference_predictions([]).method))
+    remark = "gate.max_slice_drop was not applied, since the incumbent (llm) has no ROUGE-L"
+    assert remark in decide(pair, INCUMBENT, GateSettings(max_slice_drop=1)).reason
+    assert remark not in decide(pair, INCUMBENT, GateSettings()).reason
+
+
 def test_a_teachers_doubted_references_do_not_lower_the_estimates_upper_end(on_logs):
     peoples, teachers = (truth_of(on_logs(20, doubted=20, cells=cells)) for cells in ({}, LOGGED))
     assert teachers.wrong.high > peoples.wrong.high
