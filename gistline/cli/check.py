@@ -19,7 +19,7 @@ _SHOWN_CHARACTERS = 400
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="PATH", help="a file, a folder, a remote path or hf:ID")
-    add_overrides(parser, "data.target=llm_summary, score.judge_rows=200 or score.judge=null")
+    add_overrides(parser, "data.target=llm_summary, score.judge_rows=200 or score.judge=off")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the scores as JSON")
     output.add_argument("--rows", action="store_true", help="print each row's findings as JSON")

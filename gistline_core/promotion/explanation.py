@@ -328,7 +328,7 @@ def _objection(verdict: Verdict, rival: str) -> str | None:
             return "the judge that scored its summaries chose them, so another score.judge must compare the two"
     if unjudged := verdict.first_failed(Judged):
         if unjudged.judge_missing:
-            return f"the judge is missing, so {rival} stays until a run has it, or sets score.judge=null"
+            return f"the judge is missing, so {rival} stays until a run has it, or sets score.judge=off"
         return f"it and {rival} were judged by different judges or precisions, so run again with --no-cache"
     return None
 

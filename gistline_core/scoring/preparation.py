@@ -89,7 +89,7 @@ def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool, device: Dev
         cause = str(error).splitlines()[0]
         log.warning(
             f"Faithfulness is not measured: {cause} While the judge is missing, the gate replaces no champion. "
-            "To do without a judge, set score.judge=null."
+            "To do without a judge, set score.judge=off."
         )
         return None
 
