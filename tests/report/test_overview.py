@@ -28,6 +28,7 @@ from gistline_core.report.rows import shown_rows
 from gistline_core.report.status import Status
 from gistline_core.report.tradeoff import tradeoff_of
 from gistline_core.report.truth import Truth
+from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.bootstrap import Score, Scores
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.predictions import Prediction, Predictions
@@ -199,9 +200,9 @@ def test_slices_by_length_keep_their_names_in_a_result_without_text(tmp_path):
 
 
 def test_the_estimate_allows_for_a_judge_that_is_any_ancestor(tmp_path):
-    direct = cases.evaluation(tmp_path, base_model="org/judge")
+    direct = cases.evaluation(tmp_path, base_model=cases.JUDGE)
     unrelated = cases.evaluation(tmp_path, base_model="old@1")
-    continued = cases.evaluation(tmp_path, base_model="old@1", earlier_bases=["org/judge"])
+    continued = cases.evaluation(tmp_path, base_model="old@1", earlier_bases=[cases.JUDGE])
     assert continued.truth.wrong == direct.truth.wrong
     assert continued.truth.wrong.percent > unrelated.truth.wrong.percent
 

@@ -20,6 +20,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 import gistline
 from gistline_core.batch import input_file, spool
 from gistline_core.config import DataSettings
+from gistline_core.home import zenml_folder
 from gistline_core.inference.generator import Generator
 from gistline_core.inference.outputs import Output
 from gistline_core.messages import log
