@@ -34,7 +34,7 @@ class Unneeded:
     """The folders of unfinished trainings."""
 
     def descriptions(self) -> list[str]:
-        """A phrase for each version and its votes, for the artifacts, and for each training. Empty if there is nothing."""
+        """A phrase for each version and its votes, for the artifacts, and for each training. Empty for nothing."""
         phrases = [str(version) for version in self.versions]
         phrases += [f"people's votes on {version}" for version in self.reviewed]
         if runs := {artifact.producer_pipeline_run_id for artifact in self.artifacts}:
