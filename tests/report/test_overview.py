@@ -28,6 +28,7 @@ from gistline_core.report.rows import shown_rows
 from gistline_core.report.status import Status
 from gistline_core.report.tradeoff import tradeoff_of
 from gistline_core.report.truth import Truth
+from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.bootstrap import Score, Scores
 from gistline_core.scoring.evaluation import Evaluation
 from gistline_core.scoring.predictions import Prediction, Predictions
@@ -76,8 +77,8 @@ def test_no_failed_check_is_told_as_a_pass(tmp_path):
     verdict = cases.training(tmp_path).verdict
     figures = {"comparison": verdict.comparison, "min_rows": 10, "shown_worse": True, "waiting": False}
     figures |= {"min_gain": 0, "level": 0.05}
-    # The first is only a remark. The others fail only beside a failed `Better` or `GoodEnough`, or never.
-    never_alone = {"BeatsIncumbent", "Truer", "NoWorse", "NoShortcut", "IndependentJudge", "NewGuard"}
+    # The first two are only remarks. The others fail only beside a failed `Better` or `GoodEnough`, or never.
+    never_alone = {"BeatsIncumbent", "SlicesCompared", "Truer", "NoWorse", "NoShortcut", "IndependentJudge", "NewGuard"}
     for check in AnyCheck.__origin__.__args__:
         if check.__name__ not in never_alone:
             failed = verdict.model_copy(update={"checks": [check.model_construct(passed=False, **figures)]})
@@ -190,6 +191,20 @@ def test_a_weak_group_of_lengths_is_not_called_by_its_key(tmp_path):
     weak = Scores(rows=15, scores={"rougeL": Score(value=30, low=25, high=35, signature="")})
     (warning,) = score_warnings(cases.system(tmp_path), {"source_length": {"300–1,200 words": weak}}, "rougeL", False)
     assert warning == "For sources of 300–1,200 words (15 rows), ROUGE-L is 30.0, against 52.0 overall."
+
+
+def test_slices_by_length_keep_their_names_in_a_result_without_text(tmp_path):
+    contents = cases.training(tmp_path, settings={"gate.max_slice_drop": 1})
+    assert any(check.name == "slice" for check in contents.verdict.checks)
+    assert unquoted_fields(contents)["checks"] == contents.verdict.checks
+
+
+def test_the_estimate_allows_for_a_judge_that_is_any_ancestor(tmp_path):
+    direct = cases.evaluation(tmp_path, base_model=cases.JUDGE)
+    unrelated = cases.evaluation(tmp_path, base_model="old@1")
+    continued = cases.evaluation(tmp_path, base_model="old@1", earlier_bases=[cases.JUDGE])
+    assert continued.truth.wrong == direct.truth.wrong
+    assert continued.truth.wrong.percent > unrelated.truth.wrong.percent
 
 
 def test_a_start_that_was_tuned_is_not_called_untuned(tmp_path, capsys):
