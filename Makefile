@@ -3,8 +3,12 @@ BIN := .venv/bin
 
 .PHONY: install run test test-integration lint bench bench-gpu
 
-# PyTorch's build on Linux, cpu or cuda: the one that .venv was made with, or else the one that suits this machine.
-TORCH_BUILD ?= $(shell grep -s . .venv/installed || (nvidia-smi --list-gpus >/dev/null 2>&1 && echo cuda) || echo cpu)
+# PyTorch's build on Linux, cpu or cuda: the one that .venv has, or else the one that suits this machine.
+INSTALLED_BUILD := $(if $(wildcard .venv/installed),$(or $(shell cat .venv/installed),cuda))
+TORCH_BUILD ?= $(or $(INSTALLED_BUILD),$(shell nvidia-smi --list-gpus >/dev/null 2>&1 && echo cuda),cpu)
+ifneq ($(or $(INSTALLED_BUILD),$(TORCH_BUILD)),$(TORCH_BUILD))
+$(error .venv has another build of PyTorch. Delete .venv to install $(TORCH_BUILD))
+endif
 INSTALL_CPU_TORCH = $(BIN)/python -m pip install --quiet --no-deps $(shell grep ^torch== constraints.txt)+cpu
 
 install: .venv/installed

@@ -9,7 +9,6 @@ from steps.guard import guard_model
 from steps.inputs import load_data, resolve_metrics, resolve_models
 from steps.monitoring import monitor_drift
 from steps.prediction import (
-    discard_cells,
     discard_cells_after_failure,
     join_shards,
     predict_file,
@@ -50,13 +49,14 @@ def predict(parameters: Parameters) -> None:
         return
 
     predict_one, join = predict_shard, join_shards
-    if parameters.data.preprocess:  # the cells go into the output unmasked, and must not stay in the store
+    is_masked = bool(parameters.data.preprocess)
+    if is_masked:  # the cells go into the output unmasked, and must not stay in the store
         predict_one = predict_shard.with_options(on_failure=discard_cells_after_failure)
-        join = join_shards.with_options(on_failure=discard_cells_after_failure, on_success=discard_cells)
+        join = join_shards.with_options(on_failure=discard_cells_after_failure)
 
     sources, cells, contents = split_input(model, parameters.data, parameters.output)
     shards = [predict_one(model, sources, index, count, id=f"shard_{index + 1}") for index in range(count)]
-    join(model, shards, cells, contents, parameters.output)
+    join(model, shards, cells, contents, parameters.output, keep_cells=not is_masked)
 
 
 def monitor(parameters: Parameters) -> None:

@@ -148,15 +148,17 @@ def predict_shard(model: ModelPin, sources: Spool, index: int, count: int) -> An
 
 @step(enable_cache=False, output_materializers=RecordMaterializer)
 def join_shards(
-    model: ModelPin, parts: list[Spool], cells: Spool, contents: Contents, output: str
+    model: ModelPin, parts: list[Spool], cells: Spool, contents: Contents, output: str, keep_cells: bool
 ) -> Annotated[RunResult, "run_result"]:
     """Writes the rows to the output file in their original order, each with its prediction from the shards."""
     written = shards.join(parts, cells, contents, OutputFile(output), _manifest(model), model.name)
+    if not keep_cells:  # not in a hook, since ZenML only logs a hook's failure
+        _discard_cells()
     return prediction_result(model, written)
 
 
-def discard_cells() -> None:
-    """Deletes the cells that `split_input` stored in this run. It is a hook for the steps after that one."""
+def _discard_cells() -> None:
+    """Deletes the cells that `split_input` stored in this run."""
     client = Client()
     steps = client.get_pipeline_run(get_step_context().pipeline_run.id).steps
     discard(client, steps["split_input"].outputs["cells"][0])
@@ -165,7 +167,7 @@ def discard_cells() -> None:
 def discard_cells_after_failure(error: BaseException) -> None:
     """Announces the failure and deletes the run's cells. A step's own failure hook replaces the pipeline's."""
     announce_failure(error)
-    discard_cells()
+    _discard_cells()
 
 
 def _manifest(model: ModelPin) -> Manifest:

@@ -63,5 +63,16 @@ def test_an_update_keeps_the_chosen_build():
     assert "+cpu" not in install().stdout
 
 
+def test_an_update_keeps_a_build_that_was_not_noted():
+    Path(".venv").mkdir()
+    Path(".venv/installed").touch()
+    assert "+cpu" not in install().stdout
+
+
+def test_another_build_needs_a_new_environment():
+    install("TORCH_BUILD=cpu")
+    assert "Delete .venv" in install("TORCH_BUILD=cuda").stderr
+
+
 def test_an_unknown_build_is_refused():
     assert "TORCH_BUILD must be cpu or cuda" in install("TORCH_BUILD=gpu").stderr
