@@ -21,6 +21,9 @@ steps:
   evaluate_model:
     settings:
       resources: {gpu_count: 1, cpu_count: 2, memory: 8GiB}
+  evaluate_lead:  # it runs the judge too
+    settings:
+      resources: {gpu_count: 1, cpu_count: 2, memory: 8GiB}
   predict_file:
     settings:
       resources: {gpu_count: 1, cpu_count: 2, memory: 8GiB}

@@ -143,14 +143,6 @@ class RunConfig(Section):
     schedule: str | None = None
     """A cron expression. With one, the run is scheduled instead of started."""
 
-    @field_validator("steps")
-    @classmethod
-    def _lead_is_judged_like_the_model(cls, steps: Steps) -> Steps:
-        """Gives `evaluate_lead` the options of `evaluate_model`, unless it has its own, since both run the judge."""
-        if steps.evaluate_lead == StepConfig():
-            return steps.model_copy(update={"evaluate_lead": steps.evaluate_model})
-        return steps
-
     @field_validator("schedule", mode="before")
     @classmethod
     def _also_as_zenml_writes_it(cls, schedule: object) -> object:
