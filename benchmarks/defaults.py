@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 
-from benchmarks.harness import DATA_SETS, arguments, report, splits_of
+from benchmarks.harness import DATA_SETS, arguments, gain_with_interval, report, splits_of
 from gistline_core.config import Parameters, load_config
 from gistline_core.data.rows import Splits
 from gistline_core.files import hash_folder
@@ -95,7 +95,7 @@ def measure(splits: Splits, common: list[str], variants: list[str], scratch: Pat
         yield {
             "Settings": "averaged weights" if variant == AVERAGED else variant or "plain",
             "ROUGE-1/2/L": " / ".join(f"{scores[f'rouge{kind}'].score:.1f}" for kind in "12L"),
-            "Gain in ROUGE-L": f"{test.gain:+.1f} ({test.low:+.1f} to {test.high:+.1f})",
+            "Gain in ROUGE-L": gain_with_interval(test),
             "% unsupported": scores["unsupported"].score,
             "Examples/s": record.examples_per_second,
             "Seconds to write": time.monotonic() - start,

@@ -15,6 +15,7 @@ from gistline_core.config import DataSettings, ScoreSettings
 from gistline_core.data.loading import load_splits
 from gistline_core.data.rows import Splits
 from gistline_core.inference.manifest import Decoding, Manifest
+from gistline_core.scoring.bootstrap import PairedTest
 from gistline_core.scoring.metrics import METRICS_BY_NAME
 from gistline_core.scoring.metrics.metric import Statistics
 from gistline_core.scoring.predictions import Predictions
@@ -70,6 +71,11 @@ def download(model: str) -> Path:
 def rouge_l(texts: list[str], references: list[list[str]]) -> Statistics:
     """Each text's ROUGE-L against its references."""
     return METRICS_BY_NAME["rougeL"].measure(Predictions.of(texts, references), ScoreSettings())
+
+
+def gain_with_interval(test: PairedTest) -> str:
+    """A paired test's gain and its 95% interval, as a table's cell."""
+    return f"{test.gain:+.1f} ({test.low:+.1f} to {test.high:+.1f})"
 
 
 def interleaved(contenders: Mapping[Any, Callable[[], Any]], rounds: int) -> dict[Any, tuple[float, Any]]:

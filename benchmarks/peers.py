@@ -15,7 +15,7 @@ from typing import Any
 import gistline
 from benchmarks import stock
 from benchmarks.default_run import STORE, default_model
-from benchmarks.harness import ROOT, arguments, download, interleaved, report, rouge_l
+from benchmarks.harness import ROOT, arguments, download, gain_with_interval, interleaved, report, rouge_l
 from benchmarks.own_outputs import rows_of
 from benchmarks.peer_engines import ENGINES
 from gistline_core.inference.manifest import Manifest
@@ -88,7 +88,7 @@ def measure(model: gistline.Model, data: Path, python: Path, rounds: int) -> Ite
             "Rows/s": len(texts) / seconds,
             "× generate": stock_seconds / seconds,
             "ROUGE-L": test.ours,
-            "Gain": f"{test.gain:+.1f} ({test.low:.1f} to {test.high:.1f})",
+            "Gain": gain_with_interval(test),
         }
 
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.defaults import job_for
-from benchmarks.harness import RESULTS, arguments, report, rouge_l, splits_of
+from benchmarks.harness import RESULTS, arguments, gain_with_interval, report, rouge_l, splits_of
 from gistline_core.config import load_config
 from gistline_core.data.rows import Splits, row_writer
 from gistline_core.models.loading import load_predictor
@@ -66,7 +66,7 @@ def measure_all() -> Iterator[dict[str, Any]]:
         (RESULTS / f"teacher-{system}.json").write_text(json.dumps(summaries, indent=2))
         first = first or scores
         test = paired_test(scores, first)
-        gain = f"{test.gain:+.1f} ({test.low:+.1f} to {test.high:+.1f})"
+        gain = gain_with_interval(test)
         yield {"System": system, "ROUGE-L": scores.score, "Gain": gain}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import gistline
 from benchmarks.default_run import STORE, default_model
-from benchmarks.harness import ROOT, arguments, download, report, rouge_l
+from benchmarks.harness import ROOT, arguments, download, gain_with_interval, report, rouge_l
 from benchmarks.own_outputs import rows_of
 from gistline.launch.run import result_of
 from gistline.launch.stack import connected
@@ -55,13 +55,12 @@ def race(run: Any, model: gistline.Model, data: Path) -> Iterator[dict[str, Any]
     our_seconds = seconds_to_weights(run)
     test = paired_test(rouge_l(model.predict(texts), references), theirs)
     yield {"What": "plain script", "Seconds": their_seconds, "×": 1.0, "ROUGE-L": test.theirs, "Gain": ""}
-    gain = f"{test.gain:+.1f} ({test.low:.1f} to {test.high:.1f})"
     yield {
         "What": "gistline",
         "Seconds": our_seconds,
         "×": their_seconds / our_seconds,
         "ROUGE-L": test.ours,
-        "Gain": gain,
+        "Gain": gain_with_interval(test),
     }
 
 

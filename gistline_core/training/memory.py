@@ -11,6 +11,7 @@ import psutil
 from pydantic import BaseModel
 
 from gistline_core.files import atomic_file
+from gistline_core.inference.freed_memory import release_memory
 from gistline_core.training.job import Job
 
 ATTEMPT_FILE = "attempt.json"
@@ -123,4 +124,4 @@ def reusing_memory() -> Iterator[None]:
     finally:
         for option in _GLIBC_DEFAULTS.items():
             libc.mallopt(*option)
-        libc.malloc_trim(0)
+        release_memory()
