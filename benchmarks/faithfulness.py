@@ -84,7 +84,7 @@ def estimates(judge: Judge, judged: Judged) -> Iterator[dict[str, Any]]:
                 "Planted errors caught": f"{trial.caught} of {trial.planted}",
                 "References doubted": f"{trial.doubted} of {trial.references}",
                 "Outputs doubted": f"{doubted} of {len(outputs)}",
-                "Estimate": f"{wrong.percent}% ({wrong.low}–{wrong.high})" if wrong else "cannot tell",
+                "Estimate": f"{wrong.share:.0%} ({wrong.low:.0%} to {wrong.high:.0%})" if wrong else "cannot tell",
                 "Labelled wrong": f"{np.mean([not row.faithful for row, _ in outputs]):.0%}",
             }
 

@@ -72,7 +72,7 @@ def write_report(
         search=records.get(Search),
         decodings=records.get(DecodingChoice),
         decision=decision_on(candidate, parameters, verdict),
-        tuned_start=tuned_model(registry, manifest.base_model) if verdict else None,
+        starting_model=tuned_model(registry, manifest.base_model) if verdict else None,
         earlier_bases=earlier_bases(registry, manifest),
         status=status_of(registry, model, candidate),
         run_name=context.pipeline_run.name,

@@ -117,7 +117,7 @@ def comparison(folder, ours=None, differences=None, **options):
 
 def on_logs(folder, doubted, rows=ROWS, **options):
     """The contents of a first training on an LLM's logs, with prices."""
-    prices = {"cost.input_tokens": 2.5, "cost.output_tokens": 10, "cost.machine_hour": 0.2}
+    prices = {"cost.prompt_tokens": 2.5, "cost.completion_tokens": 10, "cost.machine_hour": 0.2}
     ours = {"doubted": doubted, "rows": rows, "cells": _LOGGED}
     return training(folder, ours, {"score": 35, "rows": rows}, Rival(kind="untuned"), settings=prices, **options)
 

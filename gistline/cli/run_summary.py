@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import chain
 
 from rich.table import Table
 
@@ -15,8 +16,9 @@ from gistline_core.report.result import RunResult
 from gistline_core.scoring.metrics import figure, in_tables
 
 _SHOWN_CHARACTERS = 280
-_SHOWN_SUGGESTIONS = 2
 _SHOWN_UNUSUAL_TEXTS = 3
+# The table leaves out the first of each pair where it has the second. The report and the JSON have both.
+_SIMILAR_METRICS = {"rougeLsum": "rougeL", "gen_len": "gen_words", "at_limit": "gen_words"}
 
 
 def print_summary(result: RunResult) -> None:
@@ -32,12 +34,11 @@ def print_summary(result: RunResult) -> None:
 
 
 def _print_evaluation(result: RunResult) -> None:
-    """Prints a run's scores, sample outputs, verdict, warnings and report path, and the commands to try next."""
+    """Prints a run's scores, a sample output, its verdict, warnings and report path, and the commands to try next."""
     out = console()
     out.print()
-    for metrics in in_tables(result.metrics):
-        out.print(_scores_table(result, metrics))
-    for sample in result.samples:
+    out.print(_scores_table(result))
+    for sample in result.samples[:1]:
         model = "Model (withheld)" if sample.withheld else "Model"
         texts = {"Source": sample.source, "Reference": sample.target, model: sample.prediction}
         print_facts((name, _shortened(text, keep_lines=name != "Source")) for name, text in texts.items())
@@ -68,12 +69,12 @@ def _print_evaluation(result: RunResult) -> None:
 
 
 def _print_advice(next_step: str | None, advice: Sequence[str] = ()) -> None:
-    """Prints what to do now, and the first suggestions for a better model."""
+    """Prints what to do now, and the best suggestion for a better model."""
     out = console()
     if next_step:
         out.print(plain("What to do:", "bold"), plain(next_step))
-    for suggestion in advice[:_SHOWN_SUGGESTIONS]:
-        out.print(plain("What would help:", "bold"), plain(suggestion))
+    if advice:
+        out.print(plain("What would help:", "bold"), plain(advice[0]))
 
 
 def _print_decision(decision: Decision, gates_reason: str | None) -> None:
@@ -115,8 +116,16 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
     out.print(plain(f"Report: {result.report}"), soft_wrap=True)
 
 
-def _scores_table(result: RunResult, metrics: list[str]) -> Table:
-    """A table of these test scores, with a row for each system that has any. The run's own model is in bold."""
+def _shown_metrics(result: RunResult) -> list[str]:
+    """The metrics of the terminal's table: the gate's, and each other one that no similar metric stands for."""
+    gates_metric = result.comparison.metric if result.comparison else None
+    names = chain.from_iterable(in_tables(result.metrics))
+    return [name for name in names if name == gates_metric or _SIMILAR_METRICS.get(name) not in result.metrics]
+
+
+def _scores_table(result: RunResult) -> Table:
+    """A table of the test scores, with a row for each system that has any. The run's own model is in bold."""
+    metrics = _shown_metrics(result)
     table = score_table([f"{result.rows['test']:,} test rows"], metrics)
     for title, scores in result.systems.items():
         cells = [figure(scores[name]) if name in scores else "" for name in metrics]

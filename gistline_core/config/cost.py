@@ -8,15 +8,15 @@ from gistline_core.config.section import Section
 class CostSettings(Section):
     """The user's prices, all in one currency. None means that a price is not known."""
 
-    input_tokens: NonNegativeFloat | None = None
+    prompt_tokens: NonNegativeFloat | None = None
     """The price of a million tokens that the LLM reads."""
-    output_tokens: NonNegativeFloat | None = None
+    completion_tokens: NonNegativeFloat | None = None
     """The price of a million tokens that the LLM writes."""
     machine_hour: NonNegativeFloat | None = None
     """The price of an hour of the machine that runs the model."""
 
     def of_tokens(self, read: float, written: float) -> float | None:
         """What the LLM charges for these numbers of tokens, or None if either price is not known."""
-        if self.input_tokens is None or self.output_tokens is None:
+        if self.prompt_tokens is None or self.completion_tokens is None:
             return None
-        return (read * self.input_tokens + written * self.output_tokens) / 1e6
+        return (read * self.prompt_tokens + written * self.completion_tokens) / 1e6

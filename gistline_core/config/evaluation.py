@@ -19,7 +19,7 @@ from gistline_core.inference.manifest import DEFAULT_JUDGE
 JUDGE_KEY_VARIABLE = "GISTLINE_JUDGE_KEY"
 JUDGE_ROWS = 40
 JUDGE_ROWS_AGAINST_CHAMPION = 200
-_MAX_WRONG = 0.2
+_MAX_ERROR = 0.2
 BY_LENGTH = "source_length"
 """The name of the built-in slice, which groups rows by the length of their sources."""
 
@@ -92,26 +92,26 @@ class GateSettings(Section):
 
     review_votes: PositiveInt | None = None
     """How many of its summaries people must judge before a model is promoted. None: no review is required."""
-    max_wrong: float | None = Field(default=None, ge=0.001, lt=1)
-    """The share of wrong summaries that those votes must rule out. None: `_MAX_WRONG`."""
+    max_error: float | None = Field(default=None, ge=0.001, lt=1)
+    """The share of wrong summaries that those votes must rule out. None: `_MAX_ERROR`."""
 
     @model_validator(mode="after")
     def _review_can_pass(self) -> Self:
         """Refuses a limit without votes, and a number of votes that is too small even if all say "right"."""
-        fewest = math.ceil(math.log(self.level) / math.log1p(-self.wrong_limit))
-        if self.max_wrong and not self.review_votes:
-            raise ValueError(f"max_wrong is for a review, so set review_votes too: {fewest:,} or more")
+        fewest = math.ceil(math.log(self.level) / math.log1p(-self.error_limit))
+        if self.max_error and not self.review_votes:
+            raise ValueError(f"max_error is for a review, so set review_votes too: {fewest:,} or more")
         if self.review_votes and self.review_votes < fewest:
             raise ValueError(
-                f"review_votes is too small to show that under {100 * self.wrong_limit:g}% of the summaries are wrong. "
-                f"That takes {fewest:,} votes if none is, and more to allow for some. Raise review_votes or max_wrong"
+                f"review_votes is too small to show that under {100 * self.error_limit:g}% of the summaries are wrong. "
+                f"That takes {fewest:,} votes if none is, and more to allow for some. Raise review_votes or max_error"
             )
         return self
 
     @property
-    def wrong_limit(self) -> float:
-        """`max_wrong`, or its default."""
-        return self.max_wrong or _MAX_WRONG
+    def error_limit(self) -> float:
+        """`max_error`, or its default."""
+        return self.max_error or _MAX_ERROR
 
     @property
     def primary(self) -> str:

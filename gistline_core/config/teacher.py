@@ -25,7 +25,7 @@ class TeacherSettings(Section):
     concurrency: int = Field(default=8, ge=1, le=256)
     timeout: PositiveFloat = 120
     """The seconds to wait for one answer."""
-    keep_doubted: bool = False
+    keep_doubtful: bool = False
     """Whether answers are used without asking the judge and its rules."""
 
     @field_validator("prompt")

@@ -57,7 +57,7 @@ class Drift(BaseModel):
     unusual: list[Unusual]
     withheld: float | None = None
     """The percentage of the texts whose answers the guard withheld. None where there is no sign of a guard."""
-    passed_on: float | None = None
+    answered_by_fallback: float | None = None
     """The percentage of the texts that the fallback answered. None without a guard, or without a server's records."""
 
     @property
@@ -75,8 +75,10 @@ class Drift(BaseModel):
         if self.withheld is None:
             return ""
         sentence = f"Of these texts, the guard withheld {self.withheld:.0f}%"
-        if self.passed_on:
-            sentence += f", and the fallback answered {self.passed_on:.0f}% (a part of that {self.withheld:.0f}%)"
+        if self.answered_by_fallback:
+            sentence += (
+                f", and the fallback answered {self.answered_by_fallback:.0f}% (a part of that {self.withheld:.0f}%)"
+            )
         return f"{sentence}."
 
     def unquoted(self) -> Self:

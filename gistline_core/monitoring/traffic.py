@@ -138,13 +138,13 @@ def find_drift(predictor: Predictor, trained: list[Case], tested: list[Case], tr
     if is_guarded and len(of_latest_version) >= FEWEST_ROWS:
         checks.append(_check_rise("withheld", of_latest_version))
 
-    passed_on = [record.answered_by == "fallback" for record in records]
+    answered_by_fallback = [record.answered_by == "fallback" for record in records]
     return Drift(
         detected=any(check.detected for check in checks),
         checks=checks,
         unusual=_most_unusual(known, traffic),
         withheld=_percentage(withheld) if is_guarded else None,
-        passed_on=_percentage(passed_on) if is_guarded and records else None,
+        answered_by_fallback=_percentage(answered_by_fallback) if is_guarded and records else None,
     )
 
 

@@ -46,8 +46,6 @@ class Decision(BaseModel):
     """`cannot_tell` means that the judge's doubts are no fair measure here."""
     cheaper: bool | None
     """None unless both costs are known."""
-    rival: str
-    """What the sentences call the LLM."""
     margin: float | None = None
     comparison: PairedTest | None = None
     rows_needed: int | None = None
@@ -74,12 +72,12 @@ def decision_on(candidate: Evaluation, parameters: Parameters, gates_verdict: Ve
     # Beside a teacher's texts, the tokens and the seconds are the teacher's, and not another incumbent's.
     is_teacher = rival.name == TEACHER_SUMMARY or llm.is_of_references
     usage = [cells for cells in candidate.columns if is_teacher or not has_teachers_text(cells)]
-    ours, theirs = model_side(pair, parameters.cost), llm_side(pair, usage, parameters.cost)
+    name = rival_in_words(rival)
+    ours, theirs = model_side(pair, parameters.cost), llm_side(name, pair, usage, parameters.cost)
     cheaper = None
     if ours.cost_of_1000 is not None and theirs.cost_of_1000 is not None:
         cheaper = ours.cost_of_1000 < theirs.cost_of_1000
 
-    name = rival_in_words(rival)
     quality, reason = _quality(verdict), explain(verdict, quote=False)
     if llm.is_of_references and (blindness := _judges_blindness(quality, candidate, theirs, name)):
         quality, reason = "cannot_tell", f"{blindness} Read some summaries of both."
@@ -89,7 +87,6 @@ def decision_on(candidate: Evaluation, parameters: Parameters, gates_verdict: Ve
         reason=reason,
         quality=quality,
         cheaper=cheaper,
-        rival=name,
         margin=check.margin if check else None,
         comparison=check.comparison if check else None,
         rows_needed=check.rows_needed if check and quality == "too_few_rows" else None,

@@ -58,7 +58,7 @@ def with_review_asked(verdict: Verdict, gate: GateSettings) -> Verdict:
     """The gate's verdict, which waits for votes if the settings require them and all its checks have passed."""
     if not (gate.review_votes and verdict.promoted):
         return verdict
-    return verdict.with_check(_without_votes(gate.review_votes, gate.wrong_limit, gate.level))
+    return verdict.with_check(_without_votes(gate.review_votes, gate.error_limit, gate.level))
 
 
 def store_sample(registry: Registry, version: Version, verdict: Verdict, predictions: Path) -> None:
@@ -96,22 +96,22 @@ def with_votes(registry: Registry, version: Version, verdict: Verdict) -> Verdic
     return verdict.with_check(check)
 
 
-def most_wrong(votes: int, max_wrong: float, level: float) -> int | None:
-    """The most "wrong" votes with which an exact binomial test shows a share under `max_wrong`. None if none would."""
+def most_wrong(votes: int, max_error: float, level: float) -> int | None:
+    """The most "wrong" votes with which an exact binomial test shows a share under `max_error`. None if none would."""
     from scipy.special import bdtr
 
-    fewest_refused = bisect_left(range(votes + 1), True, key=lambda wrong: bdtr(wrong, votes, max_wrong) > level)
+    fewest_refused = bisect_left(range(votes + 1), True, key=lambda wrong: bdtr(wrong, votes, max_error) > level)
     return fewest_refused - 1 if fewest_refused else None
 
 
-def _without_votes(votes_needed: int, max_wrong: float, level: float) -> Reviewed:
+def _without_votes(votes_needed: int, max_error: float, level: float) -> Reviewed:
     """The check before any vote. It waits, unless that many votes could never pass."""
-    allowed = most_wrong(votes_needed, max_wrong, level)
+    allowed = most_wrong(votes_needed, max_error, level)
     return Reviewed(
         passed=False,
         waiting=allowed is not None,
         votes_needed=votes_needed,
-        max_wrong=max_wrong,
+        max_error=max_error,
         level=level,
         most_wrong=allowed,
     )
@@ -123,7 +123,7 @@ def _tally(registry: Registry, version: Version, required: Reviewed, champion: s
 
     rows = sampled_rows(registry, version)[: required.votes_needed]
     labels = labels_from_votes(rows, VoteStore(registry, version).polls().faithfulness.latest())
-    check = _without_votes(len(rows), required.max_wrong, required.level)
+    check = _without_votes(len(rows), required.max_error, required.level)
     check.votes = len(labels)
     if check.most_wrong is None or len(labels) < len(rows):
         return check

@@ -23,7 +23,7 @@ def _review_clause(check: Reviewed, model: str) -> str:
 
     That of a waiting model has no tally, so that it stays true while the votes come in.
     """
-    limit = f"under {percent(check.max_wrong)} are wrong"
+    limit = f"under {percent(check.max_error)} are wrong"
     votes = plural(check.votes_needed, "vote")
     if check.most_wrong is None:
         return f"its test rows allow only {votes}, which cannot show that {limit}"

@@ -25,7 +25,7 @@ class Side(BaseModel):
     """The percentage of summaries to which the judge or the rules object, among those that the judge read."""
     unsupported: float
     copied: float
-    words: float
+    gen_words: float
     seconds: float | None = None
     """The time for one answer."""
     cost_of_1000: float | None = None
@@ -45,6 +45,8 @@ class ModelSide(Side):
 class LlmSide(Side):
     """The LLM's side, with the mean tokens of an answer."""
 
+    name: str
+    """What the decision's sentences call the LLM."""
     prompt_tokens: float | None = None
     completion_tokens: float | None = None
 
@@ -67,9 +69,9 @@ def model_side(pair: Pair, prices: CostSettings) -> ModelSide:
     return side
 
 
-def llm_side(pair: Pair, usage: list[dict[str, Any]], prices: CostSettings) -> LlmSide:
+def llm_side(name: str, pair: Pair, usage: list[dict[str, Any]], prices: CostSettings) -> LlmSide:
     """The side of the pair's rival. `usage` has the cells of the rows that may say what its answers took."""
-    side = LlmSide(**_scores(pair, 1))
+    side = LlmSide(name=name, **_scores(pair, 1))
     if seconds := _numbers(usage, SECONDS):
         side.seconds = median(seconds)
 
@@ -82,7 +84,7 @@ def llm_side(pair: Pair, usage: list[dict[str, Any]], prices: CostSettings) -> L
 
 def _scores(pair: Pair, which: int) -> dict[str, Any]:
     """The scores of the pair's candidate (0) or its rival (1), by their fields in `Side`."""
-    fields = {"unsupported": UNSUPPORTED, "copied": COPIED, "words": WORDS}
+    fields = {"unsupported": UNSUPPORTED, "copied": COPIED, "gen_words": WORDS}
     scores = {field: pair.statistics(metric)[which].score for field, metric in fields.items()}
     if (doubts := pair.doubts()) and len(doubts[which].rows):
         scores["doubtful"] = doubts[which].score

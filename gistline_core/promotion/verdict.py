@@ -246,13 +246,13 @@ class NewGuard(Check):
 
 
 class Reviewed(Check):
-    """People's votes show that under `max_wrong` of the summaries are wrong, and not that the champion is truer."""
+    """People's votes show that under `max_error` of the summaries are wrong, and not that the champion is truer."""
 
     name: Literal["reviewed"] = "reviewed"
     waiting: bool
     """Whether votes are still missing. The check has not passed then, and may yet."""
     votes_needed: int
-    max_wrong: float
+    max_error: float
     level: float
     most_wrong: int | None
     """How many of the votes may say "wrong". None if they are too few to pass, whatever they say."""

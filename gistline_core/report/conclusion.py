@@ -180,7 +180,7 @@ def _by_score(verdict: Verdict, rival: str) -> Conclusion:
 
 def conclusion_on_llm(decision: Decision) -> Conclusion:
     """The decision on replacing an LLM, in the same form. It has `passed` only if the model can replace it."""
-    test, llm = decision.comparison, decision.rival
+    test, llm = decision.comparison, decision.llm.name
     scores = both_scores(test) if test else ""
     if decision.quality == "cannot_tell":
         finding = f"The automatic checks cannot tell whether the model is as good as {llm}."

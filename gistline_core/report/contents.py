@@ -62,7 +62,7 @@ class ReportContents:
     decodings: DecodingChoice | None = None
     decision: Decision | None = None
     """Whether the model can replace the LLM that does its job. None where the data shows no LLM."""
-    tuned_start: str | None = None
+    starting_model: str | None = None
     """The model that the training started from, if gistline had trained that one too."""
     earlier_bases: list[str] = field(default_factory=list)
     """The models that the manifest's base model was itself tuned from."""
@@ -130,7 +130,7 @@ class ReportContents:
                 column = self.baselines["incumbent"].summary.method.get("column")
                 return "Your LLM" if column == TEACHER_SUMMARY else f"Incumbent ({column})"
             case _:
-                return "Starting model" if self.tuned_start else "Untuned"
+                return "Starting model" if self.starting_model else "Untuned"
 
     @cached_property
     def groups(self) -> dict[str, Groups]:
@@ -209,7 +209,7 @@ class ReportContents:
             conclusion=conclusion_of(verdict) if verdict else None,
             rival=self.champion,
             review=verdict.first(Reviewed) if verdict else None,
-            llm=decision.rival if decision else None,
+            llm=decision.llm.name if decision else None,
             llm_answer=decision.answer if decision else None,
             llm_conclusion=conclusion_on_llm(decision) if decision else None,
             error_rate=plain_error_rate(self.candidate, self.truth, other),
@@ -315,7 +315,7 @@ class ReportContents:
             references=self.candidate.references.summary.values if self.candidate.references else {},
             decision=self.decision,
             next_command=overview_of(self.digest, self.status).next_step.command,
-            tuned_start=self.tuned_start,
+            starting_model=self.starting_model,
             advice=list(map(str, self.advice)),
             plan=self.plan,
             search=self.search,

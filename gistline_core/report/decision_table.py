@@ -23,13 +23,13 @@ def decision_table(decision: Decision) -> list[tuple[str, str, str]]:
     elif llm.prompt_tokens is None:
         llm_cost = f"unknown: no {PROMPT_TOKENS} and {COMPLETION_TOKENS} in the data"
     else:
-        llm_cost = "unknown: set cost.input_tokens and cost.output_tokens"
+        llm_cost = "unknown: set cost.prompt_tokens and cost.completion_tokens"
 
     return [
-        ("", "The model", decision.rival[0].upper() + decision.rival[1:]),
+        ("", "The model", llm.name[0].upper() + llm.name[1:]),
         ("Summaries that the checks doubt", *doubtful),
         ("Unsupported numbers or names", f"{model.unsupported:.0f}%", f"{llm.unsupported:.0f}%"),
-        ("Length", f"{model.words:.0f} words", f"{llm.words:.0f} words"),
+        ("Length", f"{model.gen_words:.0f} words", f"{llm.gen_words:.0f} words"),
         ("Copied from the source", f"{model.copied:.0f}%", f"{llm.copied:.0f}%"),
         ("Time for one answer", _model_time(model), llm_time),
         (f"Cost of {ANSWERS:,} answers", model_cost, llm_cost),

@@ -87,7 +87,7 @@ def drift_terms(result: RunResult, drift: Drift) -> Iterator[tuple[str, str]]:
     yield "Drift", "a change in the model's texts or answers since it was trained."
     if drift.withheld is not None:
         yield GUARD
-    if drift.passed_on:
+    if drift.answered_by_fallback:
         yield "Fallback", "a large AI model (an LLM) that answers in place of yours."
 
 

@@ -72,7 +72,7 @@ class RunResult(Outcome, RunHeading):
     scores: dict[str, Score] = {}
     """The metrics again, each with its interval and signature."""
     baselines: dict[str, dict[str, float]] = {}
-    tuned_start: str | None = None
+    starting_model: str | None = None
     """The model that the training started from, if gistline had trained that one too."""
     references: dict[str, float] = {}
     """How the references themselves fare against their sources."""
@@ -121,7 +121,7 @@ class RunResult(Outcome, RunHeading):
     @property
     def systems(self) -> dict[str, dict[str, float]]:
         """The scores of each system that was tested, by its display title. This run's model is the last."""
-        titles = _BASELINE_TITLES | ({"base": "Starting model"} if self.tuned_start else {})
+        titles = _BASELINE_TITLES | ({"base": "Starting model"} if self.starting_model else {})
         baselines = {title: self.baselines[key] for key, title in titles.items() if key in self.baselines}
         own_title = "Tuned" if self.reason else "Model"
         systems = {"References": self.references, **baselines, own_title: self.metrics}

@@ -34,8 +34,8 @@ def plain_error_rate(candidate: Evaluation, truth: Truth | None, other: tuple[st
     scores = candidate.summary.values
     if truth and (wrong := truth.wrong):
         return (
-            f"About {wrong.percent}% of its summaries probably say something false (anywhere from {wrong.low}% to "
-            f"{wrong.high}%). That is an estimate from {JUDGE}."
+            f"About {wrong.share:.0%} of its summaries probably say something false (anywhere from {wrong.low:.0%} to "
+            f"{wrong.high:.0%}). That is an estimate from {JUDGE}."
         )
     if "accuracy" in scores and "perplexity" in scores:
         return f"It gets {100 - scores['accuracy']:.0f}% of the hidden words wrong."
@@ -105,7 +105,8 @@ def truth_of(candidate: Evaluation, bases: Sequence[str] = ()) -> Truth:
             doubted=doubted,
         )
     return Truth(
-        f"About {wrong.percent}% of the summaries probably state something false ({wrong.low}% to {wrong.high}%).",
+        f"About {wrong.share:.0%} of the summaries probably state something false "
+        f"({wrong.low:.0%} to {wrong.high:.0%}).",
         f"{doubts} On this data {record}.",
         wrong,
         doubted,

@@ -16,7 +16,7 @@ FEWEST_PLANTED = 8
 _ERRORS_AT_ONCE = 10
 _FEWEST_JUDGED = 10
 LEAST_CAUGHT_SHARE = 0.4
-_WIDEST_INTERVAL = 70  # in percentage points; a wider one says next to nothing
+_WIDEST_INTERVAL = 0.7  # a wider one says next to nothing
 _SENSITIVITY_TO_OWN_ERRORS = (0.4, 0.8)
 """For a model that was tuned from the judge, as a share of the sensitivity to planted errors. 0.6 was measured."""
 _DRAWS = 50_000
@@ -32,11 +32,11 @@ class JudgeTrial(BaseModel):
 
 
 class WrongShare(BaseModel):
-    """The estimated percentage of summaries that state something false, with its 95% interval."""
+    """The estimated share of summaries that state something false, with its 95% interval, from 0 to 1."""
 
-    percent: int
-    low: int
-    high: int
+    share: float
+    low: float
+    high: float
 
 
 def try_judge(judge: Judge, sources: Sequence[str], findings: Sequence[Finding | None], seed: int) -> JudgeTrial:
@@ -70,7 +70,7 @@ def wrong_share(doubted: int, judged: int, trial: JudgeTrial, is_own_base: bool 
         return None
 
     estimate = _posterior(doubted, judged, trial)
-    if estimate.high - estimate.low > _WIDEST_INTERVAL:
+    if round(estimate.high - estimate.low, 2) > _WIDEST_INTERVAL:
         return None
     return _posterior(doubted, judged, trial, _SENSITIVITY_TO_OWN_ERRORS) if is_own_base else estimate
 
@@ -88,4 +88,4 @@ def _posterior(doubted: int, judged: int, trial: JudgeTrial, discount: tuple[flo
     log_likelihood = doubted * np.log1p(-believed) + (judged - doubted) * np.log(believed)
     weights = np.exp(log_likelihood - log_likelihood.max())
     low, median, high = np.percentile(100 * wrong, [2.5, 50, 97.5], weights=weights, method="inverted_cdf")
-    return WrongShare(percent=round(median), low=int(np.floor(low)), high=int(np.ceil(high)))
+    return WrongShare(share=round(median) / 100, low=np.floor(low) / 100, high=np.ceil(high) / 100)

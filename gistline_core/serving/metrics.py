@@ -35,7 +35,9 @@ class Metrics:
         self.cut_off = counter("cut_off", "Answers that reached the length limit")
         self.unsupported = counter("unsupported", "Answers with a number or name that their source lacks")
         self.withheld = counter("withheld", "Answers of the model that the guard withheld")
-        self.passed_on = counter("passed_on", "Withheld answers in whose place the fallback answered")
+        self.answered_by_fallback = counter(
+            "answered_by_fallback", "Withheld answers in whose place the fallback answered"
+        )
         self.fallback_failures = counter("fallback_failures", "Texts to which the fallback gave no answer", "cause")
         self.corrections = counter("corrections", "Answers that were corrected")
         self.tokens = counter("tokens", "Tokens read and written", "kind")
@@ -61,7 +63,7 @@ class Metrics:
         self.cut_off.labels(reply.model).inc(sum(result.output.reached_limit for result in own))
         self.unsupported.labels(reply.model).inc(sum(bool(result.finding.unsupported) for result in own))
         self.withheld.labels(reply.model).inc(len(results) - len(own))
-        self.passed_on.labels(reply.model).inc(sum(result.answered_by == "fallback" for result in results))
+        self.answered_by_fallback.labels(reply.model).inc(sum(result.answered_by == "fallback" for result in results))
         for result in results:
             if result.fallback and result.fallback.failure:
                 self.fallback_failures.labels(reply.model, result.fallback.failure).inc()

@@ -37,14 +37,14 @@ class TimePlan(BaseModel):
     rows: int
     """The training rows."""
     epochs: float
-    has_memory: bool = True
+    fits_memory: bool = True
     passed_over: str | None = None
     """Why a larger model was not taken, as a sentence."""
 
     @property
     def fits(self) -> bool:
         """Whether the run fits the budget and the machine's memory."""
-        return self.minutes <= self.budget_minutes and self.has_memory
+        return self.minutes <= self.budget_minutes and self.fits_memory
 
     @property
     def text(self) -> str:
@@ -97,7 +97,7 @@ def _choose_model(
     else:
         if plan.fits:
             return parameters, None
-        lack = f"--minutes {math.ceil(plan.minutes)}" if plan.has_memory else "more memory"
+        lack = f"--minutes {math.ceil(plan.minutes)}" if plan.fits_memory else "more memory"
         reason = f"{name} is truer, and needs {lack}."
     return with_settings(parameters, {"model.name": smaller}), reason
 
@@ -134,7 +134,7 @@ def _plan_for(
         minutes=_seconds(parameters, costs, epochs) / 60,
         rows=len(splits["train"]),
         epochs=epochs,
-        has_memory=costs.memory <= machine.memory,
+        fits_memory=costs.memory <= machine.memory,
     )
     return parameters, plan
 

@@ -58,7 +58,7 @@ def test_the_three_answers_are_on_the_first_screen(page, report, tmp_path_factor
         cases.comparison(new("comparison")),
         cases.on_logs(new("logs"), doubted=14, rows=200),
     ]
-    drift = write_drift_page(cases.monitoring(withheld=31, passed_on=28), True, new("drift"))
+    drift = write_drift_page(cases.monitoring(withheld=31, answered_by_fallback=28), True, new("drift"))
     for path in [report, drift.path, *(write_page(contents, new("page")).path for contents in others)]:
         page.goto(path.as_uri())
         for screen in (LAPTOP, PHONE):

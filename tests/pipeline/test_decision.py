@@ -41,7 +41,7 @@ def test_an_llms_references_give_an_answer_that_blocks_only_if_it_is_named(summa
 @pytest.mark.slow
 def test_a_teachers_text_is_the_llms_side_without_a_flag(summarize, tmp_path, tiny_model):
     data = orders_with(tmp_path / "data", lambda row: USAGE | {"teacher_summary": f"{row['summary']} now"})
-    prices = {"cost.input_tokens": 1, "cost.output_tokens": 4, "cost.machine_hour": 0}
+    prices = {"cost.prompt_tokens": 1, "cost.completion_tokens": 4, "cost.machine_hour": 0}
     settings = prices | {"gate.margin": 50, "score.judge": tiny_model("judge"), "gate.keep_faithful": False}
     result = summarize(data=data, settings=settings).json
     decision = result["decision"]
@@ -57,7 +57,7 @@ def test_an_evaluation_adds_prices_on_the_rows_that_are_new_to_the_model(champio
     rows = [*tiny.order_rows(20, seed=0), *tiny.order_rows(30, seed=2)]
     logs = tiny.write_rows(tmp_path / "logs.jsonl", [row | USAGE | {"written_by": "teacher"} for row in rows])
     evaluate = ("--pipeline", "evaluate", "--model", "orders", "--data", logs, "--json")
-    prices = {"cost.input_tokens": 1, "cost.output_tokens": 4, "cost.machine_hour": 0.1, "score.judge": "off"}
+    prices = {"cost.prompt_tokens": 1, "cost.completion_tokens": 4, "cost.machine_hour": 0.1, "score.judge": "off"}
 
     result = cli(*evaluate, settings=prices).json
     assert result["rows"]["left_out"] >= 20

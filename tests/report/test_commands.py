@@ -11,10 +11,10 @@ from gistline_core.registry.ancestry import earlier_bases
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lean_runs")]
 
 
-def test_a_version_from_a_tuned_start_is_compared_by_its_own_metric(champion, summarize, cli, registry, name):
+def test_a_version_from_a_starting_model_is_compared_by_its_own_metric(champion, summarize, cli, registry, name):
     settings = {"gate.metric": "chrf", "model.dropout": 0.05, "train.max_steps": 1}
     result = summarize("--no-promote", model="orders@1", settings=settings).json
-    assert result["tuned_start"] == "orders@1"
+    assert result["starting_model"] == "orders@1"
     manifest, original = registry.get(f"{name}@1").manifest, registry.get("orders@1").base_model
     assert earlier_bases(registry, manifest) == [original]
     from_its_folder = manifest.model_copy(update={"base_model": result["model_dir"]})

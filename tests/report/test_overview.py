@@ -35,7 +35,7 @@ from gistline_core.scoring.predictions import Prediction, Predictions
 from gistline_core.scoring.votes import Preference
 from gistline_core.training.budget import TimePlan
 
-WAITING = Reviewed(passed=False, waiting=True, votes_needed=50, max_wrong=0.2, level=0.05, most_wrong=5)
+WAITING = Reviewed(passed=False, waiting=True, votes_needed=50, max_error=0.2, level=0.05, most_wrong=5)
 JARGON = re.compile(r"p [<=] 0|\b(gate|score|generate|guard)\.\w|AUC|incumbent|bootstrap|interval")
 
 
@@ -204,11 +204,11 @@ def test_the_estimate_allows_for_a_judge_that_is_any_ancestor(tmp_path):
     unrelated = cases.evaluation(tmp_path, base_model="old@1")
     continued = cases.evaluation(tmp_path, base_model="old@1", earlier_bases=[cases.JUDGE])
     assert continued.truth.wrong == direct.truth.wrong
-    assert continued.truth.wrong.percent > unrelated.truth.wrong.percent
+    assert continued.truth.wrong.share > unrelated.truth.wrong.share
 
 
 def test_a_start_that_was_tuned_is_not_called_untuned(tmp_path, capsys):
-    contents = cases.training(tmp_path, rival=Rival(kind="untuned", name="old@1"), tuned_start="old@1")
+    contents = cases.training(tmp_path, rival=Rival(kind="untuned", name="old@1"), starting_model="old@1")
     print_summary(contents.result(run_id="1"))
     for text in (
         page_of(contents, tmp_path),
@@ -281,7 +281,7 @@ def test_the_advice_is_what_the_benchmarks_show_and_reaches_the_terminal(tmp_pat
 
 @pytest.mark.parametrize("quotes", [True, False])
 def test_the_drift_report_explains_itself_and_names_its_texts(tmp_path, capsys, quotes):
-    result = cases.monitoring(withheld=31, passed_on=28)
+    result = cases.monitoring(withheld=31, answered_by_fallback=28)
     page = unescape(write_drift_page(result, quotes, tmp_path, "nightly").path.read_text())
     header = page.partition("<body>")[2].partition("</header>")[0]
     for words in ("97 times in 100", "train the model again", "28% (a part of that 31%)", "Fallback:", "run nightly"):

@@ -75,18 +75,18 @@ def vote(registry):
     return cast
 
 
-@pytest.mark.parametrize(("max_wrong", "fewest"), [(0.1, 29), (0.2, 14), (0.3, 9)])
-def test_a_model_at_the_limit_passes_one_review_in_twenty_at_most(max_wrong, fewest):
+@pytest.mark.parametrize(("max_error", "fewest"), [(0.1, 29), (0.2, 14), (0.3, 9)])
+def test_a_model_at_the_limit_passes_one_review_in_twenty_at_most(max_error, fewest):
     for votes in range(fewest, 300):
-        allowed = most_wrong(votes, max_wrong, 0.05)
-        assert binom.cdf(allowed, votes, max_wrong) <= 0.05 < binom.cdf(allowed + 1, votes, max_wrong)
+        allowed = most_wrong(votes, max_error, 0.05)
+        assert binom.cdf(allowed, votes, max_error) <= 0.05 < binom.cdf(allowed + 1, votes, max_error)
 
-    assert most_wrong(fewest - 1, max_wrong, 0.05) is None
-    assert GateSettings(review_votes=fewest, max_wrong=max_wrong)
+    assert most_wrong(fewest - 1, max_error, 0.05) is None
+    assert GateSettings(review_votes=fewest, max_error=max_error)
     with pytest.raises(InputError, match=f"takes {fewest} votes"):
-        load_config(flags={"gate.review_votes": fewest - 1, "gate.max_wrong": max_wrong})
+        load_config(flags={"gate.review_votes": fewest - 1, "gate.max_error": max_error})
     with pytest.raises(InputError, match="set review_votes too"):
-        load_config(flags={"gate.max_wrong": max_wrong})
+        load_config(flags={"gate.max_error": max_error})
 
 
 def test_a_candidate_waits_for_the_first_rows_whatever_a_rerun_asks(candidate, judge, vote, registry, name, cli):
@@ -119,7 +119,7 @@ def test_a_refusal_is_made_once_and_outlasts_the_votes_and_the_version(candidate
     assert refusal.reason.startswith("People marked 3 of 30 summaries as wrong, and over 2 cannot")
 
     vote(version, "rrr")
-    assert judge(version, review_votes=30, max_wrong=0.5).reason == refusal.reason
+    assert judge(version, review_votes=30, max_error=0.5).reason == refusal.reason
     assert judge(candidate(1, guard=Guard(threshold=0))).first_failed(Reviewed).wrong == 3
     for twin in registry.versions(name):
         assert delete_version(registry, twin)
@@ -132,7 +132,7 @@ def test_a_model_within_the_limit_does_not_replace_a_clearly_truer_champion(cand
     judge(first)
     vote(first, "r" * 30)
     for version, wrong in ((worse, 5), (equal, 4)):
-        judge(version, review_votes=30, max_wrong=0.5)
+        judge(version, review_votes=30, max_error=0.5)
         vote(version, "w" * wrong + "r" * (30 - wrong))
         (verdict,) = apply_votes(registry, name)
         assert verdict.first(Reviewed).worse_than == (str(first) if version is worse else None)

@@ -99,7 +99,7 @@ def test_the_last_vote_in_the_page_decides_and_undoing_it_does_not(
 ):
     version = add_version(reviews.calls(9))
     verdict = Verdict(rival=Rival(kind="untuned"), checks=champion.checks[:3])
-    apply_verdict(registry, version, with_review_asked(verdict, GateSettings(review_votes=2, max_wrong=0.9)))
+    apply_verdict(registry, version, with_review_asked(verdict, GateSettings(review_votes=2, max_error=0.9)))
     page = browser.new_page()
 
     line = command("review", version, "--port", 0)

@@ -35,7 +35,7 @@ NOISE = np.tile([-6, 6], ROWS // 2)
 SOURCE = "please send the red lamps today, and bill the shop"
 SUMMARY = "red lamps go today"
 LOGGED = {"written_by": "teacher", "prompt_tokens": "600", "completion_tokens": 100, "response_seconds": "2.5"}
-PRICES = {"cost.input_tokens": 1, "cost.output_tokens": 4, "cost.machine_hour": 0.36}
+PRICES = {"cost.prompt_tokens": 1, "cost.completion_tokens": 4, "cost.machine_hour": 0.36}
 INCUMBENT, CHAMPION = Rival(kind="incumbent", name="llm"), Rival(kind="champion", name="a@1")
 WITHOUT_REFERENCES = ["unsupported", "faithfulness", "copied", "gen_words"]
 

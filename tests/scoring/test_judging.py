@@ -148,14 +148,14 @@ def test_errors_are_planted_only_in_the_references_that_the_judge_believes():
 def test_a_judge_that_misses_errors_raises_the_estimate():
     sharp = wrong_share(60, 200, JudgeTrial(references=200, doubted=0, planted=60, caught=60))
     dull = wrong_share(60, 200, JudgeTrial(references=200, doubted=0, planted=60, caught=30))
-    assert sharp.percent == pytest.approx(30, abs=1)
-    assert dull.percent == pytest.approx(60, abs=3)
+    assert sharp.share == pytest.approx(0.3, abs=0.011)
+    assert dull.share == pytest.approx(0.6, abs=0.031)
 
 
 def test_doubted_references_never_explain_all_doubts_away():
     wrong = wrong_share(16, 40, JudgeTrial(references=40, doubted=16, planted=60, caught=55))
-    assert wrong.percent > 15
-    assert wrong.high > 40
+    assert wrong.share > 0.15
+    assert wrong.high > 0.4
 
 
 @pytest.mark.parametrize(("doubted", "planted", "caught"), [(0, 60, 10), (0, 3, 3), (40, 0, 0), (30, 10, 6)])
@@ -171,12 +171,12 @@ def test_the_interval_holds_the_true_share():
         caught = chance.binomial(60, sensitivity)
         trial = JudgeTrial(references=40, doubted=chance.binomial(40, false_alarms), planted=60, caught=caught)
         if wrong := wrong_share(doubted, 40, trial):
-            held.append(wrong.low <= 100 * share <= wrong.high)
+            held.append(wrong.low <= share <= wrong.high)
     assert len(held) >= 25
     assert np.mean(held) >= 0.9
 
 
 def test_a_model_that_was_tuned_from_its_judge_is_taken_to_hide_more_errors():
     trial = JudgeTrial(references=40, doubted=6, planted=60, caught=40)
-    assert wrong_share(17, 100, trial).percent < 20
-    assert 25 < wrong_share(17, 100, trial, is_own_base=True).percent < 35  # 31 of those 100 were labelled wrong
+    assert wrong_share(17, 100, trial).share < 0.2
+    assert 0.25 < wrong_share(17, 100, trial, is_own_base=True).share < 0.35  # 31 of those 100 were labelled wrong

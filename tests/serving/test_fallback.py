@@ -71,7 +71,7 @@ def test_only_what_is_withheld_is_passed_on(guarded, passing_on, llm, answers, t
     assert llm.texts == [doubtful] * 2
     assert [request.body.get("model") for request in llm.requests] == [None, "big", "big"]  # its models are listed once
     assert labels_in(tmp_path) == {doubtful: other["text"]}
-    assert server.gauge('gistline_passed_on_total{model="orders@1"}') == 2
+    assert server.gauge('gistline_answered_by_fallback_total{model="orders@1"}') == 2
     assert server.gauge('gistline_unsupported_total{model="orders@1"}') == 0
     assert server.get("/health").json()["fallback"] is True
     assert "own answer" in server.post("/feedback", {"id": other["id"], "target": other["text"]}).json()["message"]
@@ -290,7 +290,7 @@ def test_monitor_sees_the_shares_withheld_and_passed_on(guarded, passing_on, llm
     result = cli("--pipeline", "monitor", "--model", "orders", "--data", tmp_path / "records", "--json").json
     drift = result["drift"]
     assert drift["withheld"] == 50
-    assert drift["passed_on"] == 30
+    assert drift["answered_by_fallback"] == 30
     assert "withheld 50%, and the fallback answered 30%" in result["reason"]
     assert [check["name"] for check in drift["checks"] if check["detected"]] == ["withheld"]
     for row in drift["unusual"]:

@@ -169,7 +169,7 @@ def test_a_bad_answer_is_asked_for_once_more_and_never_again(label, llm, texts, 
     assert [row["summary"] for row in written()[:5]] == ["", "", "", summary_of(texts[3]), "they ordered"]
 
     assert label(settings=only_rules).json["requests"] == 0
-    for unchecked in ({"teacher.keep_doubted": "true"}, {"score.judge": "off"}):
+    for unchecked in ({"teacher.keep_doubtful": "true"}, {"score.judge": "off"}):
         assert label(settings=only_rules | unchecked).json["requests"] == 0
         assert written()[1]["summary"] == "they ordered 70 lamps"
 
@@ -241,7 +241,7 @@ def test_the_judge_reads_each_answer_once(label, llm, texts, name):
 
 
 def test_a_dry_run_gives_the_cost_of_the_new_texts_and_sends_nothing(label, llm, texts):
-    prices = {"cost.input_tokens": 2, "cost.output_tokens": 10}
+    prices = {"cost.prompt_tokens": 2, "cost.completion_tokens": 10}
     plan = label("--dry-run", settings=prices).json
     assert plan["requests"] == len(texts)
     assert plan["cost"] == pytest.approx((2 * plan["prompt_tokens"] + 10 * plan["completion_tokens"]) / 1e6)
@@ -274,7 +274,7 @@ def test_two_equal_jobs_pay_once(llm, texts, name):
 
 
 def test_a_local_model_and_its_server_teach_alike(label, champion, texts, written):
-    settings = {"teacher.model": "null", "teacher.keep_doubted": "true"}
+    settings = {"teacher.model": "null", "teacher.keep_doubtful": "true"}
     expected = gistline.load("orders").predict(texts)
     assert label(teacher="orders", settings=settings).json["requests"] == 0
     assert [row["summary"] for row in written()] == expected

@@ -69,7 +69,7 @@ def test_a_margin_gives_a_decision_against_the_teachers_unchecked_answers(taught
     assert sum(text in tested for text in llm.texts) == result["rows"]["test"]
     assert all(reference.startswith("the customer wants") for reference in references_in(result))
     assert result["decision"]["margin"] == 2
-    assert result["decision"]["rival"] == "your LLM"
+    assert result["decision"]["llm"]["name"] == "your LLM"
 
 
 def test_labelled_test_rows_know_their_target_column(tmp_path):

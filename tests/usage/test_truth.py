@@ -36,8 +36,8 @@ def outcome(tmp_path_factory):
 def test_a_judge_that_passed_its_trial_gives_an_estimate(outcome, reranked_by):
     result = outcome(PASSED, reranked_by=reranked_by)
     wrong = result.wrong
-    assert 85 < wrong.low < wrong.percent <= wrong.high == 100
-    assert result.truth.startswith(f"About {wrong.percent}% of the summaries probably state something false")
+    assert 0.85 < wrong.low < wrong.share <= wrong.high == 1
+    assert result.truth.startswith(f"About {wrong.share:.0%} of the summaries probably state something false")
     assert "caught 57 of 60" in result.truth
 
 

@@ -112,7 +112,7 @@ class Labelling:
             )
         if self.labels and not teaching.labelled:
             cause = f"\n{self._failures[-1]}" if self._failures else ""
-            fix = "Set teacher.keep_doubted=true" if DOUBTED in teaching.left_out else "Check the teacher's settings"
+            fix = "Set teacher.keep_doubtful=true" if DOUBTED in teaching.left_out else "Check the teacher's settings"
             raise InputError(f"No text got a summary: {teaching}.{cause}\n{fix}, or do without this teacher.")
 
     def _ask(self, sources: list[str], attempt: int, cache: AnswerCache) -> None:

@@ -88,7 +88,7 @@ def pin_teacher(
         settings=settings,
         prompt=LlmPrompt.from_template(settings.prompt) if settings.prompt else None,
         writes_test_rows=_is_the_incumbent(parameters.gate),
-        checks_answers=bool(parameters.score.judge) and not settings.keep_doubted,
+        checks_answers=bool(parameters.score.judge) and not settings.keep_doubtful,
     )
     if not settings.is_endpoint:
         pin.local_model = _pin_local_model(parameters, decoding or {}, registry)

@@ -96,7 +96,7 @@ def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, fo
         profile.origins[Origin.TEACHER] -= sum(left_out.values())
     profile.rows = {split: len(labelled[split]) for split in SPLITS}
     if empty := [split for split, count in profile.rows.items() if not count]:
-        fix = "Keep doubted answers with --set teacher.keep_doubted=true" if DOUBTED in left_out else "Add texts"
+        fix = "Keep doubted answers with --set teacher.keep_doubtful=true" if DOUBTED in left_out else "Add texts"
         raise InputError(f"No {empty[0]} row has a label: {profile.teaching}.\n{fix}, or try another teacher.")
     profile.warnings += profile.teaching.warnings()
     tested = labelled.with_columns("test")

@@ -91,7 +91,7 @@ class Estimate(Usage):
         requests = f"{self.requests:,}, and one more for each new answer that is cut off or doubted, and for each retry"
         if max_requests is not None and max_requests < self.requests:
             requests += f"; teacher.max_requests stops at {max_requests:,}"
-        prices = "unknown; give the prices of a million tokens as cost.input_tokens and cost.output_tokens"
+        prices = "unknown; give the prices of a million tokens as cost.prompt_tokens and cost.completion_tokens"
         return [
             ("Requests", requests),
             ("Teacher's tokens", f"about {self.prompt_tokens:,} read and {self.completion_tokens:,} written"),
