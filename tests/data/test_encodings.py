@@ -110,6 +110,30 @@ def test_a_file_that_mixes_utf_8_with_another_encoding_is_refused_at_the_line(be
         bench.read(bench.write("a.csv", content.replace(b"\n", line_end)))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("cp1252", GERMAN), ("cp1251", RUSSIAN), ("gbk", "我们坐公共汽车去车站")]
+)
+def test_a_named_encoding_does_not_garble_the_lines_that_are_utf_8(bench, encoding, text):
+    path = bench.write("a.csv", table(text).encode(encoding) + f"{text},b\n".encode())
+    with pytest.raises(InputError, match="line 3: this line is UTF-8, but other lines are not"):
+        bench.read(path, encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text", "lookalike"),
+    [("cp1252", GERMAN, "Fuß…"), ("cp1251", RUSSIAN, "Ні"), ("gbk", "下雨了", "谢谢")],
+)
+def test_a_line_that_is_valid_utf_8_by_chance_is_read_in_the_named_encoding(bench, encoding, text, lookalike):
+    assert lookalike.encode(encoding).decode("utf-8") != lookalike
+    path = bench.write("a.csv", f"{table(text)}{lookalike},b\n".encode(encoding))
+    assert bench.read(path, encoding=encoding) == [(text, "a"), (lookalike, "b")]
+
+
+def test_a_utf_8_file_with_a_terminals_escapes_is_not_read_in_the_named_encoding(bench):
+    path = bench.write("a.csv", table("\x1b[1m" + "plain " * 1000) + f"{GERMAN},b\n")
+    assert bench.read(path, encoding="cp1252")[-1] == (GERMAN, "b")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_finding_the_encoding_of_a_large_file_takes_little_memory(bench, encoding):
     def peak_bytes(lines):

@@ -24,6 +24,8 @@ _OTHER_LEAD = 0.02
 """How far chardet's confidence in an encoding must be ahead of the next. cp1252, the usual export, needs less."""
 _UNUSED_ENCODINGS = ("hp-roman8", "mac-latin2")  # No export is in these, and they win on short cp1252 texts.
 _C1_CONTROL = re.compile("[\x80-\x9f]")  # No text has these. ISO 8859 reads cp1252's quotes as such.
+_CHANCE_CHARACTERS = 8
+"""A line in another encoding may be valid UTF-8 by chance, but hardly with more non-ASCII characters than this."""
 _NAME_THE_ENCODING = "Save it as UTF-8, or use --set data.encoding=NAME. For Western languages, Windows writes cp1252."
 
 
@@ -109,7 +111,8 @@ class DataFile:
         """The file's encoding: Unicode where it is that, else `data.encoding`, else chardet's."""
         head = self.head()
         detected = (chardet.detect(head)["encoding"] or "") if b"\0" in head else ""
-        may_be_iso_2022 = self.settings.encoding and head.isascii() and b"\x1b" in head  # It passes for UTF-8.
+        # ISO 2022 is written in ASCII with escape characters, so it passes for UTF-8.
+        may_be_iso_2022 = self.settings.encoding and b"\x1b" in head and self._first_invalid_line("ascii") is None
         if detected.lower().startswith(("utf-16", "utf-32")):
             encoding = detected
         elif head.startswith(codecs.BOM_UTF8):
@@ -120,7 +123,18 @@ class DataFile:
             encoding = self.settings.encoding or self._legacy_encoding()
         if line := self._first_invalid_line(encoding):
             raise self.error(line, f"the text is not valid {encoding.upper()}", _NAME_THE_ENCODING)
+        if encoding == self.settings.encoding and not encoding.lower().startswith("utf"):
+            self._check_no_line_is_utf_8(encoding)
         return encoding
+
+    def _check_no_line_is_utf_8(self, encoding: str) -> None:
+        """Raises InputError at the first line that is UTF-8, which the encoding would garble."""
+        number = 1
+        for line in self._byte_lines():
+            if _is_surely_utf_8(line, encoding):
+                problem = f"this line is UTF-8, but other lines are not, so reading it as {encoding} would garble it"
+                raise self.error(number, problem, "Put the lines of each encoding into a file of their own.")
+            number += line.endswith((b"\n", b"\r"))
 
     def _first_invalid_line(self, encoding: str) -> int | None:
         """The number of the first line that the encoding cannot decode, or None."""
@@ -141,7 +155,7 @@ class DataFile:
         for line in self._byte_lines():
             if line.isascii():
                 continue
-            if line.decode(errors="ignore").encode() == line:
+            if _is_valid_utf_8(line):
                 return "utf-8"  # Any other encoding would garble this line.
             if len(sample) < chardet.DEFAULT_MAX_BYTES:
                 sample += line
@@ -166,6 +180,22 @@ class DataFile:
             return str(ranked[0]["encoding"])
         example = _disputed_word(sample, [*(guess["encoding"] for guess in ranked[:2]), "Windows-1252"])
         raise self.error(None, f"the text is not UTF-8, and its encoding is unclear. {example}", _NAME_THE_ENCODING)
+
+
+def _is_valid_utf_8(line: bytes) -> bool:
+    return line.decode(errors="ignore").encode() == line
+
+
+def _is_surely_utf_8(line: bytes, encoding: str) -> bool:
+    """Whether a line of a file in this encoding is UTF-8, and not just by chance, as `Fuß…` in cp1252 is.
+
+    Chance gives only a few characters, and hardly any that the encoding has a byte of its own for.
+    """
+    if line.isascii() or not _is_valid_utf_8(line):
+        return False
+    non_ascii = [character for character in line.decode() if not character.isascii()]
+    has_own_byte = (len(character.encode(encoding, "ignore")) == 1 for character in non_ascii)
+    return len(non_ascii) > _CHANCE_CHARACTERS or any(has_own_byte)
 
 
 def _disputed_word(sample: bytes, encodings: list[str]) -> str:
