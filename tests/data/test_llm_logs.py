@@ -549,7 +549,13 @@ def test_a_labelled_table_says_who_wrote_each_row(bench):
     assert [row.origin for row in rows_of(bench, path)] == [Origin.TEACHER, Origin.DATA]
 
 
-@pytest.mark.parametrize("writers", [["Teacher"], ["teacher", "student"]])
+@pytest.mark.parametrize("person", ["person", "human", "Human"])
+def test_a_word_for_people_does_not_make_the_teachers_rows_pass_for_theirs(bench, person):
+    path = bench.write("a.csv", f"text,summary,written_by\nab,s,teacher\ncd,t,{person}\n")
+    assert [row.origin for row in rows_of(bench, path)] == [Origin.TEACHER, Origin.DATA]
+
+
+@pytest.mark.parametrize("writers", [["Teacher"], ["teacher", "student"], ["teacher", "correction"]])
 def test_a_schools_table_has_no_model_written_rows(bench, writers):
     pairs = zip(bench.pairs(100), writers * 100, strict=False)
     bench.split(save(bench, "a.jsonl", ({"text": a, "summary": b, "written_by": who} for (a, b), who in pairs)))

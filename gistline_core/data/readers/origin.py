@@ -16,6 +16,8 @@ LEFT_OUT = "left_out"
 """The column that says why a row got no summary from the teacher."""
 BOOKKEEPING = (WRITTEN_BY, TEACHER_SUMMARY, PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS, LLM_MODEL)
 """The columns that are never taken for a source or a target unless the user names them."""
+_PEOPLE = ("", "person", "human")
+"""What users write in `written_by` for people. After any other word, the teacher's rows would pass for references."""
 
 
 class Origin(StrEnum):
@@ -34,7 +36,7 @@ def states_origins(columns: Mapping[str, list[Any]]) -> bool:
     That is so in the output of `label`, and where the column names nobody but the teacher and people in general.
     """
     writers = {str(cell).strip() for cell in columns.get(WRITTEN_BY, ())}
-    return LEFT_OUT in columns or writers <= {*Origin, "", "human", "person"}
+    return LEFT_OUT in columns or all(writer == Origin.TEACHER or writer.lower() in _PEOPLE for writer in writers)
 
 
 def origin_of(cells: dict[str, Any]) -> Origin:
