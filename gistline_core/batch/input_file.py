@@ -78,20 +78,13 @@ class InputFile:
             spool.write_chunk(cells, [row.columns for row in chunk])
             count += len(chunk)
 
-        self._log_reading()
-        return Contents(
-            rows=count, columns=list(columns), fingerprint=digest.hexdigest(), separator=self.reading.separator
-        )
-
-    def _log_reading(self) -> None:
-        """Logs which column was read, the readers' warnings, and the lines that were skipped."""
         if self.reading.files:
             first_file = self.reading.files[0]
             log.info(f"Reading the column {first_file.source} of {first_file.name}")
-        for warning in dict.fromkeys(self.reading.warnings):
-            log.warning(warning)
-        for lines in self.reading.left_out:
-            log.info(f"Skipping lines that are not rows: {lines}")
+        self.reading.show_problems()
+        return Contents(
+            rows=count, columns=list(columns), fingerprint=digest.hexdigest(), separator=self.reading.separator
+        )
 
 
 def sources_of(
@@ -109,7 +102,9 @@ def sources_of(
     kind = str if isinstance(records[0], str) else Mapping
     for number, record in enumerate(records):
         if not isinstance(record, kind):
-            raise InputError(f"Give a list of strings or one of records. At index {number} it has {excerpt(record)}.")
+            raise InputError(
+                f"Give a list of strings or a list of records. At index {number} it has {excerpt(record)}."
+            )
 
     table = RecordList(("the records",), records=records)
     reading = ReadingLog()

@@ -39,7 +39,9 @@ class Journal:
             heading = file.readline()
             if self._job_in(heading) != job:
                 if heading:
-                    log.info("The unfinished output there was for other rows or another model. Starting afresh.")
+                    log.info(
+                        "The unfinished output was for other rows, other settings or another model. Starting afresh."
+                    )
                 file.seek(0)
                 file.write(json.dumps(migrations.JOURNAL.stamp({"job": self._job_document})).encode() + b"\n")
                 file.truncate()

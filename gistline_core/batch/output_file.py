@@ -17,7 +17,7 @@ from gistline_core.batch.input_file import Contents
 from gistline_core.batch.overwriting import check_output
 from gistline_core.batch.spool import chunks
 from gistline_core.data.readers.formulas import escaped
-from gistline_core.data.readers.paths import explained, file_system, is_remote, shown
+from gistline_core.data.readers.paths import explained, file_system, is_remote, printable, shown
 from gistline_core.data.readers.record import jsonable
 from gistline_core.errors import InputError
 from gistline_core.files import atomic_file, hash_values
@@ -155,7 +155,7 @@ def _column_names(columns: list[str]) -> tuple[dict[str, str], list[str]]:
             log.warning(f"The input's own column {column} is kept as {names[column]}.")
         else:
             added[column] = _free_name(column, "prediction_", columns)
-            log.warning(f"The input has a column {column}, so that of the predictions is named {added[column]}.")
+            log.warning(f"The input has a column {column}, so gistline's own is named {added[column]}.")
     return names, list(added.values())
 
 
@@ -224,4 +224,4 @@ def _text(value: Any) -> str | None:
     value = jsonable(value)
     if isinstance(value, bool | list | dict):
         value = json.dumps(value, ensure_ascii=False)
-    return None if value is None else str(value).encode(errors="backslashreplace").decode()
+    return None if value is None else printable(str(value))

@@ -100,11 +100,12 @@ class GateSettings(Section):
         """Refuses a limit without votes, and a number of votes that is too small even if all say "right"."""
         fewest = math.ceil(math.log(self.level) / math.log1p(-self.error_limit))
         if self.max_error and not self.review_votes:
-            raise ValueError(f"max_error is for a review, so set review_votes too: {fewest:,} or more")
+            raise ValueError(f"max_error applies only to a review, so also set review_votes to {fewest:,} or more")
         if self.review_votes and self.review_votes < fewest:
             raise ValueError(
                 f"review_votes is too small to show that under {100 * self.error_limit:g}% of the summaries are wrong. "
-                f"That takes {fewest:,} votes if none is, and more to allow for some. Raise review_votes or max_error"
+                f"That takes {fewest:,} votes if no summary is wrong, and more if some are. "
+                "Raise review_votes or max_error"
             )
         return self
 

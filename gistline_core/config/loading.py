@@ -36,8 +36,8 @@ def read_settings(
             merged = merge(merged, _read(_find(Path(file))))
         except InputError as error:
             problems.append(str(error))
-    for key, value in (flags or {}).items():
-        merged = merge(merged, _nest(key, str(value) if isinstance(value, Path) else value))
+    plain_flags = {key: str(value) if isinstance(value, Path) else value for key, value in (flags or {}).items()}
+    merged = nested(plain_flags, merged)
     for override in overrides:
         try:
             merged = merge(merged, _nest(*_parse(override)))

@@ -158,7 +158,10 @@ class RunConfig(Section):
         """Refuses to retry the teacher's step under a cap, since each try would send as many requests again."""
         retry = self.steps.label_rows.retry
         if self.parameters.teacher.max_requests is not None and retry and retry.get("max_retries") != 0:
-            raise ValueError("steps.label_rows.retry would start teacher.max_requests anew; set only one of them")
+            raise ValueError(
+                "with steps.label_rows.retry, each try could send teacher.max_requests requests again. "
+                "Set only one of the two"
+            )
         return self
 
     def resources(self, step: str) -> Resources:
@@ -179,5 +182,5 @@ class RunConfig(Section):
         if train.sharding == "fsdp" and processes * train.nodes == 1:
             raise InputError("train.sharding=fsdp needs several processes. Raise gpu_count or train.nodes.")
         if train.nodes > 1 and self.parameters.search.most_trials:
-            raise InputError("A search has one host for each trial. Use search.parallel in place of train.nodes.")
+            raise InputError("Each trial of a search runs on one host. Use search.parallel in place of train.nodes.")
         return self.parameters.model_copy(update={"train": train.model_copy(update={"processes": processes})})

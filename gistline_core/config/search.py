@@ -38,7 +38,7 @@ class Range(Section):
     def _is_a_range(self) -> Self:
         """Refuses ends that are not in ascending order, and a logarithmic range that is not above 0."""
         if self.low >= self.high or (self.log and self.low <= 0):
-            raise ValueError("low must be below high, and with log above 0")
+            raise ValueError("low must be below high. With log: true, low must also be above 0")
         return self
 
 
@@ -65,7 +65,8 @@ class SearchSettings(Section):
         dotted = dict(_leaves(space))
         for key, values in dotted.items():
             if not key.startswith(_SEARCHABLE):
-                raise ValueError(f"{key} cannot be searched; these can: {', '.join(_SEARCHABLE).replace('.,', '.*,')}")
+                searchable = (f"{start}*" if start.endswith(".") else start for start in _SEARCHABLE)
+                raise ValueError(f"{key} cannot be searched. These keys can: {', '.join(searchable)}")
             if not values or not isinstance(values, dict | list | Range):
                 raise ValueError(
                     f"give {key} a list of values, or a range such as {{low: 1e-4, high: 1e-2, log: true}}"

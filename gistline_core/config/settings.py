@@ -27,7 +27,7 @@ from gistline_core.config.guard import GuardSettings
 from gistline_core.config.search import SearchSettings
 from gistline_core.config.section import Section
 from gistline_core.config.teacher import TeacherSettings
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, plural
 from gistline_core.inference.manifest import Decoding
 
 
@@ -163,10 +163,9 @@ class TrainSettings(Section):
 def check_processes(processes: int, gpus: int) -> None:
     """Raises an `InputError` if a host would have more training processes than GPUs."""
     if processes > gpus:
-        noun = "GPUs" if gpus > 1 else "GPU"
         raise InputError(
-            f"train.processes is {processes}, with {gpus} {noun} a host. Each process needs its own.\n"
-            "Lower it, or leave it out."
+            f"train.processes is {processes}, but a host has {plural(gpus, 'GPU')}. Each process needs its own GPU.\n"
+            "Lower train.processes, or leave it out."
         )
 
 

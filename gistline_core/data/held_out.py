@@ -60,7 +60,7 @@ def _report_corrected(to_train: dict[str, Mask], profile: Profile) -> None:
         if moves.any():
             profile.warnings.append(
                 f"Corrections take {moves.sum():,} of the {plural(len(moves), f'{split} row')} into training: "
-                "those with a corrected source, or nearly the same."
+                "their sources are the same as a corrected one, or nearly the same."
             )
 
 
@@ -73,7 +73,7 @@ def _new_validation(keys: NDArray[np.uint64], eligible: Mask, settings: DataSett
     if len(sources) < 2:
         cause = (
             "Validation needs a row that is neither a test row nor corrected. "
-            "If it takes one from the training data, none is left to train on."
+            "If such a row is taken from the training data, none is left to train on."
         )
         raise with_outline(InputError(f"{cause}\nAdd rows, or give others with --set data.validation=FILE."), cause)
 
@@ -84,5 +84,8 @@ def _new_validation(keys: NDArray[np.uint64], eligible: Mask, settings: DataSett
             "data by a hash of the source."
         )
     else:
-        profile.warnings.append("Validation is one source from the training data. Give more: data.validation.")
+        profile.warnings.append(
+            "Validation has only one text, which was taken from the training data. "
+            "To give it more, use --set data.validation=FILE."
+        )
     return eligible & np.isin(keys, np.array(hashed, np.uint64) if hashed else sources[-1:])

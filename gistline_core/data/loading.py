@@ -165,7 +165,8 @@ def _capped_training_rows(
     count = int(kept.sum())
     if count >= cap:
         profile.warnings.append(
-            f"Corrections fill data.max_train_rows, so training has only their {plural(count, 'row')}. Raise it."
+            f"Corrections fill data.max_train_rows, so training has only their {plural(count, 'row')}. "
+            "Raise that limit to train on the other rows too."
         )
     keys = train.keys()
     for preferred in (has_origin(train, Origin.DATA), has_targets(train), usable):

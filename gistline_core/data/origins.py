@@ -50,7 +50,7 @@ def placed_by_origin(staged: Splits, settings: DataSettings, profile: Profile, f
     splits = np.repeat(np.array(SPLITS, object), [len(rows) for rows in parts])
 
     by_teacher = origins == Origin.TEACHER.value
-    is_spare = by_teacher & np.isin(keys, keys[~by_teacher]) | ~labelled & np.isin(keys, keys[labelled])
+    is_spare = (by_teacher & np.isin(keys, keys[~by_teacher])) | (~labelled & np.isin(keys, keys[labelled]))
     kept = ~is_spare
     was_tested = splits == "test"
     splits[kept] = _splits_by_origin(splits[kept], keys[kept], origins[kept], profile.hashed_splits, settings)
@@ -137,11 +137,13 @@ def _report(was_tested: NDArray[np.bool_], is_tested: NDArray[np.bool_], origins
     by_people, by_teacher = origins == Origin.DATA.value, origins == Origin.TEACHER.value
     if by_people.any() and (by_teacher & is_tested).any():
         profile.warnings.append(
-            f"People wrote the summaries of only {plural(int(by_people.sum()), 'row')}, so the test rows are the "
-            f"teacher's. With {FEWEST_REFERENCES} such rows, or any in data.test, only people's are tested against."
+            f"People wrote the summaries of only {plural(int(by_people.sum()), 'row')}, so the model is tested against "
+            f"the teacher's summaries. To test against people's, add at least {FEWEST_REFERENCES} of theirs to the "
+            "data, or give some as data.test."
         )
     elif "test" not in profile.hashed_splits and (moved := int((was_tested & ~is_tested).sum())):
         profile.warnings.append(
             f"Only people's summaries are tested against. That leaves out {moved:,} of the "
-            f"{plural(int(was_tested.sum()), 'given test row')}, and {int(is_tested.sum()):,} of people's are tested."
+            f"{plural(int(was_tested.sum()), 'given test row')}. "
+            f"The test split now has {plural(int(is_tested.sum()), 'row')}."
         )

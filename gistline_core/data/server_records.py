@@ -131,7 +131,7 @@ def _read_mark(folder: Path) -> Mark | None:
     try:
         return Mark(**migrations.SERVER_RECORDS.upgrade(json.loads(stored), folder))
     except (ValueError, TypeError):
-        raise InputError(f"{file} is damaged. Delete it, and give the next server --keep-days.") from None
+        raise InputError(f"{file} is damaged.\nDelete it, and start the server again with --keep-days N.") from None
 
 
 def make_private(folder: Path) -> None:

@@ -66,9 +66,9 @@ def _splits_in(rows: Iterator[Row], column: str) -> set[str]:
         raise line_error(
             stranger.file,
             stranger.line,
-            f"{column!r} names splits, but {excerpt(_label(stranger, column))} is none.\n"
+            f"{column!r} names splits, but {excerpt(_label(stranger, column))} is not the name of a split.\n"
             "Write train, validation or test there, or rename the column to have it ignored.",
-            "The split column holds a word that is no split.",
+            "The split column holds a word that is not the name of a split.",
         )
     return set() if stranger or len(splits) + has_blanks < 2 else splits
 

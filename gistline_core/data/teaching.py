@@ -39,5 +39,5 @@ class Teaching(BaseModel):
             return []
         warning = f"{count:,} of {plural(count + self.labelled, 'row')} got no summary from the teacher."
         if DOUBTED in self.left_out:
-            warning += " Good summaries are doubted too. To use them all, set teacher.keep_doubtful=true."
+            warning += " Some doubtful summaries are in fact good. To use them all, set teacher.keep_doubtful=true."
         return [warning]

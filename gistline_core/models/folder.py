@@ -61,7 +61,7 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(migrations.MANIFEST.upgrade(stored, folder))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"{folder / MANIFEST_FILE} is damaged, or is of a newer gistline. Restore it, or upgrade."
+            f"{folder / MANIFEST_FILE} is damaged, or a newer gistline wrote it.\nRestore it, or upgrade gistline."
         ) from error
 
 
@@ -71,8 +71,8 @@ def stored_manifest(folder: Path) -> Manifest | None:
         return read_manifest(folder)
     if (folder / KEYS_FILE).is_file():
         raise InputError(
-            f"{folder} was trained by gistline, and its {MANIFEST_FILE} is gone, which says how to run it.\n"
-            f"Restore that file; or delete {KEYS_FILE}, to use the folder as any other Hugging Face model."
+            f"{folder} was trained by gistline, but its {MANIFEST_FILE} is gone. That file says how to run it.\n"
+            f"Restore the file, or delete {KEYS_FILE} to use the folder like any other Hugging Face model."
         )
     return None
 

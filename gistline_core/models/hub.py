@@ -43,7 +43,7 @@ def pin_revision(hub_id: str, revision: str | None, local_files_only: bool) -> s
     if not folder:
         raise InputError(
             f"{hub_id} has not been downloaded yet, and {trouble}.\n"
-            "Check the connection and HF_HUB_OFFLINE, or give --model a folder that holds the model."
+            "Check the connection and HF_HUB_OFFLINE, or name a folder that holds the model."
         )
     if not offline:
         log.warning(f"Using the downloaded copy of {hub_id}, since {trouble}.")

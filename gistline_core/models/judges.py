@@ -77,7 +77,7 @@ def _pinned(judge: str, setting: str, offline: bool, trial: bool, device: Device
         if trial and name not in STOCK_JUDGES:
             load_judge(pin.fetch(NoRegistry()), device or resolve_device())
     except InputError as error:
-        raise InputError(f"{setting}: {str(error).replace('--model', 'it')}") from error
+        raise InputError(f"{setting}: {error}") from error
     return f"{pin.name}@{pin.revision}"
 
 

@@ -46,8 +46,8 @@ def set_up(
         require_function(pin.name, stored.preprocess, parameters.data.preprocess, later)
     if stored and profile and not len(trained_keys(folder)):
         log.warning(
-            f"{pin.name} has no hashes of its training rows, so any that are among the test rows will flatter the "
-            "scores. Use the registered version, or an export made --with-data."
+            f"{pin.name} has no hashes of its training rows. If it was trained on some of the test rows, its scores "
+            "will be too high. Use the registered version, or export it with --with-data."
         )
     if stored and not splits:
         return pin.run_as(_with_given_prompt(with_decoding(stored, parameters.fixed_decoding, parameters), parameters))
@@ -78,8 +78,8 @@ def with_decoding(stored: Manifest, changes: dict[str, Any], parameters: Paramet
     manifest = stored.with_decoding(**changes)
     if stored.promise and not manifest.promise and not parameters.guard.is_set:
         log.warning(
-            "The guard keeps its threshold, but its error rate is no longer promised: "
-            "people labelled what the model writes without these `generate` settings."
+            "The guard keeps its threshold, but its error rate is no longer promised. "
+            "That rate was measured on summaries that the model wrote without these `generate` settings."
         )
     return manifest
 
@@ -203,7 +203,7 @@ def _line_break_mark(family: Family, splits: Splits, wanted: bool) -> str | None
     if wanted:
         for mark in _LINE_BREAK_MARKS:
             if vocabulary.keeps(mark) and not _occurs(mark, targets):
-                log.info(f"The targets have line breaks, which this model lacks. It learns {mark} for them.")
+                log.info(f"This model has no token for the targets' line breaks, so it learns {mark} in their place.")
                 return mark
     log.warning("The targets have line breaks, which this model will write as spaces (model.keep_line_breaks).")
     return None

@@ -22,6 +22,8 @@ from gistline_core.models.trained_rows import seen_in_training
 from gistline_core.scoring.metrics import METRICS_BY_NAME, metric_for, metrics_for
 from gistline_core.scoring.predictions import Predictions
 
+_OWN_METRIC = "To use a metric of your own, write FILE.py:FUNCTION."
+
 
 @dataclass(frozen=True)
 class Example:
@@ -70,8 +72,7 @@ class Task(ABC):
         }
         if unknown := sorted(checkable - set(available)):
             raise InputError(
-                f"{self.name} has no metric {', '.join(unknown)}. "
-                f"It has {', '.join(available)}, and takes FILE.py:FUNCTION."
+                f"{self.name} has no metric {', '.join(unknown)}. It has {', '.join(available)}. {_OWN_METRIC}"
             )
         for name in (parameters.gate.metric, *parameters.gate.floors):
             if metric_for(name).is_descriptive:
@@ -89,8 +90,7 @@ class Task(ABC):
         metric = train.metric_for_best_model
         if metric and metric not in choices and ":" not in metric:
             raise InputError(
-                f"{self.name} has no metric {metric} in validation. "
-                f"It has {', '.join(choices)}, and takes FILE.py:FUNCTION."
+                f"{self.name} has no metric {metric} in validation. It has {', '.join(choices)}. {_OWN_METRIC}"
             )
         if train.eval_strategy == "no":
             return train

@@ -52,7 +52,7 @@ class Translate(Seq2Seq):
         if not (source and target):
             raise InputError(
                 "The model must be told the languages, and data.source and data.target do not name them.\n"
-                "Name them: --set 'model.languages=[en, de]'. Or say it in your own words, with model.prefix."
+                "Name them: --set 'model.languages=[en, de]'. Or write the whole instruction as model.prefix."
             )
 
         if family.prompting == "prefix":

@@ -85,7 +85,7 @@ def test_a_model_at_the_limit_passes_one_review_in_twenty_at_most(max_error, few
     assert GateSettings(review_votes=fewest, max_error=max_error)
     with pytest.raises(InputError, match=f"takes {fewest} votes"):
         load_config(flags={"gate.review_votes": fewest - 1, "gate.max_error": max_error})
-    with pytest.raises(InputError, match="set review_votes too"):
+    with pytest.raises(InputError, match="also set review_votes"):
         load_config(flags={"gate.max_error": max_error})
 
 

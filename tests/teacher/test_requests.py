@@ -72,7 +72,7 @@ def test_a_port_that_nobody_listens_on_stops_the_job(label, texts):
     [
         (error(500), "in a row"),
         (error(429), "pauses"),
-        (error(400), "taken no text"),
+        (error(400), "accepted no text"),
         (error(429, Retry_After="9000"), "150 minutes"),
     ],
 )

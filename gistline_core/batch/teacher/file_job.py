@@ -35,7 +35,9 @@ def label_file(parameters: Parameters, registry: RegisteredModels, forgotten: Fo
     At `teacher.max_requests`, the rows are written with the summaries that there are, and InputError is raised.
     """
     table = TextTable(parameters.data, TASKS[TASK].columns, forgotten)
-    _log_reading(table)
+    first_file = table.reading.files[0]
+    log.info(f"Reading {first_file.columns} of {first_file.name}")
+    table.reading.show_problems()
     output = OutputFile(parameters.output, table.files, LABEL_COLUMNS) if parameters.output else None
     rows, had_summary = table.count()
 
@@ -55,13 +57,3 @@ def label_file(parameters: Parameters, registry: RegisteredModels, forgotten: Fo
     job.check_finished()
     teaching, usage = table.teaching(pin.name, job.labels), Usage.of(job, parameters.cost)
     return LabelledFile(str(output), rows, had_summary, teaching, usage, job.asked_again)
-
-
-def _log_reading(table: TextTable) -> None:
-    """Logs which columns were read, the readers' warnings, and the lines that were skipped."""
-    first_file = table.reading.files[0]
-    log.info(f"Reading {first_file.columns} of {first_file.name}")
-    for warning in dict.fromkeys(table.reading.warnings):
-        log.warning(warning)
-    for lines in table.reading.left_out:
-        log.info(f"Skipping lines that are not rows: {lines}")

@@ -64,7 +64,7 @@ class Labelling:
         device: Device | None = None,
         compared: Collection[str] = (),
     ) -> None:
-        """The answers to the `compared` texts are not checked. To leave out the doubted would flatter the teacher."""
+        """The answers to the `compared` texts are not checked. Leaving out doubtful ones flatters the teacher."""
         self.labels = dict.fromkeys([*sources, *compared], Label(left_out=NOT_ASKED))
         """The label of each distinct text."""
         self.new_answers: list[Answer] = []
@@ -108,7 +108,7 @@ class Labelling:
             raise InputError(
                 f"teacher.max_requests={self._pin.settings.max_requests} is reached, with {teaching.labelled:,} of "
                 f"{plural(len(self.labels), 'text')} labelled.\n"
-                "Every answer is kept. The same command goes on from here, with as many requests again."
+                "Every answer is kept. The same command goes on from here, and may send that many requests again."
             )
         if self.labels and not teaching.labelled:
             cause = f"\n{self._failures[-1]}" if self._failures else ""
@@ -133,7 +133,10 @@ class Labelling:
                 if not attempt:
                     self.labels[source] = Label(left_out=result.cause.value)
                 if not cache and sum(failure.cause == Cause.REJECTED for failure in self._failures) >= _MOST_REJECTIONS:
-                    raise InputError(f"{result} It has taken no text.\nCheck teacher.model, prompt and options.")
+                    raise InputError(
+                        f"{result} The teacher has accepted no text so far.\n"
+                        "Check teacher.model, teacher.prompt and teacher.options."
+                    )
 
         log.info(f"Asking {self._pin.name} {'again ' if attempt else ''}about {plural(len(sources), 'text')}")
         try:

@@ -125,7 +125,7 @@ def with_judge(
         judge = pin_judge(score, parameters.model.local_files_only, device)
     except InputError as error:
         if score.judge not in STOCK_JUDGES:
-            raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error
+            raise InputError(f"score.judge: {error}") from error
         log.warning(f"Only the rules check the teacher's answers: {str(error).splitlines()[0]}")
         return pin
     return pin.model_copy(update={"score": score, "judge": judge})
@@ -149,7 +149,7 @@ def _only_model(pin: TeacherPin) -> tuple[str, int]:
     except CapReached:
         raise InputError(f"teacher.max_requests leaves no request to ask for the endpoint's model.\n{fix}") from None
     except (InputError, RequestFailed) as error:
-        raise InputError(f"{error}\nThat was when it was asked for its models. {fix}") from None
+        raise InputError(f"{error}\nThis happened when the endpoint was asked to list its models. {fix}") from None
     if len(names) != 1:
         listing = f": {', '.join(names[:_NAMED_MODELS])}" if names else ""
         raise InputError(f"{pin.address} lists {len(names)} models{listing}.\n{fix}")
@@ -168,8 +168,7 @@ def _pin_local_model(parameters: Parameters, decoding: dict[str, Any], registry:
     try:
         pin = pin_model(own.model, registry)
     except InputError as error:
-        cause = str(error).replace("--model", "--teacher")
-        raise InputError(f"--teacher: {cause}\nThe address of an endpoint starts with http:// or https://.") from error
+        raise InputError(f"--teacher: {error}\nThe address of an endpoint starts with http:// or https://.") from error
 
     if stored := stored_manifest(pin.fetch(registry, weights=False)):
         if stored.task != TASK:

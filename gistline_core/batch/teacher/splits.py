@@ -96,13 +96,14 @@ def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, fo
         profile.origins[Origin.TEACHER] -= sum(left_out.values())
     profile.rows = {split: len(labelled[split]) for split in SPLITS}
     if empty := [split for split, count in profile.rows.items() if not count]:
-        fix = "Keep doubted answers with --set teacher.keep_doubtful=true" if DOUBTED in left_out else "Add texts"
+        fix = "Keep doubtful answers with --set teacher.keep_doubtful=true" if DOUBTED in left_out else "Add texts"
         raise InputError(f"No {empty[0]} row has a label: {profile.teaching}.\n{fix}, or try another teacher.")
     profile.warnings += profile.teaching.warnings()
     tested = labelled.with_columns("test")
     if missing := sum(row["source"] in by_source and _lacks_teachers_text(row) for row in tested):
         profile.warnings.append(
-            f"The teacher gave no summary for {plural(missing, 'test row')}. It is compared on the rest."
+            f"The teacher gave no summary for {plural(missing, 'test row')}, "
+            "so the model is compared with the teacher on the other rows."
         )
     profile.describe(labelled, TASKS[TASK].columns)
     return labelled, profile

@@ -59,7 +59,8 @@ class TextTable:
             for row in read_texts(table, split, unmasked, spec, self.reading)
         )
         if not any(character.isalpha() for entry in self._entries for character in entry.source):  # such as only ids
-            raise InputError(f"{settings.path} has no texts.\nCheck that it is the right file, and complete.")
+            first_table = next(iter(self._tables.values()))[0]
+            raise InputError(f"{first_table.name} has no texts.\nCheck that it is the right file, and complete.")
         check_targets_were_found(settings, spec, self.reading)
 
     @property

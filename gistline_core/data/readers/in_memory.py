@@ -40,7 +40,8 @@ def save_as_files(data: Any, folder: Path) -> Path:
     are_file_names = all(isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) for name in data)
     if not are_file_names or not any(map(split_named, data)):
         raise InputError(
-            "A mapping as data names its splits: train, validation and test. For columns, use a DataFrame."
+            "If the data is a mapping, its keys must name its splits: train, validation and test.\n"
+            "To give columns, use a DataFrame."
         )
     for name, rows in data.items():
         _save(rows, folder / f"{name}.jsonl")

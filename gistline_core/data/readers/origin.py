@@ -17,7 +17,7 @@ LEFT_OUT = "left_out"
 BOOKKEEPING = (WRITTEN_BY, TEACHER_SUMMARY, PROMPT_TOKENS, COMPLETION_TOKENS, SECONDS, LLM_MODEL)
 """The columns that are never taken for a source or a target unless the user names them."""
 _PEOPLE = ("", "person", "human")
-"""What users write in `written_by` for people. After any other word, the teacher's rows would pass for references."""
+"""The cells of `written_by` that stand for people. Both words count, since an unknown one has the column ignored."""
 
 
 class Origin(StrEnum):

@@ -62,7 +62,7 @@ class Documents(Table):
         for name in unpaired[:_MAX_WARNINGS]:
             folder.warn(f"{paths.printable(name)} has no partner.")
         if len(unpaired) > _MAX_WARNINGS:
-            folder.warn(f"and {len(unpaired) - _MAX_WARNINGS:,} more such.")
+            folder.warn(f"{len(unpaired):,} files in all have no partner.")
 
     def _text(self, name: str, settings: DataSettings) -> str:
         path = paths.join(self.paths[0], name)

@@ -6,6 +6,7 @@ from gistline_core.config import DataSettings
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.preprocessing import preprocessor
 from gistline_core.inference.records import Inputs
+from gistline_core.messages import log
 
 FIRST_LINES = 5
 MANY_LEFT_OUT = 0.1
@@ -72,6 +73,13 @@ class ReadingLog(BaseModel):
         entry.count += 1
         if len(entry.first_lines) < FIRST_LINES:
             entry.first_lines.append(line)
+
+    def show_problems(self) -> None:
+        """Logs each warning once, and the lines that were skipped."""
+        for warning in dict.fromkeys(self.warnings):
+            log.warning(warning)
+        for lines in self.left_out:
+            log.info(f"Skipping lines that are not rows: {lines}")
 
     def _entry_for(self, reason: str, file: str) -> LeftOut:
         """The entry for a reason and a file. A missing one is added."""

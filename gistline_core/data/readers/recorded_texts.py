@@ -25,7 +25,7 @@ class RecordedTexts(Table):
         folder = Path(self.first_file)
         if any(len(columns) > 1 for columns in expected) and not files_of(folder, TeacherLabel):
             raise InputError(
-                f"{self.name} holds a server's records, and no answer of a fallback to take as a target.\n"
+                f"{self.name} holds a server's records, but no answers from a fallback that could serve as targets.\n"
                 f"To train on its corrections, give your data as --data, and add --set data.corrections={self.name}."
             )
         yield DataFile(self.name, folder, settings, expected, warnings), _records(folder)

@@ -21,11 +21,12 @@ from gistline_core.data.readers.formats.header import (
     trimmed,
 )
 from gistline_core.data.readers.formulas import unescaped
+from gistline_core.data.readers.origin import LEFT_OUT, WRITTEN_BY
 from gistline_core.data.readers.record import EMPTY_ROW, Record
 from gistline_core.errors import InputError, line_error
 from gistline_core.inference.records import MAX_CELL_CHARACTERS
 
-_OWN_COLUMNS = ({"prediction", "model_version"}, {"written_by", "left_out"})  # of `predict`, and of `label`
+_OWN_COLUMNS = ({"prediction", "model_version"}, {WRITTEN_BY, LEFT_OUT})  # of `predict`, and of `label`
 SEPARATORS = ",\t;|"
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 QUOTING_FIX = (
@@ -109,7 +110,7 @@ def _wrong_width(file: DataFile, line: int, cells: list[str], width: int, separa
         f"the header has {width} {noun} (separated by {separator!r}), "
         f"but this row has {len(cells)}: {separator.join(cells)[:60]!r}.\n"
         "Put double quotes around a cell that holds a separator or a line break, add a missing cell, "
-        "or remove a line that is no data. If the separator is another, set data.separator.",
+        "or remove a line that is not data. If the file has a different separator, set data.separator.",
         f"The header has {width} {noun}, but this row has {len(cells)}.",
     )
 

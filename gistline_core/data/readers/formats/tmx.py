@@ -53,7 +53,8 @@ def _settle_languages(file: DataFile, number: int, codes: list[str], source_code
     is_clear = len(pair) == 2 and pair[0].lower() == source_code and set(codes) <= set(pair)
     needs_a_pair = len(file.expected[0]) > 1
     if not is_clear and needs_a_pair and (number == 1 or file.own_columns):
-        raise file.error(None, f"unit {number} has {', '.join(codes)}", _NAME_THE_LANGUAGES)
+        problem = f"unit {number} has {', '.join(codes)}, so it is unclear which two languages to use"
+        raise file.error(None, problem, _NAME_THE_LANGUAGES)
     file.own_columns = tuple(pair) if is_clear else ()
 
 

@@ -114,7 +114,7 @@ def _call(fields: list[Field]) -> Call | None:
 def _labels(record: dict[str, Any]) -> dict[str, Any]:
     """The record's id, and its split if it names one."""
     plain = {key_of(name): cell for name, cell in record.items() if isinstance(cell, str | int) and cell != ""}
-    labels = {name: plain[name] for name in ("split",) if name in plain}
+    labels = {"split": plain["split"]} if "split" in plain else {}
     if CUSTOM_ID in record:
         return {CUSTOM_ID: record[CUSTOM_ID]} | labels
     return next(({"id": plain[key]} for key in _ID_KEYS if key in plain), {}) | labels

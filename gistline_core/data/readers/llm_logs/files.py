@@ -88,7 +88,7 @@ def logs_among(files: Iterable[str], settings: DataSettings, spec: ColumnSpec) -
             logs[path] = kind
         elif head is not None and not records and (not head.strip() or CUSTOM_ID.encode() in head):
             without_records[path] = LogKind.BATCH_RESULTS
-    return logs and logs | without_records
+    return logs | without_records if logs else {}
 
 
 def with_logs_joined(tables: list[Table], logs: dict[str, LogKind]) -> list[Table]:

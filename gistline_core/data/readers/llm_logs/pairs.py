@@ -1,4 +1,4 @@
-"""Tells a log from other tables, and turns its records into pairs of a text and an answer."""
+"""Turns a log's records into pairs of a text and an answer."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -127,8 +127,8 @@ def _layout(file: DataFile, requests: Iterable[Chat], reading: ReadingLog) -> Re
     layout = RequestLayout.of(sample, known)
     found = layout.prompt
     if known and (known.before, known.after) != (found.before, found.after):
-        outcome = ", so their own is taken off" if found.surrounds_text else ""
-        file.warn(f"most requests lack the prompt of data.prompt, the model or the first file{outcome}.")
+        outcome = " The prompt that they share is taken off instead." if found.surrounds_text else ""
+        file.warn(f"most requests lack the prompt that came from data.prompt, the model or the first file.{outcome}")
     elif not file.settings.prompt_is_off:
         reading.keep_prompt(found, file.settings)
     if not known and have_instructions([layout.text_of(request)[0] for request in sample]):
