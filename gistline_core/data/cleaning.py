@@ -19,7 +19,7 @@ def complete_rows(
     """
     complete = incomplete = 0
     for row in rows:
-        reason = _reason_to_leave_out(row, needs_target=spec.has_targets and not unlabelled)
+        reason = reason_to_leave_out(row, needs_target=spec.has_targets and not unlabelled)
         if reason:
             reading.leave_out(reason, table, row.line)
             if reason != EMPTY_ROW:
@@ -50,7 +50,7 @@ def has_broken_unicode(*texts: str) -> bool:
     return any(not text.isascii() and re.search("[\ud800-\udfff]", text) for text in texts)
 
 
-def _reason_to_leave_out(row: Row, needs_target: bool) -> str | None:
+def reason_to_leave_out(row: Row, needs_target: bool) -> str | None:
     """The reason why a row is unusable, such as `no target`. None for a usable row."""
     if not row.source.strip():
         return "no source" if has_values(row.columns) else EMPTY_ROW

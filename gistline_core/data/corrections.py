@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from gistline_core.config import DataSettings
-from gistline_core.data.cleaning import complete_rows
+from gistline_core.data.cleaning import complete_rows, reason_to_leave_out
 from gistline_core.data.preprocessing import TextFunction, preprocessor
 from gistline_core.data.profile import Corrections, Profile
 from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog, Row, read_rows
@@ -89,7 +89,11 @@ def read_corrections(settings: DataSettings, spec: ColumnSpec, reading: ReadingL
     if not spec.has_targets:
         raise InputError("data.corrections needs a task with targets.")
     if folder := record_folder(settings.corrections):
-        yield from _recorded_rows(folder, preprocessor(settings.preprocess))
+        for row in _recorded_rows(folder, preprocessor(settings.preprocess)):
+            if reason := reason_to_leave_out(row, needs_target=True):
+                reading.leave_out(reason, row.file, row.line)
+            else:
+                yield row
         return
 
     column_keys = {"source", "template", "target", "printed_lists", "preprocess", "prompt"}
@@ -110,7 +114,7 @@ def _recorded_rows(folder: Path, preprocess: TextFunction) -> Iterator[Row]:
 
     def row(record: Feedback | TeacherLabel, path: Path, line: int, origin: Origin) -> Row:
         source, target = preprocess(record.source), preprocess(record.target)
-        return Row(source, [target], {"id": record.id}, str(path), line, origin=origin)
+        return Row(source, [target] if target.strip() else [], {"id": record.id}, str(path), line, origin=origin)
 
     yield from (row(*entry, Origin.CORRECTION) for entry in oldest_first(folder, Feedback))
     yield from (row(*entry, Origin.TEACHER) for entry in oldest_first(folder, TeacherLabel))

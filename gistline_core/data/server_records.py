@@ -3,12 +3,11 @@
 import json
 import stat
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from filelock import FileLock
-from pydantic import BaseModel, PositiveInt, ValidationError
+from pydantic import AwareDatetime, BaseModel, PositiveInt, ValidationError
 
 from gistline_core import migrations
 from gistline_core.errors import InputError, line_error, plural
@@ -28,7 +27,7 @@ class Entry(BaseModel):
     """What every record holds: an answer's id, the version that was served, and the text that it was sent."""
 
     id: str
-    time: datetime
+    time: AwareDatetime
     model: str
     source: str
 
@@ -192,8 +191,25 @@ def read_records(path: Path, kind: type[Kind]) -> Iterator[tuple[int, Kind]]:
                 continue
             try:
                 record = kind.model_validate_json(line)
-            except ValidationError:
-                if not line.endswith(b"\n"):  # it is being written, or its server was killed before answering
+            except ValidationError as error:
+                if _is_unfinished(line, error):
                     continue
-                raise line_error(str(path), number, "this is not a valid record. Fix or delete the line.") from None
+                raise line_error(str(path), number, _invalid_record_message(error)) from None
             yield number, record
+
+
+def _is_unfinished(line: bytes, error: ValidationError) -> bool:
+    """Whether an invalid line is still being written, or was cut short by a kill. A power cut may leave zeros."""
+    ends_early = "EOF while parsing" in error.errors()[0]["msg"] or line.endswith(b"\0")
+    return ends_early and not line.endswith(b"\n")
+
+
+def _invalid_record_message(error: ValidationError) -> str:
+    """What is wrong with a line, and what to do. It does not quote the line."""
+    problem = error.errors()[0]
+    if problem["loc"]:
+        return f"this is not a valid record ({problem['loc'][0]}: {problem['msg']}).\nFix or delete the line."
+    return (
+        "this is not a valid record.\nFix or delete the line. Each line must be one JSON object that ends in a "
+        "line feed, and the file must be UTF-8 without a byte-order mark."
+    )
