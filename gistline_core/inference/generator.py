@@ -37,12 +37,13 @@ class Generator(Predictor):
 
         decoding, guard = manifest.decoding, manifest.guard
         if decoding.rerank:
-            self.judge = open_judge(decoding.rerank_judge, "generate.rerank_judge").findings
+            self.rerank_judge = open_judge(decoding.rerank_judge, "generate.rerank_judge").findings
             self.method["reranked_by"] = decoding.judge_name
         if guard and guard.judge:
-            if not decoding.rerank or decoding.rerank_judge != guard.judge:
-                self.second_judge = self.judge
-                self.judge = open_judge(guard.judge, GUARD_JUDGE).findings
+            if _shares_a_judge(manifest):
+                self.guard_judge = self.rerank_judge
+            else:
+                self.guard_judge = open_judge(guard.judge, GUARD_JUDGE).findings
             self.method["guarded_by"] = str(guard.judge_name)
 
     def run_with_drafts(
@@ -53,16 +54,22 @@ class Generator(Predictor):
         loaded, asked = self.manifest.decoding, manifest.decoding
         if asked.quantization != loaded.quantization or asked.mbr_samples != loaded.mbr_samples:
             raise InputError("Quantization and MBR are chosen when the model is loaded, not for each call.")
-        if asked.rerank and ("reranked_by" not in self.method or asked.judge_name != loaded.judge_name):
+        if asked.rerank and (not self.rerank_judge or asked.judge_name != loaded.judge_name):
             raise InputError("Reranking and its judge are chosen when the model is loaded, not for each call.")
 
         task = translate if manifest.task == "translate" else summarize
         predictor = copy(self)
-        if self.judge and asked.rerank and manifest.guard:  # The guard may ask what reranking has asked already.
-            predictor.judge = remembering(self.judge)
+        if self.rerank_judge and _shares_a_judge(self.manifest):  # The guard may ask what reranking has asked already.
+            predictor.rerank_judge = predictor.guard_judge = remembering(self.rerank_judge)
         written = task(Writer(predictor, manifest), texts, advance)
         outputs = [
             replace(output, wrote_nothing=bool(text.strip()) and not output.text.strip() and not output.unreadable)
             for text, output in zip(texts, written, strict=True)
         ]
         return guarded(predictor, texts, outputs)
+
+
+def _shares_a_judge(manifest: Manifest) -> bool:
+    """Whether the model reranks with the judge of its guard."""
+    decoding, guard = manifest.decoding, manifest.guard
+    return decoding.rerank > 0 and guard is not None and guard.judge == decoding.rerank_judge

@@ -24,10 +24,10 @@ class Predictor(ABC):
     """The engine, device and precision that are really in use, and any judges as `reranked_by` and `guarded_by`."""
     forward: Forward
     """Runs the model on token sequences, and yields each one's index and result. A server puts its queue here."""
-    judge: Judging | None = None
-    """The judge of the guard, of reranking, or of both. A server puts its queue here."""
-    second_judge: Judging | None = None
-    """The judge that reranks, only where the guard has another."""
+    rerank_judge: Judging | None = None
+    """The judge that chooses among candidates, if the model reranks. A server puts its queue here."""
+    guard_judge: Judging | None = None
+    """The judge that gives each output its confidence, if the guard has one. A server puts its queue here."""
     progress_bar: Callable[[str, int, str], Any] | None = None
     """Makes a tqdm bar from a title, a total and a unit, for a text that is read in many parts."""
 

@@ -126,7 +126,7 @@ class Writer:
 
     def _reranked(self, parts: list[_Part]) -> Iterator[tuple[int, Output]]:
         """Each part's index, and the output that the judge chooses."""
-        judge = self.predictor.second_judge or self.predictor.judge
+        judge = self.predictor.rerank_judge
         assert judge
         only_english = self.manifest.decoding.judge_name in STOCK_JUDGES
         reranker = Reranker(judge, [part.evidence for part in parts], only_english)

@@ -64,16 +64,18 @@ class Batcher:
 
     def __len__(self) -> int:
         """The number of sequences that wait for the model, and of summaries that wait for a judge."""
-        return sum(len(ticket.sequences) for ticket in self._waiting[:]) + sum(list(self._for_judge.values())[1:])
+        # Both are copied, since other threads change them. The first in line for a judge is not waiting any more.
+        tickets, summaries = list(self._waiting), list(self._for_judge.values())
+        return sum(len(ticket.sequences) for ticket in tickets) + sum(summaries[1:])
 
     def queued(self, ticket: Ticket) -> Predictor:
         """A copy of the ticket's predictor whose calls to the model and to its judges go through this queue."""
         predictor = copy(ticket.predictor)
         predictor.forward = partial(self._forward, ticket)
-        if predictor.judge:
-            predictor.judge = partial(self._judge, ticket, predictor.judge)
-        if predictor.second_judge:
-            predictor.second_judge = partial(self._judge, ticket, predictor.second_judge)
+        if predictor.rerank_judge:
+            predictor.rerank_judge = partial(self._judge, ticket, predictor.rerank_judge)
+        if predictor.guard_judge:
+            predictor.guard_judge = partial(self._judge, ticket, predictor.guard_judge)
         predictor.progress_bar = None
         return predictor
 

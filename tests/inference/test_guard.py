@@ -123,7 +123,7 @@ def test_a_language_that_the_judge_cannot_read_never_passes_as_checked(load, jud
 def test_a_judge_that_also_reranks_reads_nothing_twice(load, judge, readings):
     predictor = load(Guard(threshold=0, judge=judge), rerank=3, rerank_judge=judge)
     outputs = predictor.run(TEXTS)
-    assert predictor.second_judge is None
+    assert predictor.guard_judge is predictor.rerank_judge
     assert len(readings) == len(set(readings))
     assert {(text, output.text) for text, output in zip(TEXTS, outputs, strict=True)} <= set(readings)
 
@@ -132,7 +132,7 @@ def test_the_guard_asks_its_own_judge_where_another_reranks(load, judge, tmp_pat
     other = shutil.copytree(judge, tmp_path / "other")
     predictor = load(Guard(threshold=0, judge=judge), rerank=3, rerank_judge=str(other))
     reranked = load(rerank=3, rerank_judge=str(other)).predict(TEXTS[:2])
-    predictor.judge = lambda sources, summaries: [check_summary("a", "a", [0])] * len(sources)
+    predictor.guard_judge = lambda sources, summaries: [check_summary("a", "a", [0])] * len(sources)
     assert predictor.predict(TEXTS[:2]) == reranked
     with pytest.raises(InputError, match="when the model is loaded"):
         load(Guard(threshold=0, judge=judge)).run(TEXTS, rerank=2)

@@ -114,13 +114,13 @@ def test_a_doubted_summary_gives_way_to_a_beam(load, engine, decoding):
     assert predictor.method["engine"] == engine
     plain = predictor.predict(TEXTS[:1], rerank=0)
 
-    predictor.judge = doubter = ScriptedJudge({})
+    predictor.rerank_judge = doubter = ScriptedJudge({})
     assert predictor.predict(TEXTS[:1]) == plain
     first, *others = (text for (text,) in doubter.calls)
     assert [first] == plain
     assert 1 < len(others) <= 4
 
-    predictor.judge = lambda sources, texts: [check_summary("a", "a", [99 * (texts == others[-1:])])]
+    predictor.rerank_judge = lambda sources, texts: [check_summary("a", "a", [99 * (texts == others[-1:])])]
     finished = []
     assert [output.text for output in predictor.run(TEXTS[:1], finished.append)] == others[-1:]
     assert sum(finished) == 1
@@ -128,14 +128,14 @@ def test_a_doubted_summary_gives_way_to_a_beam(load, engine, decoding):
 
 def test_a_servers_requests_are_reranked_as_one_batch_is(load):
     predictor = load()
-    real_judge, plain = predictor.judge, predictor.predict(TEXTS, rerank=0)
+    real_judge, plain = predictor.rerank_judge, predictor.predict(TEXTS, rerank=0)
 
     def stern_judge(sources, summaries):
         """Doubts every summary, so that all the beams are made and judged, and the plain ones most."""
         findings = real_judge(sources, summaries)
         return [check_summary("a", "a", [0 if finding.summary in plain else 1]) for finding in findings]
 
-    predictor.judge = stern_judge
+    predictor.rerank_judge = stern_judge
     with closing(Batcher()) as batcher, ThreadPoolExecutor(3) as threads:
         answers = threads.map(lambda text: batcher.queued(Ticket(predictor)).predict([text]), TEXTS)
         served = [text for (text,) in answers]
@@ -147,7 +147,7 @@ def test_the_judge_stops_for_an_abandoned_request(load):
     ticket = Ticket(load())
     with closing(Batcher()) as batcher, pytest.raises(Abandoned):
         batcher.abandon(ticket)
-        batcher.queued(ticket).judge([SOURCE], ["a lamp"])
+        batcher.queued(ticket).rerank_judge([SOURCE], ["a lamp"])
 
 
 def test_a_request_cannot_ask_for_reranking():
@@ -160,7 +160,7 @@ def test_the_method_names_the_judge_which_scoring_shares(load, tiny_model):
     predictor = load()
     assert predictor.method["reranked_by"] == pin.name
     assert predictor.manifest.decoding.judge_revision == pin.revision
-    assert predictor.judge.__self__ is open_judge(pin, CPU)
+    assert predictor.rerank_judge.__self__ is open_judge(pin, CPU)
     assert "reranked_by" not in load(rerank=0).method
 
 

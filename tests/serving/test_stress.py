@@ -81,7 +81,7 @@ def test_a_short_text_passes_a_long_one_whose_work_ends_with_its_client(start, g
     assert len(gate.batches) == 4
 
 
-@pytest.mark.parametrize("held", ["judge", "second_judge"])
+@pytest.mark.parametrize("held", ["guard_judge", "rerank_judge"])
 def test_requests_wait_in_line_for_a_judge_and_leave_it_with_their_clients(start, served, held):
     read, opened = [], threading.Event()
 
@@ -95,10 +95,9 @@ def test_requests_wait_in_line_for_a_judge_and_leave_it_with_their_clients(start
 
     predictor = served.predictor
     predictor.manifest = predictor.manifest.with_guard(Guard(threshold=50, judge="own"))
-    if held == "second_judge":
+    if held == "rerank_judge":
         predictor.manifest = predictor.manifest.with_decoding(rerank=2, rerank_judge="other")
-        predictor.method["reranked_by"] = "other"
-    predictor.judge = believing
+    predictor.guard_judge = believing
     setattr(predictor, held, slow)
 
     server = start()

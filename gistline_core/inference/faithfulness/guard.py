@@ -102,9 +102,9 @@ def _judged(predictor: Predictor, sources: list[str], summaries: list[str]) -> I
             bar = stack.enter_context(predictor.progress_bar("Checking the summaries", len(sources), "row"))
 
         for start in range(0, len(sources), JUDGED_AT_ONCE):
-            assert predictor.judge
+            assert predictor.guard_judge
             batch = slice(start, start + JUDGED_AT_ONCE)
-            findings = predictor.judge(sources[batch], summaries[batch])
+            findings = predictor.guard_judge(sources[batch], summaries[batch])
             if bar is not None:
                 bar.update(len(findings))
             yield from findings
