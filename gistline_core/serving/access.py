@@ -8,28 +8,25 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from fastapi import Request
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import Response
 from starlette.requests import ClientDisconnect
 
 from gistline_core.errors import InputError
 from gistline_core.messages import log
 from gistline_core.serving.batcher import Abandoned
-from gistline_core.serving.bodies import BadField
 from gistline_core.serving.callers import has_token, why_foreign
-from gistline_core.serving.limits import Refusal
 from gistline_core.serving.metrics import Metrics
-from gistline_core.serving.replies import ErrorReply, OpenAIError
-from gistline_core.serving.service import Served
+from gistline_core.serving.refusals import BadField, Refusal, error_response
+from gistline_core.serving.service import Served, Service
 
 PROBES = ("/health", "/ping")
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
-_CODES_BY_STATUS = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
-_MAX_MESSAGE_CHARACTERS = 400
 
 Route = Callable[[Request, Served], Awaitable[Response]]
+Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[Request], Awaitable[Response]]:
+def endpoint_for(path: str, route: Route, service: Service, token: str, metrics: Metrics) -> Endpoint:
     """A FastAPI endpoint that checks the caller, runs the route, turns failures into JSON, and logs the request.
 
     With an empty token, only this machine's own requests are let in. The route is given the version that was in use
@@ -37,17 +34,17 @@ def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[
     """
 
     async def endpoint(request: Request) -> Response:
-        served = metrics.service.served
+        served = service.served
         start = time.perf_counter()
         if not token and (reason := why_foreign(request.headers)):
-            response: Response = refusal(403, reason)
+            response: Response = error_response(403, reason)
         elif not token or path in PROBES or has_token(request.headers, token):
             response = await _response_or_refusal(route(request, served))
         elif path == "/":  # the page holds nothing private, and is where a user enters the token
             response = await route(request, served)
             response.status_code = 401
         else:
-            response = refusal(401, "Send the server's token: Authorization: Bearer TOKEN")
+            response = error_response(401, "Send the server's token: Authorization: Bearer TOKEN")
         seconds = time.perf_counter() - start
 
         status = response.status_code
@@ -62,24 +59,6 @@ def guarded(path: str, route: Route, token: str, metrics: Metrics) -> Callable[[
     return endpoint
 
 
-def refusal(status: int, message: str, code: str | None = None, param: str | None = None) -> JSONResponse:
-    """A JSON error response, in a form that both MLflow's and OpenAI's clients read."""
-    text = _printable(message)
-    error = OpenAIError(
-        message=text,
-        type="invalid_request_error" if status < 500 else "server_error",
-        param=param and _printable(param),
-        code=code or _CODES_BY_STATUS.get(status),
-    )
-    reply = ErrorReply(error_code="BAD_REQUEST" if status < 500 else "INTERNAL_ERROR", message=text, error=error)
-    return JSONResponse(reply.model_dump(), status)
-
-
-def _printable(text: str) -> str:
-    """The beginning of a text that may quote a request, with any broken Unicode escaped."""
-    return text[:_MAX_MESSAGE_CHARACTERS].encode(errors="backslashreplace").decode()
-
-
 def _log_request(request: Request, path: str, status: int, model: str, seconds: float) -> None:
     """Writes one line of the access log. It holds nothing of the request's body or query string."""
     client = request.client.host if request.client else "-"
@@ -92,15 +71,15 @@ async def _response_or_refusal(pending: Awaitable[Response]) -> Response:
     try:
         return await pending
     except Refusal as error:
-        return refusal(error.status, str(error), error.code)
+        return error_response(error.status, str(error), error.code)
     except BadField as error:
-        return refusal(400, str(error), "invalid_value", error.name)
+        return error_response(400, str(error), "invalid_value", error.name)
     except InputError as error:
-        return refusal(400, str(error))
+        return error_response(400, str(error))
     except (Abandoned, ClientDisconnect):
-        return refusal(499, "The client hung up.")
+        return error_response(499, "The client hung up.")
     except asyncio.CancelledError:  # the time for draining is up
-        return refusal(503, "The server is stopping. Try again in a moment.")
+        return error_response(503, "The server is stopping. Try again in a moment.")
     except Exception as error:  # the log gets only its type, since its message could quote a user's text
         log.error(f"{type(error).__name__} in\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}")
-        return refusal(500, f"The server failed: {type(error).__name__}: {error}")
+        return error_response(500, f"The server failed: {type(error).__name__}: {error}")

@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
-from gistline_core.serving.access import Route, guarded, refusal
+from gistline_core.serving.access import Route, endpoint_for
 from gistline_core.serving.bodies import CSV, JSON, FeedbackBody, PredictBody, Query, check_content_type, csv_query
 from gistline_core.serving.callers import PASSED_ON_BY
-from gistline_core.serving.limits import Intake, Refusal
+from gistline_core.serving.intake import Intake
 from gistline_core.serving.metrics import Metrics
 from gistline_core.serving.openai_api.chat import ChatBody, ChatCompletion
 from gistline_core.serving.openai_api.models import ModelEntry, ModelList, model_list, model_named
@@ -21,6 +21,7 @@ from gistline_core.serving.openai_api.protocol import EVENTS, Completion, OpenAI
 from gistline_core.serving.openai_api.responses import ModelResponse, ResponsesBody
 from gistline_core.serving.openapi import Content, Operation, description
 from gistline_core.serving.recorder import Recorder
+from gistline_core.serving.refusals import Refusal, error_response
 from gistline_core.serving.replies import FeedbackReply, Health, InvocationsReply, PredictReply
 from gistline_core.serving.results import Reply
 from gistline_core.serving.service import Served, Service
@@ -42,17 +43,17 @@ def build_app(service: Service, token: str = "") -> FastAPI:
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
     intake = Intake()
-    metrics = Metrics(service, lambda: len(intake.body_sizes))
+    metrics = Metrics(service, intake)
     operations: list[Operation] = []
 
     def route(method: str, path: str, *, takes: Content = (), gives: Content) -> Callable[[Route], None]:
-        """A decorator that adds a handler to the application, wrapped in `guarded`, and to the description."""
+        """A decorator that adds a handler to the application, and to OpenAPI's description."""
 
         def add(handler: Route) -> None:
             operation = Operation(method, path, handler.__name__, handler.__doc__ or "", takes, gives)
             operations.append(operation)
-            methods = [method, "HEAD"] if method == "GET" else [method]
-            app.add_api_route(path, guarded(operation.plain_path, handler, token, metrics), methods=methods)
+            endpoint = endpoint_for(operation.plain_path, handler, service, token, metrics)
+            app.add_api_route(path, endpoint, methods=[method, "HEAD"] if method == "GET" else [method])
 
         return add
 
@@ -126,9 +127,9 @@ def build_app(service: Service, token: str = "") -> FastAPI:
         """Records a correction of an answer, and responds once it is on the disk."""
         async with intake.admitted(request) as body:
             check_content_type(request, JSON)
-            record = recorder().corrected
+            record_correction = recorder().corrected
             correction = FeedbackBody.from_body(body)
-            recorded = await asyncio.to_thread(record, correction.id, correction.target, served.preprocess)
+            recorded = await asyncio.to_thread(record_correction, correction.id, correction.target, served.preprocess)
         metrics.corrections.labels(recorded.model).inc()
         return _json(FeedbackReply(id=recorded.id, recorded=True))
 
@@ -170,7 +171,7 @@ def build_app(service: Service, token: str = "") -> FastAPI:
     @route("GET", "/metrics", gives=["text/plain"])
     async def prometheus(request: Request, served: Served) -> Response:
         """Gives the metrics in Prometheus's text format."""
-        return Response(generate_latest(metrics.refreshed_registry()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(generate_latest(metrics.registry_for(served.name)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @route("GET", "/openapi.json", gives=[JSON])
     async def openapi(request: Request, served: Served) -> Response:
@@ -195,14 +196,18 @@ def _json(reply: BaseModel) -> Response:
 def _no_such_route(request: Request, operations: list[Operation]) -> Response:
     """A 404 response. It names OpenAI's routes unless the request was for the server's own, such as `/predicts`."""
     if not request.url.path.startswith(("/v1", "/chat", "/responses", "/models")):
-        return refusal(404, "There is no such route. Texts go to POST /predict, and GET /openapi.json lists the rest.")
+        return error_response(
+            404, "There is no such route. Texts go to POST /predict, and GET /openapi.json lists the rest."
+        )
     known = [f"{operation.method} {operation.plain_path}" for operation in operations if "/v1/" in operation.path]
-    return refusal(404, f"There is no such route. Of OpenAI's, this server has {', '.join(known)}.", "unknown_url")
+    return error_response(
+        404, f"There is no such route. Of OpenAI's, this server has {', '.join(known)}.", "unknown_url"
+    )
 
 
 def _wrong_method(request: Request, error: Any) -> Response:
     """A 405 response that names the methods which the route takes."""
     allowed = " or ".join(sorted(error.headers["Allow"].split(", ")))
-    response = refusal(405, f"This route takes {allowed}, and not {request.method}.")
+    response = error_response(405, f"This route takes {allowed}, and not {request.method}.")
     response.headers.update(error.headers)
     return response

@@ -27,22 +27,15 @@ from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.errors import InputError, excerpt
 from gistline_core.inference.manifest import REQUEST_PARAMETERS, Decoding, Manifest
 from gistline_core.inference.predictor import Predictor
-from gistline_core.serving.limits import MAX_BODY_BYTES, MAX_TEXTS, PARAMETER_BOUNDS, Refusal
+from gistline_core.serving.limits import MAX_BODY_BYTES, MAX_TEXTS, PARAMETER_BOUNDS
 from gistline_core.serving.llm_requests import LlmRequest
+from gistline_core.serving.refusals import BadField, Refusal
 
 JSON = "application/json"
 CSV = "text/csv"
 _INPUT_FORMS = ("inputs", "instances", "dataframe_records", "dataframe_split")
 _INPUTS_EXAMPLE = '{"inputs": ["Your text."]}'
 _BROKEN_UNICODE = "A text has broken Unicode: half of a surrogate pair."
-
-
-class BadField(InputError):
-    """A fault in one field of a request, which OpenAI's clients find as the error's `param`."""
-
-    def __init__(self, name: str, message: str) -> None:
-        super().__init__(message)
-        self.name = name
 
 
 @dataclass(frozen=True)

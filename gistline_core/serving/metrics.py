@@ -1,9 +1,8 @@
 """The server's Prometheus metrics. They are labelled by version, so a new champion can be compared with the old."""
 
-from collections.abc import Callable
-
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from gistline_core.serving.intake import Intake
 from gistline_core.serving.results import Reply
 from gistline_core.serving.service import Service
 
@@ -13,10 +12,9 @@ _LATENCY_BUCKETS_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 class Metrics:
     """The Prometheus counters and gauges of one service, in a registry of their own."""
 
-    def __init__(self, service: Service, requests_in_flight: Callable[[], int]) -> None:
+    def __init__(self, service: Service, intake: Intake) -> None:
         registry = CollectorRegistry()
         self.registry = registry
-        self.service = service
         ProcessCollector(registry=registry)
 
         def counter(name: str, description: str, *labels: str) -> Counter:
@@ -44,7 +42,7 @@ class Metrics:
         self.serving = Gauge("gistline_serving", "1 for the version in use", ["model"], registry=registry)
 
         in_flight = Gauge("gistline_requests_in_flight", "Requests being handled", registry=registry)
-        in_flight.set_function(requests_in_flight)
+        in_flight.set_function(lambda: len(intake.body_sizes))
         queue = Gauge("gistline_queue", "Sequences that wait for the model or a judge", registry=registry)
         queue.set_function(lambda: len(service.batcher))
         waiting = Gauge("gistline_fallback_waiting", "Requests that wait for the fallback", registry=registry)
@@ -70,8 +68,8 @@ class Metrics:
         self.tokens.labels(reply.model, "read").inc(reply.tokens_read)
         self.tokens.labels(reply.model, "written").inc(reply.tokens_written)
 
-    def refreshed_registry(self) -> CollectorRegistry:
-        """The Prometheus registry, with the `gistline_serving` gauge set to the version in use."""
+    def registry_for(self, model: str) -> CollectorRegistry:
+        """The Prometheus registry, with the `gistline_serving` gauge set to this model, which is the one in use."""
         self.serving.clear()
-        self.serving.labels(self.service.served.name).set(1)
+        self.serving.labels(model).set(1)
         return self.registry

@@ -29,7 +29,7 @@ from gistline_core.errors import InputError, plural
 from gistline_core.files import atomic_file, sync_file, sync_folder
 from gistline_core.inference.preprocessing import TextFunction
 from gistline_core.messages import log
-from gistline_core.serving.limits import Refusal
+from gistline_core.serving.refusals import Refusal
 from gistline_core.serving.results import Result
 
 # An id names its answer's file, and the byte offset at which it was written, so any server finds it without an index.

@@ -5,7 +5,7 @@ from typing import Literal
 
 from gistline_core.config.settings import NAME_PATTERN
 from gistline_core.errors import excerpt
-from gistline_core.serving.limits import Refusal
+from gistline_core.serving.refusals import Refusal
 from gistline_core.serving.replies import JsonReply
 
 # Some hosted LLMs have an @ in their names too, but before a date or a number such as 001.

@@ -9,10 +9,11 @@ from typing import Any, Self
 from fastapi.responses import JSONResponse, Response
 from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 
-from gistline_core.serving.bodies import BadField, JsonObject, Query
+from gistline_core.serving.bodies import JsonObject, Query
 from gistline_core.serving.llm_requests import Document, LlmRequest
 from gistline_core.serving.openai_api.messages import Message, find_source
 from gistline_core.serving.openai_api.models import check_not_another_version, is_name_of
+from gistline_core.serving.refusals import BadField
 from gistline_core.serving.replies import Assessment, ErrorReply, JsonReply, OpenAIError
 from gistline_core.serving.results import Reply
 from gistline_core.serving.service import Served
