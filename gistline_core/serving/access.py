@@ -50,7 +50,7 @@ def endpoint_for(path: str, route: Route, service: Service, token: str, metrics:
         status = response.status_code
         response.headers.update(_HEADERS_BY_STATUS.get(status, {}))
         if status not in (401, 403):
-            response.headers["Gistline-Model"] = quote(served.name, safe="/@")
+            response.headers["Gistline-Model"] = quote(served.name_without_path, safe="/@")
         metrics.count_request(served.name, path, status, seconds)
         if request.method in ("POST", "DELETE") or status != 200:
             _log_request(request, path, status, served.name, seconds)

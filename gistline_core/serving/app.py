@@ -149,7 +149,7 @@ def build_app(service: Service, token: str = "") -> FastAPI:
         recording = service.recorder is not None and await asyncio.to_thread(service.recorder.can_record)
         return _json(
             Health(
-                model=served.name,
+                model=served.name_without_path,
                 task=manifest.task,
                 columns=columns,
                 recording=recording,

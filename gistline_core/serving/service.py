@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from gistline_core.data.preprocessing import TextFunction
@@ -39,6 +40,12 @@ class Served:
     name: str
     predictor: Predictor
     preprocess: TextFunction = str
+
+    @property
+    def name_without_path(self) -> str:
+        """The name as anyone may see it: a model in a folder goes by that folder's name alone."""
+        path = Path(self.name)
+        return path.name if path.is_absolute() else self.name
 
     def warmed(self) -> Self:
         """Runs one trial prediction, and returns this same object.

@@ -171,6 +171,18 @@ def test_the_token_guards_all_but_the_probes(start):
     assert server.post("/predict", {"inputs": []}, headers={"Authorization": "Bearer secret"}).status_code == 200
 
 
+def test_a_caller_without_the_token_does_not_learn_the_path_of_a_served_folder(start, served, tmp_path):
+    server = start(token="secret", model=replace(served, name=str(tmp_path / "exported")))
+    assert server.get("/health").json()["model"] == "exported"
+    assert server.get("/ping").headers["Gistline-Model"] == "exported"
+
+
+def test_a_folder_with_an_at_sign_in_its_path_is_listed_whole(start, served):
+    path = "/home/ann@example.org/exported"
+    listed = start(model=replace(served, name=path)).get("/v1/models").json()["data"]
+    assert [model["id"] for model in listed] == [path]
+
+
 def test_the_log_has_each_request_and_none_of_its_text(start, served, caplog):
     caplog.set_level(logging.INFO, "gistline")
     server = start(model=replace(served, name="orders@7"))

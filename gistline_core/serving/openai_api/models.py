@@ -53,8 +53,8 @@ def check_not_another_version(asked: str, served: str) -> None:
 
 
 def _without_version(name: str) -> str:
-    """`NAME` for `NAME@N`."""
-    return name.partition("@")[0]
+    """`NAME` for `NAME@N`. Any other name is unchanged, such as a folder's path with an @ in it."""
+    return name.partition("@")[0] if _VERSION.fullmatch(name) else name
 
 
 def _not_served(asked: str, served: str) -> Refusal:

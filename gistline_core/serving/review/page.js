@@ -31,7 +31,8 @@ async function send(route, fields) {
 
 async function post(route, fields) {
   const headers = { "Content-Type": "application/json" };
-  if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
+  // A header holds bytes, so the token goes as UTF-8, as curl sends it.
+  if (sessionStorage.token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(sessionStorage.token))}`;
   const body = JSON.stringify({ reviewer: localStorage.reviewer, ...fields });
   const response = await fetch(route, { method: "POST", headers, body });
   const reply = await response.json().catch(() => ({ message: `The server answered with error ${response.status}.` }));
