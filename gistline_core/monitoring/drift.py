@@ -24,13 +24,14 @@ class DriftCheck(BaseModel):
 
     name: str
     label: str
+    """What is measured, in words that can open a sentence."""
     expected: float
     observed: float
     p_value: float
     detected: bool
 
     def __str__(self) -> str:
-        return f"{self.label}: {self.observed:.0f}, against {self.expected:.0f}"
+        return f"{self.label} is {self.observed:,.0f}, where {self.expected:,.0f} was expected."
 
 
 class Unusual(BaseModel):
@@ -65,13 +66,13 @@ class Drift(BaseModel):
         """The result in words: the checks that found drift or that none did, and the share that was withheld."""
         if not self.checks:
             return "There are too few texts yet to look for drift."
-        found = "; ".join(str(check) for check in self.checks if check.detected)
-        opening = f"Drift was found. {found}." if found else "No drift was found."
+        found = " ".join(str(check) for check in self.checks if check.detected)
+        opening = f"Drift was found. {found}" if found else "No drift was found."
         return f"{opening} {self.on_guard}".strip()
 
     @property
     def on_guard(self) -> str:
-        """The sentence on the shares that were withheld and passed on. Empty where there is no sign of a guard."""
+        """The sentence on the shares that were withheld and that the fallback answered. Empty without a guard."""
         if self.withheld is None:
             return ""
         sentence = f"Of these texts, the guard withheld {self.withheld:.0f}%"
@@ -99,7 +100,7 @@ def check_length(known: Sequence[str], new: Sequence[str]) -> DriftCheck:
     test = ks_2samp(known_lengths, new_lengths, method="asymp")
     return _drift_check(
         "length",
-        "Median length in characters",
+        "The texts' median length in characters",
         expected=float(np.median(known_lengths)),
         observed=float(np.median(new_lengths)),
         p_value=test.pvalue,
@@ -127,7 +128,7 @@ def check_wording(known: Sequence[str], new: Sequence[str]) -> DriftCheck:
     auc = test.statistic / len(new_scores) / len(known_scores)
     return _drift_check(
         "wording",
-        "Wording unlike the training texts (AUC)",
+        "The score for how unlike the training texts the wording is (AUC)",
         expected=_CHANCE_AUC_PERCENT,
         observed=100 * auc,
         p_value=test.pvalue,
@@ -148,8 +149,11 @@ def _training_half(known: Sequence[str], new: Sequence[str]) -> NDArray[np.bool_
     return np.array([is_training[text] for text in (*known, *new)])
 
 
-def check_share(name: str, label: str, before: Sequence[bool], now: Sequence[bool]) -> DriftCheck:
-    """The check on whether the share of true flags rose from `before` to `now` (a one-sided Fisher's exact test)."""
+def check_share(name: str, counted: str, before: Sequence[bool], now: Sequence[bool]) -> DriftCheck:
+    """The check on whether the share of true flags rose from `before` to `now` (a one-sided Fisher's exact test).
+
+    `counted` says what a true flag stands for, such as "answers that are cut off".
+    """
     from scipy.stats import fisher_exact
 
     table = [[sum(flags), len(flags) - sum(flags)] for flags in (now, before)]
@@ -158,7 +162,7 @@ def check_share(name: str, label: str, before: Sequence[bool], now: Sequence[boo
     share_now = sum(now) / len(now)
     return _drift_check(
         name,
-        f"% {label}",
+        f"The percentage of {counted}",
         expected=100 * share_before,
         observed=100 * share_now,
         p_value=test.pvalue,

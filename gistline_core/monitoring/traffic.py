@@ -23,6 +23,7 @@ from gistline_core.registry.version import Version
 from gistline_core.scoring.alignment import ID_NAME
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE
 from gistline_core.tasks import TASKS
+from gistline_core.tasks.task import Task
 
 MOST_ROWS = 1000
 FEWEST_ROWS = 10
@@ -113,7 +114,11 @@ def sample(cases: Iterable[Case], most: int = MOST_ROWS) -> list[Case]:
 
 
 def find_drift(predictor: Predictor, trained: list[Case], tested: list[Case], traffic: list[Case]) -> Drift:
-    """The result of every drift check: the traffic's texts against `trained`, and its answers against `tested`."""
+    """The result of every drift check: the traffic's texts against `trained`, and its answers against `tested`.
+
+    A model that writes text first answers those cases of the traffic that have no answer.
+    """
+    task = TASKS[predictor.manifest.task]
     known = [case.source for case in trained]
     new = [case.source for case in traffic]
     known_flags = [_has_unknown_tokens(predictor, text) for text in known]
@@ -121,22 +126,28 @@ def find_drift(predictor: Predictor, trained: list[Case], tested: list[Case], tr
     checks = [
         drift.check_length(known, new),
         drift.check_wording(known, new),
-        drift.check_share("unknown_tokens", "with unknown tokens", known_flags, new_flags),
-        *_answer_checks(predictor, tested, traffic),
+        drift.check_share("unknown_tokens", "texts with unknown tokens", known_flags, new_flags),
     ]
+
+    if task.ability == "generate":
+        _fill_in_answers(predictor, traffic)
+        if tested:
+            checks += _answer_checks(task, tested, traffic)
 
     # Only a server's records have ids and feedback, and they come newest first. Feedback takes time to arrive, so the
     # newer half can only seem better than it is.
     records = [case.record for case in traffic if case.record]
     if records:
-        checks.append(_check_rise("corrected", [case.corrected for case in traffic]))
+        checks.append(
+            _check_rise("corrected", "newer answers that were corrected", [case.corrected for case in traffic])
+        )
 
     withheld = [record.withheld for record in records] if records else [case.withheld for case in traffic]
     is_guarded = bool(predictor.manifest.guard) or any(withheld)
     # Each version has its own threshold, so a rise from one to the next is no drift.
     of_latest_version = [record.withheld for record in records if record.model == records[0].model]
     if is_guarded and len(of_latest_version) >= FEWEST_ROWS:
-        checks.append(_check_rise("withheld", of_latest_version))
+        checks.append(_check_rise("withheld", "newer answers that were withheld", of_latest_version))
 
     answered_by_fallback = [record.answered_by == "fallback" for record in records]
     return Drift(
@@ -148,10 +159,10 @@ def find_drift(predictor: Predictor, trained: list[Case], tested: list[Case], tr
     )
 
 
-def _check_rise(name: str, newest_first: list[bool]) -> DriftCheck:
+def _check_rise(name: str, counted: str, newest_first: list[bool]) -> DriftCheck:
     """The check on whether more of the flags are true in the newer half than in the older."""
     half = len(newest_first) // 2
-    return drift.check_share(name, name, before=newest_first[half:], now=newest_first[:half])
+    return drift.check_share(name, counted, before=newest_first[half:], now=newest_first[:half])
 
 
 def _percentage(flags: list[bool]) -> float:
@@ -179,17 +190,8 @@ def _most_unusual(known: list[str], traffic: list[Case]) -> list[Unusual]:
     ]
 
 
-def _answer_checks(predictor: Predictor, tested: list[Case], traffic: list[Case]) -> Iterator[DriftCheck]:
-    """Yields the checks on whether more answers are cut off, or unsupported, in the traffic than in the test rows.
-
-    It first fills in the traffic's missing answers. It yields nothing without test rows, or for a masked-LM model.
-    """
-    task = TASKS[predictor.manifest.task]
-    if task.ability != "generate":
-        return
-    _fill_in_answers(predictor, traffic)
-    if not tested:
-        return
+def _answer_checks(task: Task, tested: list[Case], traffic: list[Case]) -> Iterator[DriftCheck]:
+    """Yields the checks on whether more answers are cut off, or unsupported, in the traffic than in the test rows."""
 
     def cut_off(cases: list[Case]) -> list[bool]:
         """For each case, whether its answer reached the length limit."""
@@ -199,9 +201,10 @@ def _answer_checks(predictor: Predictor, tested: list[Case], traffic: list[Case]
         """For each case, whether its answer has something that its source lacks."""
         return [bool(task.check_output(case.answer or "", case.source).unsupported) for case in cases]
 
-    yield drift.check_share("cut_off", "cut off", cut_off(tested), cut_off(traffic))
+    yield drift.check_share("cut_off", "answers that are cut off", cut_off(tested), cut_off(traffic))
     if task.stays_within_source:
-        yield drift.check_share("unsupported", "unsupported", unsupported(tested), unsupported(traffic))
+        counted = "answers with a number or name that their text lacks"
+        yield drift.check_share("unsupported", counted, unsupported(tested), unsupported(traffic))
 
 
 def _fill_in_answers(predictor: Predictor, cases: list[Case]) -> None:

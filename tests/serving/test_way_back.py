@@ -182,3 +182,9 @@ def test_copies_of_the_training_texts_look_like_them():
 def test_only_a_clear_rise_in_a_share_counts(before, now, detected):
     shares = ([row < count for row in range(100)] for count in (before, now))
     assert drift.check_share("cut_off", "cut off", *shares).detected == detected
+
+
+def test_the_reason_gives_each_finding_as_a_sentence():
+    check = drift.check_share("cut_off", "answers that are cut off", [False] * 40, [True, False] * 20)
+    reason = drift.Drift(detected=True, checks=[check], unusual=[]).reason
+    assert reason == "Drift was found. The percentage of answers that are cut off is 50, where 0 was expected."
