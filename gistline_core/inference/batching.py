@@ -42,7 +42,7 @@ def run_batches(
                 raise
             if len(batch) == 1:
                 raise GistlineError(f"Out of memory while {work}, even for one text at a time.\n{advice}") from None
-            log.info(f"Out of memory while {work} for {len(batch)} texts at a time. Going on with half.")
+            log.info(f"Out of memory while {work} for {len(batch)} texts at a time, so the batches are halved.")
             waiting = [half for whole in (batch, *waiting) for half in (whole[::2], whole[1::2]) if half]
         else:
             yield batch, result

@@ -64,7 +64,7 @@ class Device:
         Asking for bf16 on a CUDA GPU without it raises an InputError. fp16 is never chosen, because T5 overflows in it.
         """
         if asked == "bf16" and self.kind == "cuda" and not self.has_bf16:
-            raise InputError(f"{self.name} has no bf16. Leave the precision at its default.")
+            raise InputError(f"{self.name} does not support bf16. Leave the precision at its default.")
         if asked != "auto":
             return asked
         return "bf16" if self.has_bf16 else "fp32"

@@ -53,7 +53,7 @@ class Generator(Predictor):
         self.family.check_lengths(manifest)
         loaded, asked = self.manifest.decoding, manifest.decoding
         if asked.quantization != loaded.quantization or asked.mbr_samples != loaded.mbr_samples:
-            raise InputError("Quantization and MBR are chosen when the model is loaded, not for each call.")
+            raise InputError("quantization and mbr_samples are set when the model is loaded, and not for each call.")
         if asked.rerank and (not self.rerank_judge or asked.judge_name != loaded.judge_name):
             raise InputError("Reranking and its judge are chosen when the model is loaded, not for each call.")
 

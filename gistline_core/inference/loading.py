@@ -39,7 +39,7 @@ def open_predictor(
     if manifest.guard and manifest.promise and manifest.promise.device != device.kind:
         log.warning(
             f"The guard's threshold was chosen on {manifest.promise.device}, and confidences on {device.kind} differ, "
-            "so its error rate is not promised here. Set guard.max_error to choose it again."
+            "so the guard's error rate is not promised here. Set guard.max_error to choose the threshold again."
         )
         manifest = manifest.with_guard(manifest.guard.without_promise())
 

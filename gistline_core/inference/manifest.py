@@ -22,11 +22,11 @@ REQUEST_PARAMETERS = {
 """The decoding that one request may set, with its types in MLflow."""
 DEFAULT_JUDGE = "google/flan-t5-large"
 DEFAULT_RERANK_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
-"""It is of another family than the default model, whose errors flan-t5-large tends to believe."""
+"""The default judge for reranking. It is no T5, because flan-t5-large tends to believe another T5's errors."""
 STOCK_JUDGES = (DEFAULT_JUDGE, DEFAULT_RERANK_JUDGE, "google/flan-t5-base")
 """The judges that are known to work, and to read only English."""
 GUARD_JUDGE = "The guard's judge (score.judge)"
-"""How a message names it."""
+"""The words with which a message names the guard's judge."""
 _REVISION = re.compile(r"@([0-9a-f]{32,40})$")  # a hub's commit, or the hash of a folder
 _TOKEN_KEYS = [
     "bos_token_id",
@@ -153,9 +153,9 @@ class Guard(BaseModel):
         text = f"The guard withholds answers whose confidence is below {self.threshold:g}, {basis}."
         if promise := self.promise:
             text += (
-                f" By {promise.labels:,} labels, it answers about {promise.answered / promise.labels:.0%} of such "
-                f"texts, and it is {promise.certainty:.0%} certain that at most {100 * promise.max_error:g}% of those "
-                "answers are wrong."
+                f" Going by {promise.labels:,} summaries that people labelled, about "
+                f"{promise.answered / promise.labels:.0%} of similar texts get an answer, and it is "
+                f"{promise.certainty:.0%} certain that at most {100 * promise.max_error:g}% of those answers are wrong."
             )
         return text
 
@@ -225,8 +225,10 @@ class Manifest(BaseModel):
     @property
     def judges(self) -> list[str]:
         """The judges that are loaded with the model: that of reranking, and that of the guard."""
-        reranks_by = self.decoding.rerank_judge if self.decoding.rerank else None
-        return [judge for judge in (reranks_by, self.guard.judge if self.guard else None) if judge]
+        judges = [self.decoding.rerank_judge] if self.decoding.rerank else []
+        if self.guard and self.guard.judge:
+            judges.append(self.guard.judge)
+        return judges
 
     @property
     def source_limit(self) -> int:
@@ -288,5 +290,5 @@ def check_guard(task: str, judge: str | None) -> None:
     if task == "summarize" and judge and "://" in judge:
         raise InputError(
             "score.judge: the guard's judge cannot be an endpoint, since a model must not send its texts anywhere.\n"
-            "Give a hub id or a folder; or off, for a guard with no judge."
+            "Give a hub id or a folder. For a guard with no judge, set score.judge=off."
         )

@@ -31,7 +31,8 @@ _PROBLEMS = {
     ),
     "unchecked": _Wording(
         "The guard's judge reads only English, so the summary was not checked, and its confidence is 0.",
-        "summaries have the confidence 0, since the guard's judge reads only English. Name another as score.judge",
+        "summaries have the confidence 0, since the guard's judge reads only English. "
+        "Set score.judge to a judge that reads their language",
     ),
     "unreadable": _Wording(
         "The model cannot read the script of this text, so there is no output.",
@@ -66,7 +67,7 @@ _PROBLEMS = {
     ),
     "looped": _Wording(
         "The model repeated itself, and the repeats were taken out.",
-        "outputs looped, and their repeats were taken out (generate.stop_loops)",
+        "outputs repeated themselves, and the repeats were taken out (generate.stop_loops)",
     ),
 }
 """The wording for each field of `Output` that a reader should be warned of."""
@@ -116,7 +117,7 @@ class Output:
 
     @property
     def answer(self) -> str | None:
-        """The text, or None if it is withheld: for where nothing beside it could tell that from an empty text."""
+        """The text, or None if it is withheld. It is for results that have no `withheld` field beside the text."""
         return None if self.withheld else self.text
 
     def for_reader(self) -> "Output":

@@ -55,7 +55,7 @@ class Predictor(ABC):
         return self.answers_to(self.sources_of(inputs), **decoding)
 
     def answers_to(self, sources: Sequence[str], **decoding: Any) -> list[str | None]:
-        """Like `predict`, for sources that have already lost their prompt."""
+        """Like `predict`, for sources from which the LLM's prompt has been taken off already."""
         outputs = self.run(sources, **decoding)
         for warning in warnings_with_rows(outputs, self.manifest):
             log.warning(warning)

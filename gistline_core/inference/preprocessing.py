@@ -64,13 +64,13 @@ def require_function(
     if not trained_with or reference == OFF or trained_with in (given, *_names(reference, later)):
         return
 
-    instead = f"these go through {given}" if given else "these would not"
+    instead = f"these go through {given}" if given else "these would not go through that function"
     lines = [
         f"{model} was trained on texts that went through {trained_with}, and {instead}.",
         f"Set {key}=FILE.py:{trained_with}. To use the texts as they are, set {key}={OFF}.",
     ]
     if given:
-        lines.append(f"If another function has taken its place, name that one {trained_with} in its file.")
+        lines.append(f"If another function has replaced {trained_with}, give it that name in its file.")
     raise InputError("\n".join(lines))
 
 

@@ -152,5 +152,5 @@ def _text(value: Any) -> str:
 def warn_if_composed(inputs: Inputs | None) -> None:
     """Warns that plain texts are used as they are, if the model was trained on several columns or a template."""
     if inputs and inputs.is_composed:
-        form = repr(inputs.template) if inputs.template else f"{' and '.join(inputs.columns)}, on a line each"
-        log.warning(f"This model was trained on {form}. A plain text is taken to be in that form already.")
+        form = repr(inputs.template) if inputs.template else f"{' and '.join(inputs.columns)}, each on its own line"
+        log.warning(f"This model was trained on {form}. A plain text is read as it is, so write it in that form.")

@@ -12,7 +12,7 @@ from .writer import Writer
 MAX_ROUNDS = 4
 SHORT_SOURCE = 60
 """In characters. A model that has not been trained on a source this short may invent a story for it."""
-_SPEAKER = re.compile(r"\w+:")
+_LABEL = re.compile(r"\w+:")  # such as "Customer:" or "Subject:", anywhere in a text. It is not counted as a word
 _FEW_WORDS = 3
 _MUCH_LONGER = 2.25
 
@@ -42,8 +42,10 @@ def summarize(writer: Writer, sources: Sequence[str], advance: ProgressCallback 
 
 def _outgrows(summary: str, source: str) -> bool:
     """Whether a summary says more than its source holds: it is much longer, or longer than a source of a few words."""
-    words = _SPEAKER.sub("", source).split()
-    return len(summary) > len(source) * (1 if len(words) <= _FEW_WORDS else _MUCH_LONGER)
+    words = _LABEL.sub("", source).split()
+    if len(words) <= _FEW_WORDS:
+        return len(summary) > len(source)
+    return len(summary) > _MUCH_LONGER * len(source)
 
 
 def _after_draft(draft: Output, summary: Output) -> Output:

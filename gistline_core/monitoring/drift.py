@@ -128,7 +128,7 @@ def check_wording(known: Sequence[str], new: Sequence[str]) -> DriftCheck:
     auc = test.statistic / len(new_scores) / len(known_scores)
     return _drift_check(
         "wording",
-        "The score for how unlike the training texts the wording is (AUC)",
+        "The score for unfamiliar wording (AUC)",
         expected=_CHANCE_AUC_PERCENT,
         observed=100 * auc,
         p_value=test.pvalue,

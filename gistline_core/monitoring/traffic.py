@@ -138,9 +138,8 @@ def find_drift(predictor: Predictor, trained: list[Case], tested: list[Case], tr
     # newer half can only seem better than it is.
     records = [case.record for case in traffic if case.record]
     if records:
-        checks.append(
-            _check_rise("corrected", "newer answers that were corrected", [case.corrected for case in traffic])
-        )
+        corrected = [case.corrected for case in traffic]
+        checks.append(_check_rise("corrected", "newer answers that were corrected", corrected))
 
     withheld = [record.withheld for record in records] if records else [case.withheld for case in traffic]
     is_guarded = bool(predictor.manifest.guard) or any(withheld)

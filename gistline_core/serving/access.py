@@ -44,7 +44,7 @@ def endpoint_for(path: str, route: Route, service: Service, token: str, metrics:
             response = await route(request, served)
             response.status_code = 401
         else:
-            response = error_response(401, "Send the server's token: Authorization: Bearer TOKEN")
+            response = error_response(401, "Send the server's token in the header `Authorization: Bearer TOKEN`.")
         seconds = time.perf_counter() - start
 
         status = response.status_code

@@ -200,9 +200,7 @@ def _no_such_route(request: Request, operations: list[Operation]) -> Response:
             404, "There is no such route. Texts go to POST /predict, and GET /openapi.json lists the rest."
         )
     known = [f"{operation.method} {operation.plain_path}" for operation in operations if "/v1/" in operation.path]
-    return error_response(
-        404, f"There is no such route. Of OpenAI's, this server has {', '.join(known)}.", "unknown_url"
-    )
+    return error_response(404, f"There is no such route. The OpenAI routes here are {', '.join(known)}.", "unknown_url")
 
 
 def _wrong_method(request: Request, error: Any) -> Response:

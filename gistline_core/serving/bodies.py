@@ -93,7 +93,7 @@ class JsonObject(BaseModel):
     def _check_shape(cls, value: Any) -> Any:
         """Returns the value if it is an object with allowed keys. pydantic's own messages would suggest no fix."""
         if not isinstance(value, dict):
-            raise ValueError(f"Received a {type(value).__name__}. Send an object, such as {cls.example}")
+            raise ValueError(f"This is not a JSON object. Send an object, such as {cls.example}")
         if cls.model_config["extra"] == "forbid":
             known = cls.model_fields
             if unknown := [key for key in value if key not in known]:
@@ -208,8 +208,9 @@ class PredictBody(JsonObject):
         params = self.params.model_dump(exclude_unset=True)
         changed = [name for name in params if params[name] != getattr(manifest.decoding, name)]
         if changed and manifest.promise:
-            field = f"params.{changed[0]}"
-            raise BadField(field, f"{field}: The guard's error rate is promised only without it. Leave it out.")
+            key = f"params.{changed[0]}"
+            cause = "The guard's error rate is promised only for the model's stored settings."
+            raise BadField(key, f"{key}: {cause} Leave out {key}.")
         for name, (low, high) in PARAMETER_BOUNDS.items():
             if name in changed and not low <= params[name] <= high:
                 raise InputError(f"params.{name} must be from {low} to {high}.")

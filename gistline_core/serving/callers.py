@@ -60,7 +60,10 @@ def why_foreign(headers: Headers) -> str | None:
         cause = "The Origin header is not this server's own."
     else:
         return None
-    return f"{cause} Behind a proxy, start the server with {TOKEN_VARIABLE} set, and send Authorization: Bearer TOKEN"
+    return (
+        f"{cause} If the server is behind a proxy, start it with {TOKEN_VARIABLE} set, "
+        "and send the header `Authorization: Bearer TOKEN`."
+    )
 
 
 class LocalOnly:

@@ -80,7 +80,7 @@ class Fallback:
                 for row, (source, request) in enumerate(questions):
                     tasks.create_task(ask(row, source, request))
         except TimeoutError:
-            self._warn(f"{self.client.address} took more than fallback.timeout, {self.settings.timeout:g} seconds.")
+            self._warn(f"{self.client.address} took more than {self.settings.timeout:g} seconds (fallback.timeout).")
         finally:
             self.waiting -= 1
         return answers
@@ -92,7 +92,7 @@ class Fallback:
         except GistlineError as error:
             failure = error.cause if isinstance(error, RequestFailed) else _MISCONFIGURED
             may_lack_model = failure in (_MISCONFIGURED, Cause.REJECTED) and not self.settings.model
-            self._warn(f"{error} The setting fallback.model names its model." if may_lack_model else str(error))
+            self._warn(f"{error} To name the LLM's model, set fallback.model." if may_lack_model else str(error))
             return FallbackAnswer(failure=failure)
         self._last_warning = ""
         return FallbackAnswer.of(completion, source)

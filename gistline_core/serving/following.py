@@ -45,7 +45,10 @@ class Follower:
             self._last_warning = ""
             self._votes_needed.clear()
         elif not self.load:
-            self._warn(f"The champion has moved to {version}, and {current} is still served. Restart, or use --follow.")
+            self._warn(
+                f"The champion has moved to {version}, and {current} is still served. "
+                "Restart the server to serve the champion. With --follow, the server switches by itself."
+            )
         elif self._is_due(version):
             self._switch(version, self.load)
 

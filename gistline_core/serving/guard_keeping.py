@@ -16,7 +16,7 @@ from gistline_core.registry.labels import labels_of
 from gistline_core.scoring.calibration import LEVEL, TooFewLabels, fewest_labels
 
 _GROWTH = 1.5
-"""A version is calibrated again once its labels have grown by this factor. What they say has no part in that."""
+"""A version is calibrated again once its labels have grown by this factor, whether they say right or wrong."""
 
 
 class Unguarded(InputError):
@@ -54,8 +54,8 @@ class GuardKeeper:
         pin = apply_guard_settings(pin, self.registry, self.parameters, self.device)
         if protects_less(pin.manifest.guard if pin.manifest else None, self.guard):
             raise Unguarded(
-                "It has none stored that withholds answers. "
-                "Promote a version that has, or restart with --set guard.threshold=NUMBER."
+                "That version has no stored guard that withholds answers. "
+                "Promote a version that has one, or restart the server with --set guard.threshold=NUMBER."
             )
         return pin
 
@@ -79,7 +79,8 @@ class GuardKeeper:
         level, needed = _next_try(failed, max_error)
         if labels < needed:
             raise Unguarded(
-                f"The server tries it once it has at least {needed:,} labels, and it has {labels:,}. "
+                f"To choose a threshold for that version, the server needs at least {needed:,} labels, "
+                f"and there are {labels:,}. "
                 f"`gistline review {pin.name}` collects them.",
                 needed,
             )

@@ -56,7 +56,7 @@ class Intake:
     def _reserve(self, request: Request, size: int) -> None:
         """Records that a request's body has at least this size. Raises a Refusal if that breaks a limit."""
         if size > limits.MAX_BODY_BYTES:
-            raise Refusal(413, f"The request is over {limits.MAX_BODY_BYTES:,} bytes.")
+            raise Refusal(413, f"The request is over {limits.MAX_BODY_BYTES:,} bytes. Send fewer or shorter texts.")
         size = max(size, self.body_sizes[request])
         self.body_sizes[request] = size
         large_bytes = sum(held for held in self.body_sizes.values() if held > limits.LARGE_BODY_BYTES)

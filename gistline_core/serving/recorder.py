@@ -64,7 +64,7 @@ class Recorder:
         if self.keep_days is None:
             log.warning(
                 f"{folder} does not say how long its answers are kept, so none is deleted. "
-                "Start once with --keep-days N, and it remembers."
+                "Start the server once with --keep-days N, and the folder will remember that number."
             )
 
     def answered(

@@ -66,5 +66,5 @@ class Reply:
         """The reply with the fallback's answer to each of some rows."""
         results = [one.with_fallback(answers[row]) if row in answers else one for row, one in enumerate(self.results)]
         answered = sum(not answer.failure for answer in answers.values())
-        warning = f"The fallback answered {answered:,} of the {len(answers):,} withheld."
+        warning = f"The fallback answered {answered:,} of the {len(answers):,} texts whose answers were withheld."
         return replace(self, results=results, warnings=[*self.warnings, warning])

@@ -72,6 +72,6 @@ def _repeat(chore: Callable[[], None], stopping: threading.Event) -> None:
         except Exception as error:
             failure = f"{type(error).__name__}: {error}"
             if failure != last_failure:
-                log.warning(f"The server's upkeep failed, and is tried again every few seconds. {failure}")
+                log.warning(f"A background task of the server failed, and is tried again every few seconds. {failure}")
             last_failure = failure
         stopping.wait(_CHORE_SECONDS)

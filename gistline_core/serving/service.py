@@ -127,7 +127,11 @@ class Service:
         return Reply(served.name, results, ticket.tokens_read, problems.warnings())
 
     def _checked_and_recorded(self, served: Served, query: Query, reply: Reply) -> Reply:
-        """The reply with each result's finding and id. Without a recorder, the ids are random."""
+        """The reply with each result's finding and id. Without a recorder, the ids are random.
+
+        The guard's own finding would not do here. The text may since have been cut at a stop sequence, or replaced by
+        the fallback's, and the guard checks only as much of the source as the model read.
+        """
         task = TASKS[served.predictor.manifest.task]
         results = []
         for result in reply.results:
@@ -166,7 +170,7 @@ async def _unless_hung_up(work: Awaitable[Value], hung_up: asyncio.Future[Any]) 
 
 
 def _is_worth_learning(output: Output, manifest: Manifest, query: Query) -> bool:
-    """Whether a fallback's answer would teach something: the model was in doubt, and no stop sequence can cut it."""
+    """Whether a fallback's answer is fit to train on: the model was in doubt, and the request has no stop sequence."""
     return manifest.guard is not None and (output.confidence or 0) < manifest.guard.threshold and not query.stop
 
 

@@ -38,7 +38,7 @@ def test_a_gpu_gets_bf16_if_it_has_it(gpu):
     gpu("Tesla T4", (7, 5))
     assert resolve_device().kind == "cuda"
     assert resolve_device().precision("auto") == "fp32"
-    with pytest.raises(InputError, match=r"Tesla T4 .* has no bf16"):
+    with pytest.raises(InputError, match=r"Tesla T4 .* does not support bf16"):
         resolve_device().precision("bf16")
 
 

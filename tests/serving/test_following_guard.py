@@ -47,7 +47,7 @@ def test_a_stored_guard_must_be_as_strong_as_the_served_one(served, version, reg
     assert guard_after(plain, None, "guard.threshold=30", "score.judge=off") == plain
     assert guard_after(promising(0.2), promising(0.1)) == promising(0.1)
     for idle in (None, Guard(threshold=0)):
-        with pytest.raises(Unguarded, match="none stored"):
+        with pytest.raises(Unguarded, match="no stored guard"):
             guard_after(plain, idle)
     for weaker in (None, plain, promising(0.3), promising(0.2, "cuda")):
         with pytest.raises(Unguarded, match="at least 14 labels"):

@@ -11,7 +11,7 @@ JSON = "application/json"
 # Each is a body, its content type, the expected status, and a part of the expected message.
 BAD_REQUESTS = [
     ("{not json", JSON, 400, "JSONDecodeError"),
-    ('["text"]', JSON, 400, "Received a list"),
+    ('["text"]', JSON, 400, "not a JSON object"),
     ('{"text": "a"}', JSON, 400, "inputs"),
     ('{"inputs": [1, null]}', JSON, 400, "string"),
     ('{"inputs": [["a", "b"], ["c"]]}', JSON, 400, "flat list"),

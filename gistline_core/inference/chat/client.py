@@ -63,7 +63,7 @@ class RequestFailed(GistlineError):
         self.retry_after = retry_after
         """The seconds for which the server asked to be left alone."""
         self.keys = keys
-        """Those of `OPTIONAL_KEYS` that the server refuses, or for a text that is too long, that may be why."""
+        """Those of `OPTIONAL_KEYS` that the server blames, as unsupported or as leaving no room for the text."""
 
 
 class NotFound(InputError):
@@ -233,7 +233,7 @@ class ChatClient(_Connection):
 
 
 class AsyncChatClient(_Connection):
-    """The same for an event loop. A call that is cancelled closes its connection at once."""
+    """A connection to an endpoint, for an event loop. A call that is cancelled closes its connection at once."""
 
     def __init__(self, url: str, key_variable: str, timeout: float, headers: Mapping[str, str]) -> None:
         """The `headers` are added to each request."""
@@ -295,7 +295,10 @@ def _parsed(url: str) -> SplitResult:
         parts = urlsplit(url)
         if parts.hostname and parts.port != 0:
             return parts
-    raise InputError("An endpoint's address looks like http://HOST:PORT/v1. In a password, write %2F for a slash.")
+    raise InputError(
+        "The endpoint's address is not valid.\n"
+        "Write it as http://HOST:PORT/v1. If it has a password with a slash, write %2F for that slash."
+    )
 
 
 def _authorization(key_variable: str, url: SplitResult) -> str | None:

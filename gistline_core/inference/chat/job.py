@@ -19,7 +19,7 @@ FIRST_WAIT, LONGEST_BACKOFF = 0.5, 16
 """The seconds before a failed request is sent again. They double with each failure."""
 _ATTEMPTS = {Cause.SERVER_ERROR: 4, Cause.GARBLED: 4, Cause.UNREACHABLE: 4, Cause.TIMED_OUT: 2}
 _MAY_BE_THE_SETUP = (Cause.FORBIDDEN, Cause.GARBLED)
-"""From an endpoint that has never answered, these mean a wrong key or address. From another, they are of one text."""
+"""The causes that point to a wrong key or address if the endpoint has never answered, and otherwise to one text."""
 _MOST_FAILURES_IN_A_ROW = 8
 _MOST_PAUSES_IN_A_ROW = 15
 _LONGEST_RETRY_AFTER = 900
@@ -48,7 +48,9 @@ class ChatJob:
         self._max_requests = max_requests
         self._lock = threading.Lock()
         self._has_worked = has_worked
+        """Whether the endpoint has answered this job or an earlier one."""
         self._has_answered = False
+        """Whether the endpoint has answered this job."""
         self._failures = 0
         self._pauses = 0
         self._paused_until = 0.0
@@ -66,7 +68,8 @@ class ChatJob:
             try:
                 return function(item)
             except Exception as error:
-                return self._end(error)
+                self._end(error)
+                return None
 
         with ThreadPool(concurrency) as threads:
             try:
@@ -114,7 +117,7 @@ class ChatJob:
         has_limit = not body.keys().isdisjoint(LIMIT_KEYS)
         for key in required:
             if key not in body and not (key in LIMIT_KEYS and has_limit):
-                raise InputError(f"{self.client.address} refuses {key}.\nTake it out of teacher.options.")
+                raise InputError(f"{self.client.address} refuses {key}.\nTake that key out of teacher.options.")
 
     def _with_retries(self, request: Callable[[], Result], may_fail: bool = False) -> Result:
         """The result of a request, which is sent again while the endpoint is busy, and a few times if it fails."""
@@ -132,7 +135,8 @@ class ChatJob:
                 failure = error
             else:
                 with self._lock:
-                    self._has_answered, self._has_worked, self._failures, self._pauses = True, True, 0, 0
+                    self._has_answered = self._has_worked = True
+                    self._failures = self._pauses = 0
                 return result
 
             if failure.cause == Cause.BUSY:
@@ -172,7 +176,7 @@ class ChatJob:
             if seconds > _LONGEST_RETRY_AFTER:
                 raise GistlineError(f"{failure} It asks to wait {seconds / 60:,.0f} minutes.")
             if self._pauses > _MOST_PAUSES_IN_A_ROW:
-                raise GistlineError(f"{failure} It has done so after each of {_MOST_PAUSES_IN_A_ROW} pauses.")
+                raise GistlineError(f"{failure} It was still busy after {_MOST_PAUSES_IN_A_ROW} pauses. Try later.")
             self._paused_until = max(self._paused_until, now + seconds)
         if is_new and seconds > _LONGEST_SILENT_PAUSE:
             log.info(f"{failure} Waiting {seconds:.0f} seconds.")

@@ -81,10 +81,6 @@ class CTranslateEngine(ABC):
         for row, future in pending:
             yield row, self._candidates(future.result(), decoding)
 
-    def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
-        """For each source in order, the logits of these tokens as its first output. Only encoder-decoders have it."""
-        raise NotImplementedError("Only an encoder-decoder judges.")
-
     def _to_pieces(self, ids: list[int]) -> list[str]:
         """The token string of each id, since CTranslate2 takes strings."""
         return [self._pieces[token] for token in ids]
@@ -97,6 +93,10 @@ class CTranslateEngine(ABC):
             length = min(len(ids) + 1, decoding.max_new_tokens)
             candidates.append(Candidate(ids, math.exp(score * length ** (decoding.bounded_length_penalty - 1))))
         return candidates
+
+    @abstractmethod
+    def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
+        """For each source in order, the logits of these tokens as the first of its output."""
 
     @abstractmethod
     def _submit(self, sources: list[list[str]], decoding: Decoding, options: dict[str, Any]) -> Any:
@@ -148,6 +148,9 @@ class DecoderOnlyEngine(CTranslateEngine):
 
     runner = "Generator"
     vocabulary_file = "vocabulary.json"
+
+    def first_logits(self, sources: list[list[int]], tokens: list[int]) -> Iterator[list[float]]:
+        raise NotImplementedError("Only an encoder-decoder judges.")
 
     def _submit(self, sources: list[list[str]], decoding: Decoding, options: dict[str, Any]) -> Any:
         lengths = {"max_length": decoding.max_new_tokens, "min_length": decoding.min_length}

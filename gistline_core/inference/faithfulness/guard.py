@@ -80,7 +80,7 @@ def _is_its_source(output: Output, source: str) -> bool:
 
 
 def _finding_of_rules(predictor: Predictor, source: str, output: Output) -> Finding:
-    """What the rules find in a summary, against as much of its source as the model read. Nothing for a translation."""
+    """What the rules find in a summary, against as much of its source as the model read. Empty for a translation."""
     manifest = predictor.manifest
     if manifest.task != "summarize":
         return Finding(summary=output.text)

@@ -51,7 +51,7 @@ class Judge(ABC):
 
     @abstractmethod
     def tokens_in(self, text: str) -> int:
-        """How much of its `room` a text takes."""
+        """The number of tokens that a text takes of the judge's `room`."""
 
     @abstractmethod
     def implies(self, pairs: list[tuple[str, str]]) -> Iterable[float]:

@@ -85,13 +85,17 @@ class DecoderOnly(Family):
         if read > self.source_positions(written):
             raise InputError(
                 f"{manifest.base_model} takes at most {self.positions('decoder')} tokens of a source and its output "
-                f"together, and not {read} and {written}.\nLower model.max_source_length or generate.max_new_tokens."
+                f"together. The settings allow {read} for the source and {written} for the output.\n"
+                "Lower model.max_source_length or generate.max_new_tokens."
             )
 
         affixes = manifest.prompt_template.source if manifest.prompt_template else Affixes()
         template_length = len(affixes.opening + affixes.closing)
         if template_length + _MIN_TEXT_TOKENS > manifest.source_limit:
-            raise InputError(f"The chat template alone takes {template_length} tokens. Raise max_source_length.")
+            raise InputError(
+                f"The chat template alone takes {template_length} tokens, which leaves too little room for a text.\n"
+                "Raise max_source_length."
+            )
 
     def pad_inputs(self, inputs: list[list[int]]) -> dict[str, Any]:
         mask = padded([[1] * len(ids) for ids in inputs], 0, "left")

@@ -56,10 +56,10 @@ class Multilingual(EncoderDecoder):
         if not fitting:
             fitting = [code for code in codes if code.partition("_")[0] in iso_codes]
         if len(fitting) != 1:
-            cause = f"could be {' or '.join(fitting)}" if fitting else "is none of them"
+            cause = f"could be {' or '.join(fitting)}" if fitting else "is not one that it knows"
             raise InputError(
                 f"This {self.name} model must be told the languages, and {name!r} {cause}.\n"
-                f"Give its codes for them, as in --set 'model.languages=[{', '.join((fitting + codes)[:2])}]'"
+                f"Give its language codes, as in --set 'model.languages=[{', '.join((fitting + codes)[:2])}]'"
             )
         return fitting[0]
 

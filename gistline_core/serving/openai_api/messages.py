@@ -43,10 +43,10 @@ _DRIFTED = (
 )
 _NO_PROMPT = "The message does not have the prompt that this model knows, so all of it was read as the text."
 _OTHER_SYSTEM = "The system message is not the one that this model knows. The model does not follow instructions."
-_EARLIER_TURNS = "The earlier turns were taken for examples, and only the last user message was read."
+_EARLIER_TURNS = "The earlier messages were taken for examples, and only the last user message was read."
 _LONG_SYSTEM = "The system message is longer than the user's, and was not read. The model does not follow instructions."
 _UNREAD = "Another message was not read. If it is a part of the text, send both in one user message."
-_PREFILL = "The last message is the assistant's. The model does not continue it, and its answer is whole."
+_PREFILL = "The last message is the assistant's. The model does not continue it, but writes a new answer."
 _HAS_INSTRUCTION = f"The text seems to have an instruction, which was read as text. To take it off, {_GIVE_THE_PROMPT}"
 
 

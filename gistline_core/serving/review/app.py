@@ -38,14 +38,20 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 class _Arrival(BaseModel):
+    """The body of `/next`: the random id that a reviewer's browser has made."""
+
     reviewer: str = Field(pattern=r"^[0-9a-f]{16,64}$")
 
 
 class _Undo(_Arrival):
+    """The body of `/undo`, which also names a row."""
+
     row: str
 
 
 class _Vote(_Undo):
+    """The body of `/vote`, which also has the reviewer's answer for that row."""
+
     answer: str
     incomplete: bool = False
 
@@ -101,14 +107,15 @@ def _respond(function: Callable[..., dict[str, Any]], body: type[BaseModel], con
     try:
         fields = dict(body.model_validate_json(content))
     except ValidationError:
-        return _error(400, f"Send a JSON object with a valid {', '.join(body.model_fields)}.")
+        return _error(400, f"Send a JSON object with valid values for {', '.join(body.model_fields)}.")
     try:
         with explaining_failed_writes():
             return JSONResponse(function(**fields), headers=_HEADERS)
     except InputError as error:
         return _error(400, str(error))
     except Exception as error:  # such as an MLflow server that is down; only our own messages are sure to be safe
-        cause = str(error) if isinstance(error, GistlineError) else f"The store failed ({type(error).__name__})."
+        is_ours = isinstance(error, GistlineError)
+        cause = str(error) if is_ours else f"The votes could not be read or saved ({type(error).__name__})."
         log.error(cause)
         return _error(503, cause)
 

@@ -61,7 +61,7 @@ function show() {
 }
 
 function showProgress({ votes, more, is_fixed: isFixed, rows_left: rowsLeft, result, outcome }) {
-  let outlook = `About ${more} more would settle the question.`;
+  let outlook = `About ${plural(more, "more vote")} would settle the question.`;
   if (outcome) outlook = "The review has ended.";
   else if (!more) outlook = "That settles the question.";
   else if (isFixed && more === 1) outlook = "The next vote is the last, and the decision that follows is final.";
@@ -128,7 +128,7 @@ function chooseSentence(number) {
   const chosen = all("mark.chosen");
   markInView = -1;
   if (number === null) {
-    $("#marks").textContent = "Marks show shared words, and prove nothing. Choose a summary's sentence to see its marks.";
+    $("#marks").textContent = "The marked passages share words with a summary, which does not prove it right. Choose a sentence to see its passages.";
   } else if (chosen.length) {
     $("#marks").textContent = `Underlined: ${plural(chosen.length, "passage")} with words of that sentence.`;
     scrollToNextMark();

@@ -89,6 +89,7 @@ class IsItRight(Question):
         # Only a version's own test rows say what its guard did with them.
         self._is_guarded = version.guard is not None
         self._given = {row.id for row in rows if not row.record.get("withheld")} if version.guard else set(self._rows)
+        """The ids of the rows whose summaries reach a reader."""
 
     def poll(self, polls: Polls) -> Poll:
         return polls.faithfulness
@@ -107,8 +108,8 @@ class IsItRight(Question):
         if self.max_error is None:
             return votes_to_settle(_count_wrong(votes), len(votes))
         given = [vote for vote in votes if vote.row in self._given]
-        more = votes_to_settle(_count_wrong(given), len(given), self.max_error, MARGIN_AT_A_LIMIT) - len(given)
-        return len(votes) + math.ceil(more * (len(votes) + 1) / (len(given) + 1))  # some more will be withheld
+        needed = votes_to_settle(_count_wrong(given), len(given), self.max_error, MARGIN_AT_A_LIMIT)
+        return _votes_in_all(len(votes), len(given), needed)
 
     def result(self, votes: Sequence[Vote]) -> str:
         summary = LabelSummary.of(labels_from_votes(self._rows.values(), {vote.row: vote for vote in votes}))
@@ -158,14 +159,15 @@ class WhichIsBetter(Question):
     def votes_to_settle(self, votes: Sequence[Vote]) -> int:
         tally = preference_in(votes, self.rival)
         decided = tally.better + tally.worse
-        more = votes_to_settle(tally.better, decided, limit=0.5) - decided
-        return len(votes) + math.ceil(more * (len(votes) + 1) / (decided + 1))  # ties will go on coming too
+        return _votes_in_all(len(votes), decided, votes_to_settle(tally.better, decided, limit=0.5))
 
     def result(self, votes: Sequence[Vote]) -> str:
         if not votes:
             return "There are no votes yet."
-        identical = f" The two wrote the same for {self.identical:,} more of the rows." if self.identical else ""
-        return preference_in(votes, self.rival).sentences(str(self.store.version)) + identical
+        result = preference_in(votes, self.rival).sentences(str(self.store.version))
+        if self.identical:
+            result += f" For {self.identical:,} more of the rows, both wrote the same summary."
+        return result
 
 
 def rows_to_review(registry: Registry, version: Version) -> list[SummarizedRow]:
@@ -173,9 +175,18 @@ def rows_to_review(registry: Registry, version: Version) -> list[SummarizedRow]:
     if not (rows := sampled_rows(registry, version)):
         raise InputError(
             f"{version} has no stored test rows to review.\n"
-            "If its run did not finish, repeat the run. Or judge what `predict` writes, and give that with --labels."
+            "If its run did not finish, repeat the run. "
+            "You can also label the summaries that `predict` writes, and give that file with --labels."
         )
     return rows
+
+
+def _votes_in_all(votes: int, useful: int, useful_needed: int) -> int:
+    """The number of votes at which enough will be useful, if the share of the useful ones stays as it is.
+
+    A tie is of no use, and neither is a vote on a summary that the guard withholds.
+    """
+    return votes + math.ceil((useful_needed - useful) * (votes + 1) / (useful + 1))
 
 
 def _count_wrong(votes: Sequence[Vote]) -> int:

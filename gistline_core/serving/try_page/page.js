@@ -268,7 +268,7 @@ async function send(entry) {
   if (!target.trim()) throw new Failure("The correction is blank. Write what the answer should have been.");
   if (isSame(target, result.text)) throw new Failure(`This is the ${result.answered_by}'s own answer. Change it, and then send it.`);
   if (!isUnsent(entry)) return;
-  if (result.id === null) throw new Failure("The server could not record this answer. Ask for it again, and then send.");
+  if (result.id === null) throw new Failure("The server could not record this answer. Ask for the answer again, and then send your correction.");
 
   const earlierIds = entry.sentIds;
   entry.sentIds = [...new Set([...earlierIds, result.id])]; // it may arrive even if the reply is lost
@@ -276,7 +276,7 @@ async function send(entry) {
     await call("POST", "feedback", { body: { id: result.id, target } });
   } catch (error) {
     if (error.status) entry.sentIds = earlierIds;
-    if (error.status === 404) error.message = "The server no longer has this answer. Ask for it again, and then send.";
+    if (error.status === 404) error.message = "The server no longer has this answer. Ask for the answer again, and then send your correction.";
     throw error;
   }
   entry.sent = target;

@@ -37,13 +37,19 @@ def load_judge(model: Path | Endpoint, device: Device) -> Judge:
         family = family_of(model)
         kind = judge_class(family)
         if kind is None:
-            raise InputError("It cannot judge: it neither answers questions nor classifies entailment.")
+            raise InputError(
+                "This model cannot judge, because it neither answers questions nor classifies entailment.\n"
+                "Name another judge, such as google/flan-t5-large."
+            )
         judge = kind(family, device)
 
     pairs = [(PROBE_TEXT, PROBE_TRUE_CLAIM), (PROBE_TEXT, PROBE_FALSE_CLAIM)]
     true, false = (100 * probability for probability in judge.implies(pairs))
     if not true >= DOUBTFUL_BELOW > false:
-        raise InputError(f"It cannot judge: of 100, it gives a true sentence {true:.0f} and a false one {false:.0f}.")
+        raise InputError(
+            f"This model cannot judge. In a simple test, it gives a true sentence {true:.0f} of 100 points, and a "
+            f"false one {false:.0f}.\nName another judge, such as google/flan-t5-large."
+        )
     return judge
 
 

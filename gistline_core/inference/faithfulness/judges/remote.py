@@ -39,5 +39,7 @@ class RemoteJudge(Judge):
         answers = self.endpoint.answers([_QUESTION.format(text=text, claim=claim) for text, claim in pairs])
         verdicts = [_ANSWER.match(answer.rpartition(_THOUGHTS)[2]) for answer in answers]
         if unclear := verdicts.count(None):
-            log.warning(f"The judge said neither yes nor no to {unclear} of {len(pairs)} claims. Those are doubted.")
+            log.warning(
+                f"The judge said neither yes nor no to {unclear} of {len(pairs)} claims, so those count as doubtful."
+            )
         return [1.0 if verdict and verdict[1].lower() == "yes" else 0.0 for verdict in verdicts]

@@ -198,7 +198,9 @@ def _forms(word: str) -> set[str]:
     base = singular(word)
     forms = {word, base}
     for ending, name_endings in _DERIVATIONS.items():
-        if base.endswith(ending) and len(stem := base.removesuffix(ending)) >= 3 + (ending == "er") * 2:
+        stem = base.removesuffix(ending)
+        shortest_stem = 5 if ending == "er" else 3  # many names end in -er by themselves, such as Peter
+        if base.endswith(ending) and len(stem) >= shortest_stem:
             forms.update(stem + name_ending for name_ending in name_endings)
     return forms
 
