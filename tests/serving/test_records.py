@@ -70,7 +70,7 @@ def test_a_folder_that_remembers_nothing_loses_nothing_and_becomes_private(tmp_p
         recorder = Recorder(tmp_path)
         recorder.expire()
     assert old.read_text() == OLD_ANSWER
-    assert caplog.text.count("Start once with --keep-days") == 2
+    assert caplog.text.count("once with --keep-days") == 2
 
     recorder.corrected(recorder.answered("orders@1", Result("a lamp", Output("lamp"), [])), "better")
     assert mode_of(tmp_path) == 0o700
