@@ -46,7 +46,9 @@ def test_languages_give_the_stock_ids_and_loss(tiny_model, kind, names):
     torch.testing.assert_close(ours / len(target), model(**stock).loss)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("zh", "could be zho_Hans or zho_Hant"), ("body", "not one that it")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("zh", "could be zho_Hans or zho_Hant"), ("body", "not one that it knows")]
+)
 def test_an_unclear_language_is_refused(tiny_model, name, cause):
     with pytest.raises(InputError, match=f"{cause}.\n.*model.languages"):
         framed(tiny_model("nllb"), ("en", name))
