@@ -27,22 +27,15 @@ from gistline_core.data.cleaning import has_broken_unicode
 from gistline_core.errors import InputError, excerpt
 from gistline_core.inference.manifest import REQUEST_PARAMETERS, Decoding, Manifest
 from gistline_core.inference.predictor import Predictor
-from gistline_core.serving.limits import MAX_BODY_BYTES, MAX_TEXTS, PARAMETER_BOUNDS, Refusal
+from gistline_core.serving.limits import MAX_BODY_BYTES, MAX_TEXTS, PARAMETER_BOUNDS
 from gistline_core.serving.llm_requests import LlmRequest
+from gistline_core.serving.refusals import BadField, Refusal
 
 JSON = "application/json"
 CSV = "text/csv"
 _INPUT_FORMS = ("inputs", "instances", "dataframe_records", "dataframe_split")
 _INPUTS_EXAMPLE = '{"inputs": ["Your text."]}'
 _BROKEN_UNICODE = "A text has broken Unicode: half of a surrogate pair."
-
-
-class BadField(InputError):
-    """A fault in one field of a request, which OpenAI's clients find as the error's `param`."""
-
-    def __init__(self, name: str, message: str) -> None:
-        super().__init__(message)
-        self.name = name
 
 
 @dataclass(frozen=True)
@@ -100,7 +93,7 @@ class JsonObject(BaseModel):
     def _check_shape(cls, value: Any) -> Any:
         """Returns the value if it is an object with allowed keys. pydantic's own messages would suggest no fix."""
         if not isinstance(value, dict):
-            raise ValueError(f"Received a {type(value).__name__}. Send an object, such as {cls.example}")
+            raise ValueError(f"This is not a JSON object. Send an object, such as {cls.example}")
         if cls.model_config["extra"] == "forbid":
             known = cls.model_fields
             if unknown := [key for key in value if key not in known]:
@@ -215,8 +208,9 @@ class PredictBody(JsonObject):
         params = self.params.model_dump(exclude_unset=True)
         changed = [name for name in params if params[name] != getattr(manifest.decoding, name)]
         if changed and manifest.promise:
-            field = f"params.{changed[0]}"
-            raise BadField(field, f"{field}: The guard's error rate is promised only without it. Leave it out.")
+            key = f"params.{changed[0]}"
+            cause = "The guard's error rate is promised only for the model's stored settings."
+            raise BadField(key, f"{key}: {cause} Leave out {key}.")
         for name, (low, high) in PARAMETER_BOUNDS.items():
             if name in changed and not low <= params[name] <= high:
                 raise InputError(f"params.{name} must be from {low} to {high}.")

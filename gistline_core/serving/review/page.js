@@ -31,7 +31,8 @@ async function send(route, fields) {
 
 async function post(route, fields) {
   const headers = { "Content-Type": "application/json" };
-  if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
+  // A header holds bytes, so the token goes as UTF-8, as curl sends it.
+  if (sessionStorage.token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(sessionStorage.token))}`;
   const body = JSON.stringify({ reviewer: localStorage.reviewer, ...fields });
   const response = await fetch(route, { method: "POST", headers, body });
   const reply = await response.json().catch(() => ({ message: `The server answered with error ${response.status}.` }));
@@ -60,7 +61,7 @@ function show() {
 }
 
 function showProgress({ votes, more, is_fixed: isFixed, rows_left: rowsLeft, result, outcome }) {
-  let outlook = `About ${more} more would settle the question.`;
+  let outlook = `About ${plural(more, "more vote")} would settle the question.`;
   if (outcome) outlook = "The review has ended.";
   else if (!more) outlook = "That settles the question.";
   else if (isFixed && more === 1) outlook = "The next vote is the last, and the decision that follows is final.";
@@ -127,7 +128,7 @@ function chooseSentence(number) {
   const chosen = all("mark.chosen");
   markInView = -1;
   if (number === null) {
-    $("#marks").textContent = "Marks show shared words, and prove nothing. Choose a summary's sentence to see its marks.";
+    $("#marks").textContent = "The marked passages share words with a summary, which does not prove it right. Choose a sentence to see its passages.";
   } else if (chosen.length) {
     $("#marks").textContent = `Underlined: ${plural(chosen.length, "passage")} with words of that sentence.`;
     scrollToNextMark();
