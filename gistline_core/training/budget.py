@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -60,6 +61,14 @@ class TimePlan(BaseModel):
         ).strip()
 
 
+class _Option(NamedTuple):
+    """A model that a run could train, with the parameters for that run and its estimated costs."""
+
+    model: str
+    parameters: Parameters
+    costs: Costs
+
+
 def default_minutes(splits: Splits) -> int:
     """The budget that `auto` means: ten minutes up to 250 rows, and eight times as long for sixteen times as many."""
     rows = sum(len(splits[split]) for split in ("train", "validation", "test"))
@@ -76,44 +85,49 @@ def fit_to_budget(
     """
     chosen, passed_over = _choose_model(parameters, splits, machine, registry)
     # A share of an epoch would miss some of the corrections.
-    planned, plan = _plan_for(chosen, splits, machine, registry, whole_epoch=bool(parameters.data.corrections))
-    # The choice is made: a run from these parameters, as a version stores them, must not make another.
+    planned, plan = _plan_for(chosen, splits, machine, whole_epoch=bool(parameters.data.corrections))
+    # A version stores these parameters, and a later run that starts from them must keep the chosen model.
     return with_settings(planned, {"model.smaller": None}), plan.model_copy(update={"passed_over": passed_over})
 
 
 def _choose_model(
     parameters: Parameters, splits: Splits, machine: Machine, registry: RegisteredModels
-) -> tuple[Parameters, str | None]:
-    """The parameters with the model to train, and if that is the smaller one, a sentence that says why."""
+) -> tuple[_Option, str | None]:
+    """The model to train, and if that is the smaller one, a sentence that says why."""
     name, smaller = parameters.model.name, parameters.model.smaller
     if not smaller:
-        return parameters, None
+        return _option_for(parameters, splits, machine, registry), None
 
     try:
-        _, plan = _plan_for(parameters, splits, machine, registry)
+        larger = _option_for(parameters, splits, machine, registry)
     except InputError as error:
         log.warning(str(error).splitlines()[0])
         reason = f"{name} could not be fetched."
     else:
+        _, plan = _plan_for(larger, splits, machine)
         if plan.fits:
-            return parameters, None
+            return larger, None
         lack = f"--minutes {math.ceil(plan.minutes)}" if plan.fits_memory else "more memory"
         reason = f"{name} is truer, and needs {lack}."
-    return with_settings(parameters, {"model.name": smaller}), reason
+    return _option_for(with_settings(parameters, {"model.name": smaller}), splits, machine, registry), reason
 
 
-def _plan_for(
-    parameters: Parameters, splits: Splits, machine: Machine, registry: RegisteredModels, whole_epoch: bool = False
-) -> tuple[Parameters, TimePlan]:
-    """The parameters and the plan for the model that the parameters name. The user's epochs or steps are kept."""
+def _option_for(parameters: Parameters, splits: Splits, machine: Machine, registry: RegisteredModels) -> _Option:
+    """The option of training the model that the parameters name. All of the model but its weights is fetched."""
     pin = pin_model(parameters.model, registry)
     folder = pin.fetch(registry, weights=False)
     family, stored = family_of(folder), stored_manifest(folder)
     if not stored and _gains_from_int8(family, parameters, machine):
         parameters = parameters.with_decoding({"quantization": "int8"})
     decoding = stored.with_decoding(**parameters.fixed_decoding).decoding if stored else parameters.generate
+    return _Option(pin.name, parameters, estimate_costs(family, parameters, decoding, splits, machine))
 
-    costs = estimate_costs(family, parameters, decoding, splits, machine)
+
+def _plan_for(
+    option: _Option, splits: Splits, machine: Machine, whole_epoch: bool = False
+) -> tuple[Parameters, TimePlan]:
+    """The option's parameters with the epochs that fit, and its plan. The user's epochs or steps are kept."""
+    model, parameters, costs = option
     budget = default_minutes(splits) if parameters.minutes == "auto" else parameters.minutes
     assert budget, "only a run with a budget is planned"
     train = parameters.train
@@ -128,7 +142,7 @@ def _plan_for(
         parameters = _with_epochs(parameters, epochs)
 
     plan = TimePlan(
-        model=pin.name,
+        model=model,
         machine=machine.name,
         budget_minutes=budget,
         minutes=_seconds(parameters, costs, epochs) / 60,
@@ -141,8 +155,9 @@ def _plan_for(
 
 def _gains_from_int8(family: Family, parameters: Parameters, machine: Machine) -> bool:
     """Whether the model is a large T5 on a CPU, where int8 is three times as fast, and the user leaves that open."""
-    samples = parameters.generate.mbr_samples or "generate.mbr_samples" in parameters.search.space  # int8 cannot
-    is_open = "quantization" not in parameters.fixed_decoding and not samples
+    # Minimum Bayes risk decoding does not work with int8.
+    may_use_mbr = parameters.generate.mbr_samples or "generate.mbr_samples" in parameters.search.space
+    is_open = "quantization" not in parameters.fixed_decoding and not may_use_mbr
     return is_open and family.has_t5_layers and not machine.has_cuda and count_weights(family) >= _WEIGHTS_WORTH_INT8
 
 
