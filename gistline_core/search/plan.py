@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gistline_core.config import DataSettings, Parameters
-from gistline_core.config.loading import defaults_for, with_settings
+from gistline_core.config.loading import SHIPPED_CONFIGS, load_config, with_settings
 from gistline_core.config.search import Range
 from gistline_core.config.section import flatten
 from gistline_core.errors import InputError
@@ -15,11 +15,7 @@ from gistline_core.search.trials import History
 from gistline_core.tasks import TASKS
 
 Space = dict[str, Range | list[Any]]
-_DEFAULT_SPACE: Space = {
-    "train.learning_rate": Range(low=1e-4, high=3e-3, log=True),
-    "train.label_smoothing_factor": [0.0, 0.1],
-    "model.dropout": [0.0, None, 0.2],
-}
+
 _RANDOM_TRIALS = 4  # Optuna draws at random until it has this many results
 _MAX_DRAWS = 100  # after so many draws of settings that were already tried, the space counts as exhausted
 
@@ -65,7 +61,7 @@ class Plan(BaseModel):
         Optuna's suggestions.
         """
         user_settings = self._searched_values(self.parameters)
-        default_settings = self._searched_values(defaults_for(self.parameters).parameters)
+        default_settings = self._searched_values(_defaults_for(self.parameters))
         first_trials = [user_settings]
         if default_settings != user_settings and self._allows(default_settings):
             first_trials.append(default_settings)
@@ -144,9 +140,9 @@ def searched_space(parameters: Parameters) -> Space:
 
     Raises `InputError` for a key or a value that no trial could use, so that it is refused before the first trial.
     """
-    space = parameters.search.space or _DEFAULT_SPACE
+    space = parameters.search.space or _default_space(parameters)
     if isinstance(space.get("model.name"), Range):
-        raise InputError("search.space: give model.name a list of models.")
+        raise InputError("search.space: model.name cannot be a range. Give it a list of models.")
 
     for key, domain in space.items():
         values = domain if isinstance(domain, list) else [domain.low, domain.high]
@@ -156,6 +152,27 @@ def searched_space(parameters: Parameters) -> Space:
             except InputError as error:
                 raise InputError(f"search.space: {error}") from None
     return space
+
+
+def _default_space(parameters: Parameters) -> Space:
+    """The space of a search that is given none: the learning rate, label smoothing and dropout.
+
+    Models need very different learning rates, so the range surrounds the run's own rate. That rate may be a poor
+    guess, so the range surrounds the default one too.
+    """
+    own_and_default = (parameters.train.learning_rate, _defaults_for(parameters).train.learning_rate)
+    rates = [rate for rate in own_and_default if rate]  # Adafactor may have none
+    return {
+        "train.learning_rate": Range(low=min(rates) / 5, high=max(rates) * 6, log=True),
+        "train.label_smoothing_factor": [0.0, 0.1],
+        "model.dropout": [0.0, None, 0.2],
+    }
+
+
+def _defaults_for(parameters: Parameters) -> Parameters:
+    """gistline's default parameters for this task and model. With LoRA, they are those of the recipe `lora`."""
+    recipes = [SHIPPED_CONFIGS / "lora.yaml"] if parameters.train.lora.r else []
+    return load_config(parameters.task, recipes, {"model.name": parameters.model.name}).parameters
 
 
 def _contains(domain: Range | list[Any], value: Any) -> bool:

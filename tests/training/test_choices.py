@@ -15,7 +15,7 @@ from gistline_core.models.pins import NoRegistry, pin_model
 from gistline_core.report.advice import for_training
 from gistline_core.report.recipe import write_config
 from gistline_core.search.decoding import alternatives_to
-from gistline_core.search.plan import Plan
+from gistline_core.search.plan import Plan, searched_space
 from gistline_core.search.trials import History, TrialRecord, importance
 from gistline_core.tasks import TASKS
 from gistline_core.tasks.lengths import activations
@@ -119,7 +119,8 @@ def test_the_users_decoding_is_kept():
 
 
 def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_learns(tiny_model):
-    flags = {"model.name": tiny_model(), "train.learning_rate": 0.5, "search.trials": 25}
+    space = searched_space(Parameters())  # the user's rate lies outside it
+    flags = {"model.name": tiny_model(), "train.learning_rate": 0.5, "search.trials": 25, "search.space": space}
     plan, history = Plan.of(load_config("summarize", flags=flags).parameters, NoRegistry()), History()
     for number in range(1, 26):
         settings = plan.propose(number, history)
@@ -132,6 +133,28 @@ def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_lea
     top_scorer = max(history.trials, key=lambda trial: trial.score)
     assert top_scorer.settings["train.learning_rate"] == pytest.approx(0.002, rel=0.15)
     assert importance(history)["train.learning_rate"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("task", "recipes", "ends"),
+    [
+        ("summarize", [], (1e-4, 3e-3)),
+        ("summarize", ["lora"], (2e-4, 6e-3)),
+        ("summarize", ["vit5"], (1e-4, 3e-3)),
+        ("translate", ["marian"], (4e-6, 1.8e-3)),
+        ("mlm", [], (1e-5, 3e-4)),
+    ],
+)
+def test_the_searched_learning_rates_surround_the_runs_own_and_the_default(task, recipes, ends):
+    parameters = load_config(task, recipes, {"model.name": "any"}).parameters
+    rates = searched_space(parameters)["train.learning_rate"]
+    assert (rates.low, rates.high) == pytest.approx(ends)
+
+
+def test_a_search_with_the_default_recipe_spends_no_trial_on_the_rate_for_training_every_weight(tiny_model):
+    parameters = load_config("summarize", ["flan_t5"], {"model.name": tiny_model(), "search.trials": 2}).parameters
+    plan = Plan.of(parameters, NoRegistry())
+    assert plan.propose(2, History())["train.learning_rate"] != Parameters().train.learning_rate
 
 
 def test_what_mattered_follows_the_scores_shown_also_of_pruned_trials_and_the_users_own():
