@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from zenml import get_step_context, step
-from zenml.client import Client
 from zenml.materializers import BuiltInMaterializer
 
 from gistline_core.batch import job, shards
@@ -13,7 +12,6 @@ from gistline_core.batch.spool import Spool
 from gistline_core.config import DataSettings
 from gistline_core.data.rows import Rows, with_sources_from
 from gistline_core.errors import withholding_messages
-from gistline_core.inference.manifest import Manifest
 from gistline_core.messages import log
 from gistline_core.models.folder import ModelFolder, read_manifest, stored_manifest
 from gistline_core.models.loading import load_predictor
@@ -28,7 +26,7 @@ from steps.runtime.alerts import announce_failure
 from steps.runtime.cache_keys import keyed_on, prediction_code
 from steps.runtime.context import input_hash, open_registry, scratch, show_on_run, show_on_step
 from steps.runtime.resources import step_device
-from steps.runtime.stored_artifacts import discard
+from steps.runtime.stored_cells import discard_cells_of_killed_runs, discard_own_cells
 from steps.runtime.stored_weights import check_weights
 
 _SYSTEMS = {"predict_with_base": "the starting model", "predict_with_champion": "the champion"}
@@ -103,10 +101,10 @@ def predict_file(model: ModelPin, data: DataSettings, output: str) -> Annotated[
     with withholding_messages(data.preprocess):
         written = job.predict_file(predictor, model.name, model.revision, data, output)
     show_on_step({"resumed_from_row": written.resumed_from_row, **predictor.method})
-    return prediction_result(model, written)
+    return _prediction_result(model, written)
 
 
-def prediction_result(model: ModelPin, written: job.WrittenFile) -> RunResult:
+def _prediction_result(model: ModelPin, written: job.WrittenFile) -> RunResult:
     """Returns the result of a run that wrote a file of predictions, and shows it on the run's dashboard page."""
     show_on_run({"model": model.name, "rows": written.rows, "sources_cut": written.sources_cut, "output": written.path})
     return RunResult(
@@ -126,8 +124,10 @@ def split_input(
 
     Returns a spool of the sources, a spool of the rows' cells, and a description of the input's contents.
     """
-    manifest = _manifest(model)
+    if data.preprocess:
+        discard_cells_of_killed_runs()
     model_folder = model.fetch(open_registry(), weights=False)
+    manifest = model.manifest_in(model_folder)
     folder = scratch()
     with withholding_messages(data.preprocess):
         source = InputFile(data, TASKS[manifest.task].columns, manifest.inputs, manifest.llm_prompt)
@@ -151,25 +151,14 @@ def join_shards(
     model: ModelPin, parts: list[Spool], cells: Spool, contents: Contents, output: str, keep_cells: bool
 ) -> Annotated[RunResult, "run_result"]:
     """Writes the rows to the output file in their original order, each with its prediction from the shards."""
-    written = shards.join(parts, cells, contents, OutputFile(output), _manifest(model), model.name)
+    manifest = model.manifest_in(model.fetch(open_registry(), weights=False))
+    written = shards.join(parts, cells, contents, OutputFile(output), manifest, model.name)
     if not keep_cells:  # not in a hook, since ZenML only logs a hook's failure
-        _discard_cells()
-    return prediction_result(model, written)
-
-
-def _discard_cells() -> None:
-    """Deletes the cells that `split_input` stored in this run."""
-    client = Client()
-    steps = client.get_pipeline_run(get_step_context().pipeline_run.id).steps
-    discard(client, steps["split_input"].outputs["cells"][0])
+        discard_own_cells()
+    return _prediction_result(model, written)
 
 
 def discard_cells_after_failure(error: BaseException) -> None:
     """Announces the failure and deletes the run's cells. A step's own failure hook replaces the pipeline's."""
     announce_failure(error)
-    _discard_cells()
-
-
-def _manifest(model: ModelPin) -> Manifest:
-    """The manifest with which the model is run, found without fetching its weights."""
-    return model.manifest_in(model.fetch(open_registry(), weights=False))
+    discard_own_cells()

@@ -228,12 +228,17 @@ def test_shards_give_the_same_file_from_one_reading_and_only_failed_ones_are_red
     def stored(output):
         return [path for path in set(zenml_folder().rglob("chunks.jsonl")) - earlier if output in path.parts]
 
-    def failing_last(*arguments):
-        if next(calls) == 4:
+    def failing_first_and_last(*arguments):
+        if next(calls) in (0, 5):
             raise gistline.GistlineError("The pod was evicted.")
         return run(*arguments)
 
-    monkeypatch.setattr(Generator, "run", failing_last)
+    monkeypatch.setattr(Generator, "run", failing_first_and_last)
+    with monkeypatch.context() as killed:  # a killed run gets no further than its failure
+        killed.setattr("steps.prediction.discard_own_cells", lambda: None)
+        assert cli(*job).code == 1
+    assert stored("cells")
+
     assert cli(*job).code == 1
     assert stored("sources")
     assert not stored("cells")
@@ -242,7 +247,7 @@ def test_shards_give_the_same_file_from_one_reading_and_only_failed_ones_are_red
     assert [result["steps"][f"shard_{number}"] for number in "123"] == ["cached", "cached", "completed"]
     assert result["predictions"] == remote
     assert result["rows"]["predicted"] == 47
-    assert len(readings) == 3
+    assert len(readings) == 4
     assert fsspec.filesystem("memory").cat(remote) == Path("whole.parquet").read_bytes()
 
 
