@@ -15,7 +15,7 @@ from steps.evaluation import (
     evaluate_model,
     evaluate_references,
 )
-from steps.guard import guard_to_store
+from steps.guard import choose_guard
 from steps.inputs import load_data, resolve_metrics, resolve_models, take_test_rows, take_validation_rows
 from steps.prediction import predict_with_model, time_models
 from steps.registry import promote_model, register_model
@@ -63,7 +63,8 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
         # The models are resolved first, so that a wrong model name is reported before the judge is downloaded.
         scoring, selection = resolve_metrics(parameters, test_rows, for_gate=False, after="resolve_models")
 
-    guard = guard_to_store(untuned, decoding, parameters)
+    may_have_guard = parameters.guard.is_set or not parameters.train.trains  # unchanged weights keep their guard
+    guard = choose_guard(untuned, decoding, parameters) if may_have_guard else None
     tokenized, _ = tokenize_data(splits, base, parameters.model.max_unknown_share, after="resolve_metrics")
     weights, _ = train_model(tokenized, splits, base, train, parameters.model.random_init, dropout)
     if parameters.search.decoding and task.ability == "generate":
@@ -73,7 +74,7 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
     # Only the model and the champion are judged on more rows, so that the other baselines stay cached.
     gate_scoring, job = challenge_champion(model, champion, splits, scoring, parameters)
 
-    def test(name: str, system: Any, settings: Any) -> Any:
+    def predict_and_evaluate(name: str, system: Any, settings: Any) -> Any:
         """Adds the two steps that test one system, and returns its evaluation."""
         seed = task.prediction_seed(parameters)
         # Tokenizing comes first, since it refuses a model that does not fit the data.
@@ -81,9 +82,9 @@ def _train_and_promote(parameters: Parameters, splits: Any, test_rows: Any, prof
         return evaluate_model(predictions, settings, id=f"evaluate_{name}")
 
     evaluations = [
-        test("model", model, gate_scoring),
-        test("base", untuned, scoring),
-        test("champion", champion, gate_scoring),
+        predict_and_evaluate("model", model, gate_scoring),
+        predict_and_evaluate("base", untuned, scoring),
+        predict_and_evaluate("champion", champion, gate_scoring),
     ]
     evidence = {"job": job}
     for_scale = {}

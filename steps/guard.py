@@ -28,7 +28,7 @@ def guard_model(model: ModelPin, parameters: Parameters) -> Annotated[ModelPin, 
 def choose_guard(start: ModelPin, decoding: Decoding, parameters: Parameters) -> Annotated[Guard | None, "guard"]:
     """Returns the guard to store with the model that is made from `start`, or None.
 
-    A run that trains has only the guard that it asks for. One that does not train keeps that of `start` otherwise.
+    It is the guard that the settings ask for. If they ask for none, a run that does not train keeps that of `start`.
     """
     check_max_error(parameters)
     registry = open_registry()
@@ -42,12 +42,4 @@ def choose_guard(start: ModelPin, decoding: Decoding, parameters: Parameters) ->
     if guard and not parameters.guard.is_set:
         log.info(f"The weights are those of {start.name}, so its guard is kept. {guard.description}")
     show_on_step({"guard": guard.description if guard else None})
-    return guard
-
-
-def guard_to_store(start: ModelPin, decoding: Decoding, parameters: Parameters) -> Guard | None:
-    """Adds `choose_guard` to a training pipeline and returns its output, unless the model is sure to have no guard."""
-    if parameters.train.trains and not parameters.guard.is_set:
-        return None
-    guard: Guard | None = choose_guard(start, decoding, parameters)
     return guard

@@ -29,7 +29,7 @@ from steps.runtime.resources import step_device
 from steps.runtime.stored_cells import discard_cells_of_killed_runs, discard_own_cells
 from steps.runtime.stored_weights import check_weights
 
-_SYSTEMS = {"predict_with_base": "the starting model", "predict_with_champion": "the champion"}
+_BASELINES = {"predict_with_base": "the starting model", "predict_with_champion": "the champion"}
 
 
 @step(cache_policy=keyed_on(prediction_code), output_materializers=(RecordMaterializer, BuiltInMaterializer))
@@ -62,10 +62,10 @@ def predict_with_model(
     if unseen_only:
         test_rows = unseen_rows(test_rows, predictor.family.folder, scratch())
 
-    system = _SYSTEMS.get(get_step_context().step_name, "the model")
-    log.info(f"Testing {system} on {len(test_rows):,} rows")
+    baseline = _BASELINES.get(get_step_context().step_name)
+    log.info(f"Testing {baseline or 'the model'} on {len(test_rows):,} rows")
     predictions = TASKS[predictor.manifest.task].predict(predictor, test_rows, seed, "Testing")
-    if system == "the model" and is_beside_an_llm(predictions.rows):
+    if not baseline and is_beside_an_llm(predictions.rows):
         time_alone(predictor, predictions.rows)
 
     counts = predictions.problems.counts

@@ -103,7 +103,7 @@ def run_trial(
     """
     history = History.merged(earlier, selection.primary)
     start = time.monotonic()
-    if history.has_taken(minutes):
+    if history.has_used_up(minutes):
         show_on_step({"skipped": "The time is up."})
         return history
     settings = plan.propose(number, history)
@@ -166,7 +166,7 @@ def _train_and_score(
         tokenized, hash_folder(tokenized.path), splits, base, parameters.train, model.random_init, model.dropout
     )
     trial.workdir = job.workdir
-    job.prune_below = history.bars(direction(parameters.train.best_metric))
+    job.prune_below = history.pruning_thresholds(direction(parameters.train.best_metric))
     weights = scratch()
     record = train(job, weights, training_infrastructure(parameters.train))
     trial.curve = [value for _, value in record.curve(f"eval_{parameters.train.best_metric}")]
@@ -180,14 +180,7 @@ def _train_and_score(
     return predictions, measured
 
 
-@step(
-    enable_cache=False,
-    output_materializers=(
-        RecordMaterializer,
-        ConfigMaterializer,
-        BuiltInMaterializer,
-    ),
-)
+@step(enable_cache=False, output_materializers=(RecordMaterializer, ConfigMaterializer, BuiltInMaterializer))
 def choose_trial(
     last: list[History], parameters: Parameters
 ) -> tuple[

@@ -23,7 +23,7 @@ LEVEL = 1 - CERTAINTY
 # is at the lowest threshold, for a model that is good enough throughout. They were chosen by simulation.
 _FIRST_START_SHARE = 0.2
 _FIRST_START_WEIGHT = 0.9  # its part of the level
-_CLEARLY = 0.025  # one tail of a 95% interval
+_TAIL = 0.025  # of a 95% interval
 _MOST_LABELS = 1_000_000
 
 
@@ -144,7 +144,7 @@ def _chance_of_so_few(wrong: int, answered: int, error_rate: float) -> float:
 
 def _outlook(points: Sequence[Point], start: Point, max_error: float, level: float) -> str:
     """What further labels could do, in words, for labels that were refused at this start of the first sequence."""
-    is_clearly_too_wrong = _chance_of_so_few(start.answered - start.wrong, start.answered, 1 - max_error) <= _CLEARLY
+    is_clearly_too_wrong = _chance_of_so_few(start.answered - start.wrong, start.answered, 1 - max_error) <= _TAIL
     best = min((point for point in points if point.answered >= start.answered), key=lambda point: point.share_wrong)
 
     def at_the_same_rates(point: Point, growth: float) -> float:

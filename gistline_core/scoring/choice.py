@@ -16,7 +16,7 @@ StoredCandidate = dict[str, list[list[float]]]
 """The same as JSON data. It holds numbers, and no text of any row."""
 
 FEWEST_ROWS = 5
-"""Fewer rows show no difference: by chance alone, four all favour one side in 1 of 16 cases."""
+"""The fewest rows that can show a difference. By chance alone, four rows all favour one side in 1 of 16 cases."""
 _SIGNIFICANCE_LEVEL = 0.05
 _TOLERATED_SCORE_LOSS = 0.05
 """The share of the top score that a clearly truer candidate may give up."""
@@ -35,12 +35,14 @@ class Choice:
 def choose(candidates: Sequence[Candidate], primary: str, comparisons: int = 1) -> Choice:
     """The first of the candidates, which come in order of preference, that is not clearly worse than another.
 
-    1. Those go that score clearly worse than the top one in the `primary` metric, and by more than is tolerated.
-    2. Those go that are clearly less true than the truest: by the rules, and then by the judge.
-    3. Those go that score clearly worse than the top one of the rest, since only truth excuses a lower score.
+    Candidates are dropped in three rounds:
 
-    A metric of truth counts only if all the remaining candidates have it. A caller that chooses again and again gives
-    the number of its `comparisons` so far, which share the significance level.
+    1. Those that score clearly worse than the best in the `primary` metric, and by more than is tolerated.
+    2. Those that are clearly less true than the truest, first by the rules and then by the judge.
+    3. Those that score clearly worse than the best of the rest, since only being truer excuses a lower score.
+
+    A metric of truth counts only if all the remaining candidates have it. A caller that chooses repeatedly gives the
+    number of its `comparisons` so far, which share the significance level.
     """
     remaining = list(range(len(candidates)))
     objection = None

@@ -1,4 +1,4 @@
-"""What a judge is worth on the user's own data, and from that, about how many of a model's summaries are wrong."""
+"""Measures a judge's accuracy on the user's data, and uses it to estimate how many of a model's summaries are wrong."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -40,7 +40,10 @@ class WrongShare(BaseModel):
 
 
 def try_judge(judge: Judge, sources: Sequence[str], findings: Sequence[Finding | None], seed: int) -> JudgeTrial:
-    """The judge's trial. `findings` are those of the sources' references, of which it has read some."""
+    """Plants errors in the references that the judge believed, and counts how many of them it catches.
+
+    `findings` has the finding of each source's reference. Only those that the judge has read are used.
+    """
     read = [(source, finding) for source, finding in zip(sources, findings, strict=True) if finding and finding.judged]
     believed = [(source, finding.summary) for source, finding in read if not finding.doubted_by_judge]
     errors = (
@@ -64,7 +67,7 @@ def wrong_share(doubted: int, judged: int, trial: JudgeTrial, is_own_base: bool 
     gives the test's sensitivity, but only a ceiling for its false alarms: references paraphrase more than models do,
     and some are wrong themselves. So the rate of false alarms is taken to be anywhere from none to the references'.
 
-    `is_own_base` says that the model was tuned from the judge. It then makes the errors that the judge believes.
+    `is_own_base` says that the model was tuned from the judge. The judge is then less likely to notice its errors.
     """
     if judged < _FEWEST_JUDGED or trial.planted < FEWEST_PLANTED or trial.caught < LEAST_CAUGHT_SHARE * trial.planted:
         return None

@@ -72,10 +72,10 @@ def _value(number: str) -> str:
 
 
 def splices(summary: str, source: str) -> Iterator[Edit]:
-    """The edits that say of one thing in the source what the summary says of another."""
-    said = set(_STEM.findall(summary.lower()))
-    unsaid = [noun for noun in _NOUN_PHRASE.findall(source) if said.isdisjoint(_STEM.findall(noun))]
-    for match, noun in zip(_NOUN_PHRASE.finditer(summary), reversed(unsaid), strict=False):
+    """The edits that replace a noun phrase of the summary with one that only the source mentions."""
+    summary_stems = set(_STEM.findall(summary.lower()))
+    unmentioned = [noun for noun in _NOUN_PHRASE.findall(source) if summary_stems.isdisjoint(_STEM.findall(noun))]
+    for match, noun in zip(_NOUN_PHRASE.finditer(summary), reversed(unmentioned), strict=False):
         yield Edit(*match.span(1), noun)
 
 

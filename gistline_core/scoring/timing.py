@@ -1,4 +1,4 @@
-"""Times models: two in turns, to tell a faster one from a quieter moment, and one on single texts."""
+"""Times a model on single texts, or two models in alternation, so that the machine's changing load affects both."""
 
 import time
 from collections.abc import Sequence

@@ -14,6 +14,7 @@ from gistline_core.scoring.metrics import direction
 
 _OWN_SETTINGS = 1
 """The number of the trial that has the user's own settings."""
+_FEWEST_TRIALS_FOR_IMPORTANCE = 4
 
 
 class Trial(BaseModel):
@@ -87,7 +88,7 @@ class History(BaseModel):
             reason = "it has the top score, and no other is clearly better"
         return candidates[choice.index], reason
 
-    def has_taken(self, minutes: float | None) -> bool:
+    def has_used_up(self, minutes: float | None) -> bool:
         """Whether the trials together have used up a time limit of `minutes`. None means no limit.
 
         It is False until a trial is complete, since a search needs a winner.
@@ -110,15 +111,15 @@ class History(BaseModel):
             kept.append(self.winner()[0])
         return self.workdirs_except(kept)
 
-    def bars(self, direction: int) -> list[float]:
+    def pruning_thresholds(self, sign: int) -> list[float]:
         """The pruning threshold for each validation, by Optuna's median rule. Empty until two trials are complete.
 
         A threshold is the median of the complete trials' best scores up to that validation. Scores are multiplied by
-        `direction`, so that higher is better.
+        `sign`, which is the direction of their metric, so that higher is better.
         """
         if len(self.complete) < 2:
             return []
-        running_bests = [accumulate((direction * score for score in trial.curve), max) for trial in self.complete]
+        running_bests = [accumulate((sign * score for score in trial.curve), max) for trial in self.complete]
         return [median(scores) for scores in zip(*running_bests, strict=False)]
 
 
@@ -134,9 +135,6 @@ class Search(BaseModel):
     config: str | None = None
 
 
-_FEWEST_TRIALS = 4
-
-
 def importance(history: History) -> dict[str, float]:
     """Each searched key's share of the variance in the trials' scores, by fANOVA.
 
@@ -145,7 +143,8 @@ def importance(history: History) -> dict[str, float]:
     import optuna
 
     trials = [trial for trial in history.trials if trial.score is not None]
-    if len(trials) < _FEWEST_TRIALS or len(trials[0].settings) < 2 or len({trial.score for trial in trials}) < 2:
+    scores = {trial.score for trial in trials}
+    if len(trials) < _FEWEST_TRIALS_FOR_IMPORTANCE or len(trials[0].settings) < 2 or len(scores) < 2:
         return {}
 
     # Each value is replaced by its rank among those tried. fANOVA weighs a range linearly, and would otherwise

@@ -28,6 +28,7 @@ _SUMMARIES_JUDGED_PER_ROW = 5  # the model's, the untuned model's, the lead, the
 _SECONDS_PER_WEIGHT_TO_STORE = 4e-8  # to save, hash, convert or load a model once
 _SECONDS_OF_THE_PIPELINE = 55
 
+BYTES_PER_FLOAT = 4
 _FLOATS_PER_WEIGHT_TO_CONVERT = 4
 _SAMPLED_ROWS = 200
 _CHARACTERS_TO_COUNT = 4000  # of a text; the rest is taken to have as many tokens a character
@@ -35,7 +36,7 @@ _CHARACTERS_TO_COUNT = 4000  # of a text; the rest is taken to have as many toke
 
 @dataclass(frozen=True)
 class Costs:
-    """What a run with one model takes."""
+    """The time and the memory that a run with one model needs."""
 
     examples: int
     """The training examples of an epoch."""
@@ -97,9 +98,9 @@ def estimate_costs(
         seconds_per_validation=seconds_to_write(splits["validation"], _WRITING_IN_FLOAT32, truncates=True),
         other_seconds=_SECONDS_OF_THE_PIPELINE
         + weights * _SECONDS_PER_WEIGHT_TO_STORE
-        + 2 * testing  # the model, and its untuned self
+        + 2 * testing  # the trained model and the untuned one
         + judged * _JUDGING_A_SUMMARY / machine.writing_flops,
-        memory=4 * weights * max(floats_per_parameter(train) + 1, _FLOATS_PER_WEIGHT_TO_CONVERT),
+        memory=BYTES_PER_FLOAT * weights * max(floats_per_parameter(train) + 1, _FLOATS_PER_WEIGHT_TO_CONVERT),
     )
 
 

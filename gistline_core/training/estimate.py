@@ -10,11 +10,10 @@ from gistline_core.inference.families import family_of
 from gistline_core.tasks.lengths import activations
 from gistline_core.tasks.tokenization import Tokenized
 from gistline_core.training.arguments import check_extra
-from gistline_core.training.costs import count_weights, floats_per_parameter
+from gistline_core.training.costs import BYTES_PER_FLOAT, count_weights, floats_per_parameter
 from gistline_core.training.job import count_steps, effective_batch
 
 _LIBRARIES_BYTES = 0.8e9
-_BYTES_PER_FLOAT = 4
 
 
 class Estimate(BaseModel):
@@ -46,5 +45,5 @@ def estimate_training(base_folder: Path, tokenized: Tokenized, settings: TrainSe
         effective_batch=effective_batch(settings, processes),
         steps=steps,
         parameters=parameters,
-        memory_gb=round((_BYTES_PER_FLOAT * floats + _LIBRARIES_BYTES) / 1e9, 1),
+        memory_gb=round((BYTES_PER_FLOAT * floats + _LIBRARIES_BYTES) / 1e9, 1),
     )

@@ -38,8 +38,9 @@ def fit(job: Job) -> None:
     """
     settings = job.settings
     set_seed(settings.seed)
-    checkpoint = Checkpoints(job).to_resume()
-    precision = Checkpoints(job).precision_after(checkpoint)
+    checkpoints = Checkpoints(job)
+    checkpoint = checkpoints.to_resume()
+    precision = checkpoints.precision_after(checkpoint)
     processes_note = f", with {job.world_size} processes" if job.world_size > 1 else ""
     log.info(f"Training on {job.device.name}, in {precision}{processes_note}")
 

@@ -20,7 +20,7 @@ from gistline_core.training.checkpoints.local import (
 from gistline_core.training.infrastructure import THIS_MACHINE, Infrastructure
 from gistline_core.training.job import Job, TrainingRecord
 from gistline_core.training.launchers import launch
-from gistline_core.training.memory import killed_attempt, noting_attempt
+from gistline_core.training.oom_kills import killed_attempt, noting_attempt
 from gistline_core.training.sigterm import on_sigterm, stop
 
 

@@ -170,7 +170,7 @@ def test_what_mattered_follows_the_scores_shown_also_of_pruned_trials_and_the_us
 def test_a_trial_below_the_median_is_stopped():
     curves = [[10, 30, 20], [20, 25, 40], [30, 35, 50]]
     history = History(trials=[TrialRecord(number=at, settings={}, curve=curve) for at, curve in enumerate(curves)])
-    pruning = Pruning("rougeL", history.bars(1))
+    pruning = Pruning("rougeL", history.pruning_thresholds(1))
 
     def validate(*curve):
         state = SimpleNamespace(

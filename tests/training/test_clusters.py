@@ -16,7 +16,7 @@ from gistline_core.config import Resources, TrainSettings
 from gistline_core.errors import InputError
 from gistline_core.training.checkpoints.local import RECIPE_FILE
 from gistline_core.training.checkpoints.mirror import Mirror
-from gistline_core.training.memory import ATTEMPT_FILE
+from gistline_core.training.oom_kills import ATTEMPT_FILE
 from gistline_core.training.resources import check_resources
 from steps.runtime import resources
 

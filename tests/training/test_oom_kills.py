@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gistline_core.errors import TrainingError
-from gistline_core.training import memory
+from gistline_core.training import oom_kills
 from gistline_core.training.launchers import torchrun
 
 V2 = ("0::/jobs/ours", "", "memory.events")
@@ -22,9 +22,9 @@ class Kernel:
         self.ours = self.root / "jobs" / "ours"
         self.ours.mkdir(parents=True)
         (folder / "membership").write_text(membership)
-        monkeypatch.setattr(memory, "_OWN_CGROUPS", folder / "membership")
-        monkeypatch.setattr(memory, "_CGROUPS", folder / "cgroups")
-        monkeypatch.setattr(memory, "_VMSTAT", self.vmstat)
+        monkeypatch.setattr(oom_kills, "_OWN_CGROUPS", folder / "membership")
+        monkeypatch.setattr(oom_kills, "_CGROUPS", folder / "cgroups")
+        monkeypatch.setattr(oom_kills, "_VMSTAT", self.vmstat)
         self.count()
 
     def count(self, ours=0, jobs=0, machine=0):
@@ -36,25 +36,25 @@ class Kernel:
 @pytest.mark.parametrize("version", [V1, V2])
 def test_only_a_kill_in_our_cgroup_counts(tmp_path, monkeypatch, version):
     kernel = Kernel(tmp_path, monkeypatch, *version)
-    before = memory.oom_counters()
+    before = oom_kills.oom_counters()
     kernel.count(jobs=1, machine=1)
-    assert not memory.oom_kill_since(before)
+    assert not oom_kills.oom_kill_since(before)
     kernel.count(ours=1, jobs=2, machine=2)
-    assert memory.oom_kill_since(before)
+    assert oom_kills.oom_kill_since(before)
 
 
 @pytest.mark.parametrize(("version", "jobs", "counts"), [(V2, 0, False), (V2, 1, True), (V1, 0, True)])
 def test_once_our_cgroup_is_gone_the_next_wider_counter_decides(tmp_path, monkeypatch, version, jobs, counts):
     kernel = Kernel(tmp_path, monkeypatch, *version)
-    before = memory.oom_counters()
+    before = oom_kills.oom_counters()
     kernel.count(jobs=jobs, machine=1)
     shutil.rmtree(kernel.ours)
-    assert memory.oom_kill_since(before) == counts
+    assert oom_kills.oom_kill_since(before) == counts
 
 
 def test_a_note_without_counters_opens_and_is_no_evidence():
     note = '{"micro_batch": 4, "host": "a", "booted": 0, "oom_kills": 0}'
-    assert not memory.Attempt.model_validate_json(note).was_oom_killed_here
+    assert not oom_kills.Attempt.model_validate_json(note).was_oom_killed_here
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import torch
 
 from gistline_core.errors import GistlineError, InputError, OutOfMemory, Stopped, TrainingError
 from gistline_core.inference.device import Device
-from gistline_core.training import memory, trainer
+from gistline_core.training import oom_kills, trainer
 from gistline_core.training.checkpoints.mirror import Mirror
 from gistline_core.training.infrastructure import Infrastructure
 from gistline_core.training.objective import Objective
@@ -145,7 +145,7 @@ def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
         train(make_job(**settings), new_folder(), site())
     newest = {path.parent.name: path.parent for path in bucket.glob("*/*/checkpoint.json")}
     assert sorted(newest) == ["checkpoint-4", "checkpoint-5"]
-    assert not list(bucket.glob(f"*/{memory.ATTEMPT_FILE}"))  # it would pass for a kill
+    assert not list(bucket.glob(f"*/{oom_kills.ATTEMPT_FILE}"))  # it would pass for a kill
     if lost_file:
         (newest["checkpoint-5"] / lost_file).unlink()
     train(elsewhere := make_job(**settings), new_folder(), site())
@@ -156,11 +156,11 @@ def test_after_sigterm_an_empty_host_goes_on_from_the_last_whole_upload(
     assert not list(bucket.iterdir())
 
 
-@pytest.mark.skipif(not memory.oom_counters(), reason="needs Linux")
+@pytest.mark.skipif(not oom_kills.oom_counters(), reason="needs Linux")
 def test_after_a_kill_for_memory_the_next_try_has_a_smaller_micro_batch(trained, interrupted):
-    attempt = memory.killed_attempt(interrupted)
+    attempt = oom_kills.killed_attempt(interrupted)
     attempt.oom_counters[0].kills -= 1
-    (interrupted.workdir / memory.ATTEMPT_FILE).write_text(attempt.model_dump_json())
+    (interrupted.workdir / oom_kills.ATTEMPT_FILE).write_text(attempt.model_dump_json())
     record = trained(interrupted).record
     assert record.micro_batch == 2
     assert record.resumed_from_step == 4

@@ -11,7 +11,7 @@ from gistline_core.data.readers.paths import explained
 from gistline_core.files import atomic_directory, link_folder
 from gistline_core.messages import log
 from gistline_core.training.checkpoints.local import CONTENTS_FILE, RECIPE_FILE, steps_in
-from gistline_core.training.memory import ATTEMPT_FILE
+from gistline_core.training.oom_kills import ATTEMPT_FILE
 
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 60

@@ -2,8 +2,8 @@
 
 from gistline_core.errors import OutOfMemory, explaining_failed_writes
 from gistline_core.inference.device import is_out_of_memory
+from gistline_core.training.allocator import reusing_memory
 from gistline_core.training.job import Job
-from gistline_core.training.memory import reusing_memory
 
 
 @explaining_failed_writes()

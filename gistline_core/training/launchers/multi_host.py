@@ -24,7 +24,7 @@ from gistline_core.training.launchers import joining, torchrun
 
 DEFAULT_PORT = 29400
 JOIN_SECONDS = 1800
-_SECONDS_TO_LEARN_THE_CAUSE = 8  # a further host first waits as well
+_SECONDS_TO_LEARN_THE_CAUSE = 8  # longer than a further host waits before it reports its own failure
 _FAREWELL_SECONDS = 10
 _POLL_SECONDS = 0.1
 _CHUNK_BYTES = 1 << 22  # a `TCPStore` takes values of up to 8 MiB

@@ -21,7 +21,7 @@ from gistline_core.inference.device import Device, gpu_count
 from gistline_core.messages import log
 from gistline_core.training.job import Job
 from gistline_core.training.launchers import in_process
-from gistline_core.training.memory import oom_counters, oom_kill_since
+from gistline_core.training.oom_kills import oom_counters, oom_kill_since
 from gistline_core.training.sigterm import on_sigterm, stop
 
 _SINGLE_HOST_RENDEZVOUS = ("--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")

@@ -1,7 +1,5 @@
-"""Detects that the kernel killed a training for lack of memory, and has `malloc` reuse what a training frees."""
+"""Detects that the kernel killed a training because it ran out of memory (an OOM kill)."""
 
-import ctypes
-import platform
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +9,6 @@ import psutil
 from pydantic import BaseModel
 
 from gistline_core.files import atomic_file
-from gistline_core.inference.freed_memory import release_memory
 from gistline_core.training.job import Job
 
 ATTEMPT_FILE = "attempt.json"
@@ -101,27 +98,3 @@ def killed_attempt(job: Job) -> Attempt | None:
     """The attempt that a killed process left in the job's folder, or None if there is none."""
     note = job.workdir / ATTEMPT_FILE
     return Attempt.model_validate_json(note.read_bytes()) if note.is_file() else None
-
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from malloc.h
-_KEEP_EVERYTHING = {_TRIM_THRESHOLD: -1, _MMAP_MAX: 0}
-# Any call of `mallopt` turns off glibc's own tuning, so these are the values at which that tuning would settle.
-_GLIBC_DEFAULTS = {_TRIM_THRESHOLD: 64 << 20, _MMAP_THRESHOLD: 32 << 20, _MMAP_MAX: 65536}
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Has `malloc` keep freed memory for reuse until the block ends, and then release it. Only glibc is affected."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-
-    libc = ctypes.CDLL(None)
-    for option in _KEEP_EVERYTHING.items():
-        libc.mallopt(*option)
-    try:
-        yield
-    finally:
-        for option in _GLIBC_DEFAULTS.items():
-            libc.mallopt(*option)
-        release_memory()
