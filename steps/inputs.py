@@ -221,7 +221,7 @@ def _pin_champion(registry: Registry, champion: Version, profile: Profile | None
     try:
         return _with_pinned_judge(pin, folder, offline)
     except InputError as error:
-        raise InputError(f"The champion {champion} cannot be run without its own {error}") from error
+        raise InputError(f"The champion {champion} cannot be run without the judge that it uses. {error}") from error
 
 
 def _with_pinned_judge(model: ModelPin, folder: Path, offline: bool) -> ModelPin:

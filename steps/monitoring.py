@@ -32,7 +32,10 @@ def monitor_drift(
     Returns the report page and the run's result.
     """
     if model.origin != "registry":
-        raise InputError(f"The data of {model.name} is not known. Monitor a registered model: NAME or NAME@N.")
+        raise InputError(
+            f"{model.name} is not a registered model, so gistline does not know what it was trained on.\n"
+            "Monitor a registered model: NAME or NAME@N."
+        )
 
     context = get_step_context()
     registry = open_registry()
@@ -50,7 +53,7 @@ def monitor_drift(
         warnings.append(f"The training rows of {version} are not in this ZenML store, so its test rows stand in.")
         trained = tested
     if len(trained) < 2:
-        raise InputError(f"{version} has too few stored rows to compare with. Train it again, on more.")
+        raise InputError(f"{version} has too few stored rows to compare the traffic with. Train it again on more rows.")
 
     if len(traffic) >= FEWEST_ROWS:
         drift = find_drift(predictor, trained, tested, traffic)

@@ -70,7 +70,10 @@ def predict_with_model(
 
     counts = predictions.problems.counts
     if counts["read_in_parts"]:
-        log.info(f"{counts['read_in_parts']:,} of them were too long, and read in parts (generate.long_inputs).")
+        log.info(
+            f"Because of their length, {counts['read_in_parts']:,} of the sources had to be read in parts "
+            "(generate.long_inputs)."
+        )
     show_on_step({"sources_cut": counts["source_was_cut"], **predictions.method})
     return predictions.model_copy(update={"model": fingerprint, "rows_left_out": given_rows - len(test_rows)})
 

@@ -197,7 +197,7 @@ def choose_trial(
     """
     history = History.merged(last, last[0].primary)
     if not history.complete:
-        raise TrainingError(f"No trial finished. The first: {history.trials[0].cause}")
+        raise TrainingError(f"No trial finished. The first one failed with this error: {history.trials[0].cause}")
 
     best, reason = history.winner()
     with suppress(OSError, InputError):  # the trials may have run where this step cannot reach

@@ -42,7 +42,10 @@ def label_rows(splits: Splits, teacher: TeacherPin, prices: CostSettings) -> Ann
     """
     context, device = get_step_context(), step_device()
     if not runs_in_this_process(Client().active_stack.orchestrator) or context.step_run.config.step_operator:
-        log.warning(f"The teacher's answers are cached in {home()}. If that does not last, later runs pay again.")
+        log.warning(
+            f"The teacher's answers are cached in {home()} on this step's machine. "
+            "If that folder is lost, as a pod's is, later runs pay for the answers again."
+        )
 
     writer = open_teacher(teacher, splits[REFERENCES].pairs(), open_registry(), device)
     job = Labelling(unlabelled_sources(splits), writer, teacher, device, compared_sources(splits, teacher))

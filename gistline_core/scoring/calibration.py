@@ -97,7 +97,7 @@ def require_labels(labels: int, max_error: float, level: float = LEVEL) -> None:
     if labels < (fewest := fewest_labels(max_error, level)):
         raise TooFewLabels(
             f"A promise of at most {percent(max_error)} wrong needs at least {fewest:,} labels, and more if some of "
-            f"the summaries are wrong. It has {labels:,}."
+            f"the summaries are wrong. The model has {labels:,} so far."
         )
 
 
@@ -160,7 +160,7 @@ def _outlook(points: Sequence[Point], start: Point, max_error: float, level: flo
     number = f"about {needed:,}" if needed else f"over {_MOST_LABELS:,}"
     at_best = f"Even if no further summary were wrong, it would take {number} labels."
     if is_clearly_too_wrong:
-        return f"These are clearly wrong too often, so at these rates no number of labels would do. {at_best}"
+        return f"Those answers are clearly wrong too often, so at these rates no number of labels would do. {at_best}"
     return f"That may be bad luck. {at_best}"
 
 

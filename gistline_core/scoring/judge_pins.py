@@ -57,5 +57,5 @@ def _endpoint(settings: ScoreSettings) -> Endpoint:
     url = str(settings.judge)
     settings.check_judge_address()
     if not settings.judge_model:
-        raise InputError("An endpoint needs the name of its model: --set score.judge_model=NAME")
+        raise InputError("An endpoint needs the name of its model. Give it with --set score.judge_model=NAME.")
     return Endpoint(url=url.rstrip("/"), model=settings.judge_model, key_variable=JUDGE_KEY_VARIABLE)

@@ -38,7 +38,10 @@ def score_files(
 ) -> list[FileScores]:
     """The scores of each prediction file, in order. Each file after the first is also tested against the first."""
     if unusable := [name for name in settings.metrics if not _needs_only_texts(name)]:
-        raise InputError(f"Texts alone have no {unusable[0]}. Check the name, or use `check` or --pipeline evaluate.")
+        raise InputError(
+            f"{unusable[0]} is not a metric that can be computed from predictions and references alone.\n"
+            "Check its name. For a metric that needs the sources or a model, use `check` or --pipeline evaluate."
+        )
     settings = pin_metrics(settings)
 
     reading = ReadingLog()

@@ -69,7 +69,8 @@ def _check_names(metrics: list[Metric], from_evaluate: list[str]) -> None:
         elif metric.name not in METRICS_BY_NAME:
             known = ", ".join([*METRICS_BY_NAME, *from_evaluate])
             raise InputError(
-                f"There is no metric {metric.name} with a value for each row. There are: {known}, and FILE.py:FUNCTION."
+                f"There is no metric {metric.name} with a value for each row. "
+                f"Choose one of {known}, or name a function of your own as FILE.py:FUNCTION."
             )
 
 
@@ -80,7 +81,7 @@ def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool, device: Dev
     should not fail for lack of one. Any other failure is an `InputError`.
     """
     if not settings.judge:
-        raise InputError(f"faithfulness needs a judge: --set score.judge={DEFAULT_JUDGE}")
+        raise InputError(f"The metric faithfulness needs a judge. Name one, as in --set score.judge={DEFAULT_JUDGE}.")
     try:
         return pin_judge(settings, offline, device)
     except InputError as error:
@@ -103,8 +104,8 @@ def for_language(settings: ScoreSettings, rows: Iterable[tuple[str, str]], neede
     if without_judge == settings.metrics or can_read_most(settings, rows):
         return settings
     message = (
-        f"Faithfulness cannot be measured: {settings.judge} reads only English, and most of these rows are not. "
-        "Set score.judge to a model or an endpoint that reads their language."
+        f"Faithfulness cannot be measured: {settings.judge} reads only English, and most of these rows are in another "
+        "language. Set score.judge to a model or an endpoint that reads their language."
     )
     if any(metric_for(name).needs_judge for name in needed):
         raise InputError(message)
@@ -118,8 +119,8 @@ def how_to_get_a_decision(parameters: Parameters, test_rows: Rows) -> str | None
         return None
     teacher = "" if parameters.teacher.name else "--teacher TEACHER "
     return (
-        f"To learn whether the model can replace your LLM, add {teacher}--set gate.margin=POINTS, the points that it "
-        f"may lose. The LLM then also summarises the {plural(len(test_rows), 'test row')}."
+        f"To learn whether the model can replace your LLM, add {teacher}--set gate.margin=POINTS, where POINTS is how "
+        f"far the model may score below the LLM. The LLM then also summarises the {plural(len(test_rows), 'test row')}."
     )
 
 

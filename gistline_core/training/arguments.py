@@ -31,7 +31,10 @@ def check_extra(settings: TrainSettings) -> None:
         if key in TrainSettings.model_fields and key != "optim":
             raise InputError(f"train.extra.{key}: gistline has this setting itself. Use train.{key}.")
     if settings.extra.get("fp16"):
-        raise InputError("train.extra.fp16: T5 overflows in fp16. train.precision uses bf16 where it can.")
+        raise InputError(
+            "train.extra.fp16: gistline does not train in fp16, because models such as T5 overflow in it.\n"
+            "Leave the key out. By default, train.precision uses bf16 on a machine that supports it."
+        )
 
 
 def training_arguments(job: Job, steps: int) -> TrainingArguments:

@@ -95,8 +95,10 @@ def _finish(trainer: Trainer, trained: Objective, savable: Any, record: Training
 
 def _compile_if_worthwhile(objective: Objective, device: Device, steps_left: int) -> None:
     """Compiles the model's layers if enough steps of the stock forward pass remain, and otherwise logs why not."""
-    if objective.packed or steps_left < STEPS_TO_REPAY_COMPILING:
-        log.info(f"Not compiling: that is for {STEPS_TO_REPAY_COMPILING} steps or more of the stock forward pass.")
+    if objective.packed:
+        log.info("Not compiling: train.compile does not apply to the faster code that train.fast_path runs.")
+    elif steps_left < STEPS_TO_REPAY_COMPILING:
+        log.info(f"Not compiling: train.compile saves no time with fewer than {STEPS_TO_REPAY_COMPILING} steps left.")
     elif not device.has_compiler:
         log.warning("Not compiling: train.compile needs a compiler, and this machine has none. Install gcc and g++.")
     else:

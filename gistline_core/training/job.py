@@ -199,5 +199,8 @@ def with_epochs(settings: TrainSettings, splits: Splits) -> TrainSettings:
     keeps_best = settings.load_best_model_at_end and len(splits["validation"]) >= _MIN_VALIDATION_ROWS
     if keeps_best and not settings.max_steps and _ENOUGH_EXAMPLES // rows > _MIN_DEFAULT_EPOCHS:
         epochs = min(_ENOUGH_EXAMPLES // rows, _MAX_DEFAULT_EPOCHS)
-        log.info(f"Epochs: {epochs}, since {rows:,} training rows are few. The best in validation is kept.")
+        log.info(
+            f"Training for {epochs} epochs, since there are only {rows:,} training rows. "
+            "The epoch that does best on the validation rows is kept."
+        )
     return settings.model_copy(update={"num_train_epochs": float(epochs)})

@@ -4,7 +4,7 @@ import joblib
 import psutil
 
 from gistline_core.config import Resources, configured_as
-from gistline_core.errors import InputError
+from gistline_core.errors import InputError, plural
 from gistline_core.inference.device import gpu_count
 
 
@@ -13,11 +13,10 @@ def check_resources(step: str, asked: Resources) -> None:
     step = configured_as(step)
     key = f"steps.{step}.settings.resources"
     if asked.gpu_count and asked.gpu_count > (gpus := gpu_count()):
-        noun = "GPUs" if asked.gpu_count > 1 else "GPU"
         raise InputError(
-            f"{step} asks for {asked.gpu_count} {noun}, and this machine has {gpus}.\n"
+            f"{step} asks for {plural(asked.gpu_count, 'GPU')}, and this machine has {gpus}.\n"
             f"Go on with {'fewer' if gpus else 'the CPU'} (--set {key}.gpu_count={gpus}), "
-            "or choose a stack that has them with --stack."
+            "or use --stack to choose a stack that has enough GPUs."
         )
     if asked.cpu_count and asked.cpu_count > (cores := joblib.cpu_count()):  # those that this process may use
         raise InputError(

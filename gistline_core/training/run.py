@@ -42,14 +42,14 @@ def train(job: Job, folder: Path, infrastructure: Infrastructure = THIS_MACHINE)
     """
     job.checkpoint_root.mkdir(parents=True, exist_ok=True)
     if job.workdir.is_dir() and not _is_idle(job.workdir):
-        log.info("Another run is doing this very training. Waiting for it.")
+        log.info("Another run is training the same model with the same data and settings. This run waits for it.")
 
     with _lock(job.workdir):
         job.workdir.mkdir(exist_ok=True)
         keep_private(job.workdir)
         write_recipe(job)
         if job.finished.is_dir():
-            log.info("This training was finished by an earlier run. Taking its weights.")
+            log.info("This training was finished by an earlier run, so its weights are reused.")
         else:
             if infrastructure.mirror:
                 infrastructure.mirror.download(job.workdir)
@@ -72,7 +72,7 @@ def discard(workdir: Path, infrastructure: Infrastructure = THIS_MACHINE) -> Non
             if infrastructure.mirror:
                 infrastructure.mirror.discard(workdir)
     except Timeout:
-        log.info(f"Leaving {workdir}: a run is using it.")
+        log.info(f"{workdir} is not deleted, because a run is using it.")
 
 
 def idle_workdirs(root: Path) -> list[Path]:
@@ -131,7 +131,7 @@ def _shrunk_after_oom_kill(job: Job, infrastructure: Infrastructure) -> Job:
 
     cluster = infrastructure.cluster
     if attempt.was_oom_killed_here or (cluster and cluster.was_oom_killed(attempt.host)):
-        log.warning("The last try was killed for lack of memory.")
+        log.warning("The last attempt at this training was killed because it ran out of memory.")
         while job.settings.per_device_train_batch_size >= max(2, attempt.micro_batch):
             job = _with_smaller_micro_batch(job)
     return job

@@ -89,6 +89,7 @@ def _explaining_refusals() -> Iterator[None]:
         yield
     except client.ApiException as error:
         raise InputError(
-            f"train.nodes: Kubernetes answered {error.status} ({error.reason}). The step must read pods and make Jobs."
-            "\nGive it an account that may: settings.orchestrator.step_pod_service_account_name=zenml-service-account."
+            f"train.nodes: Kubernetes answered {error.status} ({error.reason}).\n"
+            "The training step needs permission to read pods and to create Jobs. Give it a service account that has "
+            "both, as in --set settings.orchestrator.step_pod_service_account_name=zenml-service-account."
         ) from error

@@ -48,4 +48,6 @@ def _best_effort(version: Version) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning(f"ZenML's record of {version} was not updated ({error}). MLflow's, which counts, was.")
+        log.warning(
+            f"ZenML's record of {version} was not updated ({error}). gistline goes by MLflow's, which is current."
+        )

@@ -37,7 +37,7 @@ def check_weights(model: ModelFolder, input_name: str) -> None:
         client = Client()
         expire_cache(client, context.inputs[input_name][0])
         forget_damaged_weights(client, [str(context.pipeline_run.id)])
-        raise InputError(f"The stored weights in {model.path} are damaged.\nThe same command now makes them afresh.")
+        raise InputError(f"The stored weights in {model.path} are damaged.\nRun the same command to make them afresh.")
 
 
 def _weights_of(client: Client, run_ids: list[str]) -> set[tuple[str, str | None]]:

@@ -116,7 +116,10 @@ class Checkpoints:
         if checkpoint:
             log.info(f"Resuming from step {step_of(checkpoint):,}: {checkpoint}")
             if self._contents(checkpoint).code != self.job.code:
-                log.warning(f"gistline or a library has changed since. To train afresh, delete {self.job.workdir}.")
+                log.warning(
+                    "gistline or a library has changed since that checkpoint was saved. "
+                    f"To train afresh, delete {self.job.workdir}."
+                )
         return checkpoint
 
     def precision_after(self, checkpoint: Path | None) -> str:
@@ -140,7 +143,7 @@ class Checkpoints:
             if reason := self._why_unusable(Path(named)):
                 raise InputError(
                     f"train.resume_from_checkpoint: {named} {reason}.\n"
-                    "Name another, or leave the key out to go on from this training's last checkpoint."
+                    "Name another checkpoint, or leave the key out to go on from this training's last one."
                 )
             return Path(named)
         return self.latest()

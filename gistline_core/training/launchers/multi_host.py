@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
-from gistline_core.errors import GistlineError, InputError, TrainingError, error_of_kind
+from gistline_core.errors import GistlineError, InputError, TrainingError, error_of_kind, plural
 from gistline_core.files import files_under
 from gistline_core.messages import log, program
 from gistline_core.training.checkpoints.local import Checkpoints
@@ -51,8 +51,10 @@ def launch(job: Job, cluster: Cluster | None) -> None:
     with closing(joining.Admission(_listen(host, int(port)), token)) as admission:
         address, others = f"{host}:{admission.port}", job.settings.nodes - 1
         if not cluster:
-            noun, command = "hosts" if others > 1 else "host", f"{program()} worker {address}"
-            log.info(f"Waiting for {others} more {noun}. On each, with the same {joining.TOKEN_VARIABLE}: {command}")
+            log.info(
+                f"Waiting for {plural(others, 'more host')}. On each, set the same {joining.TOKEN_VARIABLE} and run: "
+                f"{program()} worker {address}"
+            )
         with cluster.workers(others, address, token) if cluster else nullcontext():
             try:
                 _lead(job, files, admission)
@@ -80,7 +82,7 @@ def _listen(host: str, port: int) -> socket.socket:
     except (OSError, OverflowError) as error:
         raise InputError(
             f"Cannot listen for the other hosts at {host}:{port}: {error}\n"
-            "Set train.rendezvous to this host's address, as they reach it, and a free port."
+            "Set train.rendezvous to HOST:PORT, with the address at which they reach this host and a free port."
         ) from error
 
 
@@ -89,7 +91,10 @@ def _lead(job: Job, files: dict[str, Path], admission: joining.Admission) -> Non
     deadline = time.monotonic() + JOIN_SECONDS
     while (hosts := len(admission.links) + 1) < job.settings.nodes:
         if time.monotonic() > deadline:
-            raise TrainingError(f"Only {hosts} of {job.settings.nodes} hosts came in {JOIN_SECONDS // 60} minutes.")
+            raise TrainingError(
+                f"Only {hosts} of the {job.settings.nodes} hosts joined within {JOIN_SECONDS // 60} minutes.\n"
+                "Check that the others have started, and that they can reach this host (train.rendezvous)."
+            )
         admission.admit()
         _answer(admission)
         time.sleep(_POLL_SECONDS)

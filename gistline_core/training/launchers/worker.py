@@ -23,7 +23,7 @@ def join(address: str) -> None:
     """Takes part in the training whose first host is at `HOST[:PORT]`, and returns once it has succeeded."""
     host, _, port = address.partition(":")
     if not host or (port and not (port.isdecimal() and 0 < int(port) <= _MAX_PORT)):
-        raise InputError(f"{address} is not a valid address. Give the first host's, as HOST or HOST:PORT.")
+        raise InputError(f"{address} is not a valid address. Give the first host's address, as HOST or HOST:PORT.")
     token = given_token()
 
     log.info(f"Waiting for the training at {address}")
@@ -44,7 +44,10 @@ def join(address: str) -> None:
             if not isinstance(failure, OutOfMemory):
                 raise failure from None
         deadline = time.monotonic() + JOIN_SECONDS  # memory ran out: the first host retries with smaller micro-batches
-    raise TrainingError(f"No training came to {address} in {JOIN_SECONDS // 60} minutes. Check train.rendezvous there.")
+    raise TrainingError(
+        f"No training was found at {address} within {JOIN_SECONDS // 60} minutes.\n"
+        "Check that the first host's run has started, and that its train.rendezvous is this address."
+    )
 
 
 def _take_part(worker: Worker, link: Link) -> NoReturn:
