@@ -160,13 +160,11 @@ def _default_space(parameters: Parameters) -> Space:
     Models need very different learning rates, so the range surrounds the run's own rate. That rate may be a poor
     guess, so the range surrounds the default one too.
     """
-    own_and_default = (parameters.train.learning_rate, _defaults_for(parameters).train.learning_rate)
-    rates = [rate for rate in own_and_default if rate]  # Adafactor may have none
-    return {
-        "train.learning_rate": Range(low=min(rates) / 5, high=max(rates) * 6, log=True),
-        "train.label_smoothing_factor": [0.0, 0.1],
-        "model.dropout": [0.0, None, 0.2],
-    }
+    space: Space = {}
+    if own_rate := parameters.train.learning_rate:  # without one, Adafactor chooses its own rates
+        rates = (own_rate, _defaults_for(parameters).train.learning_rate or own_rate)
+        space["train.learning_rate"] = Range(low=min(rates) / 5, high=max(rates) * 6, log=True)
+    return space | {"train.label_smoothing_factor": [0.0, 0.1], "model.dropout": [0.0, None, 0.2]}
 
 
 def _defaults_for(parameters: Parameters) -> Parameters:

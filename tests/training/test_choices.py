@@ -140,7 +140,6 @@ def test_the_users_settings_come_first_then_the_defaults_and_then_the_search_lea
     [
         ("summarize", [], (1e-4, 3e-3)),
         ("summarize", ["lora"], (2e-4, 6e-3)),
-        ("summarize", ["vit5"], (1e-4, 3e-3)),
         ("translate", ["marian"], (4e-6, 1.8e-3)),
         ("mlm", [], (1e-5, 3e-4)),
     ],
@@ -149,6 +148,11 @@ def test_the_searched_learning_rates_surround_the_runs_own_and_the_default(task,
     parameters = load_config(task, recipes, {"model.name": "any"}).parameters
     rates = searched_space(parameters)["train.learning_rate"]
     assert (rates.low, rates.high) == pytest.approx(ends)
+
+
+def test_no_learning_rate_is_searched_where_adafactor_chooses_its_own():
+    parameters = load_config("summarize", ["vit5"]).parameters
+    assert list(searched_space(parameters)) == ["train.label_smoothing_factor", "model.dropout"]
 
 
 def test_a_search_with_the_default_recipe_spends_no_trial_on_the_rate_for_training_every_weight(tiny_model):
