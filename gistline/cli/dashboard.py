@@ -112,9 +112,13 @@ def _stop(server: "subprocess.Popen[bytes]") -> None:
     """Terminates the server and all its child processes, and waits for the server to end."""
     import psutil
 
+    children = []
     with suppress(psutil.NoSuchProcess):
-        for process in [*psutil.Process(server.pid).children(recursive=True), server]:
-            process.terminate()
+        children = psutil.Process(server.pid).children(recursive=True)
+    for child in children:
+        with suppress(psutil.NoSuchProcess):  # it may have ended with its own parent
+            child.terminate()
+    server.terminate()
     server.wait()
 
 

@@ -206,7 +206,10 @@ def _confirm(to_delete: list[str], yes: bool) -> bool:
     if not sys.stdin.isatty():
         print("Nothing was deleted. Add --yes to go ahead.")
         return False
-    return input("Delete these? [y/N] ").strip().lower() in ("y", "yes")
+    try:
+        return input("Delete these? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:  # Ctrl-D
+        return False
 
 
 def _as_json(registry: "Registry", version: "Version") -> dict[str, Any]:

@@ -101,8 +101,8 @@ class Registry:
 
     @property
     def address(self) -> str:
-        """The URI without its user name and password, to be shown in messages."""
-        return re.sub("//[^/]*@", "//", self.uri)
+        """The URI without its user name, password and query, to be shown in messages."""
+        return str(without_secrets(self.uri))
 
     @cached_property
     def client(self) -> "MlflowClient":

@@ -46,7 +46,7 @@ def plain_error_rate(candidate: Evaluation, truth: Truth | None, other: tuple[st
     if other and ours is not None and (theirs := _doubted_share(other[1])) is not None:
         return f"Not known exactly: {JUDGE}, doubts {ours:.0%} of this model's, against {theirs:.0%} for {other[0]}."
     cause = f"{JUDGE}, cannot tell here" if FAITHFULNESS in scores else "no AI judge checked its summaries"
-    if not scores[UNSUPPORTED]:
+    if not round(scores[UNSUPPORTED]):
         return f"Not known: {cause}."
     return f"Not known: {cause}. At least {scores[UNSUPPORTED]:.0f}% have a number or name that their text lacks."
 

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,7 +15,7 @@ from gistline_core.errors import InputError
 from gistline_core.registry.forgetting import databases, places
 from gistline_core.registry.forgetting.erasers import FORGOTTEN, erased_document
 from gistline_core.registry.forgetting.leftovers import files_holding
-from gistline_core.registry.forgetting.receipt import unmatched_sources
+from gistline_core.registry.forgetting.receipt import out_of_reach, unmatched_sources
 from gistline_core.registry.forgetting.traces import find_traces
 
 GREETING = "Good morning, and thank you for calling us today."
@@ -82,6 +83,14 @@ def test_a_short_source_takes_no_other_row_and_a_long_one_takes_its_copies():
     traces = find_traces([], ["thanks", "???", PRIVATE["source"], "Anna"], [], lambda: rows)
     assert [traces.cover(row) for row in rows] == [True, False, True, True]
     assert "1 short text" in next(unmatched_sources(["thanks", "Anna"], traces))
+
+
+def test_the_receipt_names_each_file_of_a_split():
+    registry = SimpleNamespace(parameters=lambda version: {"data": {"train": ["may.csv", "june.csv"], "test": None}})
+    assert out_of_reach(registry, ["support@1"], [], []) == [
+        "Your own data in may.csv is never changed.",
+        "Your own data in june.csv is never changed.",
+    ]
 
 
 def test_a_name_that_the_model_wrote_bans_no_row_and_costs_no_correction(tmp_path):

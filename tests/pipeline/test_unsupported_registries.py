@@ -60,3 +60,8 @@ def test_mlflow_3_is_accepted(server):
 def test_databricks_is_refused(server, summarize, monkeypatch, variable, uri):
     monkeypatch.setenv(variable, uri)
     assert "Databricks" in summarize("--dry-run").refusal
+
+
+@pytest.mark.parametrize("uri", ["postgresql://me:se/cret@db/mlflow", "postgresql://db/mlflow?user=me&password=secret"])
+def test_messages_show_no_password_of_a_registry(uri):
+    assert Registry(uri).address == "postgresql://db/mlflow"

@@ -27,7 +27,7 @@ from gistline_core.report.remarks import score_warnings, without_settings
 from gistline_core.report.rows import shown_rows
 from gistline_core.report.status import Status
 from gistline_core.report.tradeoff import tradeoff_of
-from gistline_core.report.truth import Truth
+from gistline_core.report.truth import Truth, plain_error_rate
 from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.bootstrap import Score, Scores
 from gistline_core.scoring.evaluation import Evaluation
@@ -159,6 +159,12 @@ def test_an_evaluation_and_a_comparison_say_that_they_changed_nothing(tmp_path):
         "is worse than support@1.*15% of this model's, against 33%.*Prefer support@1", first_screen(comparison)
     )
     assert "<td>not set</td><td>0.0</td>" in page_of(comparison, tmp_path)
+
+
+@pytest.mark.parametrize(("unsupported", "is_given"), [(0.2, False), (3, True)])
+def test_no_lower_bound_of_zero_percent_is_given(unsupported, is_given):
+    candidate = SimpleNamespace(summary=SimpleNamespace(values={"unsupported": unsupported}), findings=[])
+    assert ("At least" in plain_error_rate(candidate, None)) == is_given
 
 
 def test_the_question_of_the_llm_leads_and_people_have_the_last_word(tmp_path):

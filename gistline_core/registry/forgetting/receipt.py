@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gistline_core.config import SPLITS
+from gistline_core.config.data import listed
 from gistline_core.data.forgotten import Forgotten, words_of
 from gistline_core.data.server_records import record_folder
 from gistline_core.data.source_hashes import source_key
@@ -96,12 +97,11 @@ def _notes_on(registry: Registry, version: Version, records: list[Path]) -> Iter
     """Yields a sentence for each file or record folder that a version was trained from, and one if it was masked."""
     data = registry.parameters(version).get("data", {})
     for key in ("path", "corrections", *SPLITS):
-        address = data.get(key)
-        if folder := record_folder(address):
-            if folder.resolve() not in records:
+        for address in listed(data.get(key)):
+            if (folder := record_folder(address)) is None:
+                yield f"Your own data in {address} is never changed."
+            elif folder.resolve() not in records:
                 yield f"The server's records in {folder} were not searched. Add --record for them."
-        elif address:
-            yield f"Your own data in {address} is never changed."
     if function := data.get("preprocess"):
         yield f"{version.name} stores texts as {function} gave them. To find one, give it in that form."
 
