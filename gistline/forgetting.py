@@ -47,7 +47,7 @@ def forget(
     for folder in records:
         if not record_folder(str(folder)):
             raise InputError(f"--record {folder}: this is no folder of a server's records.")
-    records = list({folder.expanduser().resolve() for folder in records})
+    records = sorted({folder.expanduser().resolve() for folder in records})
 
     with connected(stack) if remove else reading(stack) as client, ExitStack() as held:
         from gistline.launch.killed_runs import idle_store
@@ -106,7 +106,7 @@ def forget(
 
 @dataclass(frozen=True)
 class _Found:
-    """All that holds a trace."""
+    """The files, artifacts and databases that hold a trace of a forgotten text."""
 
     files: list[StoredFile]
     edited: list[Any]
@@ -127,7 +127,7 @@ class _Found:
 
 @dataclass(frozen=True)
 class _Store:
-    """Everywhere that gistline keeps texts."""
+    """The places where gistline keeps texts: ZenML's artifacts, MLflow's files, logs and record folders."""
 
     client: "Client"
     registry: Registry

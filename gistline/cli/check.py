@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gistline.cli.options import add_overrides
-from gistline.cli.terminal import console, plain, print_facts, print_json, score_table
+from gistline.cli.terminal import console, plain, print_facts, print_json, score_table, shortened
 from gistline_core.errors import plural
 
 if TYPE_CHECKING:
@@ -68,22 +68,17 @@ def _facts(number: int, finding: "Finding", source: str) -> Iterator[tuple[str, 
     """Yields the labelled lines about a doubtful row: its summary, and its most doubtful sentence with its passage."""
     from gistline_core.report.sources import nearest
 
-    yield f"Row {number}", _shortened(finding.summary)
+    yield f"Row {number}", shortened(finding.summary, _SHOWN_CHARACTERS)
     doubted = [sentence for sentence in finding.sentences if sentence.doubted_by_judge or sentence.unsupported]
     if doubted:
         sentence = min(doubted, key=lambda sentence: sentence.score or 0)
         text = finding.summary[slice(*sentence.span)]
         if len(finding.sentences) > 1:
-            yield "Doubted sentence", _shortened(text)
+            yield "Doubted sentence", shortened(text, _SHOWN_CHARACTERS)
         passage = nearest(text, source, sentence.evidence)
         yield "Nearest passage", source[slice(*passage)] if passage else "(none: the source has no word of it)"
     if finding.unsupported:
         yield "Not in the source", ", ".join(finding.unsupported_texts)
-
-
-def _shortened(text: str) -> str:
-    """The text, cut to `_SHOWN_CHARACTERS` and an ellipsis if it is longer."""
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]} …"
 
 
 def _faithfulness(row: dict[str, Any]) -> float:

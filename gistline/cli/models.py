@@ -70,7 +70,7 @@ def list_(registry: "Registry", args: argparse.Namespace) -> None:
 def show(registry: "Registry", args: argparse.Namespace) -> None:
     """one version: its scores, what people found, its verdict and what it was made from"""
     from gistline_core.registry.labels import LabelSummary, labels_of, preferences_of
-    from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE
+    from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE, RUN_CONFIG_FILE
     from gistline_core.scoring.evaluation import PREDICTIONS_FILE
     from gistline_core.scoring.metrics import label
 
@@ -78,7 +78,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
     folder = registry.place(version)
     files = registry.files(version)
     file_names = {
-        "config": "config.json",
+        "config": RUN_CONFIG_FILE,
         "report": REPORT_FILE,
         "model_card": MODEL_CARD_FILE,
         "predictions": PREDICTIONS_FILE,
@@ -103,23 +103,23 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
         "Version": " ".join([str(version), *(f"({alias})" for alias in version.aliases)]),
         "Created": f"{version.created.astimezone():%Y-%m-%d %H:%M %Z}",
         "Scores": ", ".join(f"{label(name)} {value:.1f}" for name, value in version.metrics.items()),
-        **({"Review": "\n".join(reviews)} if reviews else {}),
+        "Review": "\n".join(reviews),
         "Verdict": version.reason or "none yet",
-        **({"Earlier verdicts": "\n".join(earlier_verdicts)} if earlier_verdicts else {}),
+        "Earlier verdicts": "\n".join(earlier_verdicts),
         "Promoted": {"gate": "by the gate", "hand": "by hand"}.get(version.promoted_by or "", "never"),
-        **({"Notes": "\n".join(version.notes)} if version.notes else {}),
+        "Notes": "\n".join(version.notes),
         "Base model": f"{version.base_model}, revision {version.base_revision}",
         "Data": f"fingerprint {version.data_fingerprint}",
         "Decoding": ", ".join(f"{key} {value}" for key, value in decoding.items()),
-        **({"Guard": version.guard.description} if version.guard else {}),
+        "Guard": version.guard.description if version.guard else "",
         "ZenML run": version.zenml_run_id,
         "MLflow run": version.mlflow_run_id,
     }
-    print_facts(facts.items())
+    print_facts((name, text) for name, text in facts.items() if text)
     print("\n" + "\n".join(f"{key.replace('_', ' ').capitalize()}: {path}" for key, path in paths.items()))
 
 
-def compare(registry: object, args: argparse.Namespace) -> None:
+def compare(registry: "Registry", args: argparse.Namespace) -> None:
     """two models on the same rows: the paired test, the settings that differ, and a report"""
     from gistline import api
     from gistline_core.config.loading import settings_of

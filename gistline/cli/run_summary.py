@@ -6,7 +6,7 @@ from itertools import chain
 
 from rich.table import Table
 
-from gistline.cli.terminal import console, plain, print_facts, score_table
+from gistline.cli.terminal import console, plain, print_facts, score_table, shortened
 from gistline_core.messages import program, visible
 from gistline_core.monitoring.drift import Drift
 from gistline_core.promotion.decision import Decision
@@ -40,8 +40,8 @@ def _print_evaluation(result: RunResult) -> None:
     out.print(_scores_table(result))
     for sample in result.samples[:1]:
         model = "Model (withheld)" if sample.withheld else "Model"
-        texts = {"Source": sample.source, "Reference": sample.target, model: sample.prediction}
-        print_facts((name, _shortened(text, keep_lines=name != "Source")) for name, text in texts.items())
+        texts = {"Source": _one_line(sample.source), "Reference": sample.target, model: sample.prediction}
+        print_facts((name, shortened(text.strip(), _SHOWN_CHARACTERS)) for name, text in texts.items())
         out.print()
 
     if result.reason:
@@ -106,7 +106,7 @@ def _print_drift(result: RunResult, drift: Drift) -> None:
         out.print(table)
         unusual = drift.unusual[:_SHOWN_UNUSUAL_TEXTS]
         texts = (row.source or row.place or f"id {row.id}" for row in unusual)
-        print_facts(("Worth labelling", _shortened(text, keep_lines=False)) for text in texts)
+        print_facts(("Worth labelling", shortened(_one_line(text), _SHOWN_CHARACTERS)) for text in texts)
         out.print()
 
     out.print(plain(f"{result.model}: {drift.reason}", "bold yellow" if drift.detected else "bold"))
@@ -143,7 +143,5 @@ def _next_commands(result: RunResult) -> list[str]:
     return [result.next_command, *commands] if result.next_command else commands
 
 
-def _shortened(text: str, keep_lines: bool) -> str:
-    """The text, cut to `_SHOWN_CHARACTERS` with an ellipsis. Unless `keep_lines` is set, it is joined into one line."""
-    text = text.strip() if keep_lines else " ".join(text.split())
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]} …"
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -54,6 +54,11 @@ def print_facts(facts: Iterable[tuple[str, str]]) -> None:
     console().print(table)
 
 
+def shortened(text: str, width: int) -> str:
+    """The text, cut to `width` characters and an ellipsis if it is longer."""
+    return text if len(text) <= width else f"{text[:width]} …"
+
+
 def size_text(size_bytes: int) -> str:
     """A size in decimal units, such as `4.6 MB` or `1.2 GB`."""
     return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.1f} MB"

@@ -12,7 +12,7 @@ from gistline_core.errors import InputError
 from gistline_core.models.folder import stored_manifest
 from gistline_core.models.pins import is_model_folder
 from gistline_core.registry.export import EVIDENCE_FOLDER
-from gistline_core.registry.version import Version
+from gistline_core.registry.version import RUN_CONFIG_FILE, Version
 
 _RECIPE = ("minutes", "train.lora.", "train.learning_rate", "train.optim", "train.per_device_train_batch_size")
 _DATA_KEYS = ("path", *SPLITS)
@@ -58,7 +58,7 @@ def _parameters_of_folder(folder: Path) -> dict[str, Any]:
     """
     if not (manifest := stored_manifest(folder)):
         return {}
-    config = folder / EVIDENCE_FOLDER / "config.json"
+    config = folder / EVIDENCE_FOLDER / RUN_CONFIG_FILE
     if not config.is_file():
         default = config_for("summarize", {}).parameters
         is_default = manifest.task == "summarize" and manifest.base_model in (default.model.name, default.model.smaller)

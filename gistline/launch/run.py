@@ -64,9 +64,10 @@ def check_data(pipeline: str, config: RunConfig) -> None:
     For a pipeline that does not train, only the spelling of the paths is checked.
     """
     settings = config.parameters.data
-    for path in (path for key in ("path", *SPLITS, "corrections") for path in settings.files_of(key)):
-        if printable(path) != path:
-            raise InputError(f"{shown(path)}: a run cannot store a name that is not UTF-8.\nRename the file.")
+    for key in ("path", *SPLITS, "corrections"):
+        for path in settings.files_of(key):
+            if printable(path) != path:
+                raise InputError(f"{shown(path)}: a run cannot store a name that is not UTF-8.\nRename the file.")
     if pipeline not in TASKS:
         return
     if any(name not in os.environ for name in variables_in(settings)):  # the step may get it from a ZenML secret
@@ -74,7 +75,8 @@ def check_data(pipeline: str, config: RunConfig) -> None:
 
     spec = TASKS[pipeline].columns
     unlabelled = bool(config.parameters.teacher.name)
-    tables, *_ = (find_texts if unlabelled else find_pairs)(settings, spec, warnings=[]).values()
+    find = find_texts if unlabelled else find_pairs
+    tables = next(iter(find(settings, spec, warnings=[]).values()))
     # Only plain files are read: a remote one would be downloaded, and reading a pipe would empty it.
     if all(Path(path).is_file() for path in tables[0].paths):
         # Applying the corrections would read the whole table.

@@ -82,7 +82,7 @@ def apply_votes(registry: Registry, name: str) -> list[Verdict]:
 
 
 def is_news(verdict: Verdict, version: Version) -> bool:
-    """Whether a final verdict changes anything about the version, as that stood before."""
+    """Whether a final verdict changes the version's aliases or tags. `version` was read before the verdict applied."""
     if verdict.first_failed(NewModel):
         return False
     if verdict.waits:  # other scores are no news, since a new report would replace the rows that people are judging
@@ -115,7 +115,7 @@ def _apply(registry: Registry, version: Version, verdict: Verdict, confirm_lock:
 
 
 def _is_fit_for_use(registry: Registry, version: Version) -> bool:
-    """Whether nothing has befallen a waiting version since its run. One that learnt a forgotten text waits no more."""
+    """Whether a waiting version is intact and has learnt no forgotten text. If it has, this also ends its wait."""
     if damage := registry.damage(version, thorough=False):
         log.warning(f"{version} is damaged: {damage}. Repeat its run, which restores it and counts the votes.")
         return False

@@ -116,7 +116,9 @@ def _margin(pair: Pair, gate: GateSettings) -> float | None:
 def _quality(verdict: Verdict) -> Quality:
     """What a verdict against the LLM shows of the model. The gravest of its failed checks decides."""
     found: set[Quality] = set()
-    for check in (check for check in verdict.checks if not check.passed):
+    for check in verdict.checks:
+        if check.passed:
+            continue
         match check:
             case EnoughRows() | GoodEnough(shown_worse=False):
                 found.add("too_few_rows")

@@ -1,4 +1,4 @@
-"""The guard at the gate: readers do not lose a champion's guard by accident, and a new guard comes into use."""
+"""The gate's checks on guards: a candidate must keep the champion's protection, and may differ only in its guard."""
 
 from gistline_core.config import Parameters
 from gistline_core.inference.manifest import Guard

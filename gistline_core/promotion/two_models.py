@@ -30,6 +30,7 @@ from gistline_core.promotion.truer import RERANKED_BY
 from gistline_core.promotion.verdict import Rival
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.ledger import all_forgotten
+from gistline_core.registry.labels import confidence_in
 from gistline_core.registry.version import Version
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE, Evaluation
 from gistline_core.scoring.metrics import METRICS_BY_NAME
@@ -107,11 +108,7 @@ class ComparedModel:
 
     def _reuse_stored_outputs(self, rows: Rows) -> Predictions:
         """Predictions that join the stored outputs to these rows' references and columns."""
-        # In an older version, a field of either name is the user's own column.
-        has_confidence = all(
-            isinstance(stored.get("confidence"), float) and isinstance(stored.get("withheld"), bool)
-            for stored in self.stored_predictions
-        )
+        has_confidence = all(confidence_in(stored) is not None for stored in self.stored_predictions)
         predictions = [
             Prediction(
                 source=row["source"],

@@ -33,7 +33,7 @@ from gistline_core.registry.embedded_store import (
 )
 from gistline_core.registry.lease import SUFFIX, leased
 from gistline_core.registry.mlflow_internals import keep_artifacts_in
-from gistline_core.registry.version import CHAMPION, Version
+from gistline_core.registry.version import CHAMPION, RUN_CONFIG_FILE, Version
 from gistline_core.relocation import own_location
 from gistline_core.user_cache import cache_folder, user_lock
 
@@ -392,7 +392,8 @@ class Registry:
 
         They are only to be shown. They may name code, which is never run from here.
         """
-        return dict(without_secrets(json.loads(self.read_file(version, "config.json") or "{}").get("parameters", {})))
+        config = json.loads(self.read_file(version, RUN_CONFIG_FILE) or "{}")
+        return dict(without_secrets(config.get("parameters", {})))
 
     def delete_files(self, location: str) -> None:
         """Deletes the artifacts at a location. For a SQLite store, it spares any folder outside gistline's home."""

@@ -17,7 +17,7 @@ from gistline_core.messages import log
 from gistline_core.models.folder import read_manifest
 from gistline_core.models.trained_rows import KEYS_FILE, trained_keys
 from gistline_core.registry.client import Registry
-from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE, Version
+from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE, RUN_CONFIG_FILE, Version
 from gistline_core.scoring.evaluation import PREDICTIONS_FILE, SUMMARY_FILE, Evaluation
 
 _CARD_FILE = "README.md"
@@ -83,7 +83,7 @@ def _add_evidence(registry: Registry, version: Version, folder: Path, with_data:
 
     A report counts as data even under `report.text=false`, since it names the data's files and repeats its warnings.
     """
-    names = ["config.json", SUMMARY_FILE]
+    names = [RUN_CONFIG_FILE, SUMMARY_FILE]
     if with_data:
         names += [REPORT_FILE, PREDICTIONS_FILE]
     for name in names:
@@ -91,7 +91,7 @@ def _add_evidence(registry: Registry, version: Version, folder: Path, with_data:
             folder.mkdir(exist_ok=True)
             registry.download_file(version, name, folder)
 
-    config = folder / "config.json"
+    config = folder / RUN_CONFIG_FILE
     if config.exists():  # a version may have been stored with whole addresses
         config.write_text(json.dumps(without_secrets(json.loads(config.read_bytes())), indent=2))
 

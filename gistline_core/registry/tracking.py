@@ -13,6 +13,7 @@ from gistline_core.config.section import flatten
 from gistline_core.home import home
 from gistline_core.registry.client import Registry
 from gistline_core.registry.mlflow_internals import tracking_at
+from gistline_core.registry.version import RUN_CONFIG_FILE
 
 _PARAMETER_LENGTH = 250  # what every MLflow store takes; config.json has the values whole
 
@@ -51,7 +52,7 @@ def log_run(
     files: Iterable[Path],
 ) -> None:
     """Logs the config, the scores, the training history and these files to an existing MLflow run."""
-    registry.client.log_dict(run_id, config, "config.json")
+    registry.client.log_dict(run_id, config, RUN_CONFIG_FILE)
     parameters = _new_parameters(config["parameters"], logged=registry.client.get_run(run_id).data.params)
     registry.client.log_batch(run_id, metrics=_metrics(scores, history), params=parameters)
     for file in files:

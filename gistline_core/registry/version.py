@@ -19,6 +19,7 @@ TAG_DATE = "%Y-%m-%d-%H%M%S-%f"
 """How a tag spells a moment, which is in UTC."""
 
 # The files that are kept with a version's MLflow run.
+RUN_CONFIG_FILE = "config.json"
 REPORT_FILE = "report.html"
 MODEL_CARD_FILE = "model_card.md"
 

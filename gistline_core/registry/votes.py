@@ -75,7 +75,10 @@ def editing_votes(registry: Registry, name: str) -> AbstractContextManager[Calla
 
 
 class VoteStore:
-    """The votes that a version shares with its twins. They lie with the oldest of those."""
+    """The stored votes on a version.
+
+    Its twins, the versions with the same weights and decoding, share them. The oldest twin's MLflow run has the files.
+    """
 
     def __init__(self, registry: Registry, version: Version) -> None:
         self.registry = registry

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gistline_core.config import Parameters, T5Model
-from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.manifest import Decoding, Manifest
 from gistline_core.report.truth import Truth
 from gistline_core.scoring.metrics import direction
 from gistline_core.search.decoding import DecodingChoice
@@ -28,15 +28,16 @@ class Suggestion(NamedTuple):
         return f"{self.what} {self.how}"
 
 
-def for_truer_summaries(
-    manifest: Manifest, truth: Truth | None, plan: TimePlan | None, decodings: DecodingChoice | None
-) -> Iterator[Suggestion]:
-    """Yields what made summaries truer in docs/benchmarks.md, and this model lacks. The greatest effect comes first."""
-    decoding = manifest.decoding
+def for_larger_model(manifest: Manifest, plan: TimePlan | None) -> Iterator[Suggestion]:
+    """Yields the advice to train the default summarizer, if this one was less true in docs/benchmarks.md."""
     passed_over = plan.passed_over if plan else None
     if passed_over or manifest.base_model in _LESS_TRUE_MODELS:
         what = "Train the larger default model, which was wrong about a third less often in our benchmarks."
         yield Suggestion(what, passed_over or "Train without --model.")
+
+
+def for_decoding(decoding: Decoding, truth: Truth | None, decodings: DecodingChoice | None) -> Iterator[Suggestion]:
+    """Yields the decodings that made summaries truer in docs/benchmarks.md, if the judge doubts several summaries."""
     if not truth or truth.doubted < _FEWEST_DOUBTED:
         return
 

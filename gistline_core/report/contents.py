@@ -16,13 +16,13 @@ from gistline_core.promotion.explanation import lead_of
 from gistline_core.promotion.truer import is_its_judge, was_chosen_by_its_judge
 from gistline_core.promotion.verdict import Better, GoodEnough, Reviewed, Verdict
 from gistline_core.registry.labels import confidence_in
-from gistline_core.report.advice import Suggestion, for_training, for_truer_summaries
+from gistline_core.report.advice import Suggestion, for_decoding, for_larger_model, for_training
 from gistline_core.report.conclusion import conclusion_of, conclusion_on_llm
 from gistline_core.report.digest import Digest, Rated
 from gistline_core.report.overview import overview_of
 from gistline_core.report.references import closest_first
-from gistline_core.report.remarks import score_warnings
 from gistline_core.report.result import Outcome, RunResult, Sample
+from gistline_core.report.score_warnings import score_warnings
 from gistline_core.report.status import Status, is_withheld
 from gistline_core.report.terms import glossary, meaning, version_term
 from gistline_core.report.truth import Truth, plain_error_rate, truth_of
@@ -175,14 +175,18 @@ class ReportContents:
     @cached_property
     def advice(self) -> list[Suggestion]:
         """Suggestions for making the next model better, the most promising first."""
-        of_run: list[Suggestion] = []
+        training: list[Suggestion] = []
         if self.training and self.tokens:
-            of_run += for_training(self.parameters, self.training, self.tokens, self.plan)
+            training += for_training(self.parameters, self.training, self.tokens, self.plan)
+
+        larger_model = list(for_larger_model(self.manifest, self.plan))
         if not TASKS[self.manifest.task].stays_within_source:
-            return of_run[:_MOST_SUGGESTIONS]
-        if self._lost_in_wording:  # beams and reranking answer the judge's doubts, and hardly move that score
-            return [*of_run, *for_truer_summaries(self.manifest, None, self.plan, self.decodings)][:_MOST_SUGGESTIONS]
-        return [*for_truer_summaries(self.manifest, self.truth, self.plan, self.decodings), *of_run][:_MOST_SUGGESTIONS]
+            suggestions = training
+        elif self._lost_in_wording:  # beams and reranking answer the judge's doubts, and hardly move that score
+            suggestions = training + larger_model
+        else:
+            suggestions = [*larger_model, *for_decoding(self.manifest.decoding, self.truth, self.decodings), *training]
+        return suggestions[:_MOST_SUGGESTIONS]
 
     @property
     def _lost_in_wording(self) -> bool:

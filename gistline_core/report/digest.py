@@ -31,13 +31,14 @@ class Digest(BaseModel):
     score: str
     """The model's own score, in a sentence."""
     conclusion: Conclusion | None = None
-    """That of the verdict. None for an evaluation."""
+    """The gate's verdict in everyday words. None for an evaluation."""
     rival: str | None = None
     """The champion that the model was compared with, or the first of two compared models."""
     review: Reviewed | None = None
     llm: str | None = None
-    """What the sentences call the LLM that the model could replace. The next two are about that one."""
+    """What the sentences call the LLM that the model could replace."""
     llm_answer: str | None = None
+    """Whether the model can replace that LLM, in a sentence."""
     llm_conclusion: Conclusion | None = None
     error_rate: str
     """How often the model is wrong, as far as the run could tell without people."""

@@ -12,9 +12,9 @@ from gistline_core.report.decision_table import decision_notes, decision_table
 from gistline_core.report.drift import check_in_words, drift_overview, drift_terms
 from gistline_core.report.recipe import recipe, setting_in_words, spelled
 from gistline_core.report.refresh import changing_part
-from gistline_core.report.remarks import without_settings
 from gistline_core.report.result import RunResult
 from gistline_core.report.rows import shown_rows
+from gistline_core.report.score_warnings import without_settings
 from gistline_core.report.templating import environment, render
 from gistline_core.scoring.metrics import direction
 

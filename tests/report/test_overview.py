@@ -18,13 +18,13 @@ from gistline_core.inference.outputs import OutputProblems
 from gistline_core.promotion.two_models import differences
 from gistline_core.promotion.verdict import AnyCheck, Floor, KeepsGuard, PromotionOn, Reviewed, Rival
 from gistline_core.registry.labels import Label, LabelSummary
-from gistline_core.report.advice import for_truer_summaries
+from gistline_core.report.advice import for_decoding, for_larger_model
 from gistline_core.report.conclusion import conclusion_of
 from gistline_core.report.drift import drift_overview
 from gistline_core.report.overview import overview_of
 from gistline_core.report.pages import write_drift_page, write_model_card, write_page
-from gistline_core.report.remarks import score_warnings, without_settings
 from gistline_core.report.rows import shown_rows
+from gistline_core.report.score_warnings import score_warnings, without_settings
 from gistline_core.report.status import Status
 from gistline_core.report.tradeoff import tradeoff_of
 from gistline_core.report.truth import Truth, plain_error_rate
@@ -275,10 +275,9 @@ def test_the_advice_is_what_the_benchmarks_show_and_reaches_the_terminal(tmp_pat
     out = " ".join(capsys.readouterr().out.split())
     assert "What to do: Keep the version that is in use. What would help: Train the larger default model" in out
 
-    greedy = contents.manifest.model_copy(update={"decoding": Decoding()})
     plan = TimePlan(model="", machine="", budget_minutes=5, minutes=4, rows=9, epochs=1, passed_over="It needs time.")
-    hows = [suggestion.how for suggestion in for_truer_summaries(greedy, Truth("", doubted=3), plan, None)]
-    assert [how.partition(". ")[0] for how in hows] == [
+    suggestions = [*for_larger_model(contents.manifest, plan), *for_decoding(Decoding(), Truth("", doubted=3), None)]
+    assert [suggestion.how.partition(". ")[0] for suggestion in suggestions] == [
         "It needs time.",
         "Set generate.num_beams=4.",
         "Add --config rerank",

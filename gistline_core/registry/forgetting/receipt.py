@@ -17,7 +17,7 @@ from gistline_core.messages import program
 from gistline_core.registry.ancestry import base_of
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.traces import LONG_SOURCE_WORDS, Traces
-from gistline_core.registry.version import CHALLENGER, CHAMPION, Version, is_version_name
+from gistline_core.registry.version import CHALLENGER, CHAMPION, RUN_CONFIG_FILE, Version, is_version_name
 
 
 class Receipt(BaseModel):
@@ -108,7 +108,7 @@ def _notes_on(registry: Registry, version: Version, records: list[Path]) -> Iter
 
 def _training(registry: Registry, version: Version, clean: set[str]) -> str:
     """The arguments of a run that trains the version again. `clean` names the versions that it may start from."""
-    config = f"{registry.files(version)}/config.json"
+    config = f"{registry.files(version)}/{RUN_CONFIG_FILE}"
     base = _clean_base(registry, version, clean)
     arguments = ["--pipeline", version.task, "--config", config, "--model", base, "--name", version.name]
     if registry.parameters(version).get("train", {}).get("num_train_epochs") == 0:  # it only changed the decoding
