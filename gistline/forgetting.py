@@ -46,7 +46,7 @@ def forget(
         raise InputError("A text to forget needs at least one letter or digit.")
     for folder in records:
         if not record_folder(str(folder)):
-            raise InputError(f"--record {folder}: this is no folder of a server's records.")
+            raise InputError(f"--record {folder}: this is not a folder that `serve --record` has written.")
     records = sorted({folder.expanduser().resolve() for folder in records})
 
     with connected(stack) if remove else reading(stack) as client, ExitStack() as held:
@@ -75,7 +75,7 @@ def forget(
 
         accounted_for = set() if remove else {*(file.path for file in found.files), *found.databases}
         leftovers = [
-            f"{path} holds it, in a form that gistline does not edit."
+            f"{path} holds the text, in a form that gistline does not edit."
             for root in (zenml_folder(), *records)
             for path in files_holding(root, traces.forgotten, accounted_for)
         ]
@@ -197,11 +197,11 @@ class _Store:
     def limits(self) -> Iterator[str]:
         """Yields a sentence for each kind of copy that `forget` cannot search."""
         if any(path.is_dir() for path in stored("checkpoints").glob("*")):
-            yield "The checkpoints of unfinished trainings may have learnt it. `models prune` deletes them."
+            yield "The checkpoints of unfinished trainings may have learnt the text. `models prune` deletes them."
         if not self.client.zen_store.is_local_store():
-            yield "The ZenML server's database was not searched. Errors and warnings there may quote it."
+            yield "The ZenML server's database was not searched. Errors and warnings there may quote the text."
         if not self.registry.is_sqlite:
-            yield f"The database of MLflow at {self.registry.address} was not searched. Verdicts there name slices."
+            yield f"The database of MLflow at {self.registry.address} was not searched. Its verdicts may quote a cell."
         if not local_path(self.client.active_stack.artifact_store.path):
             yield "The remote artifact store's logs were not searched, nor the old versions that it may keep of files."
         yield "Hugging Face's cache of Hub datasets was not searched, nor a teacher's cache on a pod or other machine."

@@ -50,7 +50,7 @@ class AfterVotes:
             try:
                 self._announce(verdict)
             except Exception as error:  # its message may hold an address
-                log.warning(f"ZenML was not told of the decision on {verdict.model} ({type(error).__name__}).")
+                log.warning(f"The decision on {verdict.model} stands, but ZenML was not told ({type(error).__name__}).")
 
     @contextmanager
     def publishing(self) -> Iterator[Callable[[], None]]:

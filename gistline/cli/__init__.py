@@ -55,7 +55,7 @@ def execute(arguments: Sequence[str]) -> int:
         parser.print_help(sys.stderr)
         return 2
     if arguments[0] in ("train", "summarize"):
-        parser.error("to train, write --pipeline summarize --data PATH; to use a model, predict")
+        parser.error("to train a model, use --pipeline summarize --data PATH; to run one, use predict MODEL TEXT")
 
     args = parser.parse_args(arguments)
     if not args.command and not args.pipeline:
@@ -75,7 +75,7 @@ def execute(arguments: Sequence[str]) -> int:
         return error.exit_code
     except KeyboardInterrupt:
         resumes = args.pipeline or (args.command in ("predict", "label") and args.output)
-        show_error("Interrupted. The same command goes on from what was saved." if resumes else "Interrupted.")
+        show_error("Interrupted. Repeat the command to continue from what was saved." if resumes else "Interrupted.")
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that the last flush of standard output cannot fail

@@ -1,4 +1,4 @@
-"""Check any table's summaries against their sources: for invented numbers and names, and by a judge model."""
+"""Check a table's summaries against their sources, with rules for invented numbers and names, and a judge model."""
 
 import argparse
 import json
@@ -61,7 +61,7 @@ def _print_findings(result: "CheckResult") -> None:
     if 0 < judged < len(rows):
         out.print(f"The judge read {judged:,} of the {len(rows):,} rows.")
     count = "1 row is" if len(doubtful) == 1 else f"{len(doubtful):,} rows are"
-    out.print(f"{count} doubtful, and --rows has them all. A score is evidence, not proof.")
+    out.print(f"{count} doubtful. Add --rows to see the findings for every row. A score is evidence, not proof.")
 
 
 def _facts(number: int, finding: "Finding", source: str) -> Iterator[tuple[str, str]]:
@@ -76,7 +76,7 @@ def _facts(number: int, finding: "Finding", source: str) -> Iterator[tuple[str, 
         if len(finding.sentences) > 1:
             yield "Doubted sentence", shortened(text, _SHOWN_CHARACTERS)
         passage = nearest(text, source, sentence.evidence)
-        yield "Nearest passage", source[slice(*passage)] if passage else "(none: the source has no word of it)"
+        yield "Nearest passage", source[slice(*passage)] if passage else "(none: the source shares no word with it)"
     if finding.unsupported:
         yield "Not in the source", ", ".join(finding.unsupported_texts)
 

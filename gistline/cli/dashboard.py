@@ -21,8 +21,8 @@ _STDERR_DESCRIPTOR = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--mlflow", action="store_true", help="MLflow's pages instead of ZenML's")
-    parser.add_argument("--port", type=int, metavar="N", help="default: 8237, or 5000 for MLflow")
+    parser.add_argument("--mlflow", action="store_true", help="open MLflow's dashboard instead of ZenML's")
+    parser.add_argument("--port", type=int, metavar="N", help="the port (default: 8237, or 5000 for MLflow)")
     add_stack(parser)
 
 
@@ -62,7 +62,7 @@ def show_mlflow(port: int, stack: str | None, verbose: bool) -> None:
 
     registry = find_registry(stack)
     if not registry.is_sqlite:
-        print(f"This registry is not an embedded one. Its pages are on its MLflow server: {registry.address}")
+        print(f"Your MLflow server has the dashboard: {registry.address}")
         return
 
     registry.names()  # creates the store under our lock, if this is its first use
@@ -103,7 +103,7 @@ def _serve(name: str, arguments: list[str], variables: dict[str, str], port: int
                 if sys.stdout.isatty() and (sys.platform != "linux" or "DISPLAY" in os.environ):
                     webbrowser.open(url)
             if server.wait():
-                raise GistlineError(f"{name}'s dashboard stopped. {log_file} says why.")
+                raise GistlineError(f"{name}'s dashboard stopped. The reason is in its log, {log_file}.")
     finally:
         _stop(server)
 

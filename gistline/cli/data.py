@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--task", default="summarize", help="summarize (the default), translate or mlm")
     add_overrides(parser, "data.source=article or data.test=test.csv")
     output = parser.add_mutually_exclusive_group()
-    output.add_argument("--json", action="store_true", help="print the profile as JSON")
+    output.add_argument("--json", action="store_true", help="print this overview of the data as JSON")
     output.add_argument("--rows", action="store_true", help="print each row as JSON, before any splitting")
 
 

@@ -17,10 +17,10 @@ _SHOWN_PLACES = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     texts = parser.add_mutually_exclusive_group(required=True)
-    texts.add_argument("--text", metavar="TEXT", action="append", help="a source, or a part of one such as a name")
-    texts.add_argument("--data", metavar="PATH", help="a file of whole rows, read as `predict` reads it")
+    texts.add_argument("--text", metavar="TEXT", action="append", help="a text to forget, or a part such as a name")
+    texts.add_argument("--data", metavar="PATH", help="a file of whole rows to forget, read as `predict` reads it")
     parser.add_argument(
-        "--record", metavar="DIR", type=Path, action="append", default=[], help="a server's records, to search too"
+        "--record", metavar="DIR", type=Path, action="append", default=[], help="also search this folder of records"
     )
     parser.add_argument("--yes", action="store_true", help="remove what is found; without it nothing changes")
     add_overrides(parser, "data.source=body")
@@ -58,21 +58,22 @@ def _paragraphs(receipt: "Receipt") -> list[str]:
         places += [f"{kind}: {len(addresses):,}", *(f"  {address}" for address in addresses[:_SHOWN_PLACES])]
         if len(addresses) > _SHOWN_PLACES:
             places.append(f"  and {len(addresses) - _SHOWN_PLACES:,} more, which --json lists")
-    verb = "Removed from" if receipt.removed else "Found in"
-    found = _listed(f"{verb} {plural(receipt.rows, 'row')}, in these places:", places)
-    paragraphs = [found if places else "Nothing that gistline has stored holds it."]
+    verb = "removed from" if receipt.removed else "found in"
+    found = _listed(f"The text was {verb} {plural(receipt.rows, 'row')}, in these places:", places)
+    paragraphs = [found if places else "The text is in nothing that gistline has stored."]
 
     if receipt.versions:
-        learnt = f"Learnt by {', '.join(receipt.versions)}. Weights cannot forget, so replace them"
-        paragraphs.append(_listed(learnt + (":" if receipt.removed else " afterwards:"), receipt.commands))
+        learnt = f"These versions were trained on the text: {', '.join(receipt.versions)}. A model cannot forget."
+        replace = "Replace them" if receipt.removed else "Once the text is removed, replace them"
+        paragraphs.append(_listed(f"{learnt} {replace} with these commands:", receipt.commands))
     else:
-        paragraphs.append("No version is known to have learnt it.")
-    paragraphs.append(_listed("Not reached:", receipt.not_reached))
+        paragraphs.append("No version is known to have been trained on the text.")
+    paragraphs.append(_listed("The text may remain elsewhere:", receipt.not_reached))
 
     if receipt.removed:
-        paragraphs.append(f"Later runs leave it out. The receipt is kept in the MLflow run {receipt.mlflow_run_id}.")
+        paragraphs.append(f"Later runs leave the text out. The receipt is in the MLflow run {receipt.mlflow_run_id}.")
     else:
-        paragraphs.append("Nothing was changed. Add --yes to remove it, and to keep it out of later runs.")
+        paragraphs.append("Nothing was changed. Add --yes to remove the text, and to keep it out of later runs.")
     return paragraphs
 
 

@@ -1,4 +1,4 @@
-"""Have a teacher write a summary for each row that has none."""
+"""Have a teacher, such as an LLM, write a summary for each row that has none."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", metavar="PATH", help="a table, a file with one text a line, or a folder with one text a file")
-    add("--teacher", required=True, help="the base URL of an OpenAI-compatible endpoint, or any MODEL")
-    add("--output", metavar="FILE", help="a .jsonl, .csv or .parquet file")
+    add("--teacher", required=True, help="the base URL of an OpenAI-compatible API, or a model's name or folder")
+    add("--output", metavar="FILE", help="the .jsonl, .csv or .parquet file to write")
     add("--dry-run", action="store_true", help="show the requests, tokens and cost, and send nothing")
     add_overrides(parser, "teacher.model=NAME or teacher.max_requests=100")
     add_stack(parser)
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Writes each row with its summary to `--output`, or with `--dry-run` says what that would take."""
     if not args.output and not args.dry_run:
-        raise InputError("Give --output FILE, or --dry-run to see what it would take.")
+        raise InputError("Give --output FILE, or --dry-run to see the requests, tokens and cost.")
 
     from gistline.launch.stack import find_registry
     from gistline_core.batch.teacher.file_job import label_file
@@ -51,7 +51,7 @@ def _facts(result: "LabelledFile", max_requests: int | None) -> list[tuple[str, 
     """The result as pairs of a label and a text."""
     from gistline_core.batch.teacher.usage import Estimate
 
-    rows = ("Rows", f"{result.rows:,}, of which {result.had_summary:,} had a summary")
+    rows = ("Rows", f"{result.rows:,}, of which {result.had_summary:,} had a summary already")
     if isinstance(result.usage, Estimate):
         return [rows, ("Teacher", result.teaching.teacher), *result.usage.facts(max_requests)]
     again = [("Asked twice", f"{result.asked_again:,}")] if result.asked_again else []

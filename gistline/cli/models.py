@@ -27,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name in ("show", "export"):
         parsers[name].add_argument("model", metavar="MODEL", help="NAME@N, or NAME for its champion")
     parsers["export"].add_argument("folder", metavar="DIR", type=Path)
-    parsers["export"].add_argument("--ctranslate2", action="store_true", help="also convert it, into DIR/ctranslate2")
+    parsers["export"].add_argument(
+        "--ctranslate2", action="store_true", help="also write it for CTranslate2, in DIR/ctranslate2"
+    )
     parsers["export"].add_argument(
         "--with-data", action="store_true", help="add the test rows, the report and the hashes of the training rows"
     )
@@ -35,9 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsers["rollback"].add_argument("name", metavar="NAME")
     parsers["prune"].add_argument("--yes", action="store_true", help="do not ask first")
     for name in ("promote", "rollback"):
-        parsers[name].add_argument("--reason", metavar="TEXT", help="why; `models show` keeps it")
+        parsers[name].add_argument("--reason", metavar="TEXT", help="your reason, which `models show` lists later")
     parsers["compare"].add_argument("models", nargs=2, metavar="MODEL", help="the second is tested against the first")
-    parsers["compare"].add_argument("--data", metavar="PATH", help="default: the rows that the second was tested on")
+    parsers["compare"].add_argument("--data", metavar="PATH", help="the test data (default: the second's test rows)")
     parsers["compare"].add_argument("--output", metavar="FILE", type=Path, help="where the HTML report goes")
     add_overrides(parsers["compare"], "'score.slices=[topic]'")
     for name in ("list", "show", "compare"):
@@ -52,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def list_(registry: "Registry", args: argparse.Namespace) -> None:
-    """the versions of one name, or of all"""
+    """list the versions of one name, or of all names"""
     names = [args.name] if args.name else registry.names()
     groups = [registry.versions(name) for name in names]
     groups = [versions for versions in groups if versions]
@@ -68,7 +70,7 @@ def list_(registry: "Registry", args: argparse.Namespace) -> None:
 
 
 def show(registry: "Registry", args: argparse.Namespace) -> None:
-    """one version: its scores, what people found, its verdict and what it was made from"""
+    """show a version's scores, what reviewers found, its verdict and what it was made from"""
     from gistline_core.registry.labels import LabelSummary, labels_of, preferences_of
     from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE, RUN_CONFIG_FILE
     from gistline_core.scoring.evaluation import PREDICTIONS_FILE
@@ -120,7 +122,7 @@ def show(registry: "Registry", args: argparse.Namespace) -> None:
 
 
 def compare(registry: "Registry", args: argparse.Namespace) -> None:
-    """two models on the same rows: the paired test, the settings that differ, and a report"""
+    """test two models on the same rows, list the settings that differ, and write a report"""
     from gistline import api
     from gistline_core.config.loading import settings_of
     from gistline_core.report.recipe import setting_in_words
@@ -176,7 +178,7 @@ def export(registry: "Registry", args: argparse.Namespace) -> None:
 
 
 def prune(registry: "Registry", args: argparse.Namespace) -> None:
-    """delete all versions but each champion and the one before it, and old runs' rows and tokens"""
+    """delete old versions and the data of old runs; each champion and the one before it are kept"""
     from gistline import pruning
 
     if pruned := pruning.prune(registry, args.stack, lambda unneeded: _confirm(unneeded.descriptions(), args.yes)):
@@ -191,7 +193,7 @@ def waiting_line(registry: "Registry", version: "Version") -> str:
     assert version.waiting
     needed = version.waiting.votes_needed
     votes = len(labels_of_sample(registry, version, needed))
-    return f"{version} waits for a review, and has {votes:,} of {needed:,} votes: {program()} review {version}"
+    return f"{version} waits for a review, and has {votes:,} of {needed:,} votes. Run: {program()} review {version}"
 
 
 def _confirm(to_delete: list[str], yes: bool) -> bool:
@@ -241,7 +243,9 @@ def _print_versions(registry: "Registry", versions: list["Version"]) -> None:
         console().print(table)
 
     if len({version.data_fingerprint for version in versions}) > 1:
-        console().print(plain("These were scored on different data. `models show` has each one's comparison.", "dim"))
+        console().print(
+            plain("These versions were scored on different data. `models compare` tests two on the same rows.", "dim")
+        )
     for version in versions:
         if version.waiting:
             console().print(plain(waiting_line(registry, version), "yellow"), soft_wrap=True)

@@ -45,6 +45,13 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="NAME (its champion), NAME@N, a folder or a hub id")
 
 
+def add_address(parser: argparse.ArgumentParser, default_port: int) -> None:
+    """Adds a server's `--host` and `--port`."""
+    host_help = "the address to listen on (default: this machine only); with any other, callers need a token"
+    parser.add_argument("--host", default="127.0.0.1", metavar="H", help=host_help)
+    parser.add_argument("--port", default=default_port, type=int, metavar="N", help="the port (default: %(default)s)")
+
+
 def add_stack(parser: argparse.ArgumentParser) -> None:
     """Adds `--stack NAME`."""
     parser.add_argument("--stack", metavar="NAME", help="a ZenML stack to use instead of the active one")

@@ -20,9 +20,9 @@ _FILE_NAME = re.compile(r"\S+\.(txt|md|csv|tsv|jsonl?|parquet|xlsx|docx?|pdf|htm
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("text", nargs="?", metavar="TEXT", help="default: all of standard input, as one text")
+    parser.add_argument("text", nargs="?", metavar="TEXT", help="the text (default: all of standard input)")
     parser.add_argument("--data", metavar="PATH", help="a table, or a file with one text a line")
-    parser.add_argument("--output", metavar="FILE", help="with --data: a .jsonl, .csv or .parquet file")
+    parser.add_argument("--output", metavar="FILE", help="the .jsonl, .csv or .parquet file to write for --data")
     add_overrides(parser, "generate.num_beams=4 or data.source=article")
     add_stack(parser)
     add_json(parser)
@@ -62,7 +62,9 @@ def _predict_text(args: argparse.Namespace, settings: dict[str, Any], data: "Dat
         print_json(output.as_record())
     elif output.withheld and (guard := predictor.manifest.guard):
         # An error, since a script could not tell an empty line from an empty summary.
-        raise GistlineError(f"No answer: its confidence is {output.confidence:g}, and it needs {guard.threshold:g}.")
+        raise GistlineError(
+            f"There is no answer. Its confidence is {output.confidence:g}, and the guard requires {guard.threshold:g}."
+        )
     else:
         print(visible(output.text) if sys.stdout.isatty() else output.text)
 

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from gistline.cli.models import waiting_line
-from gistline.cli.options import add_overrides, add_stack
+from gistline.cli.options import add_address, add_overrides, add_stack
 from gistline_core.errors import InputError, plural
 from gistline_core.messages import log, visible
 
@@ -21,9 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="NAME (its champion) or NAME@N")
     add("rival", nargs="?", metavar="MODEL", help=f"a model to compare it with, or `{INCUMBENT}` for your LLM")
-    add("--host", default="127.0.0.1", metavar="H", help="default: this machine only; any other needs a token")
-    add("--port", default=5002, type=int, metavar="N", help="default: 5002")
-    add("--labels", metavar="FILE", help="take judgments from a table of source, summary and faithful, and exit")
+    add_address(parser, default_port=5002)
+    add("--labels", metavar="FILE", help="import a table with the columns source, summary and faithful, and exit")
     add_overrides(parser, "guard.max_error=0.1 or gate.incumbent=COLUMN")
     add_stack(parser)
 
@@ -37,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     settings = read_settings(overrides=args.set)
     parameters = config_for(None, settings).parameters
     if parameters.fixed_decoding:
-        raise InputError("Votes are about what a version writes as it is stored. Leave out the generate settings.")
+        raise InputError("People review a version with its stored decoding. Leave out the `generate` settings.")
     if parameters.gate.review_votes:
         raise InputError("gate.review_votes is fixed by the run that trains a model. Give it to that run.")
 
@@ -84,7 +83,9 @@ def _summarizer(registry: "Registry", reference: str) -> "Version":
     from gistline_core.models.pins import is_model_folder, is_registry_reference
 
     if ("/" in reference or is_model_folder(reference)) and not is_registry_reference(reference, registry):
-        raise InputError(f"Votes belong to a registered version, and {reference} is none.\nGive NAME or NAME@N.")
+        raise InputError(
+            f"Only a registered version can be reviewed, and {reference} is not one.\nGive NAME or NAME@N."
+        )
     version = registry.get(reference)
     if version.task != "summarize":
         raise InputError(f"Only summaries can be reviewed, and {version} is a {version.task} model.")
@@ -137,7 +138,7 @@ def _print_greeting(question: "Question", url: str, token: str) -> None:
     ]
     if token != given_token():
         lines.append("  On another machine, open that link with this machine's address in it.")
-        lines.append(f"  Its token is new at each start. To keep one, set {TOKEN_VARIABLE}.")
+        lines.append(f"  The link's token is new at each start. To keep the same one, set {TOKEN_VARIABLE}.")
     print("\n".join(lines), flush=True)
 
 
@@ -174,5 +175,6 @@ def _take_labels(registry: "Registry", version: "Version", path: str, data: "Dat
     if waiting := registry.get(str(version)).waiting:
         print(
             f"The gate counts only {waiting.votes_needed:,} test rows that it drew at random. "
-            "The page asks for those that are left; a table must have all the test rows to be sure of them."
+            "The review page asks for those that still lack a label. To be sure that a table has them, label every "
+            "test row."
         )

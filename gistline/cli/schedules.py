@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def list_(args: argparse.Namespace) -> None:
-    """every schedule, with its next times and how its last run went"""
+    """list every schedule, with its next times and how its last run went"""
     from gistline.scheduling.management import list_schedules
 
     schedules = list_schedules()
@@ -40,14 +40,14 @@ def list_(args: argparse.Namespace) -> None:
 
 
 def pause(args: argparse.Namespace) -> None:
-    """start no run until it is resumed; one that is under way goes on"""
+    """start no runs until the schedule is resumed; a run that is under way goes on"""
     from gistline.scheduling.management import set_active
 
     print(format_schedule(set_active(args.id, active=False)))
 
 
 def resume(args: argparse.Namespace) -> None:
-    """start its runs again; missed times are not made up"""
+    """start a paused schedule again; the runs that it missed are skipped"""
     from gistline.scheduling.management import set_active
 
     print(format_schedule(set_active(args.id, active=True)))

@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files: dict[str, Any] = {"nargs": "+", "action": "extend", "required": True, "metavar": "FILE"}
     parser.add_argument("--predictions", **files, help="a file for each system: one text a line, or a table")
     parser.add_argument("--references", **files, help="a file for each set of references")
-    parser.add_argument("--metric", choices=_METRICS, default="rouge", help="bleu also gives chrF")
+    parser.add_argument(
+        "--metric", choices=_METRICS, default="rouge", help="the scores (default: rouge); bleu adds chrF"
+    )
     add_overrides(parser, "score.stem=false; data.source and data.target name the two columns")
     add_json(parser)
 
@@ -55,7 +57,7 @@ def _print_table(systems: list["FileScores"]) -> None:
 
     legend = "Ranges are 95% intervals."
     if len(systems) > 1:
-        legend += " p: one-sided paired bootstrap; a small one shows a gain on the first system."
+        legend += " A small p (one-sided paired bootstrap) shows that a system is better than the first."
     out.print(legend)
 
     signatures: dict[str, list[str]] = {}

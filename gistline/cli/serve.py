@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gistline.cli.options import add_model, add_overrides, add_stack
+from gistline.cli.options import add_address, add_model, add_overrides, add_stack
 from gistline_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,13 +18,12 @@ _MOST_KEEP_DAYS = 36_500  # a century
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
+    add_address(parser, default_port=5001)
     add = parser.add_argument
-    add("--host", default="127.0.0.1", metavar="H", help="default: this machine only; any other needs a token")
-    add("--port", default=5001, type=int, metavar="N", help="default: 5001")
     add("--follow", action="store_true", help="switch to each new champion, with no failed request")
     add("--fallback", metavar="URL", help="an OpenAI-compatible API that answers what the guard withholds")
     add("--record", metavar="DIR", help="keep the texts, the answers and their corrections in this folder")
-    add("--keep-days", type=int, metavar="N", help="how long the folder keeps answers; it remembers (at first: 30)")
+    add("--keep-days", type=int, metavar="N", help="days to keep recorded answers (default: as last time, or else 30)")
     add_overrides(parser, "generate.num_beams=4")
     add_stack(parser)
 
@@ -115,7 +114,7 @@ def _guard_lines(service: "Service") -> list[str]:
     guard = service.served.predictor.manifest.guard
     lines = [f"  {guard.description}"] if guard else []
     if service.fallback:
-        lines.append(f"  What it withholds is sent to {service.fallback.client.address}.")
+        lines.append(f"  Texts whose answers are withheld are sent to {service.fallback.client.address}.")
     if service.fallback and service.recorder:
         lines.append(f"  Those texts and answers are kept in {service.recorder.folder} to train on, and never expire.")
     return lines
@@ -127,7 +126,8 @@ def format_greeting(model: str, url: str, token: str) -> str:
 
     lines = [f"Serving {model} at {url}/invocations (Ctrl-C stops it)"]
     if token != given_token():
-        lines.append("  Other machines can reach it, so it has made a token. Set your own to keep one over restarts.")
+        lines.append("  Other machines can reach this server, so callers need its token.")
+        lines.append("  The token is new at each start, unless you set it before you start the server:")
         lines.append(f"  export {TOKEN_VARIABLE}={token}")
     login = f' -H "Authorization: Bearer ${TOKEN_VARIABLE}"' if token else ""
     body = """-H 'Content-Type: application/json' -d '{"inputs": ["Your text."]}'"""

@@ -1,4 +1,4 @@
-"""Join, as another host, a training that has train.nodes above 1. Both need the same GISTLINE_JOIN_TOKEN."""
+"""Add this machine to a training that has train.nodes above 1. Each machine needs the same GISTLINE_JOIN_TOKEN."""
 
 import argparse
 

@@ -48,7 +48,7 @@ def idle_store(client: Client) -> Iterator[None]:
             raise InputError(f"Nothing was deleted, because {here[0]} is under way.\nTry again when it has ended.")
         if elsewhere := unfinished_runs(client):
             raise InputError(
-                f"Nothing was deleted, because ZenML has {', '.join(elsewhere)} as under way.\n"
+                f"Nothing was deleted, because ZenML shows {', '.join(elsewhere)} as under way.\n"
                 "Try again when it has ended. If it was killed, remove it with `zenml pipeline runs delete NAME`."
             )
         yield

@@ -78,7 +78,7 @@ class Request(BaseModel):
         if parameters.minutes and not TASKS[task].writes_text:
             raise InputError("--minutes is for summarize and translate. Set train.num_train_epochs or train.max_steps.")
         if parameters.shards > 1 and self.pipeline != "predict":
-            raise InputError("shards is for the predict pipeline. To spread a training, see train.nodes.")
+            raise InputError("shards is for the predict pipeline. To train on several machines, set train.nodes.")
 
         if self.pipeline == "evaluate" and stored:
             data = parameters.data.reading(stored.inputs, stored.llm_prompt)
@@ -131,5 +131,7 @@ def _identify_model(given: Parameters, registry: Registry) -> tuple[ModelPin, st
 
     for key in _FIXED_IN_TRAINING:
         if stored and getattr(given.model, key) not in (None, getattr(stored, key)):
-            log.warning(f"model.{key} has no effect on a trained model; the `generate` settings do.")
+            log.warning(
+                f"model.{key} has no effect on a trained model. To change its outputs, use the `generate` settings."
+            )
     return pin, task, stored

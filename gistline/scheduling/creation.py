@@ -50,7 +50,7 @@ def create(request: Request) -> Listing:
         if not stack.orchestrator.config.is_schedulable:
             register_cron_flavor(client)
             raise InputError(
-                f"The orchestrator of the stack {stack.name} cannot keep a schedule. Give a stack one that can:\n"
+                f"The orchestrator of the stack {stack.name} cannot keep a schedule. Switch to one that can:\n"
                 f"  zenml orchestrator register cron --flavor={CRON_FLAVOR}\n"
                 "  zenml stack update STACK --orchestrator cron"
             )

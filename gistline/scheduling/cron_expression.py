@@ -42,7 +42,7 @@ def _problem_with(fields: list[str]) -> str | None:
     expression = " ".join(fields)
     for item in re.split("[ ,]", expression):
         if not _ITEM.fullmatch(item):
-            return f"{item!r} is not a value, a range, `*`, or one of the last two with a step"
+            return f"{item!r} has none of the forms 5, 1-5, 1-5/2, * and */2"
     if any(int(first) > int(last) for first, last in re.findall("([0-9]+)-([0-9]+)", expression)):
         return "a range runs backwards"
     if not croniter.is_valid(expression):
@@ -50,7 +50,7 @@ def _problem_with(fields: list[str]) -> str | None:
 
     _, _, day, _, weekday = fields
     if day != "*" and weekday != "*" and ("*" in day or "*" in weekday):
-        return "crons disagree on a day and a weekday together where one has a `*`; list the values instead"
+        return "cron programs disagree on a day and a weekday together if either has a `*`, so list its values"
     if not next_times(expression, UTC):
         return "that date never comes"
     return None

@@ -45,7 +45,9 @@ def set_active(reference: str, active: bool) -> Listing:
     with connected() as client:
         schedule = client.update_schedule(_find(client, reference).id, active=active)
         if schedule.active != active:  # ZenML only logs that it could not make the change
-            raise InputError(f"ZenML cannot change {schedule.name} on its orchestrator. Use that one's own tools.")
+            raise InputError(
+                f"ZenML cannot change {schedule.name} on its orchestrator. Use the orchestrator's own tools."
+            )
 
         # In a moved store the schedule is active already, but its script and cron line name the old place.
         script = cron_script.script(schedule.id)

@@ -168,7 +168,7 @@ def roll_back(registry: Registry, name: str, reason: str | None = None) -> tuple
     """Makes the previous champion the champion again, and returns the withdrawn version and the restored one."""
     _check_reason_length(reason)
     if "@" in name:
-        raise InputError(f"Give the name alone, or use `models promote {name}` to choose a version.")
+        raise InputError(f"Give the name without a version number, or use `models promote {name}` to choose a version.")
     with registry.exclusive("promote", registry.get(name).name) as confirm_lock:
         withdrawn = registry.get(name)
         earlier = [version for version in champions(registry, name) if version != withdrawn]
@@ -204,7 +204,7 @@ def _make_champion(registry: Registry, version: Version, promoted_by: str, confi
 def _warn_of_less_protection(old: Version | None, new: Version) -> None:
     """Logs a warning if a champion that a person chose keeps fewer wrong answers from readers than the one before."""
     if old and old.guard and protects_less(new.guard, old.guard):
-        lack = "promise" if new.guard and old.guard.promise else "guard"
+        lack = "promised error rate" if new.guard and old.guard.promise else "guard"
         log.warning(f"{new} lacks the {lack} of {old}, so more wrong answers may reach readers.")
 
 

@@ -147,7 +147,10 @@ def _judges_blindness(quality: Quality, candidate: Evaluation, llm: LlmSide, nam
     if trial and trial.caught < LEAST_CAUGHT_SHARE * trial.planted:
         return f"The judge caught only {trial.caught} of {trial.planted} planted errors, so it would miss the model's."
     if trial and trial.planted < FEWEST_PLANTED and quality == "good_enough":
-        return "The judge doubts the model no more, but too few errors could be planted to show that it sees any."
+        return (
+            f"The judge doubts the model about as often as {name}, or less, "
+            "but too few errors could be planted to show that the judge sees any."
+        )
     return None
 
 

@@ -160,7 +160,7 @@ def _has_gained(verdict: Verdict) -> bool:
 def _gain_clause(verdict: Verdict, rival: str) -> str:
     """The clause on whether the candidate was shown to be better, faster, truer and no worse, or good enough."""
     if verdict.first_failed(FairMeasure):
-        return f"no score compares it fairly with {rival}: that takes a metric of quality, and others' references"
+        return f"no score compares it fairly with {rival}, as that needs a metric of quality and independent references"
     if incomparable := verdict.first_failed(Comparable):
         cause = (
             "had another judge or precision"
@@ -221,7 +221,8 @@ def _margin_clause(check: GoodEnough) -> str:
 def _shortcut_clause(check: NoShortcut, rival: str) -> str:
     """The clause on why fewer doubts would not show that the candidate is as good as the references."""
     if check.metric == COPIED:
-        return f"it copies clearly more than {rival} ({check.ours:.0f}% against {check.theirs:.0f}%), which flatters it"
+        shares = f"{check.ours:.0f}% against {check.theirs:.0f}%"
+        return f"it copies clearly more than {rival} ({shares}), and the judge favours copying"
     if check.metric == OMITTED:
         return f"it says less than {rival}: of the source's words that the references keep, it omits {check.ours:.0f}%"
     return f"it says less than {rival}: {check.ours:.0f} words against {check.theirs:.0f}"

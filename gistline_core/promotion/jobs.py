@@ -94,12 +94,12 @@ class Challenge:
             )
         elif self.relation == "other_data":
             if len(self._champions_rows) < gate.min_rows:
-                outcome = "Too few of its test rows are stored, so this model can only be promoted by hand"
+                outcome = "Too few of the champion's test rows are stored, so this model can only be promoted by hand"
             else:
-                outcome = "To replace it, this model must also hold its own on that one's test rows"
+                outcome = "To replace the champion, this model must also do about as well on the champion's test rows"
             log.warning(
                 f"This data has few or no rows in common with that of {self.champion}. {outcome}. "
-                "If it is another job, use --name."
+                "If this model is for another job, give it another --name."
             )
 
     def check(self, model: Path, gate: GateSettings, seed: int, device: Device) -> SameJob:

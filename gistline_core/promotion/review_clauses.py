@@ -40,7 +40,7 @@ def _review_clause(check: Reviewed, model: str) -> str:
             f"of the rows labelled for both, it alone is wrong in {check.only_ours_wrong}, "
             f"and the other alone in {check.only_theirs_wrong}"
         )
-    return f"{found}, and over {check.most_wrong:,} cannot show that {limit}, so it can only be promoted by hand"
+    return f"{found}, too many to show that {limit} (at most {check.most_wrong:,}), so it can only be promoted by hand"
 
 
 def _new_guard_clause(check: NewGuard, champion: str | None) -> str:

@@ -192,7 +192,9 @@ def own_scoring(model: ComparedModel, asked: GateSettings) -> dict[str, Any]:
     if metric in METRICS_BY_NAME and metric != SECONDS:
         settings["gate.metric"] = metric
     elif metric and metric != SECONDS and "metric" not in asked.model_fields_set:
-        log.warning(f"{model.pin.name} was gated by {metric}. To compare by that, add --set gate.metric={metric}.")
+        log.warning(
+            f"The gate tested {model.pin.name} by {metric}. To compare by that metric, add --set gate.metric={metric}."
+        )
     return settings
 
 

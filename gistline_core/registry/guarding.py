@@ -89,12 +89,12 @@ def _calibrated(
         return manifest
     if pin.origin != "registry":
         raise InputError(
-            f"guard.max_error needs people's labels, which belong to a registered version, and {pin.name} is none.\n"
+            f"guard.max_error needs people's labels, which belong to a registered version, and {pin.name} is not one.\n"
             "Name the model as NAME or NAME@N, or set guard.threshold."
         )
 
     labels = labels_of(registry, registry.get(pin.name))
-    how_to_label = f"`gistline review {pin.name}` collects labels."
+    how_to_label = f"Collect labels with `gistline review {pin.name}`."
     try:
         require_labels(len(labels), max_error, level)
     except TooFewLabels as error:
@@ -140,7 +140,7 @@ def _labelled_confidences(
     if not (others := sum(not is_same for (_, is_same), _ in pairs)):
         return labelled
 
-    differences = f"{pin.name} writes another summary for {others:,} of its {len(labels):,} labels"
+    differences = f"{pin.name} writes another summary for {others:,} of its {len(labels):,} labelled rows"
     folder = pin.fetch(registry, weights=False)
     if pin.manifest_in(folder).decoding != read_manifest(folder).decoding:
         raise InputError(

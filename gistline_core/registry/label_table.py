@@ -259,5 +259,5 @@ def _refusal(problem: str, reading: ReadingLog) -> InputError:
     """The error for a table of which too few rows count, with the reasons."""
     read_as = "".join(f" It was read as {use.columns}." for use in reading.files)
     lines = [problem + read_as, *(f"  {rows}" for rows in reading.left_out)]
-    fix = "Judge what `predict` writes for new sources. If that is in another column, use --set data.target=NAME."
+    fix = "Judge what `predict` writes for new sources. For summaries in another column, add --set data.target=NAME."
     return InputError("\n".join([*lines, fix]))

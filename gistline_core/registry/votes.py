@@ -108,7 +108,9 @@ class VoteStore:
             stored = json.loads(self.registry.read_file(keeper, VOTES_FILE) or "{}")
             return Polls(**migrations.VOTES.upgrade(stored, place))
         except (json.JSONDecodeError, UnicodeDecodeError, ValidationError) as error:
-            raise InputError(f"{place} is damaged (in {self.registry.files(keeper)}).\nRestore it.") from error
+            raise InputError(
+                f"{place} is damaged (in {self.registry.files(keeper)}).\nRestore it from a backup."
+            ) from error
 
     def rows(self) -> list[dict[str, Any]]:
         """The records of the labelled rows that were added, in the form of stored predictions."""

@@ -43,7 +43,9 @@ def for_decoding(decoding: Decoding, truth: Truth | None, decodings: DecodingCho
 
     beams_lost = decodings is not None and any("num_beams" in trial.settings for trial in decodings.tried)
     if decoding.num_beams == 1 and not decoding.mbr_samples and not beams_lost:
-        what = "Let it weigh four drafts of each summary, which removed a quarter of the errors in our benchmarks."
+        what = (
+            "Let the model weigh four drafts of each summary, which removed a quarter of the errors in our benchmarks."
+        )
         yield Suggestion(what, "Set generate.num_beams=4.")
     if not decoding.rerank:
         what = "Have a second AI replace doubtful summaries, which helped a little in our benchmarks."
@@ -64,9 +66,11 @@ def _on_budget(plan: TimePlan | None) -> Iterator[Suggestion]:
     if not plan or plan.passed_over:
         return
     if plan.minutes > plan.budget_minutes:
-        yield Suggestion("Give it more time, since the plan was over its budget.", "Raise --minutes.")
+        yield Suggestion("Allow more time, since the training was planned to exceed its budget.", "Raise --minutes.")
     elif plan.epochs < 1:
-        yield Suggestion(f"Give it more time, since it learnt only {plan.epochs:.0%} of your rows.", "Raise --minutes.")
+        yield Suggestion(
+            f"Allow more time, since the model saw only {plan.epochs:.0%} of your rows.", "Raise --minutes."
+        )
 
 
 def _on_curves(parameters: Parameters, training: TrainingRecord) -> Iterator[Suggestion]:
@@ -84,13 +88,13 @@ def _on_curves(parameters: Parameters, training: TrainingRecord) -> Iterator[Sug
 
     if has_peaked and last_loss > (1 + 2 * _CLEAR_LOSS_CHANGE) * lowest_loss:
         yield Suggestion(
-            "Give it more examples, since it began to learn these by heart.",
+            "Give the model more examples, since it began to learn these by heart.",
             f"It overfits after step {lowest_step:,} of {training.steps:,}, so more epochs will not help.",
         )
     elif not has_peaked and last_loss < (1 - _CLEAR_LOSS_CHANGE) * previous_loss:
         key = "max_steps" if parameters.train.max_steps else "num_train_epochs"
         and_time = ", and --minutes" if parameters.minutes else ""
-        yield Suggestion("Train it for longer, since it was still improving.", f"Raise train.{key}{and_time}.")
+        yield Suggestion("Train for longer, since the model was still improving.", f"Raise train.{key}{and_time}.")
 
 
 def _on_lengths(tokens: TokenProfile) -> Iterator[Suggestion]:
@@ -98,6 +102,6 @@ def _on_lengths(tokens: TokenProfile) -> Iterator[Suggestion]:
     for name, side in tokens.sides.items():
         if side.cut > _MANY_TRUNCATED_SHARE * side.texts:
             yield Suggestion(
-                f"Let it learn from longer texts, since {side.cut / side.texts:.0%} of the {name} were cut.",
+                f"Let the model learn from longer texts, since {side.cut / side.texts:.0%} of the {name} were cut.",
                 f"Raise model.max_{name.removesuffix('s')}_length from {side.limit:,}, if memory allows.",
             )

@@ -148,7 +148,7 @@ def _by_score(verdict: Verdict, rival: str) -> Conclusion:
     if margin and margin.shown_worse:
         return conclusion(*_LEADS["worse"])
     if margin and is_flattered:
-        return conclusion("refused", "It says less than {rival}, or is flattered by the automatic checks.")
+        return conclusion("refused", "It says less than {rival}, or the automatic checks favour it unfairly.")
     if margin and not margin.passed:
         remedy = _more_rows(margin.rows_needed, margin.comparison)
         return conclusion("unproven", "It is not yet shown to be as good as {rival}.", remedy)

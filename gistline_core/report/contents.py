@@ -164,7 +164,7 @@ class ReportContents:
             *self.candidate.summary.problems.warnings(quote),
         ]
         if self.parameters.gate.margin is not None and not (self.decision or self._gate_used_margin):
-            warnings.append("gate.margin had no effect. It is for an LLM or gate.incumbent, and never for a champion.")
+            warnings.append("gate.margin had no effect. It applies against an LLM or gate.incumbent, not a champion.")
         return warnings
 
     @property

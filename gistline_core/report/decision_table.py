@@ -41,19 +41,19 @@ def decision_notes(decision: Decision) -> Iterator[str]:
     model, llm = decision.model, decision.llm
     if model.doubtful is not None:
         yield (
-            "The checks miss some errors and doubt paraphrase, which favours a small model that copies. Their doubts "
-            "only compare the two: for how often the model is wrong, trust the figure above."
+            "The checks miss some errors and doubt paraphrase, which favours a small model that copies. So their "
+            "doubts only serve to compare the two, and are not error rates."
         )
     if model.seconds is not None and not model.timed_alone:
         yield "The model was timed in batches. An answer that is asked for alone takes longer."
     if model.cost_of_1000 is not None and model.seconds_in_batches is not None:
         yield (
-            f"The model's cost is that of this run's machine, never idle, at {amount(model.seconds_in_batches)} s "
-            "an answer in batches."
+            "The model's cost assumes that this run's machine is never idle, and answers in batches at "
+            f"{amount(model.seconds_in_batches)} s an answer."
         )
         if decision.cheaper and model.cost_of_1000 and llm.cost_of_1000:
             break_even = 3600 / model.seconds_in_batches * model.cost_of_1000 / llm.cost_of_1000
-            yield f"If you pay for its idle time too, it is cheaper only above {amount(break_even)} answers an hour."
+            yield f"If you pay for idle time too, the model is cheaper only above {amount(break_even)} answers an hour."
     if llm.prompt_tokens is not None and llm.completion_tokens is not None:
         yield f"The LLM reads {llm.prompt_tokens:,.0f} tokens for an answer, and writes {llm.completion_tokens:,.0f}."
 

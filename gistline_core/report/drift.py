@@ -51,8 +51,8 @@ def drift_overview(result: RunResult, drift: Drift) -> Overview:
     """The first screen of a monitoring run's report."""
     model, count = result.model, result.rows["monitored"]
     if not drift.checks:
-        happened = f"It has had {count:,} different texts, and a check needs {FEWEST_ROWS}."
-        step = Step("Nothing for now. Check again when it has had more.")
+        happened = f"The model has received {count:,} different texts, and a check needs {FEWEST_ROWS}."
+        step = Step("Nothing for now. Check again when it has received more.")
         return Overview("Too few texts", "neutral", f"It is too early to check {model}", happened, "Not known.", step)
 
     compared = f"{count:,} recent texts were compared with those that the model learnt from."

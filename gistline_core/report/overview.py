@@ -174,9 +174,10 @@ def _of_training(digest: Digest, conclusion: Conclusion, status: Status, role: R
         )
         return _News("neutral", headline, happened, step)
     if kind == "waiting" and digest.review:
+        allowed = f"at most {digest.review.most_wrong:,}" if digest.review.most_wrong else "none"
         text = (
             f"Have someone mark {digest.review.votes_needed:,} of its summaries as right or wrong. "
-            f"If at most {digest.review.most_wrong:,} are wrong, it goes into use by itself. Otherwise it stays out."
+            f"If {allowed} are wrong, it goes into use by itself. Otherwise it stays out."
         )
         return _News("neutral", headline, happened, Step(text, f"review {model}"))
     return _News("bad", headline, happened, _without_it(digest, conclusion.remedy))
@@ -252,7 +253,7 @@ def _before_use(digest: Digest, status: Status) -> Step:
     try:
         calibrate(status.labelled, _LOW_ERROR_RATE)
     except InputError:
-        lack = "To promise an error rate, it needs more marked summaries or a better model."
+        lack = "To promise an error rate, the guard needs more marked summaries or a better model."
         return Step(f"{text} {lack}", f"review {_model_argument(digest)}")
     return Step(text, f"{serve} --set guard.max_error={_LOW_ERROR_RATE}")
 

@@ -40,11 +40,11 @@ def plain_error_rate(candidate: Evaluation, truth: Truth | None, other: tuple[st
     if "accuracy" in scores and "perplexity" in scores:
         return f"It gets {100 - scores['accuracy']:.0f}% of the hidden words wrong."
     if UNSUPPORTED not in scores:
-        return "Not known. The scores show how like your examples its answers are, and not whether they are right."
+        return "Not known. The scores show how closely its answers match your examples, and not whether they are right."
 
     ours = _doubted_share(candidate)
     if other and ours is not None and (theirs := _doubted_share(other[1])) is not None:
-        return f"Not known exactly: {JUDGE}, doubts {ours:.0%} of this model's, against {theirs:.0%} for {other[0]}."
+        return f"Not known exactly: {JUDGE}, doubts {ours:.0%} of its summaries, against {theirs:.0%} for {other[0]}."
     cause = f"{JUDGE}, cannot tell here" if FAITHFULNESS in scores else "no AI judge checked its summaries"
     if not round(scores[UNSUPPORTED]):
         return f"Not known: {cause}."
@@ -81,7 +81,7 @@ def truth_of(candidate: Evaluation, bases: Sequence[str] = ()) -> Truth:
 
     trial = candidate.references.summary.judge_trial if candidate.references else None
     if trial is None:
-        return Truth(doubts, "More may be wrong. An evaluation of this model alone estimates how many.")
+        return Truth(doubts, "More may be wrong. To estimate how many, run the evaluate pipeline on this model.")
 
     record = (
         f"it caught {trial.caught} of {trial.planted} errors that were planted in the references, "

@@ -63,7 +63,7 @@ def other_job(path):
 def test_a_model_of_another_job_leaves_the_champion_in_place(summarize, tmp_path, name):
     summarize()
     run = summarize(data=other_job(tmp_path / "other.jsonl"))
-    assert "must also hold its own on that one's test rows" in run.err
+    assert "must also do about as well on the champion's test rows" in run.err
     assert run.json["champion"] == 1
     (check,) = (check for check in run.json["checks"] if not check["passed"])
     assert check["name"] == "same_job"

@@ -63,7 +63,7 @@ def test_a_forgotten_text_leaves_every_byte_of_the_store_and_stays_out(summarize
     receipt = cli("forget", "--text", person, "--record", records, "--yes", "--json").json
     assert receipt["places"] == preview["places"]
     assert any("Hub datasets" in line and "a teacher's cache" in line for line in receipt["not_reached"])
-    assert not [line for line in receipt["not_reached"] if "holds it" in line]
+    assert not [line for line in receipt["not_reached"] if " holds " in line]
     for word in (person, illness, tested_illness, address):
         assert files_with(word, zenml_folder(), records) == []
 
@@ -133,7 +133,7 @@ def test_a_version_whose_prompt_holds_the_text_is_named(summarize, cli, registry
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["--text", " ?"], "letter or digit"), (["--text", "Anna", "--record", "none"], "no folder")],
+    [(["--text", " ?"], "letter or digit"), (["--text", "Anna", "--record", "none"], "not a folder")],
 )
 def test_a_mistake_is_refused(cli, arguments, cause):
     assert cause in cli("forget", *arguments, "--yes").refusal

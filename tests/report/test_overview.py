@@ -156,7 +156,7 @@ def test_an_evaluation_and_a_comparison_say_that_they_changed_nothing(tmp_path):
 
     comparison = cases.comparison(tmp_path, {"score": 34}, {"model.dropout": [None, 0.0]})
     assert re.search(
-        "is worse than support@1.*15% of this model's, against 33%.*Prefer support@1", first_screen(comparison)
+        "is worse than support@1.*15% of its summaries, against 33%.*Prefer support@1", first_screen(comparison)
     )
     assert "<td>not set</td><td>0.0</td>" in page_of(comparison, tmp_path)
 

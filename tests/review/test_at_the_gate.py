@@ -101,7 +101,7 @@ def test_a_candidate_waits_for_the_first_rows_whatever_a_rerun_asks(candidate, j
     assert (rerun.first(Reviewed).votes, rerun.first(Reviewed).votes_needed) == (13, 14)
     assert len(registry.get(str(version)).verdicts) == 2
     for action in (("list", name), ("show", version)):
-        assert f"has 13 of 14 votes: gistline review {version}" in " ".join(cli("models", *action).out.split())
+        assert f"has 13 of 14 votes. Run: gistline review {version}" in " ".join(cli("models", *action).out.split())
     assert cli("models", "list", name, "--json").json[0]["waiting"] == {"votes_needed": 14, "champion": None}
 
     vote(version, "r")

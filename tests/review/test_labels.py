@@ -209,7 +209,7 @@ def test_forget_takes_a_labelled_row_and_its_label(add_version, registry, cli):
     assert "3 new" in cli("review", version, "--labels", table(rows)).out
 
     receipt = cli("forget", "--text", "Zebedee Quillfeather", "--yes", "--json").json
-    assert not [line for line in receipt["not_reached"] if "holds it" in line]
+    assert not [line for line in receipt["not_reached"] if " holds " in line]
     assert not [path for path in Path(registry.files(version)).iterdir() if "Zebedee" in path.read_text()]
     assert verdicts_of(registry, version) == {calls(1)[0]["source"]: False}
     assert "2 × forgotten" in cli("review", version, "--labels", "labels.csv").out

@@ -218,11 +218,11 @@ def test_only_this_machine_or_the_token_is_let_in_and_a_bad_request_changes_noth
     ("arguments", "cause"),
     [
         (["nobody"], "No model is registered as nobody"),
-        (["some/folder"], "belong to a registered version"),
+        (["some/folder"], "Only a registered version"),
         (["orders", "orders@1"], "wrote the same summary"),
         (["orders", "incumbent"], "no summary by an incumbent or a teacher"),
         (["orders", "orders", "--labels", "labels.csv"], "Name one model"),
-        (["orders", "--set", "generate.num_beams=2"], "as it is stored"),
+        (["orders", "--set", "generate.num_beams=2"], "its stored decoding"),
     ],
 )
 def test_a_mistake_is_refused(cli, champion, arguments, cause):

@@ -82,7 +82,7 @@ def find_traces(
 
     if len(found_keys - whole_texts) > max(_FEW_ROWS, len(all_keys) / 2):
         raise InputError(
-            f"That is a part of {len(found_keys):,} of the {len(all_keys):,} stored rows, and all those would go.\n"
+            f"That text is in {len(found_keys):,} of the {len(all_keys):,} stored rows, which would all be removed.\n"
             "Give more of the text. If you do mean them all, give the rows themselves, with --data."
         )
 
