@@ -116,7 +116,7 @@ def test_a_refusal_is_made_once_and_outlasts_the_votes_and_the_version(candidate
     with ThreadPoolExecutor(3) as pool:
         decisions = list(pool.map(lambda _: apply_votes(Registry.for_tracker(), name), range(3)))
     (refusal,) = (verdict for verdicts in decisions for verdict in verdicts)
-    assert refusal.reason.startswith("People marked 3 of 30 summaries as wrong, and over 2 cannot")
+    assert refusal.reason.startswith("People marked 3 of 30 summaries as wrong, too many to show")
 
     vote(version, "rrr")
     assert judge(version, review_votes=30, max_error=0.5).reason == refusal.reason
