@@ -116,7 +116,9 @@ def _margin(pair: Pair, gate: GateSettings) -> float | None:
 def _quality(verdict: Verdict) -> Quality:
     """What a verdict against the LLM shows of the model. The gravest of its failed checks decides."""
     found: set[Quality] = set()
-    for check in (check for check in verdict.checks if not check.passed):
+    for check in verdict.checks:
+        if check.passed:
+            continue
         match check:
             case EnoughRows() | GoodEnough(shown_worse=False):
                 found.add("too_few_rows")
@@ -145,7 +147,10 @@ def _judges_blindness(quality: Quality, candidate: Evaluation, llm: LlmSide, nam
     if trial and trial.caught < LEAST_CAUGHT_SHARE * trial.planted:
         return f"The judge caught only {trial.caught} of {trial.planted} planted errors, so it would miss the model's."
     if trial and trial.planted < FEWEST_PLANTED and quality == "good_enough":
-        return "The judge doubts the model no more, but too few errors could be planted to show that it sees any."
+        return (
+            f"The judge doubts the model about as often as {name}, or less, "
+            "but too few errors could be planted to show that the judge sees any."
+        )
     return None
 
 

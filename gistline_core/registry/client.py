@@ -33,7 +33,7 @@ from gistline_core.registry.embedded_store import (
 )
 from gistline_core.registry.lease import SUFFIX, leased
 from gistline_core.registry.mlflow_internals import keep_artifacts_in
-from gistline_core.registry.version import CHAMPION, Version
+from gistline_core.registry.version import CHAMPION, RUN_CONFIG_FILE, Version
 from gistline_core.relocation import own_location
 from gistline_core.user_cache import cache_folder, user_lock
 
@@ -101,8 +101,8 @@ class Registry:
 
     @property
     def address(self) -> str:
-        """The URI without its user name and password, to be shown in messages."""
-        return re.sub("//[^/]*@", "//", self.uri)
+        """The URI without its user name, password and query, to be shown in messages."""
+        return str(without_secrets(self.uri))
 
     @cached_property
     def client(self) -> "MlflowClient":
@@ -392,7 +392,8 @@ class Registry:
 
         They are only to be shown. They may name code, which is never run from here.
         """
-        return dict(without_secrets(json.loads(self.read_file(version, "config.json") or "{}").get("parameters", {})))
+        config = json.loads(self.read_file(version, RUN_CONFIG_FILE) or "{}")
+        return dict(without_secrets(config.get("parameters", {})))
 
     def delete_files(self, location: str) -> None:
         """Deletes the artifacts at a location. For a SQLite store, it spares any folder outside gistline's home."""

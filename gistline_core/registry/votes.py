@@ -75,7 +75,10 @@ def editing_votes(registry: Registry, name: str) -> AbstractContextManager[Calla
 
 
 class VoteStore:
-    """The votes that a version shares with its twins. They lie with the oldest of those."""
+    """The stored votes on a version.
+
+    Its twins, the versions with the same weights and decoding, share them. The oldest twin's MLflow run has the files.
+    """
 
     def __init__(self, registry: Registry, version: Version) -> None:
         self.registry = registry
@@ -105,7 +108,9 @@ class VoteStore:
             stored = json.loads(self.registry.read_file(keeper, VOTES_FILE) or "{}")
             return Polls(**migrations.VOTES.upgrade(stored, place))
         except (json.JSONDecodeError, UnicodeDecodeError, ValidationError) as error:
-            raise InputError(f"{place} is damaged (in {self.registry.files(keeper)}).\nRestore it.") from error
+            raise InputError(
+                f"{place} is damaged (in {self.registry.files(keeper)}).\nRestore it from a backup."
+            ) from error
 
     def rows(self) -> list[dict[str, Any]]:
         """The records of the labelled rows that were added, in the form of stored predictions."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gistline_core.config import Parameters, T5Model
-from gistline_core.inference.manifest import Manifest
+from gistline_core.inference.manifest import Decoding, Manifest
 from gistline_core.report.truth import Truth
 from gistline_core.scoring.metrics import direction
 from gistline_core.search.decoding import DecodingChoice
@@ -28,21 +28,24 @@ class Suggestion(NamedTuple):
         return f"{self.what} {self.how}"
 
 
-def for_truer_summaries(
-    manifest: Manifest, truth: Truth | None, plan: TimePlan | None, decodings: DecodingChoice | None
-) -> Iterator[Suggestion]:
-    """Yields what made summaries truer in docs/benchmarks.md, and this model lacks. The greatest effect comes first."""
-    decoding = manifest.decoding
+def for_larger_model(manifest: Manifest, plan: TimePlan | None) -> Iterator[Suggestion]:
+    """Yields the advice to train the default summarizer, if this one was less true in docs/benchmarks.md."""
     passed_over = plan.passed_over if plan else None
     if passed_over or manifest.base_model in _LESS_TRUE_MODELS:
         what = "Train the larger default model, which was wrong about a third less often in our benchmarks."
         yield Suggestion(what, passed_over or "Train without --model.")
+
+
+def for_decoding(decoding: Decoding, truth: Truth | None, decodings: DecodingChoice | None) -> Iterator[Suggestion]:
+    """Yields the decodings that made summaries truer in docs/benchmarks.md, if the judge doubts several summaries."""
     if not truth or truth.doubted < _FEWEST_DOUBTED:
         return
 
     beams_lost = decodings is not None and any("num_beams" in trial.settings for trial in decodings.tried)
     if decoding.num_beams == 1 and not decoding.mbr_samples and not beams_lost:
-        what = "Let it weigh four drafts of each summary, which removed a quarter of the errors in our benchmarks."
+        what = (
+            "Let the model weigh four drafts of each summary, which removed a quarter of the errors in our benchmarks."
+        )
         yield Suggestion(what, "Set generate.num_beams=4.")
     if not decoding.rerank:
         what = "Have a second AI replace doubtful summaries, which helped a little in our benchmarks."
@@ -63,9 +66,11 @@ def _on_budget(plan: TimePlan | None) -> Iterator[Suggestion]:
     if not plan or plan.passed_over:
         return
     if plan.minutes > plan.budget_minutes:
-        yield Suggestion("Give it more time, since the plan was over its budget.", "Raise --minutes.")
+        yield Suggestion("Allow more time, since the training was planned to exceed its budget.", "Raise --minutes.")
     elif plan.epochs < 1:
-        yield Suggestion(f"Give it more time, since it learnt only {plan.epochs:.0%} of your rows.", "Raise --minutes.")
+        yield Suggestion(
+            f"Allow more time, since the model saw only {plan.epochs:.0%} of your rows.", "Raise --minutes."
+        )
 
 
 def _on_curves(parameters: Parameters, training: TrainingRecord) -> Iterator[Suggestion]:
@@ -83,13 +88,13 @@ def _on_curves(parameters: Parameters, training: TrainingRecord) -> Iterator[Sug
 
     if has_peaked and last_loss > (1 + 2 * _CLEAR_LOSS_CHANGE) * lowest_loss:
         yield Suggestion(
-            "Give it more examples, since it began to learn these by heart.",
+            "Give the model more examples, since it began to learn these by heart.",
             f"It overfits after step {lowest_step:,} of {training.steps:,}, so more epochs will not help.",
         )
     elif not has_peaked and last_loss < (1 - _CLEAR_LOSS_CHANGE) * previous_loss:
         key = "max_steps" if parameters.train.max_steps else "num_train_epochs"
         and_time = ", and --minutes" if parameters.minutes else ""
-        yield Suggestion("Train it for longer, since it was still improving.", f"Raise train.{key}{and_time}.")
+        yield Suggestion("Train for longer, since the model was still improving.", f"Raise train.{key}{and_time}.")
 
 
 def _on_lengths(tokens: TokenProfile) -> Iterator[Suggestion]:
@@ -97,6 +102,6 @@ def _on_lengths(tokens: TokenProfile) -> Iterator[Suggestion]:
     for name, side in tokens.sides.items():
         if side.cut > _MANY_TRUNCATED_SHARE * side.texts:
             yield Suggestion(
-                f"Let it learn from longer texts, since {side.cut / side.texts:.0%} of the {name} were cut.",
+                f"Let the model learn from longer texts, since {side.cut / side.texts:.0%} of the {name} were cut.",
                 f"Raise model.max_{name.removesuffix('s')}_length from {side.limit:,}, if memory allows.",
             )

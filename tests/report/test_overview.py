@@ -18,16 +18,16 @@ from gistline_core.inference.outputs import OutputProblems
 from gistline_core.promotion.two_models import differences
 from gistline_core.promotion.verdict import AnyCheck, Floor, KeepsGuard, PromotionOn, Reviewed, Rival
 from gistline_core.registry.labels import Label, LabelSummary
-from gistline_core.report.advice import for_truer_summaries
+from gistline_core.report.advice import for_decoding, for_larger_model
 from gistline_core.report.conclusion import conclusion_of
 from gistline_core.report.drift import drift_overview
 from gistline_core.report.overview import overview_of
 from gistline_core.report.pages import write_drift_page, write_model_card, write_page
-from gistline_core.report.remarks import score_warnings, without_settings
 from gistline_core.report.rows import shown_rows
+from gistline_core.report.score_warnings import score_warnings, without_settings
 from gistline_core.report.status import Status
 from gistline_core.report.tradeoff import tradeoff_of
-from gistline_core.report.truth import Truth
+from gistline_core.report.truth import Truth, plain_error_rate
 from gistline_core.report.unquoted import unquoted_fields
 from gistline_core.scoring.bootstrap import Score, Scores
 from gistline_core.scoring.evaluation import Evaluation
@@ -156,9 +156,15 @@ def test_an_evaluation_and_a_comparison_say_that_they_changed_nothing(tmp_path):
 
     comparison = cases.comparison(tmp_path, {"score": 34}, {"model.dropout": [None, 0.0]})
     assert re.search(
-        "is worse than support@1.*15% of this model's, against 33%.*Prefer support@1", first_screen(comparison)
+        "is worse than support@1.*15% of its summaries, against 33%.*Prefer support@1", first_screen(comparison)
     )
     assert "<td>not set</td><td>0.0</td>" in page_of(comparison, tmp_path)
+
+
+@pytest.mark.parametrize(("unsupported", "is_given"), [(0.2, False), (3, True)])
+def test_no_lower_bound_of_zero_percent_is_given(unsupported, is_given):
+    candidate = SimpleNamespace(summary=SimpleNamespace(values={"unsupported": unsupported}), findings=[])
+    assert ("At least" in plain_error_rate(candidate, None)) == is_given
 
 
 def test_the_question_of_the_llm_leads_and_people_have_the_last_word(tmp_path):
@@ -269,10 +275,9 @@ def test_the_advice_is_what_the_benchmarks_show_and_reaches_the_terminal(tmp_pat
     out = " ".join(capsys.readouterr().out.split())
     assert "What to do: Keep the version that is in use. What would help: Train the larger default model" in out
 
-    greedy = contents.manifest.model_copy(update={"decoding": Decoding()})
     plan = TimePlan(model="", machine="", budget_minutes=5, minutes=4, rows=9, epochs=1, passed_over="It needs time.")
-    hows = [suggestion.how for suggestion in for_truer_summaries(greedy, Truth("", doubted=3), plan, None)]
-    assert [how.partition(". ")[0] for how in hows] == [
+    suggestions = [*for_larger_model(contents.manifest, plan), *for_decoding(Decoding(), Truth("", doubted=3), None)]
+    assert [suggestion.how.partition(". ")[0] for suggestion in suggestions] == [
         "It needs time.",
         "Set generate.num_beams=4.",
         "Add --config rerank",

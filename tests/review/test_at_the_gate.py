@@ -101,7 +101,7 @@ def test_a_candidate_waits_for_the_first_rows_whatever_a_rerun_asks(candidate, j
     assert (rerun.first(Reviewed).votes, rerun.first(Reviewed).votes_needed) == (13, 14)
     assert len(registry.get(str(version)).verdicts) == 2
     for action in (("list", name), ("show", version)):
-        assert f"has 13 of 14 votes: gistline review {version}" in " ".join(cli("models", *action).out.split())
+        assert f"has 13 of 14 votes. Run: gistline review {version}" in " ".join(cli("models", *action).out.split())
     assert cli("models", "list", name, "--json").json[0]["waiting"] == {"votes_needed": 14, "champion": None}
 
     vote(version, "r")
@@ -116,7 +116,7 @@ def test_a_refusal_is_made_once_and_outlasts_the_votes_and_the_version(candidate
     with ThreadPoolExecutor(3) as pool:
         decisions = list(pool.map(lambda _: apply_votes(Registry.for_tracker(), name), range(3)))
     (refusal,) = (verdict for verdicts in decisions for verdict in verdicts)
-    assert refusal.reason.startswith("People marked 3 of 30 summaries as wrong, and over 2 cannot")
+    assert refusal.reason.startswith("People marked 3 of 30 summaries as wrong, too many to show")
 
     vote(version, "rrr")
     assert judge(version, review_votes=30, max_error=0.5).reason == refusal.reason

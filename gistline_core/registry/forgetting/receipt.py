@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gistline_core.config import SPLITS
+from gistline_core.config.data import listed
 from gistline_core.data.forgotten import Forgotten, words_of
 from gistline_core.data.server_records import record_folder
 from gistline_core.data.source_hashes import source_key
@@ -16,7 +17,7 @@ from gistline_core.messages import program
 from gistline_core.registry.ancestry import base_of
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.traces import LONG_SOURCE_WORDS, Traces
-from gistline_core.registry.version import CHALLENGER, CHAMPION, Version, is_version_name
+from gistline_core.registry.version import CHALLENGER, CHAMPION, RUN_CONFIG_FILE, Version, is_version_name
 
 
 class Receipt(BaseModel):
@@ -96,19 +97,18 @@ def _notes_on(registry: Registry, version: Version, records: list[Path]) -> Iter
     """Yields a sentence for each file or record folder that a version was trained from, and one if it was masked."""
     data = registry.parameters(version).get("data", {})
     for key in ("path", "corrections", *SPLITS):
-        address = data.get(key)
-        if folder := record_folder(address):
-            if folder.resolve() not in records:
+        for address in listed(data.get(key)):
+            if (folder := record_folder(address)) is None:
+                yield f"Your own data in {address} is never changed."
+            elif folder.resolve() not in records:
                 yield f"The server's records in {folder} were not searched. Add --record for them."
-        elif address:
-            yield f"Your own data in {address} is never changed."
     if function := data.get("preprocess"):
         yield f"{version.name} stores texts as {function} gave them. To find one, give it in that form."
 
 
 def _training(registry: Registry, version: Version, clean: set[str]) -> str:
     """The arguments of a run that trains the version again. `clean` names the versions that it may start from."""
-    config = f"{registry.files(version)}/config.json"
+    config = f"{registry.files(version)}/{RUN_CONFIG_FILE}"
     base = _clean_base(registry, version, clean)
     arguments = ["--pipeline", version.task, "--config", config, "--model", base, "--name", version.name]
     if registry.parameters(version).get("train", {}).get("num_train_epochs") == 0:  # it only changed the decoding
