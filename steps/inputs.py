@@ -31,7 +31,7 @@ from gistline_core.promotion.required_review import check_test_rows
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.ledger import all_forgotten, has_learnt
 from gistline_core.registry.privacy import check_name
-from gistline_core.registry.support import check_can_register
+from gistline_core.registry.requirements import check_can_register
 from gistline_core.registry.version import Version
 from gistline_core.scoring.metrics.metric import Scoring
 from gistline_core.scoring.preparation import check_columns, for_language, how_to_get_a_decision, pin_metrics

@@ -22,7 +22,7 @@ from gistline_core.promotion.jobs import warn_of_another_job
 from gistline_core.registry.client import Registry
 from gistline_core.registry.forgetting.ledger import all_forgotten
 from gistline_core.registry.privacy import check_training
-from gistline_core.registry.support import check_can_register
+from gistline_core.registry.requirements import check_can_register
 from gistline_core.scoring.metrics import metric_for
 from gistline_core.scoring.preparation import check_columns, how_to_get_a_decision, pin_metrics
 from gistline_core.tasks import TASKS

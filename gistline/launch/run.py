@@ -21,7 +21,7 @@ from gistline_core.data.readers.paths import printable, shown
 from gistline_core.data.unlabelled import find_pairs, find_texts
 from gistline_core.errors import InputError, Withheld, explaining_failed_writes
 from gistline_core.registry.privacy import check_training
-from gistline_core.registry.support import check_can_register
+from gistline_core.registry.requirements import check_can_register
 from gistline_core.report.result import RunResult
 from gistline_core.tasks import TASKS
 

@@ -4,12 +4,14 @@ ZenML's Kubernetes components ignore `settings.resources`, so it is turned into 
 """
 
 import os
+import re
 from typing import Any
 
 from gistline_core.config import SAME_STEP_AS, Resources, RunConfig, Steps, configured_as
 from gistline_core.errors import InputError
 
 GPU = "nvidia.com/gpu"
+_SECRET_IN_QUERY = re.compile(r"\?.*(pass|pwd|secret|token)", re.IGNORECASE)  # a query such as sslmode=require is fine
 _MLFLOW_ADDRESSES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")
 
 
@@ -74,7 +76,7 @@ def _mlflow_environment() -> dict[str, str]:
     """The variables with MLflow's addresses, for steps in other processes. Raises InputError if one has a password."""
     environment = {name: os.environ[name] for name in _MLFLOW_ADDRESSES if os.environ.get(name)}
     for name, uri in environment.items():
-        if "@" in uri:
+        if "@" in uri or _SECRET_IN_QUERY.search(uri):
             raise InputError(
                 f"{name} holds a password, which would be stored with the run to reach its steps.\n"
                 "Unset it, and give the stack an MLflow experiment tracker with the credentials."

@@ -23,7 +23,7 @@ from gistline_core.messages import log
 from gistline_core.models.pins import pin_model
 from gistline_core.registry.client import Registry
 from gistline_core.registry.privacy import check_training
-from gistline_core.registry.support import check_can_register
+from gistline_core.registry.requirements import check_can_register
 from gistline_core.tasks import TASKS
 
 if TYPE_CHECKING:

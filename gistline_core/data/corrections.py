@@ -12,7 +12,7 @@ from gistline_core.data.profile import Corrections, Profile
 from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog, Row, read_rows
 from gistline_core.data.readers.columns import ColumnError
 from gistline_core.data.readers.discovery import tables_named
-from gistline_core.data.readers.spool import Spool
+from gistline_core.data.readers.replayable import Replayable
 from gistline_core.data.server_records import Feedback, TeacherLabel, oldest_first, record_folder
 from gistline_core.data.source_hashes import source_key
 from gistline_core.errors import InputError
@@ -30,7 +30,7 @@ def with_corrections(
     A teacher's row among them replaces nothing, and is added only if its source is new. The counts, and the log of
     reading the corrections, are added to the profile.
     """
-    spool = Spool(rows)  # first, since the prompt that is found in the rows also comes off the corrections
+    replayable = Replayable(rows)  # first, since the prompt that is found in the rows also comes off the corrections
     reading = ReadingLog(prompt=profile.prompt)
     # Of several corrections for one source, the last one counts.
     by_origin: dict[Origin, dict[str, Row]] = {Origin.CORRECTION: {}, Origin.TEACHER: {}}
@@ -38,12 +38,12 @@ def with_corrections(
         by_origin[row.origin][_spelling(row.source)] = row
     corrections = by_origin[Origin.CORRECTION]
 
-    matched = {spelling for _, row in spool if (spelling := _spelling(row.source)) in corrections}
+    matched = {spelling for _, row in replayable if (spelling := _spelling(row.source)) in corrections}
     in_any_case = {spelling.casefold(): spelling for spelling in corrections if spelling not in matched}
 
     counts = Corrections()
     profile.corrections = counts
-    for split, row in spool:
+    for split, row in replayable:
         spelling = _spelling(row.source)
         if spelling not in corrections:
             spelling = in_any_case.get(spelling.casefold(), spelling)
@@ -61,7 +61,7 @@ def with_corrections(
         if spelling not in matched:
             yield CORRECTED, row
     if labels := by_origin[Origin.TEACHER].values():
-        for row in _with_new_sources(labels, chain((row for _, row in spool), corrections.values()), profile):
+        for row in _with_new_sources(labels, chain((row for _, row in replayable), corrections.values()), profile):
             yield CORRECTED, row
 
 

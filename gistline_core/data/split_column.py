@@ -5,7 +5,7 @@ from itertools import chain
 
 from gistline_core.data.readers import Row
 from gistline_core.data.readers.file_names import split_called
-from gistline_core.data.readers.spool import Spool
+from gistline_core.data.readers.replayable import Replayable
 from gistline_core.errors import excerpt, line_error
 from gistline_core.inference.records import cell_at, plain_name
 
@@ -25,12 +25,12 @@ def by_split_column(rows: SplitRows, file_splits: Collection[str]) -> tuple[set[
     if not names:
         return set(), rows
 
-    spool = Spool(rows)
+    replayable = Replayable(rows)
     for name in names:
-        if splits := _splits_in((row for split, row in spool if split == first_split), name):
+        if splits := _splits_in((row for split, row in replayable if split == first_split), name):
             splits -= {split for split in file_splits if split != first_split}
-            return splits, _placed(spool, first_split, name, splits)
-    return set(), iter(spool)
+            return splits, _placed(replayable, first_split, name, splits)
+    return set(), iter(replayable)
 
 
 def only_test_rows(rows: SplitRows) -> SplitRows:
@@ -73,7 +73,7 @@ def _splits_in(rows: Iterator[Row], column: str) -> set[str]:
     return set() if stranger or len(splits) + has_blanks < 2 else splits
 
 
-def _placed(rows: Spool[tuple[str, Row]], first_split: str, column: str, splits: set[str]) -> SplitRows:
+def _placed(rows: Replayable[tuple[str, Row]], first_split: str, column: str, splits: set[str]) -> SplitRows:
     for split, row in rows:
         marked = split_called(_label(row, column))
         yield (marked if marked and marked in splits and split == first_split else split), row

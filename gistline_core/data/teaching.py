@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from gistline_core.data.readers.reading_log import MANY_LEFT_OUT
 from gistline_core.errors import plural
 
-DOUBTED, NOT_ASKED = "doubted", "not asked"
+DOUBTFUL, NOT_ASKED = "doubtful", "not asked"
 
 
 class Teaching(BaseModel):
@@ -38,6 +38,6 @@ class Teaching(BaseModel):
         if count <= MANY_LEFT_OUT * (count + self.labelled):
             return []
         warning = f"{count:,} of {plural(count + self.labelled, 'row')} got no summary from the teacher."
-        if DOUBTED in self.left_out:
+        if DOUBTFUL in self.left_out:
             warning += " Some doubtful summaries are in fact good. To use them all, set teacher.keep_doubtful=true."
         return [warning]

@@ -86,7 +86,7 @@ def _pin_judge(settings: ScoreSettings, needed: bool, offline: bool, device: Dev
         return pin_judge(settings, offline, device)
     except InputError as error:
         if needed or settings.judge not in STOCK_JUDGES:
-            raise InputError(f"score.judge: {str(error).replace('--model', 'it')}") from error
+            raise InputError(f"score.judge: {error}") from error
         cause = str(error).splitlines()[0]
         log.warning(
             f"Faithfulness is not measured: {cause} While the judge is missing, the gate replaces no champion. "

@@ -37,6 +37,15 @@ def test_a_few_references_give_enough_rows_to_test_on(bench, references, tested)
     assert bench.profile.origins == {"data": references, "teacher": 200}
 
 
+@pytest.mark.parametrize("header", ["Written_By", "Written By", " written_by "])
+def test_the_mark_of_a_teachers_row_counts_however_its_header_is_typed(bench, header):
+    rows = [f"{text},the teacher's,teacher" for text, _ in bench.pairs(100, seed=2)]
+    rows += [f"{text},a person's," for text, _ in bench.pairs(40, seed=1)]
+    bench.split(bench.write("rows.csv", "\n".join([f"text,summary,{header}", *rows])))
+    assert bench.profile.origins == {"data": 40, "teacher": 100}
+    assert set(summaries(bench.splits, "test")) == {"a person's"}
+
+
 def test_a_small_log_gives_the_gate_enough_test_rows(bench):
     bench.split(write(bench, "rows.jsonl", by_teacher(bench, 50)))
     assert len(bench.splits["test"]) == 10

@@ -7,7 +7,7 @@ import pytest
 
 from gistline_core.errors import InputError
 from gistline_core.registry.client import Registry
-from gistline_core.registry.support import check_can_register
+from gistline_core.registry.requirements import check_can_register
 
 NO_ROUTE = b"<!doctype html><title>404 Not Found</title>"
 NO_MODEL = b'{"error_code": "RESOURCE_DOES_NOT_EXIST", "message": "Logged model not found."}'

@@ -105,3 +105,14 @@ def test_what_pods_cannot_reach_is_refused_all_at_once(cli, stack, orders, tiny_
     refusal = cli(*run, "--data", "/shared/rows.csv", settings={"settings.orchestrator.pod_settings": VOLUME}).refusal
     assert "registry http://127.0.0.1:1" in refusal
     assert "data.path" not in refusal
+
+
+def test_no_password_of_mlflow_travels_with_a_run(stack, monkeypatch):
+    cluster = stack(local=True)
+    for address in ("postgresql://ann:s3cret@db.invalid/mlflow", "postgresql://db.invalid/mlflow?password=s3cret"):
+        monkeypatch.setenv("MLFLOW_REGISTRY_URI", address)
+        with pytest.raises(InputError, match="MLFLOW_REGISTRY_URI holds a password"):
+            compiled_steps(cluster)
+
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", "postgresql://db.invalid/mlflow?sslmode=require")
+    assert "train_model" in compiled_steps(cluster)

@@ -164,7 +164,7 @@ def test_a_bad_answer_is_asked_for_once_more_and_never_again(label, llm, texts, 
 
     llm.respond = respond
     first = label(settings=only_rules).json
-    assert first["left_out"] == {"cut off": 1, "doubted": 1, "refused": 1}
+    assert first["left_out"] == {"cut off": 1, "doubtful": 1, "refused": 1}
     assert first["asked_again"] == 4
     assert [row["summary"] for row in written()[:5]] == ["", "", "", summary_of(texts[3]), "they ordered"]
 
@@ -234,9 +234,9 @@ def test_the_judge_reads_each_answer_once(label, llm, texts, name):
     llm.respond = respond
     judge = {"score.judge": llm.url, "score.judge_model": "judge"}
     chairs = sum("chair" in text for text in texts)
-    assert label(settings=judge).json["left_out"] == {"doubted": chairs}
+    assert label(settings=judge).json["left_out"] == {"doubtful": chairs}
     llm.requests.clear()
-    assert label(settings=judge).json["left_out"] == {"doubted": chairs}
+    assert label(settings=judge).json["left_out"] == {"doubtful": chairs}
     assert all("Anna" in text for text in llm.texts), "only the judge's own trial is sent"
 
 

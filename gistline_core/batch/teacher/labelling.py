@@ -12,7 +12,7 @@ from gistline_core.batch.teacher.pins import TeacherPin
 from gistline_core.batch.teacher.teachers import Teacher
 from gistline_core.data.readers.llm_answers import usable_text
 from gistline_core.data.readers.origin import COMPLETION_TOKENS, PROMPT_TOKENS, SECONDS, WRITTEN_BY, Origin
-from gistline_core.data.teaching import DOUBTED, NOT_ASKED, Teaching
+from gistline_core.data.teaching import DOUBTFUL, NOT_ASKED, Teaching
 from gistline_core.errors import GistlineError, InputError, plural
 from gistline_core.files import hash_values
 from gistline_core.inference.chat.answer import Answer
@@ -112,7 +112,7 @@ class Labelling:
             )
         if self.labels and not teaching.labelled:
             cause = f"\n{self._failures[-1]}" if self._failures else ""
-            fix = "Set teacher.keep_doubtful=true" if DOUBTED in teaching.left_out else "Check the teacher's settings"
+            fix = "Set teacher.keep_doubtful=true" if DOUBTFUL in teaching.left_out else "Check the teacher's settings"
             raise InputError(f"No text got a summary: {teaching}.{cause}\n{fix}, or do without this teacher.")
 
     def _ask(self, sources: list[str], attempt: int, cache: AnswerCache) -> None:
@@ -153,7 +153,7 @@ class Labelling:
         """The label that each answer gives, once the rules and the judge have read it."""
         labels = {source: Label.of(answer, source) for source, answer in answers.items()}
         summaries = summaries_to_check(labels, self._compared)
-        return labels | dict.fromkeys(doubted(summaries, self._pin, self._device), Label(left_out=DOUBTED))
+        return labels | dict.fromkeys(doubted(summaries, self._pin, self._device), Label(left_out=DOUBTFUL))
 
 
 def summaries_to_check(labels: dict[str, Label], compared: Collection[str]) -> dict[str, str]:

@@ -24,7 +24,7 @@ from gistline_core.data.rows import (
 )
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.splitting import HELD_OUT
-from gistline_core.data.teaching import DOUBTED, Teaching
+from gistline_core.data.teaching import DOUBTFUL, Teaching
 from gistline_core.errors import InputError, plural
 from gistline_core.models.pins import RegisteredModels
 from gistline_core.scoring.baselines import has_teachers_text
@@ -96,7 +96,7 @@ def with_labels(splits: Splits, profile: Profile, labels: Rows, teacher: str, fo
         profile.origins[Origin.TEACHER] -= sum(left_out.values())
     profile.rows = {split: len(labelled[split]) for split in SPLITS}
     if empty := [split for split, count in profile.rows.items() if not count]:
-        fix = "Keep doubtful answers with --set teacher.keep_doubtful=true" if DOUBTED in left_out else "Add texts"
+        fix = "Keep doubtful answers with --set teacher.keep_doubtful=true" if DOUBTFUL in left_out else "Add texts"
         raise InputError(f"No {empty[0]} row has a label: {profile.teaching}.\n{fix}, or try another teacher.")
     profile.warnings += profile.teaching.warnings()
     tested = labelled.with_columns("test")

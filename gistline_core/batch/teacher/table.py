@@ -16,7 +16,7 @@ from gistline_core.data.preprocessing import map_cells, preprocessor
 from gistline_core.data.readers import ColumnSpec, Origin, ReadingLog, Row
 from gistline_core.data.readers.folders import UNSPLIT
 from gistline_core.data.readers.origin import COMPLETION_TOKENS, LEFT_OUT, PROMPT_TOKENS, SECONDS, WRITTEN_BY
-from gistline_core.data.readers.spool import Spool
+from gistline_core.data.readers.replayable import Replayable
 from gistline_core.data.source_hashes import source_key
 from gistline_core.data.split_column import by_split_column
 from gistline_core.data.splitting import splits_to_hash
@@ -52,7 +52,7 @@ class TextTable:
 
         unmasked = settings.model_copy(update={"preprocess": None})  # the rows go into the output as they are
         self._tables = find_texts(unmasked, spec, self.reading.warnings)
-        self._entries = Spool(
+        self._entries = Replayable(
             self._entry(split, row)
             for split, tables in self._tables.items()
             for table in tables

@@ -7,7 +7,7 @@ from typing import Any
 from gistline_core.data.readers.columns import Choice, Columns
 from gistline_core.data.readers.llm_logs.fields import unpacked
 from gistline_core.data.readers.record import Record
-from gistline_core.data.readers.spool import Spool
+from gistline_core.data.readers.replayable import Replayable
 from gistline_core.inference.records import cell_at
 from gistline_core.inference.turns import ASSISTANT, SYSTEM, USER, Turn
 
@@ -77,14 +77,14 @@ def chat_records(records: Iterable[Record], prompt_column: str, answer_column: s
 
 def source_roles(records: Iterable[Record]) -> tuple[list[str], Iterator[Record]]:
     """The roles whose texts make the source, and the chat records again. The system counts where its text varies."""
-    spool = Spool(records)
+    replayable = Replayable(records)
     first_text = ""
-    for record in spool:
+    for record in replayable:
         text = "" if record.left_out else (record.cells[SYSTEM] or "").strip()
         first_text = first_text or text
         if text and text != first_text:
-            return [SYSTEM, USER], iter(spool)
-    return [USER], iter(spool)
+            return [SYSTEM, USER], iter(replayable)
+    return [USER], iter(replayable)
 
 
 def without_reasoning(target: str, source: str) -> str:

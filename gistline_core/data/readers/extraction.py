@@ -9,7 +9,7 @@ from gistline_core.data.preprocessing import TextFunction, map_cells, preprocess
 from gistline_core.data.readers import annotations, chats, nested
 from gistline_core.data.readers.columns import Choice, Columns, ColumnSpec
 from gistline_core.data.readers.formats.header import repeats_of
-from gistline_core.data.readers.origin import WRITTEN_BY, Origin, origin_of, states_origins
+from gistline_core.data.readers.origin import LEFT_OUT, WRITTEN_BY, Origin, origin_of, states_origins
 from gistline_core.data.readers.reading_log import FileUse, ReadingLog
 from gistline_core.data.readers.record import Record
 from gistline_core.data.readers.shapes import shape
@@ -71,7 +71,7 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
         reading.prompt = reading.prompt or settings.llm_prompt()
         choice, shaped_records = shape(file, columns, head, chain(head, records), spec, reading)
         prompt = None if file.is_log else reading.prompt  # A log's records come without theirs.
-        has_origins = states_origins(columns.cells)
+        origin_column = _origin_column(columns)
         repeats = _repeated_sources(columns, choice, settings, spec)
         list_columns = _printed_list_columns(columns, choice, settings)
         inputs = Inputs(columns=choice.sources, template=_template(settings, choice)) if choice.sources else None
@@ -96,8 +96,16 @@ def _rows(table: Table, split: str, settings: DataSettings, spec: ColumnSpec, re
             answers = [chats.without_reasoning(target, source) for target in targets]
             reading.reasoning_blocks += sum(answer != target for answer, target in zip(answers, targets, strict=True))
             targets = [] if annotations.is_rejected_in_prodigy(cells) else [answer for answer in answers if answer]
-            origin = origin_of(record.cells) if has_origins else Origin.DATA
+            origin = origin_of(record.cells.get(origin_column)) if origin_column else Origin.DATA
             yield Row(source, targets, record.cells, *place, choice.targets, origin)
+
+
+def _origin_column(columns: Columns) -> str | None:
+    """The column that marks a teacher's rows, however its name is spelt. None if `written_by` means something else."""
+    # In JSON Lines, the first records may all lack the field.
+    column = columns.find(WRITTEN_BY) or WRITTEN_BY
+    is_output_of_label = LEFT_OUT in columns.cells
+    return column if is_output_of_label or states_origins(columns.cells.get(column, ())) else None
 
 
 def _head(records: Iterator[Record]) -> list[Record]:

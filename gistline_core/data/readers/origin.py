@@ -1,6 +1,6 @@
 """Where a row's targets came from, and the columns that say so."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
@@ -30,15 +30,15 @@ class Origin(StrEnum):
     """Often a model's answer with a few words changed, so it is trained on and never serves as a reference."""
 
 
-def states_origins(columns: Mapping[str, list[Any]]) -> bool:
-    """Whether `written_by` tells a model's rows from people's in a table with these cells, and not, say, a school's.
+def states_origins(writers: Iterable[Any]) -> bool:
+    """Whether these cells of `written_by` name nobody but the teacher and people in general.
 
-    That is so in the output of `label`, and where the column names nobody but the teacher and people in general.
+    Only then does the column tell a model's rows from people's, and not, say, the authors at a school.
     """
-    writers = {str(cell).strip() for cell in columns.get(WRITTEN_BY, ())}
-    return LEFT_OUT in columns or all(writer == Origin.TEACHER or writer.lower() in _PEOPLE for writer in writers)
+    names = {str(writer).strip() for writer in writers}
+    return all(name == Origin.TEACHER or name.lower() in _PEOPLE for name in names)
 
 
-def origin_of(cells: dict[str, Any]) -> Origin:
-    """The origin that a row's cells state."""
-    return Origin.TEACHER if str(cells.get(WRITTEN_BY)).strip().lower() == Origin.TEACHER else Origin.DATA
+def origin_of(writer: Any) -> Origin:
+    """The origin that a cell of `written_by` states."""
+    return Origin.TEACHER if str(writer).strip().lower() == Origin.TEACHER else Origin.DATA

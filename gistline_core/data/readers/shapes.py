@@ -12,7 +12,7 @@ from gistline_core.data.readers.llm_logs.recognition import is_log
 from gistline_core.data.readers.llm_logs.shared_prompt import sample_of, shared_prompt
 from gistline_core.data.readers.reading_log import ReadingLog
 from gistline_core.data.readers.record import Record
-from gistline_core.data.readers.spool import Spool
+from gistline_core.data.readers.replayable import Replayable
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.turns import ASSISTANT, SYSTEM, USER
 
@@ -75,9 +75,9 @@ def _chat(
     if not sources:
         sources, records = chats.source_roles(records)
     if sources == [USER] and not (settings.prompt or reading.files):
-        spool = Spool(records)
-        reading.keep_prompt(_prompt_of_chats(spool), settings)
-        records = iter(spool)
+        replayable = Replayable(records)
+        reading.keep_prompt(_prompt_of_chats(replayable), settings)
+        records = iter(replayable)
     return Choice(sources, targets if spec.has_targets else []), records
 
 

@@ -18,7 +18,7 @@ from gistline_core.data.readers.llm_logs.shared_prompt import have_instructions,
 from gistline_core.data.readers.origin import BOOKKEEPING, WRITTEN_BY, Origin
 from gistline_core.data.readers.reading_log import MANY_LEFT_OUT, ReadingLog
 from gistline_core.data.readers.record import EMPTY_ROW, Record
-from gistline_core.data.readers.spool import Spool
+from gistline_core.data.readers.replayable import Replayable
 from gistline_core.inference.endings import BadEnding
 from gistline_core.inference.llm_prompt import LlmPrompt
 from gistline_core.inference.turns import Chat
@@ -43,7 +43,7 @@ def pair_records(file: DataFile, records: Iterable[Record], spec: ColumnSpec, re
 
     Where targets are needed, a request without a usable answer is marked as left out, unless none has a response.
     """
-    logged = Spool(_logged(records))
+    logged = Replayable(_logged(records))
     counts = _CallCounts.of(call for _, call in logged if call)
     if not counts.calls:
         raise file.error(None, "there are results of a batch, but no requests", "Give the folder that holds both.")

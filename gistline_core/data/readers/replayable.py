@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 
-class Spool(Generic[Item]):
+class Replayable(Generic[Item]):
     """Items in a temporary file, so that a pipe or a download is read once and memory stays flat."""
 
     def __init__(self, items: Iterable[Item]) -> None:
