@@ -1,11 +1,14 @@
 """A whole store as a release left it: two versions, an interrupted training, and each pipeline's run and schedule.
 
+From the third release on, it also has a teacher's cache, a guard, people's votes and a forgotten text.
+
 For each release, `python tests/stored_example.py NAME` adds an example. The old ones stay.
 """
 
 import base64
 import io
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -17,15 +20,19 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import servers
 import tiny
+from reviews import Reviewer
 
 from gistline_core.files import files_under
 from gistline_core.inference.outputs import Output
+from gistline_core.serving.fallback import FallbackAnswer
 from gistline_core.serving.recorder import Recorder
 from gistline_core.serving.results import Result
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 EXAMPLES = CHECKOUT / "tests" / "compatibility"
+FORGOTTEN = "hello. send one red lamp to Zelda Quarrington at the old mill house please."
 CRONTAB = """#!/bin/sh
 table="$(dirname "$0")/table"
 if [ "$1" != -l ]; then cat >"$table"; elif [ -e "$table" ]; then cat "$table"; else
@@ -113,6 +120,49 @@ def _use(root):
             subprocess.run([sys.executable, CHECKOUT / "run.py", *job, *when], check=True, **_environment(root))
 
 
+def _gistline(root, *arguments):
+    """Runs a command on the example's store, and returns what it printed."""
+    line = [sys.executable, CHECKOUT / "run.py", *arguments]
+    return subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True, **_environment(root)).stdout
+
+
+def _teach_and_guard(root):
+    """Stores `guarded@1`, which a teacher taught, and `guarded@2`, which has a promise from people's labels."""
+    tiny.write_orders(root / "texts")
+    texts = [{"text": row["text"]} for row in tiny.order_rows(10, seed=8)]
+    tiny.write_rows(root / "texts" / "train.jsonl", [*tiny.order_rows(96), *texts, {"text": FORGOTTEN}])
+    taught = [*_training("guarded", {"teacher.name": "orders@1", "minutes": 30}), "--data=texts"]
+    _gistline(root, *taught)
+    _gistline(root, *taught, "--set=guard.threshold=1", "--schedule=@daily")
+
+    predictions = Path(json.loads(_gistline(root, "models", "show", "guarded", "--json"))["predictions"])
+    rows = map(json.loads, predictions.read_text().splitlines())
+    labels = [{"source": row["source"], "summary": row["prediction"], "faithful": True} for row in rows]
+    _gistline(root, "review", "guarded", "--labels", tiny.write_rows(root / "labels.jsonl", labels))
+    promise = ["--set=train.num_train_epochs=0", "--set=guard.max_error=0.2", "--set=score.judge=off"]
+    _gistline(root, "--pipeline=summarize", "--model=guarded", "--data=texts", *promise)
+
+    recorder = Recorder(root / "fallback_records", keep_days=1)
+    (row,) = tiny.order_rows(1, seed=9)
+    withheld = Result(row["text"], Output(text="", confidence=0, withheld=True), [])
+    recorder.answered("guarded@2", withheld.with_fallback(FallbackAnswer(row["summary"])))
+    _gistline(root, "forget", "--text", FORGOTTEN, "--yes")
+
+
+def _begin_a_review(root):
+    """Stores `reviewed@1`, which has 3 of the 14 votes that it waits for."""
+    _gistline(root, *_training("reviewed", {"gate.review_votes": 14}))
+    line = [sys.executable, CHECKOUT / "run.py", "review", "reviewed@1", "--port=0"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, **_environment(root)) as server:
+        try:
+            url = next(found[0] for said in server.stdout if (found := re.search(r"http://127\.0\.0\.1:\d+", said)))
+            reviewer = Reviewer(servers.Client(url))
+            for _ in range(3):
+                reviewer.vote("right")
+        finally:
+            server.terminate()
+
+
 def _pack(root, archive):
     shutil.rmtree(root / "home", ignore_errors=True)
     _change_zenml_database(root, _SET_TRACKER, b"")
@@ -133,6 +183,6 @@ def _pack(root, archive):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        _train(Path(folder).resolve())
-        _use(Path(folder).resolve())
+        for stage in (_train, _use, _teach_and_guard, _begin_a_review):
+            stage(Path(folder).resolve())
         _pack(Path(folder).resolve(), EXAMPLES / f"{sys.argv[1]}.tar.xz")

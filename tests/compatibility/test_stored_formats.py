@@ -10,17 +10,18 @@ from pathlib import Path
 
 import pytest
 import tiny
-from stored_example import EXAMPLES, unpack
+from stored_example import EXAMPLES, FORGOTTEN, unpack
 
 import gistline
-from gistline_core.files import hash_folder
+from gistline_core.files import files_under, hash_folder
 from gistline_core.home import home
 from gistline_core.promotion.champion import roll_back
 from gistline_core.registry.client import Registry
 from gistline_core.registry.embedded_store import embedded_uri
 
 SECOND = pytest.param("release_2", marks=pytest.mark.slow)
-SCHEDULES = ["summarize", "evaluate", "predict", "shards", "monitor", "search"]
+THIRD = pytest.param("release_3", marks=pytest.mark.slow)
+SCHEDULES = ["summarize", "evaluate", "predict", "shards", "monitor", "search", "teacher"]
 READ_THROUGH_ZENML = """
 from gistline.cli import execute
 
@@ -53,7 +54,7 @@ def own_store(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture(params=["format_1", SECOND])
+@pytest.fixture(params=["format_1", SECOND, THIRD])
 def example(request, own_store):
     return unpack(EXAMPLES / f"{request.param}.tar.xz", own_store)
 
@@ -101,7 +102,7 @@ def test_reading_a_moved_store_changes_nothing_and_writing_adopts_it(example, cl
     assert not (example / "store").exists()
 
 
-@pytest.mark.parametrize("example", [SECOND], indirect=True)
+@pytest.mark.parametrize("example", [SECOND, THIRD], indirect=True)
 def test_zenml_reads_a_copied_store_without_a_change_to_it_or_to_the_original(example, monkeypatch):
     subprocess.run(["cp", "-a", example / "store", example / "copy"], check=True)
     monkeypatch.setenv("ZENML_CONFIG_PATH", str(example / "copy"))
@@ -139,10 +140,9 @@ def test_every_artifact_loads_and_a_newer_one_is_refused(example):
     assert "stored in format 99" in refusal
 
 
-@pytest.mark.parametrize(
-    ("example", "step"), [("format_1", 120), pytest.param("release_2", 121, marks=SECOND.marks)], indirect=["example"]
-)
-def test_the_schedule_fires_and_takes_up_the_checkpoint(example, step):
+def test_the_schedule_fires_and_takes_up_the_checkpoint(example):
+    step = max(int(path.name.removeprefix("checkpoint-")) for path in example.glob("store/**/checkpoint-[0-9]*"))
+    assert 120 <= step < 200
     result = result_of(fire(example))
     assert result["version"] == 3
     assert result["train"]["resumed_from_step"] == step
@@ -180,19 +180,19 @@ def test_the_predict_schedule_fires(example):
     assert rows_as_in_format_1(example / "answers.jsonl") == written
 
 
-@pytest.mark.parametrize("example", [SECOND], indirect=True)
+@pytest.mark.parametrize("example", [SECOND, THIRD], indirect=True)
 def test_the_sharded_schedule_fires(example):
     (example / "sharded.jsonl").unlink()
     assert result_of(fire(example, "shards"))["rows"]["predicted"] == 30
     assert rows_as_in_format_1(example / "sharded.jsonl") == rows_as_in_format_1(example / "answers.jsonl")
 
 
-@pytest.mark.parametrize("example", [SECOND], indirect=True)
+@pytest.mark.parametrize("example", [SECOND, THIRD], indirect=True)
 def test_the_monitor_schedule_reads_the_servers_records(example):
     assert result_of(fire(example, "monitor"))["rows"]["monitored"] == 12
 
 
-@pytest.mark.parametrize("example", [SECOND], indirect=True)
+@pytest.mark.parametrize("example", [SECOND, THIRD], indirect=True)
 def test_the_search_schedule_fires_with_the_corrections(example):
     tiny.write_orders(example / "orders", train=80)
     result = result_of(fire(example, "search"))
@@ -201,6 +201,43 @@ def test_the_search_schedule_fires_with_the_corrections(example):
     assert len(result["search"]["trials"]) == 2
     assert result["rows"]["train"] == 81
     assert "incumbent" in result["baselines"]
+
+
+@pytest.mark.parametrize("example", ["release_3"], indirect=True)
+def test_a_guard_keeps_its_promise_and_its_labels(example, cli):
+    shown = cli("models", "show", "guarded", "--json").json
+    assert shown["version"] == 2
+    assert shown["guard"]["promise"]["max_error"] == 0.2
+    assert shown["review"]["from_table"] == 30
+
+    scored = [json.loads(row) for row in Path(shown["predictions"]).read_text().splitlines()]
+    answers = gistline.load("guarded").predict([row["source"] for row in scored])
+    assert answers == [None if row["withheld"] else row["prediction"] for row in scored]
+
+
+@pytest.mark.parametrize("example", ["release_3"], indirect=True)
+def test_a_version_still_waits_for_its_review(example, cli):
+    shown = cli("models", "show", "reviewed@1", "--json").json
+    assert shown["waiting"]["votes_needed"] == 14
+    assert shown["review"]["wrong"]["total"] == 3
+
+
+@pytest.mark.parametrize("example", ["release_3"], indirect=True)
+def test_a_fallbacks_records_are_still_a_teachers_rows(example, cli):
+    profile = cli(
+        "data", example / "orders", "--json", settings={"data.corrections": example / "fallback_records"}
+    ).json
+    assert profile["origins"]["teacher"] == 1
+
+
+@pytest.mark.parametrize("example", [THIRD], indirect=True)
+def test_the_teachers_schedule_fires_without_the_forgotten_text(example):
+    assert FORGOTTEN in (example / "texts" / "train.jsonl").read_text()
+    result = result_of(fire(example, "teacher"))
+    assert result["name"] == "guarded"
+    assert result["rows"]["train"] == 106
+    assert result["plan"]["budget_minutes"] == 30
+    assert not [path for path in files_under(example / "store") if FORGOTTEN.encode() in path.read_bytes()]
 
 
 @pytest.mark.slow

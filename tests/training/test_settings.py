@@ -220,7 +220,7 @@ def test_a_loss_that_is_not_finite_stops_the_training(trained):
         trained(learning_rate=1e30)
 
 
-@pytest.mark.parametrize(("extra", "cause"), [({"adam_beta": 1}, "adam_beta"), ({"fp16": True}, "overflows")])
+@pytest.mark.parametrize(("extra", "cause"), [({"adam_beta": 1}, "adam_beta"), ({"fp16": True}, "overflow")])
 def test_extra_arguments_are_checked(trained, extra, cause):
     with pytest.raises(InputError, match=cause):
         trained(extra=extra)
