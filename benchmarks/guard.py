@@ -1,7 +1,7 @@
 """What the guard answers at 10% and 20% wrong, whether its promise holds, and what it costs.
 
-`guard_outputs.jsonl` has model-labelled summaries by flan-t5-large, each with the confidences that it got. The
-speed is that of the default run's model.
+`guard_outputs.jsonl` has model-labelled summaries by flan-t5-large, which the default judge reads anew. Each is stored
+with the model's own confidence and DeBERTa's. The speed is that of the default run's model.
 """
 
 import json
@@ -17,9 +17,12 @@ import gistline
 from benchmarks.default_run import STORE, default_model
 from benchmarks.harness import arguments, interleaved, report
 from benchmarks.own_outputs import rows_of
+from benchmarks.truth import validation_rows
+from gistline_core.config import ScoreSettings
 from gistline_core.errors import InputError
 from gistline_core.inference.manifest import DEFAULT_JUDGE, DEFAULT_RERANK_JUDGE
 from gistline_core.scoring.calibration import calibrate, curve
+from gistline_core.scoring.judge_pins import open_judge, pin_judge
 
 OUTPUTS = Path(__file__).with_name("guard_outputs.jsonl")
 DATA = ("sample", "MTS-Dialog")
@@ -27,17 +30,32 @@ JUDGES = {"own": "off", "flan-t5-large": DEFAULT_JUDGE, "DeBERTa": DEFAULT_RERAN
 ERROR_RATES = (0.1, 0.2)
 SPLITS = 1000
 
+Answers = list[dict[str, Any]]
+"""The lines of `OUTPUTS`."""
 Labelled = list[tuple[float, bool]]
 """Each answer's confidence, and whether it is wrong."""
 
 
-def labelled(data: str, judge: str, *splits: str) -> Labelled:
-    """The stored answers of these splits of a data set, with one kind of confidence. Empty if that was not measured."""
-    lines = map(json.loads, OUTPUTS.read_bytes().splitlines())
+def judged_answers(folder: Path) -> Answers:
+    """The stored answers, with the default judge's confidence added to each."""
+    answers = [json.loads(line) for line in OUTPUTS.read_bytes().splitlines()]
+    rows = {(data, "validation"): validation_rows(folder, data) for data in DATA}
+    rows |= {(data, "test"): rows_of(folder, data, "test") for data in DATA}
+    sources = [rows[answer["data"], answer["split"]][answer["row"] - 1].source for answer in answers]
+
+    judge = open_judge(pin_judge(ScoreSettings(), offline=False))
+    findings = judge.findings(sources, [answer["summary"] for answer in answers])
+    for answer, finding in zip(answers, findings, strict=True):
+        answer["confidence"]["flan-t5-large"] = finding.confidence
+    return answers
+
+
+def labelled(answers: Answers, data: str, judge: str, *splits: str) -> Labelled:
+    """The answers of these splits of a data set, with one kind of confidence. Empty if that was not measured."""
     return [
-        (line["confidence"][judge], line["wrong"])
-        for line in lines
-        if line["data"] == data and line["split"] in splits and judge in line["confidence"]
+        (answer["confidence"][judge], answer["wrong"])
+        for answer in answers
+        if answer["data"] == data and answer["split"] in splits and judge in answer["confidence"]
     ]
 
 
@@ -46,12 +64,14 @@ def let_through(answers: Labelled, threshold: float) -> list[bool]:
     return [is_wrong for confidence, is_wrong in answers if confidence >= threshold]
 
 
-def shares_answered() -> Iterator[dict[str, Any]]:
+def shares_answered(answers: Answers) -> Iterator[dict[str, Any]]:
     """For each data set and confidence: the threshold that is best on the validation rows, applied to the test rows."""
     for data in DATA:
         for judge in JUDGES:
-            validation, test = labelled(data, judge, "validation"), labelled(data, judge, "test")
+            validation, test = labelled(answers, data, judge, "validation"), labelled(answers, data, judge, "test")
             row = {"Data": data, "Confidence": judge, "AUC": ", ".join(map(auc, (validation, test)))}
+            caught = [confidence < 50 for confidence, is_wrong in validation + test if is_wrong]
+            row["Wrong and under 50"] = f"{sum(caught)} of {len(caught)}"
             for rate in ERROR_RATES:
                 points = [point for point in curve(validation) if point.share_wrong <= rate]
                 threshold = points[-1].threshold if points else float("inf")
@@ -74,10 +94,10 @@ def describe(answers: Labelled, threshold: float) -> str:
     return f"{len(given) / len(answers):.0%}, {mean(given):.0%} wrong" if given else "none"
 
 
-def promises() -> Iterator[dict[str, Any]]:
+def promises(answers: Answers) -> Iterator[dict[str, Any]]:
     """How often a calibration on a random half of the labelled rows makes a promise, and how often that is broken."""
     for data in DATA:
-        pool = labelled(data, "flan-t5-large", "validation", "test")
+        pool = labelled(answers, data, "flan-t5-large", "validation", "test")
         for rate in ERROR_RATES:
             shuffler = random.Random(0)
             answered, broken_on_all, broken_on_rest = [], 0, 0
@@ -116,7 +136,8 @@ def speed(folder: Path, model: gistline.Model, rows: int) -> Iterator[dict[str, 
 
 if __name__ == "__main__":
     args = arguments(store=STORE, rows=16)
-    report("guard", shares_answered())
-    report("guard promises", promises())
+    judged = judged_answers(args.data)
+    report("guard", shares_answered(judged))
+    report("guard promises", promises(judged))
     if args.rows:
         report("guard speed", speed(args.data, default_model(args.store), args.rows))

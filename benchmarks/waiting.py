@@ -1,14 +1,13 @@
-"""How long a person waits for commands. Uses t5-small tuned on the sample."""
+"""How long a person waits for commands, with the default run's model."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.default_run import STORE, default_model
 from benchmarks.harness import GISTLINE, arguments, interleaved, report
 from gistline_core.data.readers.paths import SAMPLES
 
@@ -20,7 +19,7 @@ tokenizer, model = AutoTokenizer.from_pretrained(sys.argv[1]), AutoModelForSeq2S
 inputs = tokenizer("summarize: " + sys.argv[2], return_tensors="pt")
 print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
 """
-MAIN_JOB = [*GISTLINE, "--pipeline", "summarize", "--model", "small", "--json"]
+MAIN_JOB = [*GISTLINE, "--pipeline", "summarize", "--json"]
 
 
 def commands(model_dir: str, text: str, rounds: int) -> Iterator[dict[str, Any]]:
@@ -43,8 +42,7 @@ def commands(model_dir: str, text: str, rounds: int) -> Iterator[dict[str, Any]]
 
 
 if __name__ == "__main__":
-    args = arguments(rounds=3, store="")
-    with TemporaryDirectory() as temporary:
-        os.environ["ZENML_CONFIG_PATH"] = args.store or temporary
-        result = json.loads(subprocess.run(MAIN_JOB, stdout=subprocess.PIPE, check=True).stdout)
-        report("waiting", commands(result["model_dir"], result["samples"][0]["source"], args.rounds))
+    args = arguments(rounds=3, store=STORE)
+    default_model(args.store)
+    result = json.loads(subprocess.run(MAIN_JOB, stdout=subprocess.PIPE, check=True).stdout)
+    report("waiting", commands(result["model_dir"], result["samples"][0]["source"], args.rounds))

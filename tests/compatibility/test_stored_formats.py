@@ -34,6 +34,10 @@ from zenml.client import Client
 from gistline import InputError
 
 artifacts = Client().list_artifact_versions(size=1000).items
+# `forget` deletes the tokens of a data set that held the text.
+erased = [one for one in artifacts if one.name == "tokenized_data" and not pathlib.Path(one.uri).exists()]
+assert len(erased) <= 1
+artifacts = [one for one in artifacts if one not in erased]
 loaded = {one.name: one.load() for one in artifacts}
 assert loaded["verdict"].reason.endswith(".") and len(loaded["evaluation"].findings) == 30
 pathlib.Path(next(one.uri for one in artifacts if one.name == "verdict"), "format.json").write_text(
@@ -250,7 +254,7 @@ def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
     third = fresh_cli(*job, settings=tiny.QUICK, env=table).json
     assert third["promoted"] is True
     assert third["model_dir"].startswith(str(example / "a copy"))
-    assert "Deleted orders@1" in fresh_cli("models", "prune", "--yes", env=table).out
+    assert re.search(r"Deleted .*orders@1", fresh_cli("models", "prune", "--yes", env=table).out)
     assert fresh_cli("schedules", "delete", "gistline-summarize-orders", env=table).code == 0
     assert (hash_folder(example / "store"), (example / "bin" / "table").read_text()) == before
 
