@@ -14,6 +14,7 @@ from gistline_core.training.job import TrainingRecord
 
 _LESS_TRUE_MODELS = (T5Model.SMALL.hub_id, "google/flan-t5-base")  # those that were measured against the default
 _FEWEST_DOUBTED = 3  # summaries; the judge doubts some right ones too
+_NEARLY_ALL_ROWS = 0.9  # of an epoch
 _MANY_TRUNCATED_SHARE = 0.1  # of the training texts
 _CLEAR_LOSS_CHANGE = 0.01  # relative to the loss
 
@@ -62,12 +63,12 @@ def for_training(
 
 
 def _on_budget(plan: TimePlan | None) -> Iterator[Suggestion]:
-    """Yields advice if the plan was over its time budget, or the budget cost the run some of its training rows."""
+    """Yields advice if the plan was over its time budget, or the budget cost the run many of its training rows."""
     if not plan or plan.passed_over:
         return
     if plan.minutes > plan.budget_minutes:
         yield Suggestion("Allow more time, since the training was planned to exceed its budget.", "Raise --minutes.")
-    elif plan.epochs < 1:
+    elif plan.epochs < _NEARLY_ALL_ROWS:
         yield Suggestion(
             f"Allow more time, since the model saw only {plan.epochs:.0%} of your rows.", "Raise --minutes."
         )

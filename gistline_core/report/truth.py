@@ -91,7 +91,7 @@ def truth_of(candidate: Evaluation, bases: Sequence[str] = ()) -> Truth:
         record += ". Those are model-written and may be wrong themselves"
     is_own_base = any(is_its_judge(base, candidate) for base in bases)
     if is_own_base:
-        record += ". The model was tuned from this judge, which therefore sees fewer of its errors"
+        record += ". Your model's training started from the judge's own model, so the judge misses more of its errors"
     wrong = wrong_share(doubted, len(judged), trial, is_own_base)
     if wrong and candidate.has_models_references:
         # A model learns its teacher's errors, so doubts about the references may be no false alarms at all.
@@ -107,7 +107,7 @@ def truth_of(candidate: Evaluation, bases: Sequence[str] = ()) -> Truth:
     return Truth(
         f"About {wrong.share:.0%} of the summaries probably state something false "
         f"({wrong.low:.0%} to {wrong.high:.0%}).",
-        f"{doubts} On this data {record}.",
+        f"{doubts} The estimate adds the errors that it misses: on this data {record}.",
         wrong,
         doubted,
     )

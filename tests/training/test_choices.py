@@ -21,6 +21,7 @@ from gistline_core.tasks import TASKS
 from gistline_core.tasks.lengths import activations
 from gistline_core.tasks.model_setup import set_up, tuned_decoding
 from gistline_core.tasks.tokenization import TokenCounts, TokenProfile, tokenize
+from gistline_core.training.budget import TimePlan
 from gistline_core.training.callbacks import Pruning
 from gistline_core.training.job import TrainingRecord, with_epochs
 
@@ -201,3 +202,11 @@ def test_advice_follows_the_curves(losses, scores, cut, expected):
     parameters = Parameters(train={"metric_for_best_model": "rougeL"})
     lines = map(str, for_training(parameters, TrainingRecord(steps=3, history=history), tokens))
     assert all(words in line for words, line in zip(expected, lines, strict=True))
+
+
+@pytest.mark.parametrize(("epochs", "expected"), [(0.5, ["Raise --minutes."]), (0.95, [])])
+def test_more_time_is_advised_only_if_many_rows_were_left_out(epochs, expected):
+    plan = TimePlan(model="", machine="", budget_minutes=10, minutes=9, rows=105, epochs=epochs)
+    tokens = TokenProfile(sides={}, unknown_characters=[])
+    advice = for_training(Parameters(), TrainingRecord(steps=3, history=[]), tokens, plan)
+    assert [suggestion.how for suggestion in advice] == expected
