@@ -14,7 +14,7 @@ PANELS = {
 
 if __name__ == "__main__":
     pyplot.rcParams |= {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "gistline"}
-    figure, grid = pyplot.subplots(2, 2, figsize=(9, 3.8), height_ratios=(5, 3), sharey="row", layout="constrained")
+    figure, grid = pyplot.subplots(2, 2, figsize=(9, 3.2), sharey="row", layout="constrained")
     for axes_row, (benchmark, (label, speed, case_column, cases)) in zip(grid, PANELS.items(), strict=True):
         results = json.loads((RESULTS / f"{benchmark}.json").read_text())
         for axes, case in zip(axes_row, cases, strict=True):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from gistline.cli.options import add_actions, add_json, add_overrides, add_stack
 from gistline.cli.terminal import console, plain, print_facts, print_json, score_table, size_text
 from gistline_core.messages import log, program
-from gistline_core.models.folder import read_manifest
 
 if TYPE_CHECKING:
     from gistline_core.registry.client import Registry
@@ -71,6 +70,7 @@ def list_(registry: "Registry", args: argparse.Namespace) -> None:
 
 def show(registry: "Registry", args: argparse.Namespace) -> None:
     """show a version's scores, what reviewers found, its verdict and what it was made from"""
+    from gistline_core.models.folder import read_manifest
     from gistline_core.registry.labels import LabelSummary, labels_of, preferences_of
     from gistline_core.registry.version import MODEL_CARD_FILE, REPORT_FILE, RUN_CONFIG_FILE
     from gistline_core.scoring.evaluation import PREDICTIONS_FILE
