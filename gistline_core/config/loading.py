@@ -71,9 +71,9 @@ def _names_a_model(settings: dict[str, Any]) -> bool:
     return searches_models or any(model.get(key) for key in ("name", "revision", "random_init"))
 
 
-def defaults_for(parameters: Parameters) -> RunConfig:
-    """The configuration of a run that names the task and the model of these parameters, and sets nothing else."""
-    return load_config(parameters.task, flags={"model.name": parameters.model.name})
+def defaults_for(parameters: Parameters, recipes: Iterable[Path] = ()) -> RunConfig:
+    """The configuration of a run that names these parameters' task and model, and sets nothing but the `recipes`."""
+    return load_config(parameters.task, recipes, {"model.name": parameters.model.name})
 
 
 def load_config(

@@ -107,7 +107,7 @@ def truth_of(candidate: Evaluation, bases: Sequence[str] = ()) -> Truth:
     return Truth(
         f"About {wrong.share:.0%} of the summaries probably state something false "
         f"({wrong.low:.0%} to {wrong.high:.0%}).",
-        f"{doubts} The estimate adds the errors that it misses: on this data {record}.",
+        f"{doubts} The estimate adds the errors that the judge misses: on this data {record}.",
         wrong,
         doubted,
     )

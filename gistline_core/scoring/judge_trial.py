@@ -18,7 +18,7 @@ _FEWEST_JUDGED = 10
 LEAST_CAUGHT_SHARE = 0.4
 _WIDEST_INTERVAL = 0.7  # a wider one says next to nothing
 _SENSITIVITY_TO_OWN_ERRORS = (0.4, 0.8)
-"""For a model that was tuned from the judge, as a share of the sensitivity to planted errors. 0.6 was measured."""
+"""For a model that was tuned from the judge, as a share of the sensitivity to planted errors (docs/benchmarks.md)."""
 _DRAWS = 50_000
 
 

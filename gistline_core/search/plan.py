@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gistline_core.config import DataSettings, Parameters
-from gistline_core.config.loading import SHIPPED_CONFIGS, load_config, with_settings
+from gistline_core.config.loading import SHIPPED_CONFIGS, defaults_for, with_settings
 from gistline_core.config.search import Range
 from gistline_core.config.section import flatten
 from gistline_core.errors import InputError
@@ -61,7 +61,7 @@ class Plan(BaseModel):
         Optuna's suggestions.
         """
         user_settings = self._searched_values(self.parameters)
-        default_settings = self._searched_values(_defaults_for(self.parameters))
+        default_settings = self._searched_values(_default_parameters(self.parameters))
         first_trials = [user_settings]
         if default_settings != user_settings and self._allows(default_settings):
             first_trials.append(default_settings)
@@ -162,15 +162,15 @@ def _default_space(parameters: Parameters) -> Space:
     """
     space: Space = {}
     if own_rate := parameters.train.learning_rate:  # without one, Adafactor chooses its own rates
-        rates = (own_rate, _defaults_for(parameters).train.learning_rate or own_rate)
+        rates = (own_rate, _default_parameters(parameters).train.learning_rate or own_rate)
         space["train.learning_rate"] = Range(low=min(rates) / 5, high=max(rates) * 6, log=True)
     return space | {"train.label_smoothing_factor": [0.0, 0.1], "model.dropout": [0.0, None, 0.2]}
 
 
-def _defaults_for(parameters: Parameters) -> Parameters:
+def _default_parameters(parameters: Parameters) -> Parameters:
     """gistline's default parameters for this task and model. With LoRA, they are those of the recipe `lora`."""
     recipes = [SHIPPED_CONFIGS / "lora.yaml"] if parameters.train.lora.r else []
-    return load_config(parameters.task, recipes, {"model.name": parameters.model.name}).parameters
+    return defaults_for(parameters, recipes).parameters
 
 
 def _contains(domain: Range | list[Any], value: Any) -> bool:
