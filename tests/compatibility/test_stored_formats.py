@@ -29,14 +29,14 @@ assert execute(["schedules", "list"]) == 0
 assert execute(["models", "show", "orders", "--stack", "gistline"]) == 0
 """
 LOAD_EVERY_ARTIFACT = """
-import json, pathlib
+import json, pathlib, sys
 from zenml.client import Client
 from gistline import InputError
 
 artifacts = Client().list_artifact_versions(size=1000).items
 # `forget` deletes the tokens of a data set that held the text.
 erased = [one for one in artifacts if one.name == "tokenized_data" and not pathlib.Path(one.uri).exists()]
-assert len(erased) <= 1
+assert len(erased) == int(sys.argv[1])
 artifacts = [one for one in artifacts if one not in erased]
 loaded = {one.name: one.load() for one in artifacts}
 assert loaded["verdict"].reason.endswith(".") and len(loaded["evaluation"].findings) == 30
@@ -61,6 +61,15 @@ def own_store(tmp_path, monkeypatch):
 @pytest.fixture(params=["format_1", SECOND, THIRD])
 def example(request, own_store):
     return unpack(EXAMPLES / f"{request.param}.tar.xz", own_store)
+
+
+def in_each_store(first, second, third):
+    """The cases of a test that expects a value of its own in each release's store."""
+    return [
+        ("format_1", first),
+        pytest.param("release_2", second, marks=SECOND.marks),
+        pytest.param("release_3", third, marks=THIRD.marks),
+    ]
 
 
 def cron_line(example, schedule):
@@ -133,9 +142,10 @@ def test_the_registry_and_its_models(example, cli):
     assert roll_back(Registry.for_tracker(), "orders")[1].version == 1
 
 
-def test_every_artifact_loads_and_a_newer_one_is_refused(example):
+@pytest.mark.parametrize(("example", "erased"), in_each_store(0, 0, 1), indirect=["example"])
+def test_every_artifact_loads_and_a_newer_one_is_refused(example, erased):
     Path("load.py").write_text(LOAD_EVERY_ARTIFACT)
-    done = subprocess.run([sys.executable, "load.py"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "load.py", str(erased)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     names, *rows, refusal = json.loads(done.stdout.splitlines()[-1])
     assert {"trained_weights", "packaged_model", "report", "run_result"} < set(names)
@@ -144,9 +154,8 @@ def test_every_artifact_loads_and_a_newer_one_is_refused(example):
     assert "stored in format 99" in refusal
 
 
-def test_the_schedule_fires_and_takes_up_the_checkpoint(example):
-    step = max(int(path.name.removeprefix("checkpoint-")) for path in example.glob("store/**/checkpoint-[0-9]*"))
-    assert 120 <= step < 200
+@pytest.mark.parametrize(("example", "step"), in_each_store(120, 121, 121), indirect=["example"])
+def test_the_schedule_fires_and_takes_up_the_checkpoint(example, step):
     result = result_of(fire(example))
     assert result["version"] == 3
     assert result["train"]["resumed_from_step"] == step
@@ -245,7 +254,10 @@ def test_the_teachers_schedule_fires_without_the_forgotten_text(example):
 
 
 @pytest.mark.slow
-def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
+@pytest.mark.parametrize(
+    ("example", "pruned"), in_each_store("orders@1", "orders@1", "guarded@1; orders@1"), indirect=["example"]
+)
+def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, pruned, fresh_cli):
     (example / "bin" / "crontab").chmod(0o755)
     table = {"PATH": f"{example}/bin:/usr/bin:/bin", "ZENML_CONFIG_PATH": str(example / "a copy")}
     subprocess.run(["cp", "-a", example / "store", example / "a copy"], check=True)
@@ -254,7 +266,7 @@ def test_a_copy_is_pruned_and_the_original_stays_as_it_was(example, fresh_cli):
     third = fresh_cli(*job, settings=tiny.QUICK, env=table).json
     assert third["promoted"] is True
     assert third["model_dir"].startswith(str(example / "a copy"))
-    assert re.search(r"Deleted .*orders@1", fresh_cli("models", "prune", "--yes", env=table).out)
+    assert f"Deleted {pruned}" in fresh_cli("models", "prune", "--yes", env=table).out
     assert fresh_cli("schedules", "delete", "gistline-summarize-orders", env=table).code == 0
     assert (hash_folder(example / "store"), (example / "bin" / "table").read_text()) == before
 
